@@ -1,0 +1,15 @@
+"""The errors that a user can cause."""
+
+
+class Error(Exception):
+    """Base of every error that a user can cause. Its message says what to change."""
+
+
+class UnsupportedError(Error):
+    """An operator, or one use of it, cannot be compiled. The message is the reason alone."""
+
+
+def first_line(error: BaseException) -> str:
+    """A foreign exception as one line, for quoting in a message."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__

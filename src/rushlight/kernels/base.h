@@ -1,0 +1,32 @@
+/* What every kernel shares, whatever the instruction set. */
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__FAST_MATH__)
+#error "compile without -ffast-math: the kernels rely on NaN, infinity and the order of additions"
+#endif
+
+/* Nothing is exported and anything may go unused, so the compiler keeps only what a model reaches. */
+#define RL_INLINE static inline __attribute__((always_inline, unused))
+#define RL_FUNCTION static __attribute__((noinline, unused))
+#define RL_UNROLL _Pragma("GCC unroll 16")
+
+#define RL_INFINITY __builtin_inff()
+#define RL_NAN __builtin_nanf("")
+
+/* A size, a stride in elements or an offset. It is as wide as a pointer. */
+typedef intptr_t rl_size;
+
+/* A float among a kernel's arguments, as its bits, so that every argument is one word. */
+typedef intptr_t rl_real;
+
+RL_INLINE float rl_real_value(rl_real bits) {
+    union { uint32_t bits; float value; } word = {(uint32_t)bits};
+    return word.value;
+}
+
+RL_INLINE rl_size rl_least(rl_size a, rl_size b) { return a < b ? a : b; }
+RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
+
+/* How many blocks cover `count` items. */
+RL_INLINE rl_size rl_blocks(rl_size count, rl_size block) { return (count + block - 1) / block; }

@@ -1,0 +1,61 @@
+/* Vectors of floats, the same for every instruction set.
+
+   One header from isa/ comes first and supplies:
+     RL_LANES                       the floats in an rl_vec
+     RL_TILE_ROWS, RL_TILE_VECTORS  the largest GEMM tile whose accumulators stay in registers
+     rl_splat, rl_sqrt
+     rl_fma(a, b, c)                a * b + c, rounded once or twice
+     rl_min(a, b), rl_max(a, b)     NaN if b is NaN; either operand if only a is
+     rl_load_part, rl_store_part    touch the first `count` floats, 1 to RL_LANES; a load zeroes the other lanes */
+
+/* Integer lanes. A comparison of vectors gives one, with all bits set where it holds. */
+typedef int32_t rl_ints __attribute__((vector_size(sizeof(rl_vec))));
+
+RL_INLINE rl_vec rl_load(const float *from) { return rl_load_part(from, RL_LANES); }
+RL_INLINE void rl_store(float *to, rl_vec x) { rl_store_part(to, x, RL_LANES); }
+
+RL_FUNCTION rl_vec rl_load_strided(const float *from, rl_size step, rl_size count) {
+    float lanes[RL_LANES];
+    for (rl_size lane = 0; lane < count; lane++) lanes[lane] = from[lane * step];
+    return rl_load_part(lanes, count);
+}
+
+RL_INLINE rl_vec rl_select(rl_ints where, rl_vec yes, rl_vec no) {
+    return (rl_vec)((where & (rl_ints)yes) | (~where & (rl_ints)no));
+}
+
+/* Set in the first `count` lanes. */
+RL_INLINE rl_ints rl_first_lanes(rl_size count) {
+    rl_ints index = {0};
+    RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++) index[lane] = lane;
+    return index < (int32_t)count;
+}
+
+RL_INLINE rl_vec rl_abs(rl_vec x) { return (rl_vec)((rl_ints)x & INT32_MAX); }
+
+RL_INLINE rl_vec rl_copysign(rl_vec magnitude, rl_vec sign) {
+    return (rl_vec)(((rl_ints)magnitude & INT32_MAX) | ((rl_ints)sign & INT32_MIN));
+}
+
+/* These three keep NaN, as PyTorch does. */
+RL_INLINE rl_vec rl_clamp(rl_vec x, rl_vec low, rl_vec high) { return rl_min(high, rl_max(low, x)); }
+RL_INLINE rl_vec rl_minimum(rl_vec a, rl_vec b) { return rl_select(a != a, a, rl_min(a, b)); }
+RL_INLINE rl_vec rl_maximum(rl_vec a, rl_vec b) { return rl_select(a != a, a, rl_max(a, b)); }
+
+/* Exchanges each lane with the one `distance` away, a constant power of two. */
+RL_INLINE rl_vec rl_swap_lanes(rl_vec x, int distance) {
+    rl_vec swapped = x;
+    RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++) swapped[lane] = x[lane ^ distance];
+    return swapped;
+}
+
+RL_INLINE float rl_sum_lanes(rl_vec x) {
+    RL_UNROLL for (int distance = RL_LANES / 2; distance; distance /= 2) x += rl_swap_lanes(x, distance);
+    return x[0];
+}
+
+/* May pass over a NaN. */
+RL_INLINE float rl_max_lanes(rl_vec x) {
+    RL_UNROLL for (int distance = RL_LANES / 2; distance; distance /= 2) x = rl_max(rl_swap_lanes(x, distance), x);
+    return x[0];
+}
