@@ -1,0 +1,96 @@
+/* The exponential and its relatives. All write x as n ln 2 + r, with n whole and |r| <= ln 2 / 2. */
+#include "math/bits.h"
+#include "math/polynomial.h"
+
+#define RL_LOG2_E 1.44269504f
+
+/* ln 2 in two pieces. The first has 12 bits, so n times it is exact. */
+#define RL_LN2_HIGH 0.69311523f
+#define RL_LN2_LOW 3.1946183e-05f
+
+/* Returns r and sets *power to 2^(n + shift). The caller picks a shift that keeps that a normal float. */
+RL_INLINE rl_vec rl_exp_reduce(rl_vec x, rl_vec shift, rl_vec *power) {
+    rl_vec rounder = shift + (RL_ROUNDER + 127);
+    rl_vec rounded = rl_fma(x, rl_splat(RL_LOG2_E), rounder), n = rounded - rounder;
+    *power = (rl_vec)((rl_bits)rounded << 23);
+    return rl_fma(n, rl_splat(-RL_LN2_LOW), rl_fma(n, rl_splat(-RL_LN2_HIGH), x));
+}
+
+RL_INLINE rl_vec rl_expm1_over_r(rl_vec r) {
+    static const float expm1_over_r[] = {1.0f, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366277f, 0.0013870726f};
+    return RL_POLYNOMIAL(r, expm1_over_r);
+}
+
+RL_INLINE rl_vec rl_exp_reduced(rl_vec r) { return rl_fma(r, rl_expm1_over_r(r), rl_splat(1)); }
+
+/* exp(x + excess), where the excess is what rounding took from x. */
+RL_INLINE rl_vec rl_exp_extended(rl_vec x, rl_vec excess) {
+    x = rl_clamp(x, rl_splat(-105), rl_splat(90));
+    /* 2^n may be no normal float, so it comes as two factors, and only the last product leaves the range. */
+    rl_ints negative = x < 0;
+    rl_vec power, r = rl_exp_reduce(x, rl_select(negative, rl_splat(32), rl_splat(-32)), &power);
+    return rl_exp_reduced(r + excess) * power * rl_select(negative, rl_splat(0x1p-32f), rl_splat(0x1p32f));
+}
+
+/* exp(large + small), without the error of rounding the sum. The large part must be finite. */
+RL_INLINE rl_vec rl_exp_of_sum(rl_vec large, rl_vec small) {
+    rl_vec sum = large + small;
+    return rl_exp_extended(sum, rl_zero_where(rl_abs(sum) > 105, (large - sum) + small));
+}
+
+/* Adding -0, unlike +0, changes no float, so the compiler drops it. */
+RL_INLINE rl_vec rl_exp(rl_vec x) { return rl_exp_extended(x, rl_splat(-0.0f)); }
+
+/* For softmax: x <= 0 or NaN. Gives 0 below -70, which keeps slow denormals out of the products that follow. */
+RL_INLINE rl_vec rl_exp_flushed(rl_vec x) {
+    static const float rough_exp[] = {1.0f, 0.9999997f, 0.49999145f, 0.16667649f, 0.041898564f, 0.008289725f};
+    rl_vec rounded = rl_fma(x, rl_splat(RL_LOG2_E), rl_splat(RL_ROUNDER + 127)), n = rounded - (RL_ROUNDER + 127);
+#if RL_LANES > 4 /* The wide instruction sets all fuse rl_fma, and then one step is accurate enough. */
+    rl_vec r = rl_fma(n, rl_splat(-(RL_LN2_HIGH + RL_LN2_LOW)), x);
+#else
+    rl_vec r = rl_fma(n, rl_splat(-RL_LN2_LOW), rl_fma(n, rl_splat(-RL_LN2_HIGH), x));
+#endif
+    /* Both factors are garbage in the flushed lanes. Masking them is free on AVX-512, where a clamp is not. */
+    rl_ints flushed = x < -70;
+    rl_vec power = (rl_vec)((rl_bits)rounded << 23);
+    return rl_zero_where(flushed, RL_POLYNOMIAL(r, rough_exp)) * rl_zero_where(flushed, power);
+}
+
+/* For |x| <= 87. May lose the sign of a zero. */
+RL_INLINE rl_vec rl_expm1_moderate(rl_vec x) {
+    rl_vec power, r = rl_exp_reduce(x, rl_splat(0), &power);
+    return rl_fma(r * power, rl_expm1_over_r(r), power - 1);
+}
+
+RL_FUNCTION rl_vec rl_expm1(rl_vec x) {
+    rl_vec moderate = rl_expm1_moderate(rl_clamp(x, rl_splat(-20), rl_splat(20)));
+    return rl_select(x > 20, rl_exp(x), rl_copysign(moderate, x));
+}
+
+/* e^x / (e^x + 1), with both sides scaled by 2^32 so that only the division can underflow. */
+RL_INLINE rl_vec rl_sigmoid(rl_vec x) {
+    rl_vec power, r = rl_exp_reduce(rl_clamp(x, rl_splat(-105), rl_splat(20)), rl_splat(32), &power);
+    rl_vec scaled = rl_exp_reduced(r) * power;
+    return scaled / (scaled + 0x1p32f);
+}
+
+RL_INLINE rl_vec rl_tanh(rl_vec x) {
+    rl_vec e = rl_expm1_moderate(2 * rl_min(rl_splat(10), rl_abs(x)));
+    return rl_copysign(e / (e + 2), x);
+}
+
+/* e^|x| / 2, which stays finite a little longer than e^|x|. */
+RL_INLINE rl_vec rl_half_exp_abs(rl_vec x) {
+    rl_vec power, r = rl_exp_reduce(rl_min(rl_splat(90), rl_abs(x)), rl_splat(-4), &power);
+    return rl_exp_reduced(r) * power * 8;
+}
+
+RL_FUNCTION rl_vec rl_sinh(rl_vec x) {
+    rl_vec e = rl_expm1_moderate(rl_min(rl_splat(10), rl_abs(x)));
+    return rl_copysign(rl_select(rl_abs(x) > 10, rl_half_exp_abs(x), 0.5f * (e + e / (e + 1))), x);
+}
+
+RL_FUNCTION rl_vec rl_cosh(rl_vec x) {
+    rl_vec half = rl_half_exp_abs(x);
+    return half + 0.25f / half;
+}

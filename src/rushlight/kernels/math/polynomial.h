@@ -1,0 +1,9 @@
+/* Polynomials by Horner's rule. Their tables start with the constant and come from tools/fit_polynomials.py. */
+
+RL_INLINE rl_vec rl_horner(rl_vec x, const float *coefficients, int count) {
+    rl_vec sum = rl_splat(coefficients[count - 1]);
+    RL_UNROLL for (int power = count - 2; power >= 0; power--) sum = rl_fma(sum, x, rl_splat(coefficients[power]));
+    return sum;
+}
+
+#define RL_POLYNOMIAL(x, table) rl_horner(x, table, (int)(sizeof table / sizeof *table))
