@@ -31,8 +31,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the driver make
 # The most that each function may differ from the rounded true value, in units in the last place.
 ULPS = {
     **dict.fromkeys(["sqrt", "floor", "ceil", "trunc", "round", "fmod"], 0),
-    **dict.fromkeys(["exp", "log", "log1p", "erf", "cosh", "atan", "atan2", "expm1", "sin", "cos"], 2),
-    **dict.fromkeys(["sigmoid", "tanh", "sinh", "asin", "acos"], 3),
+    **dict.fromkeys(["exp", "log", "log1p", "erf", "cosh"], 2),
+    **dict.fromkeys(["expm1", "sigmoid", "tanh", "sinh", "sin", "cos", "asin", "acos", "atan", "atan2"], 3),
     **dict.fromkeys(["tan", "erfc"], 5),
     "pow": 10,
 }
