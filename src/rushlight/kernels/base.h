@@ -9,10 +9,17 @@
 /* Nothing is exported and anything may go unused, so the compiler keeps only what a model reaches. */
 #define RL_INLINE static inline __attribute__((always_inline, unused))
 #define RL_FUNCTION static __attribute__((noinline, unused))
+#if defined(__clang__)
+#define RL_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define RL_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #define RL_INFINITY __builtin_inff()
 #define RL_NAN __builtin_nanf("")
+
+/* Each library's header gives these under its own name. */
+enum { RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU, RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR };
 
 /* A size, a stride in elements or an offset. It is as wide as a pointer. */
 typedef intptr_t rl_size;

@@ -1,0 +1,78 @@
+"""Traces PyTorch's own decomposition of one call."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import sympy
+import torch
+from torch._decomp import core_aten_decompositions, decomposition_table
+from torch._ops import OpOverload
+from torch.fx import GraphModule
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils import _pytree as pytree
+
+from rushlight.capture.export import quietly
+from rushlight.capture.fx_graph import NodeReader
+from rushlight.ir.fake import FakeWorld
+from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
+from rushlight.ir.schema import invoke, is_random
+
+
+def pytorch_decomposition(call: Call, span: Span) -> Function | None:
+    """A function of the call's tensors that computes the same, or None if PyTorch has none that holds here."""
+    assert isinstance(call.callee, OpOverload)
+    operator, world = call.callee, FakeWorld()
+    decomposition = _find(operator)
+    if decomposition is None or is_random(call):
+        return None
+    leaves, nesting = pytree.tree_flatten((call.args, dict(call.attrs)))
+    varying = [index for index, leaf in enumerate(leaves) if isinstance(leaf, Value | sympy.Expr)]
+
+    def run(*fakes: Any) -> Any:
+        given = dict(zip(varying, fakes, strict=True))
+        args, attrs = pytree.tree_unflatten([given.get(index, leaf) for index, leaf in enumerate(leaves)], nesting)
+        return invoke(operator, args, attrs, through=decomposition)
+
+    try:
+        fakes = [world.fake(leaves[index]) for index in varying]
+        with quietly(), world.mode:
+            traced = make_fx(torch.func.functionalize(run), tracing_mode="symbolic")(*fakes)
+    except Exception:  # Decompositions reject arguments in every way there is. The call is then refused by name.
+        return None
+    if world.shapes.guards:  # It would hold only for some of the dynamic sizes.
+        return None
+    function = _read(traced, [leaves[index] for index in varying], world, span)
+    return function if type_of(function.result) == call.type and _is_functional(function) else None
+
+
+@cache
+def _find(operator: OpOverload) -> Callable[..., Any] | None:
+    found: Callable[..., Any] | None = _core_table().get(operator) or decomposition_table.get(operator)
+    return found or (operator.decompose if operator._can_decompose() else None)
+
+
+@cache
+def _core_table() -> dict[Any, Callable[..., Any]]:
+    with quietly():
+        return dict(core_aten_decompositions().items())
+
+
+def _read(traced: GraphModule, arguments: list[Any], world: FakeWorld, span: Span) -> Function:
+    reader = NodeReader(world.symbols)
+    placeholders = traced.graph.find_nodes(op="placeholder")
+    for node, argument in zip(placeholders, arguments, strict=True):
+        reader.operands[node] = Var(argument.type, "") if isinstance(argument, Value) else argument
+    params = tuple(value for value in values_in(tuple(reader.operands.values())) if isinstance(value, Var))
+    body = []
+    for node in traced.graph.nodes:
+        if node.op == "get_attr":
+            reader.operands[node] = Constant(getattr(traced, str(node.target)))
+        elif call := reader.call(node, span):
+            reader.operands[node] = call
+            body.append(call)
+    return Function(params, body, reader.operand(traced.graph.output_node().args[0]))
+
+
+def _is_functional(function: Function) -> bool:
+    return not any(isinstance(call.callee, OpOverload) and call.callee._schema.is_mutable for call in function.body)

@@ -1,0 +1,42 @@
+"""One name for each module and weight, however many paths lead to it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from os.path import commonprefix
+
+import torch
+from torch import nn
+
+from rushlight.ir.nodes import join_path
+
+
+def tensor_identity(tensor: torch.Tensor) -> object:
+    """Equal for tied weights, even after an archive has made them separate objects."""
+    if tensor.layout != torch.strided or not tensor.numel():
+        return id(tensor)
+    return (tensor.data_ptr(), tensor.dtype, tuple(tensor.shape), tensor.stride())
+
+
+class ModuleTree:
+    def __init__(self, model: object, weights: Mapping[str, torch.Tensor]) -> None:
+        named = list(model.named_modules(remove_duplicate=False)) if isinstance(model, nn.Module) else []
+        first_paths = {module: path for path, module in reversed(named)}
+        self._first_path = {path: first_paths[module] for path, module in named}
+        self.weights = {self._weight_name(name): tensor.detach() for name, tensor in weights.items()}
+        self._aliases = defaultdict(list)
+        for name, tensor in self.weights.items():
+            self._aliases[tensor_identity(tensor)].append(name)
+
+    def module_path(self, path: str) -> str:
+        """A module with two names goes by its first."""
+        return self._first_path.get(path, path)
+
+    def _weight_name(self, name: str) -> str:
+        module, _, attribute = name.rpartition(".")
+        return join_path(self.module_path(module), attribute)
+
+    def weight_seen_from(self, module: str, name: str) -> str:
+        """Export knows a tied weight by one name only; each module should read its own."""
+        name = self._weight_name(name)
+        aliases = [name, *self._aliases[tensor_identity(self.weights[name])]]
+        return max(aliases, key=lambda alias: len(commonprefix([alias.split("."), module.split(".")])))

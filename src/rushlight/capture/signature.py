@@ -1,0 +1,69 @@
+"""What an exported model takes and returns."""
+
+import math
+from collections import namedtuple
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.utils._pytree import TreeSpec
+
+from rushlight.errors import Error
+from rushlight.ir.sizes import Dimension
+from rushlight.structure import Structure
+
+
+def input_structure(exported: ExportedProgram, examples: list[Any]) -> Structure:
+    """A dict structure with an entry for each parameter, given an example of each leaf."""
+    args, kwargs = _structure(exported.call_spec.in_spec, iter(examples))["items"]
+    signature = exported.module_call_graph[0].signature
+    names = (signature and signature.forward_arg_names) or []
+    positional = [names[index] if index < len(names) else f"input{index}" for index in range(len(args["items"]))]
+    return {"kind": "dict", "keys": positional + kwargs["keys"], "items": args["items"] + kwargs["items"]}
+
+
+def output_structure(exported: ExportedProgram, examples: list[Any]) -> Structure:
+    return _structure(exported.call_spec.out_spec, iter(examples))
+
+
+def _structure(spec: TreeSpec, examples: Iterator[Any]) -> Structure:
+    if spec.is_leaf():
+        return _leaf(next(examples))
+    items = [_structure(child, examples) for child in spec.children()]
+    if spec.type is namedtuple:
+        return {"kind": "namedtuple", "keys": list(spec.context._fields), "items": items}
+    if hasattr(spec.type, "_fields") or hasattr(spec.type, "n_fields"):
+        return {"kind": "namedtuple", "keys": list(spec.type.__match_args__), "items": items}
+    # A mapping's context is its keys. A dataclass's and a defaultdict's hold the keys beside other things.
+    candidates = [spec.context, *spec.context] if isinstance(spec.context, list) else []
+    for keys in candidates:
+        if isinstance(keys, list) and len(keys) == len(items) and all(isinstance(key, str | int) for key in keys):
+            return {"kind": "dict", "keys": list(keys), "items": items}
+    return {"kind": "list" if spec.type is list else "tuple", "items": items}
+
+
+def _leaf(example: Any) -> Structure:
+    if isinstance(example, torch.Tensor):
+        return {"kind": "tensor"}
+    if isinstance(example, bool | int | float | str | None):
+        return {"kind": "constant", "value": example}
+    raise Error(f"inputs and outputs must be tensors or fixed numbers, not {type(example).__name__}: use a tensor")
+
+
+def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
+    """A Dimension for each of the graph's symbols, whether the inputs set it or the data does."""
+    found: dict[sympy.Symbol, Dimension] = {}
+    for node in exported.graph.nodes:
+        example = node.meta.get("val")
+        if node.op == "placeholder" and isinstance(example, torch.Tensor):
+            for size in (size.node for size in example.shape if isinstance(size, torch.SymInt)):
+                for symbol in sorted(size.expr.free_symbols - found.keys(), key=str):
+                    bounds = exported.range_constraints.get(symbol) or size.shape_env.var_to_range[symbol]
+                    high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)
+                    hint = int(size.shape_env.backed_var_to_val[symbol])
+                    found[symbol] = Dimension(f"n{len(found)}", max(int(bounds.lower), 1), high, hint)
+        for symbol in node.meta.get("unbacked_bindings") or ():
+            found[symbol] = Dimension(f"u{len(found)}", 0, None, 2)
+    return found

@@ -1,0 +1,1 @@
+"""The whole way through, from a model to a checked folder."""

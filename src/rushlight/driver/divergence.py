@@ -1,0 +1,98 @@
+"""Finds where a library first departs from PyTorch: in the trace, or in the compiled code."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rushlight import accuracy
+from rushlight.capture.eager import EagerModel
+from rushlight.driver.compile import compile_program
+from rushlight.driver.self_check import Trial, oracle
+from rushlight.emit.interface import Interface, Port
+from rushlight.errors import Error
+from rushlight.ir.nodes import Call, Function, Span, values_in
+from rushlight.ir.program import Program
+from rushlight.ir.types import TensorType
+from rushlight.loader.library import forward_entry
+from rushlight.passes.freeze import freeze
+from rushlight.toolchain.targets import Target
+
+Traced = dict[Call, torch.Tensor]
+
+
+def explain_divergence(program: Program, optimized: Program, interface: Interface, target: Target, trial: Trial) -> str:
+    flat = freeze(program)
+    traced: Traced = {}
+
+    def record(call: Call, result: Any) -> None:
+        if isinstance(result, torch.Tensor):
+            traced[call] = result
+
+    try:
+        outputs = flat.run(trial.inputs, record)
+    except Error as error:
+        return f"The traced graph cannot run these inputs: {error}"
+    expected = oracle(program, trial)
+    if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
+        span = _first_wrong_module(program, traced, trial) or _first_wrong_output(flat, outputs, expected)
+        return (
+            f"It first diverges in {span}, which did not do the same when traced as when run. "
+            "Look there for randomness, Python state that changes between calls, or a branch on exporting or on a size."
+        )
+    span = _first_wrong_step(optimized, interface, target, traced, trial) or _first_wrong_output(flat, [], [])
+    return (
+        f"It first diverges in {span}. If the model magnifies rounding there (a difference of nearly equal numbers, "
+        "a near tie, a threshold), try typical example inputs; otherwise this is a fault in rushlight."
+    )
+
+
+def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequence[Any]) -> Span:
+    results = list(values_in(flat.entry.result))
+    pairs = zip(results, outputs, expected, strict=False)
+    wrong = [value for value, found, wanted in pairs if accuracy.error(found, wanted) > accuracy.LIMIT]
+    return next((value.span for value in wrong + results if isinstance(value, Call)), Span())
+
+
+def _first_wrong_module(program: Program, traced: Traced, trial: Trial) -> Span | None:
+    """The first module that returns, in eager PyTorch, a tensor that the trace has nowhere."""
+    if not isinstance(program.eager, EagerModel):
+        return None
+    known = defaultdict(list)
+    for tensor in (*trial.inputs, *program.weights.values(), *traced.values()):
+        known[tensor.shape].append(tensor)
+
+    for span, tensors in program.eager.module_outputs(*trial.inputs):
+        path = span.module
+        inside = [call for call in traced if f"{call.span.module}.".startswith(f"{path}.") or not path]
+        for tensor in tensors:
+            candidates = [call for call in inside if traced[call].shape == tensor.shape]
+            is_known = any(accuracy.error(each, tensor) <= accuracy.LIMIT for each in reversed(known[tensor.shape]))
+            if not is_known and (candidates or not inside):
+                return replace(candidates[-1].span, module=path) if candidates else span
+    return None
+
+
+def _first_wrong_step(
+    optimized: Program, interface: Interface, target: Target, traced: Traced, trial: Trial
+) -> Span | None:
+    """Builds the same steps again with every result as an output. Passes keep names, which pairs them with the trace."""
+    by_name = {call.name: call for call in traced}
+    entry = optimized.entry
+    probes = [call for call in entry.body if isinstance(call.type, TensorType) and call.name in by_name]
+    ports = [Port(call.name, f"out_{number}", call.tensor_type) for number, call in enumerate(probes)]
+    probed = optimized.with_entry(Function(entry.params, entry.body, tuple(probes)))
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = compile_program(probed, replace(interface, outputs=ports), target, Path(folder))
+        try:
+            results = forward_entry(Path(folder), manifest).run(trial.inputs)
+        except Error:
+            return None
+    for call, result in zip(probes, results, strict=True):
+        if accuracy.error(result, traced[by_name[call.name]]) > accuracy.LIMIT:
+            return by_name[call.name].span
+    return None

@@ -1,0 +1,72 @@
+"""Compares a freshly built library with PyTorch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from rushlight import accuracy
+from rushlight.errors import Error, first_line
+from rushlight.ir.program import Program
+from rushlight.ir.sizes import Dimension, evaluate
+from rushlight.loader.library import Entry
+
+
+@dataclass(frozen=True)
+class Trial:
+    inputs: Sequence[torch.Tensor]
+    description: str
+    advice: str = ""
+
+
+class MismatchError(Error):
+    def __init__(self, trial: Trial, problem: str) -> None:
+        super().__init__(f"the library does not match PyTorch {trial.description}: {problem}")
+        self.trial = trial
+
+
+def self_check(program: Program, dimensions: Sequence[Dimension], library: Entry) -> float:
+    """The worst error over the trials, if it is within the limit."""
+    worst = 0.0
+    for trial in _trials(program, dimensions):
+        expected = oracle(program, trial)
+        try:
+            error = accuracy.worst_error(library.run(trial.inputs), expected)
+        except Error as failure:
+            raise MismatchError(trial, str(failure)) from failure
+        if error > accuracy.LIMIT:
+            size = f"the error is {error:.2g}, and the limit is {accuracy.LIMIT:g}"
+            raise MismatchError(trial, size if error < float("inf") else "shapes, integers, NaNs or infinities differ")
+        worst = max(worst, error)
+    return worst
+
+
+def oracle(program: Program, trial: Trial) -> Sequence[torch.Tensor]:
+    try:
+        outputs = program.eager(*trial.inputs) if program.eager else program.run(trial.inputs)
+    except Exception as error:
+        raise Error(
+            f"the model itself fails {trial.description}: {first_line(error)}. {trial.advice}".strip()
+        ) from error
+    return [output.detach().resolve_neg() for output in outputs]
+
+
+def _trials(program: Program, dimensions: Sequence[Dimension]) -> Iterator[Trial]:
+    """The examples, then each dynamic size at both ends of its range, where export's assumptions are weakest."""
+    assert program.examples is not None
+    yield Trial(program.examples, "on the example inputs")
+    for dimension in dimensions:
+        for size in sorted({dimension.low, dimension.high or 0} - {dimension.example}):
+            sizes = {each: each.example for each in dimensions} | {dimension: size}
+            shapes = [[evaluate(each, sizes) for each in param.tensor_type.shape] for param in program.inputs]
+            advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (size == 1)
+            description = f"on inputs of shape {', '.join(str(tuple(shape)) for shape in shapes)}"
+            yield Trial(list(map(_resized, program.examples, shapes)), description, advice)
+
+
+def _resized(example: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Repeats or cuts the example, so that its values stay valid."""
+    for axis, size in enumerate(shape):
+        if size != example.shape[axis]:
+            example = example.index_select(axis, torch.arange(size) % example.shape[axis])
+    return example

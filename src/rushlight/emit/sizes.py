@@ -1,0 +1,31 @@
+"""Dynamic sizes as formulas, and formulas as C."""
+
+from functools import reduce
+
+from rushlight.errors import Error
+from rushlight.ir.sizes import Dimension, Size
+from rushlight.size_formulas import Formula
+
+# By class name, since SymPy and PyTorch each have their own of several.
+_OPERATORS = {"Add": "add", "Mul": "multiply", "FloorDiv": "floor_divide", "CleanDiv": "floor_divide"}
+_OPERATORS |= {"Mod": "modulo", "PythonMod": "modulo", "Min": "least", "Max": "most"}
+
+
+def formula(size: Size) -> Formula:
+    if isinstance(size, int) or size.is_Integer:
+        return int(size)
+    if isinstance(size, Dimension):
+        return size.name
+    if size.is_Pow and size.exp.is_Integer and size.exp > 0:
+        return ["multiply", *[formula(size.base)] * int(size.exp)]
+    if type(size).__name__ not in _OPERATORS:
+        raise Error(f"the model computes {size} from its dynamic sizes, which is not whole-number arithmetic")
+    return [_OPERATORS[type(size).__name__], *map(formula, size.args)]
+
+
+def formula_in_c(formula: Formula) -> str:
+    if not isinstance(formula, list):
+        return f"(rl_size){formula}"
+    operator, *operands = formula
+    template = {"add": "({} + {})", "multiply": "({} * {})"}.get(operator, f"rl_{operator}({{}}, {{}})")
+    return reduce(template.format, map(formula_in_c, operands))

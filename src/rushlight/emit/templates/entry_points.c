@@ -1,0 +1,27 @@
+static const uint8_t rl_weights_header[] = {${weights_header}};
+
+static const uint8_t rl_steps[] = {
+${steps}
+    0,
+};
+
+int ${name}_init(${name}_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes) {
+    if (!context) return RL_BAD_ARGUMENT;
+    context->weights = NULL;
+    if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
+    if (!rl_weights_match(weights, weights_bytes, ${name}_WEIGHTS_BYTES, rl_weights_header, sizeof rl_weights_header)) {
+        return RL_BAD_WEIGHTS;
+    }
+    if (!memory || memory_bytes < ${name}_MEMORY_BYTES) return RL_BAD_MEMORY;
+    context->weights = weights;
+    context->memory = (char *)memory + (0 - (uintptr_t)memory) % ${alignment};
+    return RL_OK;
+}
+
+${forward} {
+    if (!context || !context->weights) return RL_BAD_ARGUMENT;
+${body}
+    return rl_run(rl_steps, slots);
+}
+
+int ${name}_reset(${name}_context *context) { return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }

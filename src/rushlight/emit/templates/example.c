@@ -1,0 +1,45 @@
+/* Runs ${name} once on made-up inputs. In this folder:
+
+       cc example.c lib${name}.a -o example && ./example
+*/
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "${name}.h"
+
+/* Aligned to a cache line, which the library runs fastest on. */
+static void *allocate(size_t bytes) {
+    void *memory = aligned_alloc(64, (bytes / 64 + 1) * 64);
+    if (!memory) {
+        fprintf(stderr, "out of memory\n");
+        exit(1);
+    }
+    return memory;
+}
+
+int main(void) {
+    FILE *file = fopen("${name}.weights", "rb");
+    if (!file) {
+        perror("${name}.weights");
+        return 1;
+    }
+    void *weights = allocate(${name}_WEIGHTS_BYTES), *memory = allocate(${name}_MEMORY_BYTES);
+    size_t weights_bytes = fread(weights, 1, ${name}_WEIGHTS_BYTES, file);
+    fclose(file);
+
+${tensors}
+
+    ${name}_context context;
+    int status = ${name}_init(&context, weights, weights_bytes, memory, ${name}_MEMORY_BYTES);
+    if (status == ${name}_OK) status = ${name}_forward(${arguments});
+    if (status == ${name}_OK) {
+${prints}
+    } else {
+        fprintf(stderr, "failed with status %d: see ${name}.h\n", status);
+    }
+
+${frees}
+    free(memory);
+    free(weights);
+    return status;
+}

@@ -1,0 +1,1 @@
+"""The intermediate representation: values, types, calls, functions and programs."""

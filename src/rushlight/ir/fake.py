@@ -1,0 +1,69 @@
+"""Types to and from PyTorch's fake tensors, which is how an operator's result type is found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+import torch
+from torch._dynamo.source import ConstantSource
+from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.schema import invoke
+from rushlight.ir.sizes import Dimension, Size, dimensions_in, simplified, typical
+from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
+
+Symbols = Mapping[sympy.Symbol, Dimension]
+
+
+def size_from_fake(size: Any, symbols: Symbols) -> Size:
+    return size if isinstance(size, int) else simplified(size.node.expr.xreplace(symbols))
+
+
+def type_from_fake(fake: object, symbols: Symbols) -> Type:
+    if isinstance(fake, torch.Tensor):
+        return TensorType(fake.dtype, tuple(size_from_fake(size, symbols) for size in fake.shape))
+    if isinstance(fake, tuple | list):
+        return TupleType(tuple(type_from_fake(item, symbols) for item in fake))
+    if isinstance(fake, torch.SymInt | torch.SymFloat | torch.SymBool):
+        return NumberType(size_from_fake(fake, symbols))
+    return NoneType() if fake is None else NumberType()
+
+
+class FakeWorld:
+    """Makes fake stand-ins for operands, and remembers which of PyTorch's symbols is which dimension."""
+
+    def __init__(self) -> None:
+        self.shapes = ShapeEnv()
+        self.mode = FakeTensorMode(shape_env=self.shapes, allow_non_fake_inputs=True)
+        self.symbols: dict[sympy.Symbol, Dimension] = {}
+
+    def fake(self, operand: Any) -> Any:
+        if isinstance(operand, Value):
+            with self.mode:
+                return torch.empty(self.fake(operand.tensor_type.shape), dtype=operand.tensor_type.dtype)
+        if isinstance(operand, tuple):
+            return tuple(map(self.fake, operand))
+        if isinstance(operand, sympy.Expr):
+            theirs = operand.xreplace({each: self._symbol(each) for each in dimensions_in(operand)})
+            return self.shapes.create_symintnode(theirs, hint=typical(operand))
+        return operand
+
+    def _symbol(self, dimension: Dimension) -> sympy.Symbol:
+        for symbol, known in self.symbols.items():
+            if known == dimension:
+                return symbol
+        symbol = self.shapes.create_symbol(dimension.example, ConstantSource(dimension.name), DimDynamic.DYNAMIC)
+        if dimension.high is not None:
+            self.shapes.constrain_symbol_range(symbol, max(dimension.low, 2), dimension.high)
+        self.symbols[symbol] = dimension
+        return symbol
+
+
+def infer_type(operator: OpOverload, args: tuple[Operand, ...], attrs: Mapping[str, Any]) -> Type:
+    world = FakeWorld()
+    fake_args, fake_attrs = world.fake(args), {name: world.fake(value) for name, value in attrs.items()}
+    with world.mode:
+        return type_from_fake(invoke(operator, fake_args, fake_attrs), world.symbols)

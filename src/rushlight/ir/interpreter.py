@@ -1,0 +1,89 @@
+"""Runs functions by calling PyTorch, which makes PyTorch the meaning of every operator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import sympy
+import torch
+from torch._ops import OpOverload
+
+from rushlight.errors import Error, first_line
+from rushlight.ir.nodes import ATTRIBUTE, ITEM, REFERENCE, Call, Constant, Function, Global, Value, join_path
+from rushlight.ir.schema import invoke
+from rushlight.ir.sizes import Dimension, dimensions_in
+from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
+
+
+class Interpreter:
+    """One run. A module's value is its path; `observe` sees each call's result."""
+
+    def __init__(
+        self,
+        functions: Mapping[str, Function],
+        weights: Mapping[str, torch.Tensor],
+        observe: Callable[[Call, Any], None] = lambda call, result: None,
+    ) -> None:
+        self.functions, self.weights, self.observe = functions, weights, observe
+        self.sizes: dict[Dimension, Any] = {}
+        # One table serves all scopes, since a scoped trace reads values after their scope has ended.
+        self.values: dict[Value, Any] = {}
+
+    def run(self, function: Function, *args: Any) -> Any:
+        for param, arg in zip(function.params, args, strict=True):
+            self._define(param, arg)
+        for call in function.body:
+            self._define(call, self._call(call))
+            self.observe(call, self.values[call])
+        return self._evaluate(function.result)
+
+    def _define(self, value: Value, result: Any) -> None:
+        self.values[value] = result
+        self._learn_sizes(value.type, result)
+
+    def _learn_sizes(self, type: Type, result: Any) -> None:
+        if isinstance(type, TupleType):
+            for item_type, item in zip(type.items, result, strict=True):
+                self._learn_sizes(item_type, item)
+        elif isinstance(type, NumberType) and isinstance(type.size, Dimension):
+            self.sizes[type.size] = result
+        elif isinstance(type, TensorType):
+            for size, actual in zip(type.shape, result.shape, strict=True):
+                unknown = [each for each in dimensions_in(size) if each not in self.sizes]
+                if len(unknown) == 1 and (solutions := sympy.solve(size.subs(self.sizes) - actual, unknown[0])):
+                    self.sizes[unknown[0]] = solutions[0]
+
+    def _evaluate(self, operand: Any) -> Any:
+        if isinstance(operand, Constant):
+            return operand.tensor
+        if isinstance(operand, Function | Global):
+            return partial(self.run, operand if isinstance(operand, Function) else self.functions[operand.name])
+        if isinstance(operand, Value):
+            return self.values[operand]
+        if isinstance(operand, tuple):
+            return tuple(map(self._evaluate, operand))
+        if isinstance(operand, sympy.Basic):
+            number = operand.subs(self.sizes)
+            return int(number) if number.is_Integer else float(number)
+        return operand
+
+    def _call(self, call: Call) -> Any:
+        args: Sequence[Any] = self._evaluate(call.args)
+        if isinstance(call.callee, Value):
+            return self._evaluate(call.callee)(*args)
+        if isinstance(call.callee, OpOverload):
+            return self._operator(call, call.callee, args)
+        if call.callee is ITEM:
+            return args[0][call.attrs["index"]]
+        if call.callee is ATTRIBUTE:
+            path = join_path(args[0], call.attrs["name"])
+            return path if isinstance(call.type, ModuleType) else self.weights[path]
+        if call.callee is REFERENCE:
+            return self.weights[call.attrs["path"]]
+        raise Error(f"{call.callee} in {call.span} is not supported")
+
+    def _operator(self, call: Call, operator: OpOverload, args: Sequence[Any]) -> Any:
+        try:
+            return invoke(operator, args, {name: self._evaluate(value) for name, value in call.attrs.items()})
+        except (RuntimeError, IndexError, ValueError) as error:
+            raise Error(f"{operator} in {call.span} failed: {first_line(error)}") from error

@@ -1,0 +1,59 @@
+"""Between a Call's arguments and attributes and the way that ATen's schemas spell them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch._ops import OpOverload
+
+from rushlight.ir.nodes import Call
+
+
+class Parameter(NamedTuple):
+    name: str
+    is_tensor: bool
+    keyword_only: bool
+    default: Any
+
+
+@cache
+def parameters(operator: OpOverload) -> tuple[Parameter, ...]:
+    return tuple(
+        Parameter(each.name, "Tensor" in str(each.type), each.kwarg_only, frozen(each.default_value))
+        for each in operator._schema.arguments
+    )
+
+
+def frozen(value: Any) -> Any:
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def split_arguments(
+    operator: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """ATen's arguments as (tensors, attributes). Defaults are filled in, so that no lowering can overlook one."""
+    schema = parameters(operator)
+    given = {each.name: value for each, value in zip(schema, args, strict=False)} | dict(kwargs)
+    assert given.keys() <= {each.name for each in schema}, f"{operator} has no such argument: {list(given)}"
+    values = [(each, frozen(given.get(each.name, each.default))) for each in schema]
+    tensors = tuple(value for each, value in values if each.is_tensor)
+    return tensors, {each.name: value for each, value in values if not each.is_tensor}
+
+
+def invoke(
+    operator: OpOverload, tensors: Sequence[Any], attrs: Mapping[str, Any], through: Callable[..., Any] | None = None
+) -> Any:
+    """Runs the operator in PyTorch, or `through` a function that takes the same arguments."""
+    remaining = iter(tensors)
+    values = [(each, next(remaining) if each.is_tensor else attrs[each.name]) for each in parameters(operator)]
+    args = [value for each, value in values if not each.keyword_only]
+    kwargs = {each.name: value for each, value in values if each.keyword_only and value != each.default}
+    return frozen((through or operator)(*args, **kwargs))
+
+
+def is_random(call: Call) -> bool:
+    """Attention and dropout are tagged as random, but are not once their dropout is off."""
+    if not isinstance(call.callee, OpOverload) or torch.Tag.nondeterministic_seeded not in call.callee.tags:
+        return False
+    return all(call.attrs.get(name) not in (0, False) for name in ("dropout_p", "train", "training"))

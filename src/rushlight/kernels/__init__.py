@@ -1,0 +1,64 @@
+"""The hand-written C, and what Python needs to know of it. The C is the one source of each kernel's arguments."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+
+_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
+_STRUCT = re.compile(r"typedef struct \{([^{}]*)\} (\w+);")
+_DEFINITION = re.compile(r"^RL_(?:INLINE|FUNCTION) [^(]*?(\w+)\(", re.MULTILINE)
+
+
+@cache
+def read(path: str) -> str:
+    return files(__package__).joinpath(path).read_text(encoding="utf-8")
+
+
+@cache
+def _headers(folder: str) -> list[str]:
+    return sorted(f"{folder}/{file.name}" for file in files(__package__).joinpath(folder).iterdir())
+
+
+@cache
+def helper_headers() -> dict[str, str]:
+    """The header that defines each function that generated loops may call."""
+    return {name: path for path in (*_headers("math"), "loops.h") for name in _DEFINITION.findall(read(path))}
+
+
+@cache
+def _structs() -> dict[str, str]:
+    text = _COMMENT.sub("", "".join(map(read, _headers("cpu"))))
+    return {name: members for members, name in _STRUCT.findall(text)}
+
+
+def _fields(struct: str) -> list[str]:
+    fields = []
+    for member in _structs()[struct].split(";")[:-1]:
+        type, *names = re.findall(r"\w+", member.replace("const ", ""))
+        fields += _fields(type) if type in _structs() else names
+    return fields
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`void NAME(const NAME_args *, rl_size begin, rl_size end)`, in which every argument is one word."""
+
+    name: str
+    header: str
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(_fields(f"{self.name}_args"))
+
+
+ATTENTION = Kernel("rl_f32_attention", "cpu/attention.h")
+CONVOLUTION = Kernel("rl_f32_convolution", "cpu/convolution.h")
+DEPTHWISE = Kernel("rl_f32_depthwise", "cpu/depthwise.h")
+DEPTHWISE_3X3 = Kernel("rl_f32_depthwise_3x3", "cpu/depthwise_3x3.h")
+LAYER_NORM = Kernel("rl_f32_layer_norm", "cpu/layer_norm.h")
+MATMUL = Kernel("rl_f32_matmul", "cpu/matmul.h")
+PACK = Kernel("rl_f32_pack", "cpu/pack.h")
+AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
+MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
+SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")

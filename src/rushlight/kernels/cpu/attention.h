@@ -1,0 +1,120 @@
+/* y = softmax(scale * q k' + mask) v, without ever storing the scores of a whole head.
+
+   Keys come a block at a time, and each query keeps the largest score and the total weight that it has seen.
+   A query that may see no key gives zeros, as in PyTorch. A unit of work is RL_QUERY_BLOCK queries of one head. */
+#include "cpu/tile.h"
+#include "math/exp.h"
+
+#define RL_QUERY_BLOCK 120
+#define RL_KEY_BLOCK 256
+
+/* keys holds k' and values holds v, both packed. Each run of `group` heads shares its keys and values. */
+typedef struct {
+    const float *q, *keys, *values, *mask; /* mask may be null; its keys are adjacent */
+    float *y;
+    rl_size heads, group, queries, length, depth, value_depth, is_causal;
+    rl_size q_batch, q_head, q_step, mask_batch, mask_head, mask_step, y_batch, y_head, y_step;
+    rl_size keys_batch, keys_head, values_batch, values_head;
+    rl_real scale;
+} rl_f32_attention_args;
+
+typedef struct {
+    float largest, total;
+} rl_running_softmax;
+
+/* Turns a query's `count` scores into weights, of which only the first `visible` are not zero.
+   Returns the factor by which the weights of earlier blocks shrink. */
+RL_INLINE float rl_weigh(rl_running_softmax *state, float *scores, const float *mask, float scale, rl_size visible,
+                         rl_size count) {
+    rl_vec largest = rl_splat(state->largest), totals = rl_splat(0), scales = rl_splat(scale);
+    rl_size i = 0;
+    for (; i + RL_LANES <= visible; i += RL_LANES) {
+        rl_vec score = rl_fma(rl_load(scores + i), scales, mask ? rl_load(mask + i) : rl_splat(0));
+        rl_store(scores + i, score);
+        largest = rl_max(score, largest);
+    }
+    if (i < visible) {
+        rl_vec added = mask ? rl_load_part(mask + i, visible - i) : rl_splat(0);
+        rl_vec score = rl_fma(rl_load_part(scores + i, visible - i), scales, added);
+        score = rl_select(rl_first_lanes(visible - i), score, rl_splat(-RL_INFINITY));
+        rl_store(scores + i, score);
+        largest = rl_max(score, largest);
+    }
+
+    float peak = rl_max_lanes(largest), shift = peak == -RL_INFINITY ? 0 : peak;
+    for (i = 0; i < visible; i += RL_LANES) {
+        rl_vec weights = rl_exp_flushed(rl_load(scores + i) - shift);
+        rl_store(scores + i, weights);
+        totals += weights;
+    }
+    for (; i < count; i += RL_LANES) rl_store(scores + i, rl_splat(0));
+
+    float shrink = rl_exp_flushed(rl_splat(state->largest - shift))[0];
+    state->largest = peak;
+    state->total = state->total * shrink + rl_sum_lanes(totals);
+    return shrink;
+}
+
+RL_INLINE void rl_scale_row(float *y, rl_size count, float factor) {
+    for (rl_size i = 0; i < count; i += RL_LANES) {
+        rl_size lanes = rl_least(count - i, RL_LANES);
+        rl_store_part(y + i, rl_load_part(y + i, lanes) * factor, lanes);
+    }
+}
+
+/* One strip's c = addend + a * b, in which b is packed with `panel_depth` rows in each panel. */
+RL_FUNCTION void rl_attention_product(rl_strip *s, const float *a, rl_size a_step, const float *b, rl_size panel_depth,
+                                      float *c, rl_size c_step) {
+    rl_point_at_rows(s, a, a_step);
+    s->b = b;
+    s->panel_step = panel_depth * RL_PANEL;
+    s->c = c;
+    s->c_step = c_step;
+    rl_multiply_strip(s);
+}
+
+RL_FUNCTION void rl_f32_attention(const rl_f32_attention_args *a, rl_size begin, rl_size end) {
+    _Alignas(64) float scores[RL_TILE_ROWS][RL_KEY_BLOCK];
+    rl_running_softmax states[RL_QUERY_BLOCK];
+    rl_size blocks = rl_blocks(a->queries, RL_QUERY_BLOCK);
+    rl_strip s;
+    s.taps = 1, s.bias = NULL, s.low = -RL_INFINITY, s.high = RL_INFINITY;
+    s.prefetch = (uintptr_t)scores, s.prefetch_step = 0;
+
+    for (rl_size unit = begin; unit < end; unit++) {
+        rl_size batch = unit / blocks / a->heads, head = unit / blocks % a->heads;
+        rl_size first = unit % blocks * RL_QUERY_BLOCK, last = rl_least(first + RL_QUERY_BLOCK, a->queries);
+        const float *q = a->q + batch * a->q_batch + head * a->q_head;
+        const float *keys = a->keys + batch * a->keys_batch + head / a->group * a->keys_head;
+        const float *values = a->values + batch * a->values_batch + head / a->group * a->values_head;
+        const float *mask = a->mask ? a->mask + batch * a->mask_batch + head * a->mask_head : NULL;
+        float *y = a->y + batch * a->y_batch + head * a->y_head;
+        for (rl_size i = 0; i < last - first; i++) states[i].largest = -RL_INFINITY, states[i].total = 0;
+
+        for (rl_size key = 0; key < a->length; key += RL_KEY_BLOCK) {
+            for (rl_size query = first; query < last; query += RL_TILE_ROWS) {
+                s.rows = rl_least(RL_TILE_ROWS, last - query);
+                rl_size count = rl_least(RL_KEY_BLOCK, a->length - key);
+                if (a->is_causal) count = rl_least(count, query + s.rows - key);
+                if (count <= 0) continue;
+
+                s.columns = count, s.depth = a->depth, s.addend = NULL;
+                rl_attention_product(&s, q + query * a->q_step, a->q_step, keys + key * a->depth, a->depth, scores[0],
+                                     RL_KEY_BLOCK);
+                for (rl_size i = 0, row = query; i < s.rows; i++, row++) {
+                    rl_size visible = a->is_causal ? rl_least(count, row + 1 - key) : count;
+                    float shrink = rl_weigh(&states[row - first], scores[i], mask ? mask + row * a->mask_step + key : NULL,
+                                            rl_real_value(a->scale), visible, count);
+                    if (key && shrink != 1) rl_scale_row(y + row * a->y_step, a->value_depth, shrink);
+                }
+                s.columns = a->value_depth, s.depth = count, s.addend = key ? y + query * a->y_step : NULL;
+                rl_attention_product(&s, scores[0], RL_KEY_BLOCK, values + key * RL_PANEL, a->length,
+                                     y + query * a->y_step, a->y_step);
+            }
+        }
+        for (rl_size row = first; row < last; row++) {
+            float total = states[row - first].total;
+            rl_scale_row(y + row * a->y_step, a->value_depth, total == 0 ? 0 : 1 / total);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+/* Cuts a matrix product into blocks that stay in cache. Linear layers and convolutions differ only in their rows. */
+#include "cpu/epilogue.h"
+#include "cpu/tile.h"
+#include "cpu/window.h"
+
+#define RL_COLUMN_BLOCK 64
+#define RL_DEPTH_BLOCK 768
+
+/* For each product of a batch: y[rows][columns] = epilogue(x[rows][taps * depth] * weights).
+   A unit of work is RL_COLUMN_BLOCK columns of `row_block` rows of one product. */
+typedef struct {
+    const float *x, *weights;
+    float *y;
+    rl_size rows, columns, depth, x_step, y_step, row_block;
+    rl_size x_batch, weights_batch, y_batch;
+    rl_epilogue epilogue;
+} rl_gemm;
+
+/* An output pixel, which is one row of a convolution's product. */
+typedef struct {
+    rl_size image, y, x;
+} rl_pixel;
+
+/* Points each row of the strip at its pixel's taps from `first_tap` on, or at zeros. Moves `pixel` past the strip. */
+RL_INLINE void rl_point_at_windows(rl_strip *s, const rl_window *w, const float *x, const float *zeros,
+                                   rl_size first_tap, rl_pixel *pixel) {
+    rl_size first_y = first_tap ? first_tap / w->taps_x : 0, first_x = first_tap - first_y * w->taps_x;
+    for (rl_size i = 0; i < RL_TILE_ROWS; i++) {
+        rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * w->stride_x - w->pad_left;
+        rl_size y = top + first_y * w->dilation_y, column = left + first_x * w->dilation_x;
+        rl_size right = left + w->taps_x * w->dilation_x, image = pixel->image * w->image_step;
+        for (rl_size tap = 0; tap < s->taps; tap++) {
+            int inside = rl_inside(y, w->height) & rl_inside(column, w->width);
+            s->a[tap][i] = inside ? x + (image + y * w->row_step + column * w->pixel_step) : zeros;
+            if ((column += w->dilation_x) == right) column = left, y += w->dilation_y;
+        }
+        if (i + 1 >= s->rows && s->rows < RL_TILE_ROWS) continue;
+        if (++pixel->x < w->out_width) continue;
+        pixel->x = 0;
+        if (++pixel->y == w->out_height) pixel->y = 0, pixel->image++;
+    }
+}
+
+/* Fetches the next block of weights while this one is used, evenly, since memory is slower than the arithmetic.
+   The strips share the block's four panels between them. */
+RL_INLINE void rl_prefetch_share(rl_strip *s, const float *next, rl_size strip, rl_size strips) {
+    const rl_size panels = RL_COLUMN_BLOCK / RL_PANEL, tiles = RL_COLUMN_BLOCK / (RL_TILE_VECTORS * RL_LANES);
+    rl_size shares = strips >= 16 * panels ? 16 : strips >= 4 * panels ? 4 : strips >= 2 * panels ? 2 : 1;
+    rl_size bytes = RL_PANEL * (rl_size)sizeof(float) >> __builtin_ctz((unsigned)shares);
+    rl_size start = strip % panels * s->panel_step * (rl_size)sizeof(float) + strip / panels * bytes * s->taps * s->depth;
+    int has_share = strip < shares * panels;
+    s->prefetch = (uintptr_t)(has_share ? next : s->b) + (uintptr_t)(has_share ? start : 0);
+    s->prefetch_step = (uintptr_t)(has_share ? bytes / tiles : 0);
+}
+
+RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const float *zeros, rl_size begin,
+                                rl_size end) {
+    const rl_epilogue *e = &g->epilogue;
+    rl_size taps = window ? window->taps_y * window->taps_x : 1;
+    rl_size tap_block = rl_most(1, rl_least(RL_MOST_TAPS, RL_DEPTH_BLOCK / g->depth));
+    rl_size depth_block = rl_blocks(g->depth, rl_blocks(g->depth, RL_DEPTH_BLOCK));
+    rl_size column_blocks = rl_blocks(g->columns, RL_COLUMN_BLOCK), row_blocks = rl_blocks(g->rows, g->row_block);
+    rl_strip s;
+    s.c_step = g->y_step;
+    s.panel_step = taps * g->depth * RL_PANEL;
+
+    for (rl_size unit = begin; unit < end; unit++) {
+        rl_size batch = unit / column_blocks / row_blocks, column = unit % column_blocks * RL_COLUMN_BLOCK;
+        rl_size first_row = unit / column_blocks % row_blocks * g->row_block;
+        rl_size rows = rl_least(g->row_block, g->rows - first_row), strips = rl_blocks(rows, RL_TILE_ROWS);
+        const float *weights = g->weights + batch * g->weights_batch + column / RL_PANEL * s.panel_step;
+        s.columns = rl_least(RL_COLUMN_BLOCK, g->columns - column);
+        rl_pixel first_pixel = {0, 0, 0};
+        if (window) {
+            first_pixel.image = first_row / window->out_width / window->out_height;
+            first_pixel.y = first_row / window->out_width % window->out_height;
+            first_pixel.x = first_row % window->out_width;
+        }
+
+        for (rl_size tap = 0, k = 0; tap < taps;) {
+            s.taps = rl_least(tap_block, taps - tap);
+            s.depth = rl_least(depth_block, g->depth - k);
+            s.b = weights + (tap * g->depth + k) * RL_PANEL;
+            int is_first = tap == 0 && k == 0, is_last = tap + s.taps == taps && k + s.depth == g->depth;
+            s.bias = is_first && e->bias ? e->bias + batch * g->columns + column : NULL;
+            s.low = is_last ? rl_real_value(e->low) : -RL_INFINITY;
+            s.high = is_last ? rl_real_value(e->high) : RL_INFINITY;
+            const float *next = is_last ? weights + rl_blocks(s.columns, RL_PANEL) * s.panel_step
+                                        : s.b + s.taps * s.depth * RL_PANEL;
+            const float *x = g->x + batch * g->x_batch + k, *addend = is_first ? e->residual : g->y;
+            rl_pixel pixel = {first_pixel.image, first_pixel.y, first_pixel.x};
+
+            for (rl_size strip = 0; strip < strips; strip++) {
+                rl_size row = first_row + strip * RL_TILE_ROWS, at = batch * g->y_batch + row * g->y_step + column;
+                s.rows = rl_least(RL_TILE_ROWS, first_row + rows - row);
+                s.c = g->y + at;
+                s.addend = addend ? addend + at : NULL;
+                if (window) rl_point_at_windows(&s, window, x, zeros, tap, &pixel);
+                else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
+                rl_prefetch_share(&s, next, strip, strips);
+                rl_multiply_strip(&s);
+                if (is_last) rl_activate(e, s.c, s.rows, s.columns, s.c_step);
+            }
+            if ((k += s.depth) == g->depth) k = 0, tap += s.taps;
+        }
+    }
+}

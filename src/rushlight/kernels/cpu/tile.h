@@ -1,0 +1,100 @@
+/* The register tile under matrix products, convolution and attention.
+
+       c[rows][columns] = clamp(bias + addend + sum over taps of a[tap][rows][depth] * b[taps * depth][columns])
+
+   Rows of a come through pointers, so a convolution needs no copy of its windows. b is packed in panels of RL_PANEL
+   columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
+#define RL_PANEL 16
+#define RL_MOST_TAPS 12
+
+typedef struct {
+    const float *a[RL_MOST_TAPS][RL_TILE_ROWS]; /* pointers past the last row are valid too */
+    const float *b, *bias, *addend;             /* bias and addend may be null */
+    float *c;
+    rl_size rows, columns, taps, depth, panel_step, c_step;
+    float low, high;
+    uintptr_t prefetch, prefetch_step; /* an address that is fetched, and moved on, at each step of depth */
+} rl_strip;
+
+RL_INLINE void rl_point_at_rows(rl_strip *s, const float *a, rl_size step) {
+    RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) s->a[0][i] = a + rl_least(i, s->rows - 1) * step;
+}
+
+/* `height` rows by `width` vectors from `column` on; the last vector has `lanes` columns. Spare rows repeat the last. */
+RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_size lanes) {
+    rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
+    const float *b[RL_TILE_VECTORS];
+    rl_size offsets[RL_TILE_ROWS];
+    RL_UNROLL for (int i = 0; i < height; i++) offsets[i] = rl_least(i, s->rows - 1) * s->c_step + column;
+    RL_UNROLL for (int j = 0; j < width; j++) {
+        size_t first = (size_t)column + (size_t)j * RL_LANES;
+        b[j] = s->b + first / RL_PANEL * s->panel_step + first % RL_PANEL;
+        rl_vec bias = s->bias ? rl_load_part(s->bias + first, j < width - 1 ? RL_LANES : lanes) : rl_splat(0);
+        RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
+    }
+
+    rl_size depth = s->depth;
+    uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
+    for (rl_size tap = 0; tap < s->taps; tap++) {
+        const float *const *a = s->a[tap];
+        for (rl_size k = 0; k < depth; k++, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            rl_vec row[RL_TILE_VECTORS];
+            RL_UNROLL for (int j = 0; j < width; j++) row[j] = rl_load(b[j]), b[j] += RL_PANEL;
+            RL_UNROLL for (int i = 0; i < height; i++) {
+                rl_vec x = rl_splat(a[i][k]);
+                RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_fma(x, row[j], sums[i][j]);
+            }
+        }
+    }
+    s->prefetch = prefetch;
+
+    const float *addend = s->addend;
+    if (addend) {
+        RL_UNROLL for (int i = 0; i < height; i++) {
+            RL_UNROLL for (int j = 0; j < width; j++) {
+                sums[i][j] += rl_load_part(addend + offsets[i] + j * RL_LANES, j < width - 1 ? RL_LANES : lanes);
+            }
+        }
+    }
+    float *c = s->c;
+    rl_vec low = rl_splat(s->low), high = rl_splat(s->high);
+    RL_UNROLL for (int i = 0; i < height; i++) {
+        RL_UNROLL for (int j = 0; j < width; j++) {
+            rl_vec result = rl_clamp(sums[i][j], low, high);
+            rl_store_part(c + offsets[i] + j * RL_LANES, result, j < width - 1 ? RL_LANES : lanes);
+        }
+    }
+}
+
+RL_FUNCTION void rl_tile_full(rl_strip *s, rl_size column) {
+    rl_tile(s, column, RL_TILE_ROWS, RL_TILE_VECTORS, RL_LANES);
+}
+
+RL_FUNCTION void rl_tile_short(rl_strip *s, rl_size column) {
+    rl_tile(s, column, RL_TILE_ROWS - 2, RL_TILE_VECTORS, RL_LANES);
+}
+
+RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) { rl_tile(s, column, 1, RL_TILE_VECTORS, RL_LANES); }
+
+RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) {
+    rl_tile(s, column, RL_TILE_ROWS, 2, lanes);
+}
+
+RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) {
+    rl_tile(s, column, RL_TILE_ROWS, 1, lanes);
+}
+
+/* Up to RL_TILE_ROWS rows, and any number of columns. */
+RL_INLINE void rl_multiply_strip(rl_strip *s) {
+    rl_size column = 0;
+    for (; column + RL_TILE_VECTORS * RL_LANES <= s->columns; column += RL_TILE_VECTORS * RL_LANES) {
+        if (s->rows > RL_TILE_ROWS - 2) rl_tile_full(s, column);
+        else if (s->rows > 1) rl_tile_short(s, column);
+        else rl_tile_row(s, column);
+    }
+    for (; s->columns - column > RL_LANES; column += 2 * RL_LANES) {
+        rl_tile_narrow(s, column, rl_least(s->columns - column - RL_LANES, RL_LANES));
+    }
+    if (column < s->columns) rl_tile_column(s, column, s->columns - column);
+}

@@ -1,0 +1,39 @@
+/* What generated loops need beyond C's operators. */
+
+/* Adds to `sum` and keeps in `lost` exactly what rounding took, so that long sums stay accurate.
+   It serves scalars and vectors alike. `lost` is NaN once the sum is not finite. */
+#define RL_ACCUMULATE(sum, lost, value)                                     \
+    do {                                                                    \
+        __typeof__(sum) term = (value), next = (sum) + term, taken = next - (sum); \
+        (lost) += ((sum) - (next - taken)) + (term - taken);                \
+        (sum) = next;                                                       \
+    } while (0)
+
+RL_INLINE rl_vec rl_settled(rl_vec sum, rl_vec lost) { return rl_select(lost == lost, sum + lost, sum); }
+
+RL_INLINE rl_ints rl_splat_flag(int flag) { return (rl_ints){0} - flag; }
+
+RL_FUNCTION rl_ints rl_load_flags(const uint8_t *from, rl_size step, rl_size count) {
+    rl_ints flags = {0};
+    if (step == 1 && count == RL_LANES) {
+        uint8_t bytes __attribute__((vector_size(RL_LANES)));
+        __builtin_memcpy(&bytes, from, sizeof bytes);
+        flags = __builtin_convertvector(bytes, rl_ints);
+    } else {
+        for (rl_size lane = 0; lane < count; lane++) flags[lane] = from[lane * step];
+    }
+    return flags != 0;
+}
+
+/* C leaves it undefined when the value does not fit. */
+#define RL_TO_INTEGER(x) ((x) >= -0x1p63f && (x) < 0x1p63f ? (int64_t)(x) : INT64_MIN)
+
+/* Functions, because compilers warn of a comparison that its types or operands already decide. */
+RL_INLINE int rl_eq(int64_t a, int64_t b) { return a == b; }
+RL_INLINE int rl_ne(int64_t a, int64_t b) { return a != b; }
+RL_INLINE int rl_lt(int64_t a, int64_t b) { return a < b; }
+RL_INLINE int rl_le(int64_t a, int64_t b) { return a <= b; }
+
+/* C traps on the most negative number over -1, where PyTorch wraps. The divisor is not 0. */
+RL_INLINE int64_t rl_quotient(int64_t a, int64_t b) { return b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b; }
+RL_INLINE int64_t rl_remainder(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }

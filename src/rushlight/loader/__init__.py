@@ -1,0 +1,1 @@
+"""Runs a built folder. It imports NumPy, and never torch."""

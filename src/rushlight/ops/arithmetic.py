@@ -1,0 +1,159 @@
+"""Arithmetic, comparisons and logic, with Python's rules for division."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import torch
+
+from rushlight.errors import UnsupportedError
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.types import TensorType
+from rushlight.ops.loops import Element
+from rushlight.ops.registry import expands, pointwise
+from rushlight.plan.scalars import Number, Scalar, apply, scalar, where
+
+aten = torch.ops.aten
+
+
+def _scaled(x: Scalar, alpha: Number) -> Scalar:
+    return x if alpha == 1 else x * alpha
+
+
+def _truncated_remainder(a: Scalar, b: Scalar) -> Scalar:
+    return apply("fmod" if a.dtype.is_floating_point else "remainder", a, b)
+
+
+def _crosses_zero(remainder: Scalar, divisor: Scalar) -> Scalar:
+    return remainder.differs(0) & (remainder < 0).differs(divisor < 0)
+
+
+def _remainder(a: Scalar, b: Scalar) -> Scalar:
+    rest = _truncated_remainder(a, b)
+    return where(_crosses_zero(rest, b), rest + b, rest)
+
+
+def _divide(a: Scalar, b: Scalar, rounding_mode: str | None = None) -> Scalar:
+    if rounding_mode is None:
+        return a / b
+    if rounding_mode == "trunc":
+        return apply("trunc", a / b) if a.dtype.is_floating_point else apply("quotient", a, b)
+    rest = _truncated_remainder(a, b)
+    borrow = _crosses_zero(rest, b).to(a.dtype)
+    if not a.dtype.is_floating_point:
+        return apply("quotient", a, b) - borrow
+    # floor(a / b) would be one too many where the quotient rounds up to a whole number.
+    return where(b.equals(0), a / b, apply("round", (a - rest) / b - borrow))
+
+
+def _power(x: Scalar, exponent: Any) -> Scalar:
+    if exponent in (0.5, -0.5):
+        return apply("sqrt", x) if exponent > 0 else 1 / apply("sqrt", x)
+    is_small = isinstance(exponent, int | float) and exponent in range(-2, 5)
+    if not is_small and x.dtype.is_floating_point:
+        return apply("pow", x, exponent)
+    if not is_small and (not isinstance(exponent, int) or exponent < 0):
+        raise UnsupportedError("an integer's exponent must be a fixed number that is not negative")
+    return 1 / _multiplied(x, int(-exponent)) if exponent < 0 else _multiplied(x, int(exponent))
+
+
+def _multiplied(x: Scalar, times: int) -> Scalar:
+    if times < 2:
+        return x if times else scalar(1, x.dtype)
+    half = _multiplied(x, times // 2)
+    return half * half * x if times % 2 else half * half
+
+
+def clamp(x: Scalar, min: "Number | None" = None, max: "Number | None" = None) -> Scalar:
+    x = x if min is None else apply("maximum", x, min)
+    return x if max is None else apply("minimum", x, max)
+
+
+def _absolute(x: Scalar) -> Scalar:
+    return apply("abs", x) if x.dtype == torch.float32 else where(x <= 0, 0 - x, x)
+
+
+def _rounded(how: str, x: Scalar) -> Scalar:
+    return apply(how, x) if x.dtype.is_floating_point else x
+
+
+def _logical(combine: Any, element: Element, *operands: Scalar) -> Scalar:
+    result: Scalar = combine(*(each.to(torch.bool) for each in operands))
+    return result
+
+
+def _masked_fill(element: Element, x: Scalar, mask: Scalar, value: Number) -> Scalar:
+    return where(mask, scalar(value, element.dtype), x)
+
+
+pointwise("add.Tensor add.Scalar", lambda a, b, alpha: a + _scaled(b, alpha))
+pointwise("sub.Tensor sub.Scalar", lambda a, b, alpha: a - _scaled(b, alpha))
+pointwise("rsub.Tensor rsub.Scalar", lambda a, b, alpha: b - _scaled(a, alpha))
+pointwise("mul.Tensor mul.Scalar", operator.mul)
+pointwise("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", _divide)
+pointwise("floor_divide floor_divide.Scalar", partial(_divide, rounding_mode="floor"))
+pointwise("remainder.Tensor remainder.Scalar", _remainder)
+pointwise("fmod.Tensor fmod.Scalar", _truncated_remainder)
+pointwise("pow.Tensor_Scalar", _power)
+pointwise("pow.Tensor_Tensor", partial(apply, "pow"))
+pointwise("pow.Scalar", lambda exponent, self: apply("pow", self, exponent))
+pointwise("neg", operator.neg)
+pointwise("abs", _absolute)
+pointwise("reciprocal", lambda x: 1 / x)
+pointwise("sign sgn", lambda x: x if x.dtype == torch.bool else (x > 0).to(x.dtype) - (x < 0).to(x.dtype))
+pointwise("copysign.Tensor copysign.Scalar", partial(apply, "copysign"))
+pointwise("minimum", partial(apply, "minimum"))
+pointwise("maximum", partial(apply, "maximum"))
+pointwise("clamp clamp.Tensor", clamp)
+for _how in ("floor", "ceil", "trunc", "round"):
+    pointwise(_how, partial(_rounded, _how))
+
+pointwise("eq.Tensor eq.Scalar", Scalar.equals, "promoted")
+pointwise("ne.Tensor ne.Scalar", Scalar.differs, "promoted")
+for _name in ("lt", "le", "gt", "ge"):
+    pointwise(f"{_name}.Tensor {_name}.Scalar", getattr(operator, _name), "promoted")
+pointwise("isnan", lambda x: x.differs(x), "promoted")
+pointwise("isinf", lambda x: _absolute(x).equals(math.inf) if x.dtype.is_floating_point else x.differs(x), "promoted")
+
+for _name, _combine in (("and", operator.and_), ("or", operator.or_), ("xor", operator.xor)):
+    pointwise(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar __{_name}__.Tensor __{_name}__.Scalar", _combine)
+    pointwise(f"logical_{_name}", partial(_logical, _combine), "raw")
+pointwise("bitwise_not", lambda x: x ^ -1)
+pointwise("logical_not", lambda x: x.equals(0), "promoted")
+pointwise("where.self", lambda out, test, yes, no: where(test, scalar(yes, out.dtype), scalar(no, out.dtype)), "raw")
+pointwise("masked_fill.Scalar masked_fill.Tensor", _masked_fill, "raw")
+pointwise("_to_copy", lambda x, **placement: x)
+
+
+@expands("_to_copy")
+def _same_dtype(builder: Builder, out: TensorType, x: Value, **placement: Any) -> Operand:
+    return x if x.type == out else None
+
+
+@expands("add.Tensor sub.Tensor")
+def _zero_term(builder: Builder, out: TensorType, x: Operand, term: Operand, alpha: Any) -> Operand:
+    """Only for integers: -0.0 + 0 is 0.0."""
+    return x if term == 0 and isinstance(x, Value) and x.type == out and not out.dtype.is_floating_point else None
+
+
+@expands("mul.Tensor div.Tensor")
+def _unit_factor(builder: Builder, out: TensorType, x: Operand, factor: Operand) -> Operand:
+    return x if factor == 1 and isinstance(x, Value) and x.type == out else None
+
+
+@expands("relu")
+def _relu(builder: Builder, out: TensorType, x: Value) -> Operand:
+    return builder.aten(aten.clamp.default, x, 0)
+
+
+@expands("relu6")
+def _relu6(builder: Builder, out: TensorType, x: Value) -> Operand:
+    return builder.aten(aten.clamp.default, x, 0, 6)
+
+
+@expands("hardtanh")
+def _hardtanh(builder: Builder, out: TensorType, x: Value, min_val: Any, max_val: Any) -> Operand:
+    bounds = (min_val, max_val) if out.dtype.is_floating_point else (int(min_val), int(max_val))
+    return builder.aten(aten.clamp.default, x, *bounds)

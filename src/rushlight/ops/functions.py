@@ -1,0 +1,42 @@
+"""Elementary functions and activations."""
+
+import math
+from functools import partial
+
+from rushlight.ops.arithmetic import clamp
+from rushlight.ops.registry import pointwise
+from rushlight.plan.scalars import Scalar, apply, where
+
+exp, expm1, log, log1p, sigmoid, tanh = (
+    partial(apply, name) for name in ("exp", "expm1", "log", "log1p", "sigmoid", "tanh")
+)
+
+
+def _gelu(x: Scalar, approximate: str) -> Scalar:
+    if approximate == "none":
+        return apply("gelu", x)
+    return x * sigmoid(x * (x * x * (0.044715 * math.sqrt(8 / math.pi)) + math.sqrt(8 / math.pi)))
+
+
+def _elu(x: Scalar, alpha: float, scale: float, input_scale: float) -> Scalar:
+    return where(x > 0, x * scale, expm1(x * input_scale) * (alpha * scale))
+
+
+for _name in ("exp", "expm1", "log", "log1p", "sqrt", "sigmoid", "erf", "erfc"):
+    pointwise(_name, partial(apply, _name))
+for _name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"):
+    pointwise(_name, partial(apply, _name))
+pointwise("exp2", lambda x: apply("pow", 2, x))
+pointwise("log2", lambda x: log(x) / math.log(2))
+pointwise("log10", lambda x: log(x) / math.log(10))
+pointwise("rsqrt", lambda x: 1 / apply("sqrt", x))
+pointwise("atanh", lambda x: (log1p(x) - log1p(-x)) * 0.5)
+
+pointwise("gelu", _gelu)
+pointwise("elu", _elu)
+pointwise("silu", lambda x: x * sigmoid(x))
+pointwise("mish", lambda x: x * tanh(log1p(exp(x))))
+pointwise("leaky_relu", lambda x, negative_slope: where(x > 0, x, x * negative_slope))
+pointwise("hardsigmoid", lambda x: clamp(x + 3, 0, 6) * (1 / 6))
+pointwise("hardswish", lambda x: x * clamp(x + 3, 0, 6) * (1 / 6))
+pointwise("softplus", lambda x, beta, threshold: where(x * beta > threshold, x, log1p(exp(x * beta)) / beta))

@@ -1,0 +1,137 @@
+"""Walks an optimized function and has each call add its steps to a Plan."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.composite import is_composite
+from rushlight.ir.nodes import ITEM, Call, Constant, Function, Span, Value, map_values, values_in
+from rushlight.ir.rewriter import Rewriter
+from rushlight.ir.schema import is_random
+from rushlight.ir.sizes import same
+from rushlight.ir.types import NumberType, TensorType, TupleType, Type
+from rushlight.ops.epilogue import Epilogue, as_activation, clamp_bounds
+from rushlight.ops.loops import lower_loop
+from rushlight.ops.registry import LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
+from rushlight.plan.planner import Planner, check_dtype
+from rushlight.plan.steps import Plan
+from rushlight.plan.views import Buffer, View
+
+aten = torch.ops.aten
+
+
+def lower(function: Function) -> Plan:
+    return _Lowering(function).plan()
+
+
+def _opened(call: Call) -> list[Call]:
+    """A composite's body on the call's own arguments, or any other call alone."""
+    if not isinstance(call.callee, Function):
+        return [call]
+    rewriter = Rewriter()
+    rewriter.inline(call.callee, call.args)
+    return rewriter.body
+
+
+def _placeholder(type: Type) -> Any:
+    if isinstance(type, TupleType):
+        return tuple(map(_placeholder, type.items))
+    return View.dense(Buffer(type.dtype, type.count), type.shape) if isinstance(type, TensorType) else None
+
+
+class _Lowering:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.planner = Planner()
+        self.views: dict[Value, Any] = {param: _placeholder(param.type) for param in function.params}
+        self.problems: dict[tuple[str, str], dict[Span, None]] = {}
+
+    def plan(self) -> Plan:
+        groups = {call: _opened(call) for call in self.function.body}
+        linear = [call for group in groups.values() for call in group if call.callee is aten.linear.default]
+        self.planner.tied = {self.view(call.args[1]) for call in linear if isinstance(call.args[1], Constant)}
+        for call, group in groups.items():
+            self.planner.enter(next((each for each in group if each.callee in LAYERS), group[-1]))
+            try:
+                self.views[call] = self.call(call, group)
+            except UnsupportedError as error:
+                span = self.planner.span
+                operator = span.origin[0] if span.origin else self.planner.operator
+                self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
+                self.views[call] = _placeholder(call.type)  # Planning goes on, to find every problem at once.
+        if self.problems:
+            raise Error(_report(self.problems))
+
+        inputs = [self.views[param] for param in self.function.params]
+        outputs: list[View] = []
+        for value in values_in(self.function.result):
+            outputs.append(self.output(value, {view.buffer for view in inputs + outputs}))
+        return Plan(self.planner.steps, inputs, outputs)
+
+    def view(self, operand: Any) -> Any:
+        return map_values(operand, self._view_of)
+
+    def _view_of(self, value: Value) -> Any:
+        if isinstance(value.type, TensorType):
+            check_dtype(value.type.dtype)
+        if isinstance(value, Constant) and value not in self.views:
+            self.views[value] = self.planner.constant(value.tensor.numpy(force=True))
+        return self.views[value]
+
+    def call(self, call: Call, group: list[Call]) -> Any:
+        if is_composite(call.callee, "layer") or call.callee in LAYERS:
+            return self.layer(group)
+        if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:
+            return lower_loop(self.planner, group, {value: self.view(value) for value in values_in(call.args)})
+        if call.callee is ITEM:
+            return self.view(call.args[0])[call.attrs["index"]]
+        if call.callee in LOWERINGS:
+            return LOWERINGS[call.callee](self.planner, call.type, *self.view(call.args), **call.attrs)
+        raise UnsupportedError(_why_not(call))
+
+    def layer(self, group: list[Call]) -> View:
+        """The group is as fuse_layers makes it: [padding], the layer, [a residual add], [an activation]."""
+        place = next(place for place, call in enumerate(group) if call.callee in LAYERS)
+        layer, after = group[place], group[place + 1 :]
+        last, args, epilogue = layer, layer.args, Epilogue()
+        if place:
+            args, epilogue = (group[0].args[0], *args[1:]), Epilogue(padding=group[0].attrs["pad"])
+        if after and after[0].callee is aten.add.Tensor and after[0].attrs["alpha"] == 1:
+            others = [arg for arg in values_in(after[0].args) if arg is not layer and arg.type == layer.type]
+            if others:
+                last, epilogue = after.pop(0), replace(epilogue, residual=self.view(others[0]))
+        if bounds := clamp_bounds(after):
+            epilogue = replace(epilogue, low=bounds[0], high=bounds[1])
+        elif after:
+            epilogue = replace(epilogue, activation=as_activation(last, after))
+            assert epilogue.activation
+        return LAYERS[layer.callee](self.planner, layer.type, epilogue, *self.view(args), **layer.attrs)
+
+    def output(self, value: Value, claimed: set[Buffer]) -> View:
+        """The kernel that makes an output writes it in place if it can."""
+        view: View = self.view(value)
+        fills_buffer = view.is_dense() and view.offset == 0 and same(view.count, view.buffer.count)
+        if fills_buffer and view.buffer.data is None and view.buffer not in claimed:
+            return view
+        self.planner.operator, self.planner.span = "output", value.span if isinstance(value, Call) else Span()
+        output = self.planner.allocate(value.tensor_type)
+        self.planner.copy(output, view)
+        return output
+
+
+def _why_not(call: Call) -> str:
+    if is_random(call):
+        return "it is random, and a library always gives the same answer"
+    if isinstance(call.type, NumberType):
+        return "it turns a tensor into a Python number"
+    return f"it needs {call.callee}, which has no kernel" if call.span.origin else "it has no kernel"
+
+
+def _report(problems: Mapping[tuple[str, str], Mapping[Span, None]]) -> str:
+    lines = ["the model uses operators that cannot be compiled:"]
+    for (operator, reason), spans in problems.items():
+        lines += [f"  {operator}: {reason}", *(f"    in {span}" for span in spans)]
+    return "\n".join(lines)

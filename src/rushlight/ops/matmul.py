@@ -1,0 +1,118 @@
+"""Matrix products. One whose right side is a single matrix becomes `linear`, and the rest `matmul`."""
+
+from typing import Any
+
+import torch
+
+from rushlight import kernels
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.sizes import Size, blocks, product, typical
+from rushlight.ir.types import TensorType
+from rushlight.ops.epilogue import Epilogue
+from rushlight.ops.registry import expands, layer
+from rushlight.plan.packing import pack, pack_rows
+from rushlight.plan.planner import Planner
+from rushlight.plan.steps import Argument
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+
+_COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
+_ROW_MULTIPLE = 30  # whole tiles on every instruction set
+_CACHED_FLOATS = 96 * 1024  # what may count on staying in the second-level cache
+
+
+def gemm_blocking(batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size) -> tuple[Size, int]:
+    """The amount of work and the rows in a block, given how many floats a row of the input brings into cache.
+
+    Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
+    if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
+    """
+    tallest = max(_CACHED_FLOATS // typical(row_floats), 4 * _ROW_MULTIPLE)
+    if typical(weight_floats) <= _CACHED_FLOATS // 2:
+        tallest = 4 * _ROW_MULTIPLE
+    count = typical(rows)
+    row_block = blocks(blocks(count, max(round(count / tallest), 1)), _ROW_MULTIPLE) * _ROW_MULTIPLE
+    return product((batch, blocks(rows, row_block), blocks(columns, _COLUMN_BLOCK))), row_block
+
+
+def multiply(plan: Planner, x: View, weights: View, y: View, epilogue: dict[str, Argument]) -> None:
+    """x[batch, rows, depth] times packed weights[batch, ...] into y[batch, rows, columns]."""
+    batch, rows, columns = y.shape
+    depth = x.shape[2]
+    work, row_block = gemm_blocking(batch, rows, columns, depth, depth * columns)
+    plan.call(
+        kernels.MATMUL,
+        work,
+        **{"x": x, "x_batch": x.strides[0], "x_step": x.strides[1]},
+        **{"y": y, "y_batch": y.strides[0], "y_step": y.strides[1]},
+        **{"weights": weights, "weights_batch": weights.strides[0]},
+        **{"rows": rows, "columns": columns, "depth": depth, "row_block": row_block},
+        **epilogue,
+    )
+
+
+def _as_sum_of_products(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
+    """For what GEMM cannot do: other dtypes and empty operands. The product is fused, and never stored."""
+    rows = builder.aten(aten.unsqueeze.default, a, -1)
+    columns = builder.aten(aten.unsqueeze.default, b, -3)
+    total = builder.aten(aten.sum.dim_IntList, builder.aten(aten.mul.Tensor, rows, columns), (-2,), dtype=out.dtype)
+    return builder.aten(aten.reshape.default, total, out.shape)
+
+
+def _fits_gemm(*operands: Value) -> bool:
+    return all(each.tensor_type.dtype == torch.float32 and each.tensor_type.count != 0 for each in operands)
+
+
+@expands("mm bmm mv dot")
+def _as_matmul(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
+    return builder.aten(aten.matmul.default, a, b)
+
+
+@expands("matmul")
+def _simplest_product(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
+    if a.tensor_type.rank == 1 or b.tensor_type.rank == 1:
+        a = builder.aten(aten.unsqueeze.default, a, 0) if a.tensor_type.rank == 1 else a
+        b = builder.aten(aten.unsqueeze.default, b, 1) if b.tensor_type.rank == 1 else b
+        return builder.aten(aten.reshape.default, builder.aten(aten.matmul.default, a, b), out.shape)
+    if not _fits_gemm(a, b):
+        return _as_sum_of_products(builder, out, a, b)
+    return builder.aten(aten.linear.default, a, builder.aten(aten.t.default, b)) if b.tensor_type.rank == 2 else None
+
+
+@expands("addmm")
+def _addmm(builder: Builder, out: TensorType, bias: Value, a: Value, b: Value, beta: Any, alpha: Any) -> Operand:
+    return builder.aten(aten.linear.default, a, builder.aten(aten.t.default, b), bias) if beta == alpha == 1 else None
+
+
+@expands("linear")
+def _unusual_linear(builder: Builder, out: TensorType, x: Value, weight: Value, bias: Value | None) -> Operand:
+    is_plain = weight.tensor_type.rank == 2 and _fits_gemm(x, weight)
+    if is_plain and (bias is None or bias.tensor_type.shape == out.shape[-1:]):
+        return None
+    result = builder.aten(aten.matmul.default, x, builder.aten(aten.t.default, weight))
+    return result if bias is None else builder.aten(aten.add.Tensor, result, bias)
+
+
+@layer("linear")
+def _linear(plan: Planner, out: TensorType, epilogue: Epilogue, x: View, weight: View, bias: View | None) -> View:
+    result = plan.allocate(out)
+    rows, weights = plan.rows(x), pack_rows(plan, weight)
+    matrices = (view.broadcast((1, *view.shape)) for view in (rows, weights, plan.rows(result)))
+    multiply(plan, *matrices, epilogue=epilogue.arguments(plan, bias))
+    return result
+
+
+@layer("matmul")
+def _matmul(plan: Planner, out: TensorType, epilogue: Epilogue, a: View, b: View) -> View:
+    def stacked(view: View) -> View:
+        return plan.reshape(
+            view.broadcast(out.shape[:-2] + view.shape[-2:]), (product(out.shape[:-2]), *view.shape[-2:])
+        )
+
+    result = plan.allocate(out)
+    x, b = stacked(a if a.has_unit_stride() else plan.dense(a)), stacked(b)
+    weights = pack(plan, b.broadcast((1, *b.shape))).selected(0, 0)
+    multiply(plan, x, weights, stacked(result), epilogue.arguments(plan, None))
+    return result

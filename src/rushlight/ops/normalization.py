@@ -1,0 +1,93 @@
+"""Norms and softmax."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from rushlight import kernels
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.sizes import Size, product
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.registry import expands, lowers
+from rushlight.ops.windows import require_float32
+from rushlight.plan.planner import Planner
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+
+
+def _scale_and_shift(builder: Builder, x: Value, scale: Operand, shift: Operand) -> Any:
+    """Each holds one number for each channel, or is None."""
+    shape = (x.tensor_type.shape[1], *[1] * (x.tensor_type.rank - 2))
+    for operator, operand in ((aten.mul.Tensor, scale), (aten.add.Tensor, shift)):
+        if operand is not None:
+            x = builder.aten(operator, x, builder.aten(aten.reshape.default, operand, shape))
+    return x
+
+
+@expands("_native_batch_norm_legit_no_training")
+def _batch_norm(builder: Builder, out: TupleType, x: Value, *tensors: Operand, momentum: float, eps: float) -> Operand:
+    weight, bias, mean, variance = tensors
+    scale = builder.aten(aten.rsqrt.default, builder.aten(aten.add.Tensor, variance, eps))
+    scale = scale if weight is None else builder.aten(aten.mul.Tensor, scale, weight)
+    shift = builder.aten(aten.neg.default, builder.aten(aten.mul.Tensor, mean, scale))
+    shift = shift if bias is None else builder.aten(aten.add.Tensor, shift, bias)
+    saved = (builder.add(each, Primitive("batch norm's saved statistics")) for each in out.items[1:])
+    return _scale_and_shift(builder, x, scale, shift), *saved
+
+
+@expands("group_norm")
+def _group_norm(
+    builder: Builder, out: TensorType, x: Value, *affine: Operand, num_groups: int, eps: float, cudnn_enabled: bool
+) -> Operand:
+    length = product((out.shape[1] // num_groups, *out.shape[2:]))
+    groups = builder.aten(aten.reshape.default, x, (out.shape[0], num_groups, length))
+    normalized = builder.aten(aten.layer_norm.default, groups, (length,), eps=eps)
+    result: Operand = _scale_and_shift(builder, builder.aten(aten.reshape.default, normalized, out.shape), *affine)
+    return result
+
+
+@lowers("layer_norm")
+def _layer_norm(
+    plan: Planner,
+    out: TensorType,
+    x: View,
+    weight: View | None,
+    bias: View | None,
+    normalized_shape: Sequence[Size],
+    eps: float,
+    cudnn_enable: bool,
+) -> View:
+    require_float32(x)
+    rows = plan.rows(plan.reshape(x, (*x.shape[: -len(normalized_shape)], product(normalized_shape))))
+    result = plan.allocate(out)
+    plan.call(
+        kernels.LAYER_NORM,
+        rows.shape[0],
+        **{"x": rows, "x_step": rows.strides[0], "y": result, "columns": rows.shape[1], "epsilon": float(eps)},
+        **{"weight": weight and plan.dense(weight), "bias": bias and plan.dense(bias)},
+    )
+    return result
+
+
+def _in_result_dtype(operator: Any, builder: Builder, out: TensorType, x: Value, dim: int, dtype: Any) -> Operand:
+    return builder.aten(operator, builder.aten(aten._to_copy.default, x, dtype=out.dtype), dim, False)
+
+
+def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:
+    require_float32(x)
+    x = plan.reshape(x, x.shape or (1,))
+    order = [*(axis for axis in x.order() if axis != dim % x.rank), dim % x.rank]
+    rows = plan.rows(x.permuted(order))
+    y = plan.allocate(TensorType(out.dtype, x.shape), order)
+    plan.call(kernels.SOFTMAX, rows.shape[0], x=rows, x_step=rows.strides[0], y=y, columns=rows.shape[1], is_log=is_log)
+    return plan.reshape(y, out.shape)
+
+
+expands("softmax.int")(partial(_in_result_dtype, aten._softmax.default))
+expands("log_softmax.int")(partial(_in_result_dtype, aten._log_softmax.default))
+lowers("_softmax")(partial(_softmax, False))
+lowers("_log_softmax")(partial(_softmax, True))

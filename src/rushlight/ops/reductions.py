@@ -1,0 +1,81 @@
+"""Reductions and running sums."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.sizes import product
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.loops import reduced_axes
+from rushlight.ops.registry import expands, lowers, reduction
+from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import load, reduce, scalar
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+
+reduction("sum sum.dim_IntList")(lambda x, dtype, count: reduce("max" if dtype == torch.bool else "sum", x.to(dtype)))
+reduction("mean mean.dim")(lambda x, dtype, count: reduce("sum", x.to(dtype)) / scalar(count, dtype))
+reduction("prod prod.dim_int")(lambda x, dtype, count: reduce("prod", x.to(dtype)))
+reduction("amax max")(lambda x, dtype, count: reduce("max", x))
+reduction("amin min")(lambda x, dtype, count: reduce("min", x))
+reduction("any any.dim any.dims")(lambda x, dtype, count: reduce("max", x.to(torch.bool)))
+reduction("all all.dim all.dims")(lambda x, dtype, count: reduce("min", x.to(torch.bool)))
+reduction("argmax")(lambda x, dtype, count: reduce("argmax", x))
+reduction("argmin")(lambda x, dtype, count: reduce("argmin", x))
+
+
+@expands("any.dims all.dims")
+def _over_no_axes(builder: Builder, out: TensorType, x: Value, dim: Sequence[int] | None, keepdim: bool) -> Operand:
+    """Unlike the other reductions, these take an empty list literally."""
+    return (
+        builder.aten(aten._to_copy.default, builder.aten(aten.ne.Scalar, x, 0), dtype=out.dtype) if dim == () else None
+    )
+
+
+def _flattened_first(operator: Any, builder: Builder, out: TensorType, x: Value, dim: Any, keepdim: bool) -> Operand:
+    if dim is not None:
+        return None
+    flat = builder.aten(aten.reshape.default, x, (x.tensor_type.count,))
+    return builder.aten(aten.reshape.default, builder.aten(operator, flat, 0), out.shape)
+
+
+def _with_indices(
+    best: Any, index: Any, builder: Builder, out: TupleType, x: Value, dim: int, keepdim: bool
+) -> Operand:
+    return builder.aten(best, x, (dim,), keepdim), builder.aten(index, x, dim, keepdim)
+
+
+expands("argmax")(partial(_flattened_first, aten.argmax.default))
+expands("argmin")(partial(_flattened_first, aten.argmin.default))
+expands("max.dim")(partial(_with_indices, aten.amax.default, aten.argmax.default))
+expands("min.dim")(partial(_with_indices, aten.amin.default, aten.argmin.default))
+
+
+@expands("var.correction")
+def _variance(builder: Builder, out: Any, x: Value, dim: Any, correction: float | None, keepdim: bool) -> Operand:
+    """Around the mean, since the mean of the squares would cancel."""
+    count = product(x.tensor_type.shape[axis] for axis in reduced_axes(dim, x.tensor_type.rank))
+    freedom = count - (1 if correction is None else correction)
+    distance = builder.aten(aten.sub.Tensor, x, builder.aten(aten.mean.dim, x, dim, True))
+    squares = builder.aten(aten.sum.dim_IntList, builder.aten(aten.mul.Tensor, distance, distance), dim, keepdim)
+    return builder.aten(aten.div.Tensor, squares, max(freedom, 0) if isinstance(count, int) else freedom)
+
+
+@expands("var_mean.correction")
+def _variance_and_mean(builder: Builder, out: TupleType, x: Value, dim: Any, correction: Any, keepdim: bool) -> Operand:
+    return _variance(builder, out, x, dim, correction, keepdim), builder.aten(aten.mean.dim, x, dim, keepdim)
+
+
+def _scan(kind: str, plan: Planner, out: TensorType, x: View, dim: int, dtype: Any) -> View:
+    result = plan.allocate(out, x.order())
+    plan.store(result, reduce(kind, load(x).to(out.dtype)), reduced_axes(dim, x.rank), is_scan=True)
+    return result
+
+
+lowers("cumsum")(partial(_scan, "sum"))
+lowers("cumprod")(partial(_scan, "prod"))

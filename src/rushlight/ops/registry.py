@@ -1,0 +1,75 @@
+"""The five ways in which an operator can be compiled.
+
+Rules get an operator's tensors by position and its attributes by name, defaults included. A rule that does not name
+an attribute fails when it is given one, so none is dropped by accident.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal, TypeVar
+
+import torch
+from torch._ops import OpOverload
+
+from rushlight.ir.nodes import Callee, Operand
+from rushlight.plan.scalars import Scalar
+from rushlight.plan.views import View
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    """`operands` says what the formula gets.
+
+    result: operands converted to the result's dtype. promoted: to their common dtype, as comparisons need.
+    raw: an Element first, then the operands as they are.
+    """
+
+    formula: Callable[..., Scalar]
+    operands: Literal["result", "promoted", "raw"]
+
+
+# (builder, result type, *operands, **attrs) -> the same value from other operators, or None to decline
+EXPANSIONS: dict[Callee, Callable[..., Operand]] = {}
+# (planner, result type, *views, **attrs) -> the result
+LOWERINGS: dict[Callee, Callable[..., View]] = {}
+# (planner, result type, Epilogue, *views, **attrs) -> the result
+LAYERS: dict[Callee, Callable[..., View]] = {}
+# (*elements, **attrs) -> one element of the result
+POINTWISE: dict[Callee, Pointwise] = {}
+# (element, result dtype, number of elements reduced, **attrs) -> one element of the result
+REDUCTIONS: dict[Callee, Callable[..., Scalar]] = {}
+
+
+def _overloads(names: str) -> list[OpOverload]:
+    """`names` is like "relu add.Tensor"."""
+    return [attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten) for name in names.split()]
+
+
+def _registers(table: dict[Callee, Any]) -> Callable[[str], Callable[[Rule], Rule]]:
+    def for_operators(names: str) -> Callable[[Rule], Rule]:
+        def register(rule: Rule) -> Rule:
+            table.update(dict.fromkeys(_overloads(names), rule))
+            return rule
+
+        return register
+
+    return for_operators
+
+
+expands = _registers(EXPANSIONS)
+lowers = _registers(LOWERINGS)
+layer = _registers(LAYERS)
+reduction = _registers(REDUCTIONS)
+
+
+def pointwise(
+    names: str, formula: Callable[..., Scalar], operands: Literal["result", "promoted", "raw"] = "result"
+) -> None:
+    POINTWISE.update(dict.fromkeys(_overloads(names), Pointwise(formula, operands)))
+
+
+def has_kernel(operator: Callee) -> bool:
+    return any(operator in table for table in (LOWERINGS, LAYERS, POINTWISE, REDUCTIONS))

@@ -1,0 +1,113 @@
+"""Operators that only change how elements are addressed."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import sympy
+import torch
+
+from rushlight.errors import UnsupportedError
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.sizes import Size, simplified, static
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.registry import expands, lowers
+from rushlight.plan.planner import Planner
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+
+
+@expands("alias clone contiguous detach detach_copy lift_fresh_copy positive resolve_conj resolve_neg")
+def _itself(builder: Builder, out: TensorType, x: Value, memory_format: Any = None) -> Operand:
+    return x
+
+
+@expands("squeeze squeeze.dim squeeze.dims unsqueeze flatten.using_ints unflatten.int view_copy _reshape_alias")
+def _as_reshape(builder: Builder, out: TensorType, x: Value, **shape_given_by_type: Any) -> Operand:
+    return builder.aten(aten.reshape.default, x, out.shape)
+
+
+@expands("reshape expand slice.Tensor")
+def _unless_unchanged(builder: Builder, out: TensorType, x: Value, **shape_given_by_type: Any) -> Operand:
+    return x if x.type == out else None
+
+
+@expands("t transpose.int")
+def _transpose(builder: Builder, out: TensorType, x: Value, dim0: int = 0, dim1: int = -1) -> Operand:
+    if out.rank < 2:
+        return x
+    axes = list(range(out.rank))
+    axes[dim0], axes[dim1] = axes[dim1], axes[dim0]
+    return builder.aten(aten.permute.default, x, axes)
+
+
+@expands("split.Tensor split_with_sizes unsafe_split.Tensor chunk unsafe_chunk")
+def _split(builder: Builder, out: TupleType, x: Value, dim: int, **sizes_given_by_type: Any) -> Operand:
+    ends = list(accumulate(part.shape[dim] for part in out.items if isinstance(part, TensorType)))
+    return tuple(builder.aten(aten.slice.Tensor, x, dim, *span) for span in zip([0, *ends], ends, strict=False))
+
+
+@expands("unbind.int")
+def _unbind(builder: Builder, out: TupleType, x: Value, dim: int) -> Operand:
+    return tuple(builder.aten(aten.select.int, x, dim, index) for index in range(len(out.items)))
+
+
+@lowers("reshape")
+def _reshape(plan: Planner, out: TensorType, x: View, shape: Any) -> View:
+    return plan.reshape(x, out.shape)
+
+
+@lowers("permute")
+def _permute(plan: Planner, out: TensorType, x: View, dims: Sequence[int]) -> View:
+    return x.permuted(dims)
+
+
+@lowers("expand")
+def _expand(plan: Planner, out: TensorType, x: View, size: Any, implicit: bool) -> View:
+    return x.broadcast(out.shape)
+
+
+@lowers("slice.Tensor")
+def lower_slice(plan: Planner, out: TensorType, x: View, dim: int, start: Size | None, end: Any, step: int) -> View:
+    return x.sliced(dim, _from_start(start or 0, x.shape[dim]), out.shape[dim], step)
+
+
+@lowers("select.int")
+def lower_select(plan: Planner, out: TensorType, x: View, dim: int, index: Size) -> View:
+    return x.selected(dim, _from_start(index, x.shape[dim]))
+
+
+def _from_start(index: Size, size: Size) -> Size:
+    """A negative index counts from the end. One past the end belongs to an empty slice, which reads nothing."""
+    if isinstance(index, int) and index >= 0:
+        return index
+    if not isinstance(index, int) and not index.is_negative:
+        if not index.is_nonnegative:
+            raise UnsupportedError(f"the index {index} may be negative or not, depending on the sizes")
+        return index
+    return simplified(sympy.Max(size + index, 0))
+
+
+@lowers("flip")
+def _flip(plan: Planner, out: TensorType, x: View, dims: Sequence[int]) -> View:
+    for axis in dims if x.rank and x.count != 0 else ():
+        x = x.sliced(axis, x.shape[axis] - 1, x.shape[axis], -1)
+    return x
+
+
+@lowers("unfold")
+def _unfold(plan: Planner, out: TensorType, x: View, dimension: int, size: int, step: int) -> View:
+    if x.rank == 0:
+        return x.broadcast(out.shape)
+    starts = x.sliced(dimension, 0, out.shape[dimension % x.rank], step)
+    return View(x.buffer, out.shape, (*starts.strides, x.strides[dimension]), x.offset)
+
+
+@lowers("diagonal")
+def lower_diagonal(plan: Planner, out: TensorType, x: View, offset: int, dim1: int, dim2: int) -> View:
+    offset = static(offset, "the offset")
+    others = [stride for axis, stride in enumerate(x.strides) if axis not in (dim1 % x.rank, dim2 % x.rank)]
+    start = x.offset + abs(offset) * x.strides[dim2 if offset > 0 else dim1]
+    return View(x.buffer, out.shape, (*others, simplified(x.strides[dim1] + x.strides[dim2])), simplified(start))

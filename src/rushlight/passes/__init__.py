@@ -1,0 +1,1 @@
+"""Rewrites of a Program, one to a file. `order.py` lists them."""

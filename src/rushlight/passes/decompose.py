@@ -1,0 +1,44 @@
+"""Spells every operator in the few that have kernels, by our own rules first and PyTorch's after."""
+
+from dataclasses import replace
+
+from torch._ops import OpOverload
+
+from rushlight.capture.decomposition import pytorch_decomposition
+from rushlight.ir.nodes import Call, Function, Operand, values_in
+from rushlight.ir.printer import operator_name
+from rushlight.ir.rewriter import Rewriter
+from rushlight.ops.registry import EXPANSIONS, has_kernel
+from rushlight.passes.fold_constants import fold
+
+
+def decompose(function: Function) -> Function:
+    return _Decomposer().function(function)
+
+
+class _Decomposer(Rewriter):
+    """Each new call is decomposed in turn, and folded if it can be, so that rules see their constants."""
+
+    def append(self, call: Call) -> Operand:
+        for step in (fold, self._expand):
+            if (replacement := step(call)) is not None:
+                return replacement
+        return super().append(call)
+
+    def _expand(self, call: Call) -> Operand:
+        operator = call.callee
+        if not isinstance(operator, OpOverload):
+            return None
+        outer, name = self.span, operator_name(operator)
+        self.span = replace(call.span, origin=(*call.span.origin, name))
+        try:
+            expansion = EXPANSIONS.get(operator)
+            if expansion and (result := expansion(self, call.type, *call.args, **call.attrs)) is not None:
+                return result
+            # Some of PyTorch's decompositions lead back to where they began.
+            if has_kernel(operator) or name in call.span.origin:
+                return None
+            function = pytorch_decomposition(call, self.span)
+            return function and self.inline(function, list(values_in(call.args)))
+        finally:
+            self.span = outer

@@ -1,0 +1,52 @@
+"""Runs at build time the calls that depend on no input. Decomposition does this as it goes."""
+
+from typing import Any
+
+import sympy
+import torch
+from torch._ops import OpOverload
+from torch.utils._pytree import tree_leaves
+
+from rushlight.ir.interpreter import Interpreter
+from rushlight.ir.nodes import Call, Constant, Function, Operand, map_values, values_in
+from rushlight.ir.schema import is_random
+from rushlight.ir.types import TensorType, TupleType, Type
+from rushlight.ops.registry import POINTWISE
+
+# Past this many elements, a result that outgrows its operands is cheaper to compute than to store.
+_SMALL = 1 << 14
+
+
+def fold(call: Call) -> Operand:
+    """The call's result as constants, or None if it must or had better run later."""
+    if not isinstance(call.callee, OpOverload) or call.callee.namespace != "aten":  # Others may have effects.
+        return None
+    if is_random(call) or "empty" in call.callee.name():
+        return None
+    constants = [value for value in values_in(call.args) if isinstance(value, Constant)]
+    if len(constants) < len(list(values_in(call.args))) or not _is_static(call):
+        return None
+    if call.callee in POINTWISE and call.tensor_type.count > max(_SMALL, sum(map(_stored_count, constants))):
+        return None
+    with torch.no_grad():
+        result = Interpreter({}, {}).run(Function((), [call], call))
+    return _as_constants(result)
+
+
+def _is_static(call: Call) -> bool:
+    leaves = tree_leaves((map_values(call.args, lambda _: None), dict(call.attrs)))
+    return _has_static_tensors(call.type) and not any(isinstance(leaf, sympy.Basic) for leaf in leaves)
+
+
+def _has_static_tensors(type: Type) -> bool:
+    if isinstance(type, TupleType):
+        return all(map(_has_static_tensors, type.items))
+    return isinstance(type, TensorType) and isinstance(type.count, int)
+
+
+def _stored_count(constant: Constant) -> int:
+    return min(constant.tensor.numel(), constant.tensor.untyped_storage().nbytes() // constant.tensor.itemsize)
+
+
+def _as_constants(result: Any) -> Operand:
+    return Constant(result) if isinstance(result, torch.Tensor) else tuple(map(_as_constants, result))

@@ -1,0 +1,71 @@
+"""Groups each convolution or linear layer with what its kernel can do on the way in and out.
+
+    [zero padding] -> layer -> [residual add] -> [activation]
+
+An activation is any run of pointwise calls that reads nothing but the layer's result.
+"""
+
+from collections.abc import Mapping
+
+import torch
+
+from rushlight.ir.composite import group_calls
+from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
+from rushlight.ir.walk import find_users
+from rushlight.ops.convolution import takes_padding
+from rushlight.ops.epilogue import as_activation
+from rushlight.ops.registry import LAYERS, POINTWISE
+
+aten = torch.ops.aten
+Users = Mapping[Value, list[Value]]
+_LONGEST_ACTIVATION = 24
+
+
+def fuse_layers(function: Function) -> Function:
+    users = find_users(function)
+    position = {call: index for index, call in enumerate(function.body)}
+    taken: set[Value] = set()
+    groups = []
+    # Backwards, so that when two layers are added together the later one does the adding.
+    for layer in reversed(function.body):
+        if layer.callee in LAYERS and layer.tensor_type.dtype == torch.float32:
+            group = [*_padding(layer, users), layer]
+            group += [add for add in _residual(layer, users) if add not in taken]
+            group += _activation(group[-1], users, position)
+            taken.update(group)
+            groups.append(group)
+    return group_calls(function, "layer", groups)
+
+
+def _padding(layer: Call, users: Users) -> list[Call]:
+    pad = layer.args[0]
+    return [pad] if isinstance(pad, Call) and len(users[pad]) == 1 and takes_padding(layer, pad) else []
+
+
+def _residual(layer: Call, users: Users) -> list[Call]:
+    add, *others = users[layer]
+    if others or not isinstance(add, Call) or not is_call(add, aten.add.Tensor) or add.attrs["alpha"] != 1:
+        return []
+    return [add] if all(isinstance(arg, Value) and arg.type == layer.type for arg in add.args) else []
+
+
+def _activation(source: Call, users: Users, position: Mapping[Call, int]) -> list[Call]:
+    """The longest such run in which only the last result is read by anything else."""
+    run = [source]
+    longest: list[Call] = []
+    while len(run) <= _LONGEST_ACTIVATION:
+        readers = {user for call in run for user in users[call] if isinstance(user, Call) and user not in run}
+        ready = [call for call in readers if _reads_only(call, run)]
+        if not ready:
+            break
+        run.append(min(ready, key=position.__getitem__))
+        is_closed = all(user in run for call in run[:-1] for user in users[call])
+        if is_closed and run[-1].type == source.type:
+            longest = run[1:]
+    return longest if longest and as_activation(source, longest) else []
+
+
+def _reads_only(call: Call, run: list[Call]) -> bool:
+    outside = [value for value in values_in(call.args) if value not in run]
+    are_numbers = all(isinstance(value, Constant) and value.tensor.numel() == 1 for value in outside)
+    return call.callee in POINTWISE and are_numbers and call.tensor_type.shape == run[0].tensor_type.shape

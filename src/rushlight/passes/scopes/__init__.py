@@ -1,0 +1,1 @@
+"""The passes that turn a scoped trace into methods of modules."""

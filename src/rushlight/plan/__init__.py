@@ -1,0 +1,1 @@
+"""The Plan: a list of kernel calls, the buffers that they work on, and packed weights."""

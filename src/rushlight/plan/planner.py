@@ -1,0 +1,96 @@
+"""Collects the steps of a Plan. Operators lower by calling it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rushlight.errors import UnsupportedError
+from rushlight.ir.nodes import Call, Span
+from rushlight.ir.printer import operator_name
+from rushlight.ir.sizes import Shape, Size, product, upper_bound
+from rushlight.ir.types import TensorType
+from rushlight.kernels import Kernel
+from rushlight.plan.nests import make_nest
+from rushlight.plan.scalars import Scalar, load
+from rushlight.plan.steps import Argument, Step
+from rushlight.plan.views import Buffer, View, dense_strides
+
+DTYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
+
+
+def check_dtype(dtype: torch.dtype) -> None:
+    if dtype not in DTYPES:
+        advice = "; convert the model and its inputs with .float()" if dtype.is_floating_point else ""
+        raise UnsupportedError(f"{dtype} is not supported{advice}")
+
+
+class Planner:
+    """Layout is settled here: a kernel asks for the order that it needs, and gets a copy only if it must."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.operator = ""
+        self.span = Span()
+        self.tied: set[View] = set()  # weights that a linear layer packs
+        self.packed: dict[View, View] = {}
+        self._copies: dict[tuple[View, tuple[int, ...]], View] = {}
+
+    def enter(self, call: Call) -> None:
+        """The steps from here on are charged to this call."""
+        self.operator, self.span = operator_name(call.callee), call.span
+
+    def allocate(self, type: TensorType, order: Sequence[int] | None = None) -> View:
+        check_dtype(type.dtype)
+        upper_bound(type.count)
+        return View.dense(Buffer(type.dtype, type.count), type.shape, order)
+
+    def constant(self, array: NDArray[Any]) -> View:
+        """Stores each element once, in whatever order they already lie."""
+        distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides) + (...,)]
+        order = sorted(range(array.ndim), key=lambda axis: -abs(distinct.strides[axis]))
+        data = np.ascontiguousarray(distinct.transpose(order)).reshape(-1)
+        buffer = Buffer(getattr(torch, data.dtype.name), data.size, data)
+        return View.dense(buffer, distinct.shape, order).broadcast(array.shape)
+
+    def call(self, kernel: Kernel, work: Size, /, **arguments: Argument) -> None:
+        assert arguments.keys() == set(kernel.fields), f"{kernel.name}: {arguments.keys() ^ set(kernel.fields)}"
+        if work != 0:
+            ordered = {field: arguments[field] for field in kernel.fields}
+            self.steps.append(Step(kernel, work, ordered, self.operator, self.span))
+
+    def store(self, out: View, value: Scalar, reduced: Sequence[int] = (), is_scan: bool = False) -> None:
+        """Computes `value` for each element of `out`, which is broadcast along the axes that are reduced."""
+        if product(size for axis, size in enumerate(out.shape) if is_scan or axis not in reduced) != 0:
+            nest, work, arguments = make_nest(out, value.to(out.dtype), reduced, is_scan)
+            self.steps.append(Step(nest, work, arguments, self.operator, self.span))
+
+    def copy(self, out: View, source: View) -> None:
+        self.store(out, load(source.broadcast(out.shape)))
+
+    def dense(self, view: View, order: Sequence[int] | None = None) -> View:
+        """The same tensor with no gaps, and its axes in memory in `order`. Row-major by default."""
+        order = tuple(range(view.rank) if order is None else order)
+        if view.is_dense(order):
+            return replace(view, strides=dense_strides(view.shape, order))
+        if view.is_constant:
+            data = np.ascontiguousarray(view.array().transpose(order))
+            return View.dense(self.constant(data).buffer, view.shape, order)
+        if (view, order) not in self._copies:
+            self._copies[view, order] = self.allocate(TensorType(view.dtype, view.shape), order)
+            self.copy(self._copies[view, order], view)
+        return self._copies[view, order]
+
+    def reshape(self, view: View, shape: Shape) -> View:
+        if reshaped := view.reshaped(shape):
+            return reshaped
+        dense = self.dense(view)
+        return replace(View.dense(dense.buffer, shape), offset=dense.offset)
+
+    def rows(self, view: View) -> View:
+        """As a matrix of the last axis, whose rows may lie apart but have adjacent elements."""
+        shape = (product(view.shape[:-1]), view.shape[-1])
+        return self.reshape(view if view.has_unit_stride() else self.dense(view), shape)

@@ -1,0 +1,157 @@
+"""The expression that a loop nest computes for one element."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import sympy
+import torch
+
+from rushlight.errors import UnsupportedError
+from rushlight.ir.sizes import Shape, Size
+from rushlight.plan.views import Buffer, View
+
+Number: TypeAlias = "Scalar | bool | int | float"
+
+# Functions of kernels/math, which exist for float32 alone.
+MATH = frozenset(
+    {"exp", "expm1", "log", "log1p", "pow", "sqrt", "sigmoid", "erf", "erfc", "gelu"}
+    | {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
+    | {"floor", "ceil", "trunc", "round", "fmod", "copysign"}
+)
+COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """offset + strides[0] * i0 + strides[1] * i1 + ..., over the nest's loop counters."""
+
+    offset: Size
+    strides: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    """`op` is literal, position, load, checked, cast, where, a reduction's name after `reduce_`, or arithmetic.
+
+    Python's operators build further expressions. A plain number takes the dtype of the Scalar beside it.
+    """
+
+    op: str
+    dtype: torch.dtype
+    operands: tuple[Scalar, ...] = ()
+    value: Any = None
+    grid: Grid | None = None
+    buffer: Buffer | None = None
+
+    def to(self, dtype: torch.dtype) -> Scalar:
+        return self if dtype == self.dtype else Scalar("cast", dtype, (self,))
+
+    def equals(self, other: Number) -> Scalar:
+        return apply("eq", self, other)
+
+    def differs(self, other: Number) -> Scalar:
+        return apply("ne", self, other)
+
+    def __lt__(self, other: Number) -> Scalar:
+        return apply("lt", self, other)
+
+    def __le__(self, other: Number) -> Scalar:
+        return apply("le", self, other)
+
+    def __gt__(self, other: Number) -> Scalar:
+        return apply("lt", other, self)
+
+    def __ge__(self, other: Number) -> Scalar:
+        return apply("le", other, self)
+
+    def __add__(self, other: Number) -> Scalar:
+        return apply("or" if self.dtype == torch.bool else "add", self, other)
+
+    def __sub__(self, other: Number) -> Scalar:
+        return apply("sub", self, other)
+
+    def __rsub__(self, other: Number) -> Scalar:
+        return apply("sub", other, self)
+
+    def __mul__(self, other: Number) -> Scalar:
+        return apply("and" if self.dtype == torch.bool else "mul", self, other)
+
+    def __truediv__(self, other: Number) -> Scalar:
+        return apply("div", self, other)
+
+    def __rtruediv__(self, other: Number) -> Scalar:
+        return apply("div", other, self)
+
+    def __neg__(self) -> Scalar:
+        return apply("neg", self)
+
+    def __and__(self, other: Number) -> Scalar:
+        return apply("and", self, other)
+
+    def __or__(self, other: Number) -> Scalar:
+        return apply("or", self, other)
+
+    def __xor__(self, other: Number) -> Scalar:
+        return apply("xor", self, other)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Scalar has no value at build time: use where()")
+
+
+def scalar(number: Number | Size, dtype: torch.dtype) -> Scalar:
+    """A number, a dynamic size or another Scalar, converted as PyTorch converts it."""
+    if isinstance(number, Scalar):
+        return number.to(dtype)
+    if isinstance(number, sympy.Basic):
+        return position(number).to(dtype)
+    widest = torch.float64 if isinstance(number, float) else torch.int64
+    return Scalar("literal", dtype, value=torch.tensor(number, dtype=widest).to(dtype).item())
+
+
+def position(offset: Size, strides: Shape = ()) -> Scalar:
+    """An integer that follows the loop counters. With no strides it is a size, passed to the kernel as data."""
+    return Scalar("position", torch.int64, grid=Grid(offset, strides))
+
+
+def load(view: View, displacement: Scalar | None = None) -> Scalar:
+    """The view's element, or the one `displacement` further on. The view has the shape of the nest."""
+    operands = () if displacement is None else (displacement,)
+    return Scalar("load", view.dtype, operands, grid=Grid(view.offset, view.strides), buffer=view.buffer)
+
+
+def checked(index: Scalar, size: Size) -> Scalar:
+    """The index itself. The kernel stops with a status unless it is in [0, size)."""
+    return Scalar("checked", torch.int64, (index.to(torch.int64), position(size)))
+
+
+def apply(op: str, *operands: Number) -> Scalar:
+    dtype = next(each.dtype for each in operands if isinstance(each, Scalar))
+    if op in MATH and dtype != torch.float32:
+        raise UnsupportedError(f"{op} is computed only in float32, not {dtype}")
+    return Scalar(op, torch.bool if op in COMPARISONS else dtype, tuple(scalar(each, dtype) for each in operands))
+
+
+def where(condition: Scalar, yes: Number, no: Number) -> Scalar:
+    dtype = next(each.dtype for each in (yes, no) if isinstance(each, Scalar))
+    return Scalar("where", dtype, (condition.to(torch.bool), scalar(yes, dtype), scalar(no, dtype)))
+
+
+def reduce(kind: str, value: Scalar) -> Scalar:
+    """sum, prod, max, min, argmax or argmin over the nest's reduced axes."""
+    return Scalar(f"reduce_{kind}", torch.int64 if kind.startswith("arg") else value.dtype, (value,))
+
+
+def in_order(result: Scalar) -> list[Scalar]:
+    """Each part of an expression once, operands first."""
+    parts: dict[Scalar, None] = {}
+
+    def visit(part: Scalar) -> None:
+        if part not in parts:
+            for operand in part.operands:
+                visit(operand)
+            parts[part] = None
+
+    visit(result)
+    return list(parts)

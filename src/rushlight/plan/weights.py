@@ -1,0 +1,36 @@
+"""Places the weights that a Plan reads. Equal ones are stored once."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rushlight.plan.memory import aligned
+from rushlight.plan.steps import Plan
+from rushlight.plan.views import Buffer
+from rushlight.weights_file import HEADER_BYTES
+
+
+@dataclass(frozen=True)
+class Weights:
+    offsets: dict[Buffer, int]
+    arrays: dict[int, NDArray[Any]]  # by offset in the file
+    size: int
+    digest: bytes
+
+
+def place_weights(plan: Plan) -> Weights:
+    """In order of use, so that an inference reads the file from start to end."""
+    offsets: dict[Buffer, int] = {}
+    arrays: dict[int, NDArray[Any]] = {}
+    by_digest: dict[bytes, int] = {}
+    size = HEADER_BYTES
+    for buffer in dict.fromkeys(buffer for step in plan.steps for buffer in step.buffers()):
+        if buffer.data is None:
+            continue
+        offsets[buffer] = by_digest.setdefault(hashlib.sha256(buffer.data.data).digest(), size)
+        if offsets[buffer] == size:
+            arrays[size] = buffer.data
+            size += aligned(max(buffer.data.nbytes, 1))
+    return Weights(offsets, arrays, size, hashlib.sha256(b"".join(by_digest)).digest())

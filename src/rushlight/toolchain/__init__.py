@@ -1,0 +1,1 @@
+"""Targets, and the compiler that comes with the ziglang package."""

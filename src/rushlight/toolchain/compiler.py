@@ -1,0 +1,54 @@
+"""Drives clang, lld and ar. They are called directly, since `zig cc` would cache every build for ever."""
+
+import subprocess
+from pathlib import Path
+
+import ziglang
+
+from rushlight.errors import Error
+from rushlight.toolchain.cache import cached_file
+from rushlight.toolchain.targets import Target
+
+_ZIG = Path(ziglang.__file__).parent
+_HEADERS = _ZIG / "lib" / "include"
+
+# The kernels are vectorized and unrolled by hand, so the compiler's attempts would add only bytes.
+_COMPILE = "-O2 -g0 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -ffunction-sections -fdata-sections"
+_FREESTANDING = "-fPIC -ffreestanding -nostdinc -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables"
+_LINK = "-shared --no-undefined --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu"
+
+
+def _zig(*arguments: str | Path, folder: Path | None = None) -> None:
+    result = subprocess.run([_ZIG / "zig", *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise Error(f"{arguments[0]} failed:\n{result.stderr.strip()}")
+
+
+def compile_object(folder: Path, source: str, output: str, target: Target) -> None:
+    """File names are relative to `folder`, which keeps this machine's paths out of the result."""
+    flags = [
+        f"--target={target.triple}",
+        *_COMPILE.split(),
+        *_FREESTANDING.split(),
+        "-fno-ident",
+        f"-isystem{_HEADERS}",
+    ]
+    if target.isa.intrinsics:
+        # Parsing the intrinsics takes longer than compiling a small model.
+        header = _HEADERS / target.isa.intrinsics
+        key = repr((flags, header, header.stat().st_mtime_ns))
+        parsed = cached_file(key, ".pch", lambda path: _zig("clang", *flags, "-x", "c-header", header, "-o", path))
+        flags += ["-include-pch", str(parsed)]
+    _zig("clang", *flags, "-c", source, "-o", output, folder=folder)
+
+
+def link_shared(folder: Path, object_file: str, output: str) -> None:
+    _zig("ld.lld", *_LINK.split(), "--no-rosegment", f"-soname={output}", object_file, "-o", output, folder=folder)
+
+
+def compile_library(folder: Path, name: str, target: Target) -> None:
+    """NAME.c to libNAME.a and libNAME.so."""
+    compile_object(folder, f"{name}.c", f"{name}.o", target)
+    link_shared(folder, f"{name}.o", f"lib{name}.so")
+    _zig("ar", "rcsD", f"lib{name}.a", f"{name}.o", folder=folder)
+    (folder / f"{name}.o").unlink()
