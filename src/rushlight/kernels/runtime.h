@@ -22,12 +22,13 @@ RL_INLINE uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slo
 }
 
 /* A profiler defines this to read a clock. */
-#ifndef RL_AFTER_STEP
-#define RL_AFTER_STEP()
+#ifndef RL_STEP_BOUNDARY
+#define RL_STEP_BOUNDARY()
 #endif
 
 /* rl_arguments and rl_dispatch are generated. Kernel 0 ends the table. */
 static int rl_run(const uint8_t *table, const uintptr_t *slots) {
+    RL_STEP_BOUNDARY();
     for (rl_size kernel; (kernel = (rl_size)rl_read_number(&table));) {
         rl_arguments arguments;
         rl_size work = (rl_size)rl_read_argument(&table, slots), count = (rl_size)rl_read_number(&table);
@@ -37,7 +38,7 @@ static int rl_run(const uint8_t *table, const uintptr_t *slots) {
         }
         int status = rl_dispatch(kernel, &arguments, 0, work);
         if (status != RL_OK) return status;
-        RL_AFTER_STEP();
+        RL_STEP_BOUNDARY();
     }
     return RL_OK;
 }

@@ -1,0 +1,123 @@
+"""Measures the zoo beside eager PyTorch and ONNX Runtime, on one thread, in one interleaved run.
+
+`python benchmarks/compare.py [NAME...]` prints a Markdown table. docs/performance.md describes the method.
+"""
+
+import gc
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
+
+import onnxruntime
+import torch
+import zoo
+from torch import Tensor, nn
+
+import rushlight
+from rushlight import accuracy
+from rushlight.report.profile import timed
+from rushlight.report.units import format_bytes, format_seconds
+
+OUT = Path(__file__).parents[1] / "build" / "bench"
+ROUNDS = 15
+SECONDS_A_TURN = 0.2
+
+
+@dataclass(frozen=True)
+class Result:
+    row: list[str]
+    speedup: float
+
+
+def other_inputs(examples: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Not the inputs that the build saw: new floats, and integers in a new order."""
+    torch.manual_seed(1)
+    return tuple(
+        torch.randn_like(each) if each.is_floating_point() else each[..., torch.randperm(each.shape[-1])]
+        for each in examples
+    )
+
+
+def build_from_cold(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> float:
+    """Seconds for the whole command, from a .pt2 archive, in a new process with an empty cache."""
+    archive = OUT / f"{name}.pt2"
+    torch.export.save(torch.export.export(model, examples), archive)
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "rushlight", "build", archive, "-o", OUT / name]
+        environment = {**os.environ, "XDG_CACHE_HOME": cache}
+        seconds = timed(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+    archive.unlink()
+    return seconds
+
+
+def onnx_session(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> onnxruntime.InferenceSession:
+    path = OUT / f"{name}.onnx"
+    if not path.exists():
+        torch.onnx.export(model, examples, path, dynamo=True, external_data=False, verbose=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def interleaved(runners: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Each runner's median in each round. A turn starts with an untimed call, which refills the caches."""
+    medians: dict[str, list[float]] = {name: [] for name in runners}
+    gc.collect()
+    for _ in range(ROUNDS):
+        for name, run in runners.items():
+            calls = max(2, round(SECONDS_A_TURN / timed(run)))
+            medians[name].append(statistics.median(timed(run) for _ in range(calls)))
+    return medians
+
+
+def measure(name: str) -> Result:
+    model, examples = zoo.load(name)
+    build_seconds = build_from_cold(name, model, examples)
+    library, session = rushlight.load(OUT / name), onnx_session(name, model, examples)
+    manifest = json.loads((OUT / name / "manifest.json").read_bytes())
+
+    tensors = other_inputs(examples)
+    arrays = [each.numpy() for each in tensors]
+    feed = {port.name: array for port, array in zip(session.get_inputs(), arrays, strict=True)}
+    with torch.inference_mode():
+        error = accuracy.error(library(*arrays), model(*tensors))
+        times = interleaved(
+            {
+                "ours": lambda: library(*arrays),
+                "onnx": lambda: session.run(None, feed),
+                "eager": lambda: model(*tensors),
+            }
+        )
+    speedups = {
+        peer: statistics.median(theirs / ours for theirs, ours in zip(times[peer], times["ours"], strict=True))
+        for peer in ("onnx", "eager")
+    }
+    row = [name, *(format_bytes(manifest[f"{part}_bytes"]) for part in ("code", "weights", "memory"))]
+    row += [f"{error:.1e}", f"{build_seconds:.0f} s", *(format_seconds(statistics.median(t)) for t in times.values())]
+    return Result([*row, *(f"{speedup:.2f}x" for speedup in speedups.values())], speedups["onnx"])
+
+
+def main(names: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    OUT.mkdir(parents=True, exist_ok=True)
+    results = [measure(name) for name in names]
+    titles = ["Model", "Code", "Weights", "Workspace", "Error", "Build", "rushlight", "ONNX Runtime", "PyTorch"]
+    titles += ["vs ONNX Runtime", "vs PyTorch"]
+    for row in (titles, ["---"] * len(titles), *(result.row for result in results)):
+        print(f"| {' | '.join(row)} |")
+    print(f"\nGeometric mean against ONNX Runtime: {statistics.geometric_mean(r.speedup for r in results):.2f}x")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(zoo.MODELS))

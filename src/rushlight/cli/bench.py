@@ -1,0 +1,47 @@
+"""`rushlight bench`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.table import Column, Table
+from typer import Argument, Option
+
+from rushlight.cli.arrays import read_arrays
+from rushlight.cli.console import out
+from rushlight.loader.folder import read_manifest
+from rushlight.loader.library import check_threads, forward_entry
+from rushlight.report.profile import latency, made_up_inputs, step_times
+from rushlight.report.units import format_seconds
+
+_SECONDS = 1.0
+
+
+def bench(
+    folder: Annotated[Path, Argument(help="A folder that build wrote.")],
+    inputs: Annotated[list[Path] | None, Argument(help="A .npy file for each input; made up if left out.")] = None,
+    threads: Annotated[int, Option(help="Must be 1.")] = 1,
+) -> None:
+    """Measure a library's latency, in total and by module."""
+    check_threads(threads)
+    manifest = read_manifest(folder)
+    entry = forward_entry(folder, manifest)
+    arrays = read_arrays(inputs) if inputs else made_up_inputs(entry.description)
+    total = latency(entry, arrays, _SECONDS)
+    out.print(_by_module(entry.description["steps"], step_times(folder, manifest, arrays, _SECONDS)), soft_wrap=False)
+    out.print(f"\nLatency: {format_seconds(total)} in total (median, one thread, called from Python)")
+
+
+def _by_module(steps: list[dict[str, Any]], seconds: list[float]) -> Table:
+    """A fused step is charged to its convolution or linear layer, or else to its last operator."""
+    times: dict[str, float] = defaultdict(float)
+    operators: dict[str, dict[str, None]] = defaultdict(dict)
+    for step, time in zip(steps, seconds, strict=True):
+        times[step["module"]] += time
+        operators[step["module"]][(step["origin"] or [step["operator"]])[0].removeprefix("aten.").split(".")[0]] = None
+    figures = (Column(title, justify="right", no_wrap=True) for title in ("Time", "Share"))
+    table = Table(*figures, Column("Module", overflow="fold"), Column("Operators", overflow="fold"), box=None)
+    for module, time in times.items():
+        share = time / (sum(seconds) or 1)
+        table.add_row(format_seconds(time), f"{share:.1%}", module or "(top)", ", ".join(operators[module]))
+    return table

@@ -1,0 +1,61 @@
+"""`rushlight build`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rushlight.cli.console import err, out
+from rushlight.loader.folder import Manifest
+from rushlight.report.units import format_bytes
+
+Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAME.")]
+Shapes = Annotated[
+    list[str] | None, Option("--shape", help="An hf: model's input shape, as in input_ids=1x64. Repeat for each input.")
+]
+
+
+def build(
+    model: Model,
+    folder: Annotated[Path, Option("--out", "-o", help="The folder to write.")],
+    name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
+    target: Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")] = "native",
+    shapes: Shapes = None,
+) -> None:
+    """Compile a model, check it against PyTorch, and print its sizes and error."""
+    with _progress() as progress:
+        progress("Loading PyTorch")
+        from rushlight.capture.sources import parse_shapes
+        from rushlight.driver.build import build_folder, check_options
+        from rushlight.driver.trace import scoped_trace
+        from rushlight.passes.order import STRUCTURE, run_passes
+
+        chosen = check_options(folder, name, target)
+        progress("Tracing")
+        program = run_passes(scoped_trace(model, None, shapes=parse_shapes(shapes or [])), STRUCTURE)
+        manifest = build_folder(program, folder, name, chosen, progress)
+    out.print(summary(folder, manifest))
+
+
+def summary(folder: Path, manifest: Manifest) -> str:
+    isa, error = manifest["target"]["isa"], manifest["error"]
+    rows = {
+        "code size": format_bytes(manifest["code_bytes"]),
+        "weights": format_bytes(manifest["weights_bytes"]),
+        "workspace": format_bytes(manifest["memory_bytes"]),
+        "error": f"not checked: this processor lacks {isa}" if error is None else f"{error:.1e} against PyTorch",
+    }
+    lines = [f"  {label:<10} {figure}" for label, figure in rows.items()]
+    return "\n".join([f"Built {manifest['name']} for {isa} in {folder}", *lines])
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal, and a line for each stage in a log."""
+    if not err.is_terminal:
+        yield lambda stage: err.print(f"{stage}...")
+        return
+    with err.status("") as status:
+        yield status.update

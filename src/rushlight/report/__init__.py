@@ -1,0 +1,1 @@
+"""Sizes and profiles of a built folder."""

@@ -1,0 +1,76 @@
+"""How long a library takes, in total and step by step."""
+
+import ctypes
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rushlight.errors import Error
+from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.library import Entry, forward_entry
+from rushlight.size_formulas import evaluate
+from rushlight.toolchain.compiler import compile_object, link_shared
+from rushlight.toolchain.targets import find_target
+
+_FEWEST_RUNS = 3
+
+
+def made_up_inputs(entry: dict[str, Any]) -> list[NDArray[Any]]:
+    """Of the examples' shapes. Integers stay within the examples' range, since they may be indices."""
+    random = np.random.default_rng(0)
+    sizes = {each["name"]: each["example"] for each in entry["dimensions"]}
+    inputs = []
+    for port in entry["inputs"]:
+        shape = [evaluate(size, sizes) for size in port["shape"]]
+        span = port.get("example_range")
+        values = random.integers(span[0], span[1], shape, endpoint=True) if span else random.standard_normal(shape)
+        inputs.append(np.asarray(values, port["dtype"]))
+    return inputs
+
+
+def _runs(seconds: float) -> Iterator[int]:
+    deadline, count = time.perf_counter() + seconds, 0
+    while count < _FEWEST_RUNS or time.perf_counter() < deadline:
+        yield (count := count + 1)
+
+
+def timed(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def latency(entry: Entry, inputs: Sequence[object], seconds: float) -> float:
+    """The median time of a call from Python, in seconds."""
+    entry.run(inputs)
+    return statistics.median(timed(lambda: entry.run(inputs)) for _ in _runs(seconds))
+
+
+def step_times(folder: Path, manifest: Manifest, inputs: Sequence[object], seconds: float) -> list[float]:
+    """The median time of each step. The shipped library has no clock, so its source is compiled again with one."""
+    source = file_in(folder, f"{manifest['name']}.c")
+    if not source.is_file():
+        raise Error(f"{source} is missing, and timing by module needs it")
+    with tempfile.TemporaryDirectory(prefix="rushlight-") as name:
+        scratch = Path(name)
+        shutil.copy(source, scratch / "library.c")
+        (scratch / "profiler.c").write_bytes(files(__package__).joinpath("profiler.c").read_bytes())
+        compile_object(scratch, "profiler.c", "profiler.o", find_target(manifest["target"]["isa"]))
+        link_shared(scratch, "profiler.o", "profiler.so")
+        entry = forward_entry(folder, manifest, scratch / "profiler.so")
+
+    clock = np.zeros((len(entry.description["steps"]) + 1, 2), np.int64)
+    samples = []
+    for _ in _runs(seconds):
+        entry.context.library.rl_profile_start(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p(clock.ctypes.data))
+        entry.run(inputs)
+        samples.append(np.diff(clock[:, 0]) + np.diff(clock[:, 1]) * 1e-9)
+    return list(map(float, np.median(samples, axis=0)))
