@@ -33,7 +33,7 @@ def _structs() -> dict[str, str]:
 
 
 def _fields(struct: str) -> list[str]:
-    fields = []
+    fields: list[str] = []
     for member in _structs()[struct].split(";")[:-1]:
         type, *names = re.findall(r"\w+", member.replace("const ", ""))
         fields += _fields(type) if type in _structs() else names
@@ -61,4 +61,5 @@ MATMUL = Kernel("rl_f32_matmul", "cpu/matmul.h")
 PACK = Kernel("rl_f32_pack", "cpu/pack.h")
 AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
+WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")
 SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")

@@ -32,6 +32,11 @@ RL_INLINE float rl_real_value(rl_real bits) {
     return word.value;
 }
 
+RL_INLINE rl_real rl_real_bits(float value) {
+    union { float value; int32_t bits; } word = {value};
+    return word.bits;
+}
+
 RL_INLINE rl_size rl_least(rl_size a, rl_size b) { return a < b ? a : b; }
 RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 

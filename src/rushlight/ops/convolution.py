@@ -18,6 +18,7 @@ from rushlight.ops.joining import constant_pad
 from rushlight.ops.matmul import gemm_blocking, multiply
 from rushlight.ops.registry import expands, layer
 from rushlight.ops.windows import CHANNELS_LAST, Window, channels_last, pair, require_float32
+from rushlight.ops.winograd import suits_winograd, winograd
 from rushlight.plan.packing import PANEL, pack
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
@@ -75,6 +76,8 @@ def _convolution(
     fused = epilogue.arguments(plan, bias, order)
     if groups == x.shape[1] == y.shape[1] > 1:
         _depthwise(plan, channels_last(plan, x), weight, y, window, fused)
+    elif groups == 1 and suits_winograd(weight, y, window):
+        winograd(plan, channels_last(plan, x), weight, y, window, fused)
     else:
         _dense(plan, x, weight, y, window, groups, fused)
     return result

@@ -99,8 +99,8 @@ def _unusual_linear(builder: Builder, out: TensorType, x: Value, weight: Value, 
 def _linear(plan: Planner, out: TensorType, epilogue: Epilogue, x: View, weight: View, bias: View | None) -> View:
     result = plan.allocate(out)
     rows, weights = plan.rows(x), pack_rows(plan, weight)
-    matrices = (view.broadcast((1, *view.shape)) for view in (rows, weights, plan.rows(result)))
-    multiply(plan, *matrices, epilogue=epilogue.arguments(plan, bias))
+    rows, weights, y = (view.broadcast((1, *view.shape)) for view in (rows, weights, plan.rows(result)))
+    multiply(plan, rows, weights, y, epilogue.arguments(plan, bias))
     return result
 
 

@@ -5,6 +5,12 @@ typedef struct {
     rl_size activation; /* a case of rl_activation, or 0 for none */
 } rl_epilogue;
 
+RL_INLINE void rl_plain_epilogue(rl_epilogue *e) {
+    e->bias = e->residual = NULL;
+    e->low = rl_real_bits(-RL_INFINITY), e->high = rl_real_bits(RL_INFINITY);
+    e->activation = 0;
+}
+
 /* The model's own activations: RL_ACTIVATIONS says how many there are, and this function is generated. */
 RL_INLINE rl_vec rl_activation(rl_size which, rl_vec x);
 

@@ -21,23 +21,48 @@ typedef struct {
     rl_size image, y, x;
 } rl_pixel;
 
-/* Points each row of the strip at its pixel's taps from `first_tap` on, or at zeros. Moves `pixel` past the strip. */
-RL_INLINE void rl_point_at_windows(rl_strip *s, const rl_window *w, const float *x, const float *zeros,
-                                   rl_size first_tap, rl_pixel *pixel) {
-    rl_size first_y = first_tap ? first_tap / w->taps_x : 0, first_x = first_tap - first_y * w->taps_x;
+/* A block of taps: how far each is from its window's corner, in rows, in columns and in elements. */
+typedef struct {
+    rl_size down[RL_MOST_TAPS], across[RL_MOST_TAPS], offset[RL_MOST_TAPS];
+} rl_taps;
+
+RL_INLINE void rl_locate_taps(rl_taps *taps, const rl_window *w, rl_size first, rl_size count) {
+    rl_size y = first / w->taps_x, x = first % w->taps_x;
+    for (rl_size tap = 0; tap < count; tap++) {
+        taps->down[tap] = y * w->dilation_y;
+        taps->across[tap] = x * w->dilation_x;
+        taps->offset[tap] = taps->down[tap] * w->row_step + taps->across[tap] * w->pixel_step;
+        if (++x == w->taps_x) x = 0, y++;
+    }
+}
+
+/* Points each row of the strip at its pixel's taps, or at zeros, and moves `pixel` past the strip. */
+RL_INLINE void rl_point_at_windows(rl_strip *s, const rl_window *w, const rl_taps *taps, const float *x,
+                                   const float *zeros, rl_pixel *pixel) {
+    rl_size count = s->taps, reach_y = (w->taps_y - 1) * w->dilation_y, reach_x = (w->taps_x - 1) * w->dilation_x;
     for (rl_size i = 0; i < RL_TILE_ROWS; i++) {
         rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * w->stride_x - w->pad_left;
-        rl_size y = top + first_y * w->dilation_y, column = left + first_x * w->dilation_x;
-        rl_size right = left + w->taps_x * w->dilation_x, image = pixel->image * w->image_step;
-        for (rl_size tap = 0; tap < s->taps; tap++) {
-            int inside = rl_inside(y, w->height) & rl_inside(column, w->width);
-            s->a[tap][i] = inside ? x + (image + y * w->row_step + column * w->pixel_step) : zeros;
-            if ((column += w->dilation_x) == right) column = left, y += w->dilation_y;
+        rl_size corner = pixel->image * w->image_step + top * w->row_step + left * w->pixel_step;
+        if (top >= 0 && left >= 0 && top + reach_y < w->height && left + reach_x < w->width) {
+            for (rl_size tap = 0; tap < count; tap++) s->a[tap][i] = x + (corner + taps->offset[tap]);
+        } else {
+            for (rl_size tap = 0; tap < count; tap++) {
+                int inside = rl_inside(top + taps->down[tap], w->height) & rl_inside(left + taps->across[tap], w->width);
+                s->a[tap][i] = inside ? x + (corner + taps->offset[tap]) : zeros;
+            }
         }
         if (i + 1 >= s->rows && s->rows < RL_TILE_ROWS) continue;
         if (++pixel->x < w->out_width) continue;
         pixel->x = 0;
         if (++pixel->y == w->out_height) pixel->y = 0, pixel->image++;
+    }
+}
+
+/* Asks for a strip's results, or what is added to them, while its sums are still being made.
+   The processor does so unasked only where the rows are adjacent. */
+RL_INLINE void rl_prefetch_strip(const rl_strip *s, const float *first) {
+    for (rl_size row = 0; row < s->rows; row++) {
+        RL_UNROLL for (int j = 0; j < RL_COLUMN_BLOCK; j += RL_PANEL) rl_fetch(first, row * s->c_step + j);
     }
 }
 
@@ -89,15 +114,19 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                                         : s.b + s.taps * s.depth * RL_PANEL;
             const float *x = g->x + batch * g->x_batch + k, *addend = is_first ? e->residual : g->y;
             rl_pixel pixel = {first_pixel.image, first_pixel.y, first_pixel.x};
+            rl_taps located;
+            if (window) rl_locate_taps(&located, window, tap, s.taps);
 
             for (rl_size strip = 0; strip < strips; strip++) {
                 rl_size row = first_row + strip * RL_TILE_ROWS, at = batch * g->y_batch + row * g->y_step + column;
                 s.rows = rl_least(RL_TILE_ROWS, first_row + rows - row);
                 s.c = g->y + at;
                 s.addend = addend ? addend + at : NULL;
-                if (window) rl_point_at_windows(&s, window, x, zeros, tap, &pixel);
+                if (window) rl_point_at_windows(&s, window, &located, x, zeros, &pixel);
                 else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
                 rl_prefetch_share(&s, next, strip, strips);
+                if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);
+                if (is_first && addend) rl_prefetch_strip(&s, s.addend);
                 rl_multiply_strip(&s);
                 if (is_last) rl_activate(e, s.c, s.rows, s.columns, s.c_step);
             }

@@ -6,6 +6,8 @@
    columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
 #define RL_PANEL 16
 #define RL_MOST_TAPS 12
+#define RL_UNROLLED 4
+#define RL_STEPS_AHEAD 8 /* how early b is brought from the second-level cache to the first */
 
 typedef struct {
     const float *a[RL_MOST_TAPS][RL_TILE_ROWS]; /* pointers past the last row are valid too */
@@ -18,6 +20,21 @@ typedef struct {
 
 RL_INLINE void rl_point_at_rows(rl_strip *s, const float *a, rl_size step) {
     RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) s->a[0][i] = a + rl_least(i, s->rows - 1) * step;
+}
+
+/* Asks for a cache line, which may lie outside any buffer. */
+RL_INLINE void rl_fetch(const float *from, rl_size ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
+}
+
+RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const float *const *a, rl_size k, const float **b,
+                            int height, int width) {
+    rl_vec row[RL_TILE_VECTORS];
+    RL_UNROLL for (int j = 0; j < width; j++) row[j] = rl_load(b[j]), b[j] += RL_PANEL;
+    RL_UNROLL for (int i = 0; i < height; i++) {
+        rl_vec x = rl_splat(a[i][k]);
+        RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_fma(x, row[j], sums[i][j]);
+    }
 }
 
 /* `height` rows by `width` vectors from `column` on; the last vector has `lanes` columns. Spare rows repeat the last. */
@@ -33,18 +50,23 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_si
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
     }
 
+    int is_full = height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
     rl_size depth = s->depth;
     uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
     for (rl_size tap = 0; tap < s->taps; tap++) {
         const float *const *a = s->a[tap];
-        for (rl_size k = 0; k < depth; k++, prefetch += prefetch_step) {
-            __builtin_prefetch((const void *)prefetch, 0, 2);
-            rl_vec row[RL_TILE_VECTORS];
-            RL_UNROLL for (int j = 0; j < width; j++) row[j] = rl_load(b[j]), b[j] += RL_PANEL;
-            RL_UNROLL for (int i = 0; i < height; i++) {
-                rl_vec x = rl_splat(a[i][k]);
-                RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_fma(x, row[j], sums[i][j]);
+        rl_size k = 0;
+        /* The full tile does nearly all the work, so it alone is worth unrolling. */
+        for (; is_full && k + RL_UNROLLED <= depth; k += RL_UNROLLED) {
+            RL_UNROLL for (int step = 0; step < RL_UNROLLED; step++) {
+                if (step % 2 == 0) __builtin_prefetch((const void *)prefetch, 0, 2), prefetch += 2 * prefetch_step;
+                RL_UNROLL for (int j = 0; j < width; j += RL_PANEL / RL_LANES) rl_fetch(b[j], RL_STEPS_AHEAD * RL_PANEL);
+                rl_tile_step(sums, a, k + step, b, height, width);
             }
+        }
+        for (; k < depth; k++, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            rl_tile_step(sums, a, k, b, height, width);
         }
     }
     s->prefetch = prefetch;
