@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from os.path import commonprefix
 
 import torch
 from torch import nn
@@ -21,7 +20,7 @@ class ModuleTree:
     def __init__(self, model: object, weights: Mapping[str, torch.Tensor]) -> None:
         named = list(model.named_modules(remove_duplicate=False)) if isinstance(model, nn.Module) else []
         first_paths = {module: path for path, module in reversed(named)}
-        self._first_path = {path: first_paths[module] for path, module in named}
+        self._first_path: dict[str, str] = {path: first_paths[module] for path, module in named}
         self.weights = {self._weight_name(name): tensor.detach() for name, tensor in weights.items()}
         self._aliases = defaultdict(list)
         for name, tensor in self.weights.items():
@@ -39,4 +38,4 @@ class ModuleTree:
         """Export knows a tied weight by one name only; each module should read its own."""
         name = self._weight_name(name)
         aliases = [name, *self._aliases[tensor_identity(self.weights[name])]]
-        return max(aliases, key=lambda alias: len(commonprefix([alias.split("."), module.split(".")])))
+        return max(aliases, key=lambda alias: (alias.rpartition(".")[0] == module, alias.startswith(f"{module}.")))

@@ -50,7 +50,9 @@ class Interpreter:
         elif isinstance(type, TensorType):
             for size, actual in zip(type.shape, result.shape, strict=True):
                 unknown = [each for each in dimensions_in(size) if each not in self.sizes]
-                if len(unknown) == 1 and (solutions := sympy.solve(size.subs(self.sizes) - actual, unknown[0])):
+                if len(unknown) == 1 and (
+                    solutions := sympy.solve(sympy.S(size).subs(self.sizes) - actual, unknown[0])
+                ):
                     self.sizes[unknown[0]] = solutions[0]
 
     def _evaluate(self, operand: Any) -> Any:
