@@ -20,8 +20,17 @@ RL_FUNCTION rl_vec rl_load_strided(const float *from, rl_size step, rl_size coun
     return rl_load_part(lanes, count);
 }
 
+/* The floats that logic on three vectors made. Clang, up to 22 at least, gets the truth table wrong when it merges
+   such logic and a later choice into one AVX-512 instruction (llvm-project pull 209782), so this keeps them apart. */
+RL_INLINE rl_vec rl_from_logic(rl_ints bits) {
+#if defined(__clang__) && RL_LANES == 16
+    __asm__("" : "+v"(bits));
+#endif
+    return (rl_vec)bits;
+}
+
 RL_INLINE rl_vec rl_select(rl_ints where, rl_vec yes, rl_vec no) {
-    return (rl_vec)((where & (rl_ints)yes) | (~where & (rl_ints)no));
+    return rl_from_logic((where & (rl_ints)yes) | (~where & (rl_ints)no));
 }
 
 /* Set in the first `count` lanes. */
@@ -34,7 +43,7 @@ RL_INLINE rl_ints rl_first_lanes(rl_size count) {
 RL_INLINE rl_vec rl_abs(rl_vec x) { return (rl_vec)((rl_ints)x & INT32_MAX); }
 
 RL_INLINE rl_vec rl_copysign(rl_vec magnitude, rl_vec sign) {
-    return (rl_vec)(((rl_ints)magnitude & INT32_MAX) | ((rl_ints)sign & INT32_MIN));
+    return rl_from_logic(((rl_ints)magnitude & INT32_MAX) | ((rl_ints)sign & INT32_MIN));
 }
 
 /* These three keep NaN, as PyTorch does. */
