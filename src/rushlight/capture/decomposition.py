@@ -1,6 +1,7 @@
 """Traces PyTorch's own decomposition of one call."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
@@ -36,14 +37,21 @@ def pytorch_decomposition(call: Call, span: Span) -> Function | None:
 
     try:
         fakes = [world.fake(leaves[index]) for index in varying]
-        with quietly(), world.mode:
-            traced = make_fx(torch.func.functionalize(run), tracing_mode="symbolic")(*fakes)
+        with quietly(), _without_onednn(), world.mode:
+            traced = make_fx(run, tracing_mode="symbolic")(*fakes)
+            if _writes(traced):  # Functionalization sees inside a composite operator only once it is traced.
+                traced = make_fx(torch.func.functionalize(traced), tracing_mode="symbolic")(*fakes)
     except Exception:  # Decompositions reject arguments in every way there is. The call is then refused by name.
         return None
     if world.shapes.guards:  # It would hold only for some of the dynamic sizes.
         return None
     function = _read(traced, [leaves[index] for index in varying], world, span)
-    return function if type_of(function.result) == call.type and _is_functional(function) else None
+    return function if type_of(function.result) == call.type and not _writes(traced) else None
+
+
+def _without_onednn() -> AbstractContextManager[None]:
+    """With it, an LSTM decomposes into oneDNN's kernel and no further."""
+    return torch.backends.mkldnn.flags(enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None)
 
 
 @cache
@@ -74,5 +82,5 @@ def _read(traced: GraphModule, arguments: list[Any], world: FakeWorld, span: Spa
     return Function(params, body, reader.operand(traced.graph.output_node().args[0]))
 
 
-def _is_functional(function: Function) -> bool:
-    return not any(isinstance(call.callee, OpOverload) and call.callee._schema.is_mutable for call in function.body)
+def _writes(traced: GraphModule) -> bool:
+    return any(isinstance(node.target, OpOverload) and node.target._schema.is_mutable for node in traced.graph.nodes)

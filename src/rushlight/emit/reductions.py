@@ -9,6 +9,7 @@ from rushlight.emit.text import C_TYPES, literal
 from rushlight.plan.nests import Nest
 
 _COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
+_TERMS_BEFORE_SETTLING = 1 << 15
 
 
 def _identity(kind: str, dtype: torch.dtype) -> str:
@@ -39,6 +40,8 @@ class Accumulator:
     def start(self) -> list[str]:
         lost = f", lost = {self.identity}" * self.is_compensated
         total = f"{'rl_vec' if self.is_vector else C_TYPES[self.dtype]} total = {self.identity}{lost};"
+        if self.is_compensated:
+            return [total, "unsigned terms = 0;"]
         return [total, "int64_t best = 0;"] if self.kind.startswith("arg") else [total]
 
     def update(self) -> list[str]:
@@ -46,7 +49,9 @@ class Accumulator:
         if self.joins_lanes:
             value = f"rl_select(rl_first_lanes(lanes), {value}, {self.identity})"
         if self.is_compensated:
-            return [f"RL_ACCUMULATE(total, lost, {value});"]
+            # `lost` is a plain sum itself, so it is paid back before it grows long.
+            repay = f"if (++terms % {_TERMS_BEFORE_SETTLING} == 0) total = {self._settled()}, lost = {self.identity};"
+            return [f"RL_ACCUMULATE(total, lost, {value});", repay]
         if not self.kind.startswith("arg"):
             return [f"total = {self._combined(value)};"]
         # The first of equals wins, and NaN beats everything.
@@ -54,6 +59,9 @@ class Accumulator:
         if self.dtype.is_floating_point:
             better += f" || ({value} != {value} && total == total)"
         return [f"if ({better}) total = {value}, best = i{self.nest.outer_rank};"]
+
+    def _settled(self) -> str:
+        return "rl_settled(total, lost)" if self.is_vector else "lost == lost ? total + lost : total"
 
     def _combined(self, value: str) -> str:
         if not self.is_vector:
@@ -65,7 +73,7 @@ class Accumulator:
     def result(self) -> list[str]:
         total = "best" if self.kind.startswith("arg") else "total"
         if self.is_compensated:
-            total = "rl_settled(total, lost)" if self.is_vector else "lost == lost ? total + lost : total"
+            total = self._settled()
         if not self.joins_lanes:
             return [define(self.nest.operations, self.number, total)]
         joined = self._combined("rl_swap_lanes(total, distance)")

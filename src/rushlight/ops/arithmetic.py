@@ -79,6 +79,15 @@ def _rounded(how: str, x: Scalar) -> Scalar:
     return apply(how, x) if x.dtype.is_floating_point else x
 
 
+def _rounded_to(x: Scalar, decimals: int) -> Scalar:
+    unit = 10.0 ** abs(decimals)
+    return apply("round", x / unit) * unit if decimals < 0 else apply("round", x * unit) / unit
+
+
+def _ignoring_nan(extreme: str, a: Scalar, b: Scalar) -> Scalar:
+    return where(a.differs(a), b, where(b.differs(b), a, apply(extreme, a, b)))
+
+
 def _logical(combine: Any, element: Element, *operands: Scalar) -> Scalar:
     result: Scalar = combine(*(each.to(torch.bool) for each in operands))
     return result
@@ -95,6 +104,7 @@ pointwise("mul.Tensor mul.Scalar", operator.mul)
 pointwise("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", _divide)
 pointwise("floor_divide floor_divide.Scalar", partial(_divide, rounding_mode="floor"))
 pointwise("remainder.Tensor remainder.Scalar", _remainder)
+pointwise("remainder.Scalar_Tensor", lambda divisor, self: _remainder(scalar(self, divisor.dtype), divisor))
 pointwise("fmod.Tensor fmod.Scalar", _truncated_remainder)
 pointwise("pow.Tensor_Scalar", _power)
 pointwise("pow.Tensor_Tensor", partial(apply, "pow"))
@@ -106,9 +116,12 @@ pointwise("sign sgn", lambda x: x if x.dtype == torch.bool else (x > 0).to(x.dty
 pointwise("copysign.Tensor copysign.Scalar", partial(apply, "copysign"))
 pointwise("minimum", partial(apply, "minimum"))
 pointwise("maximum", partial(apply, "maximum"))
+pointwise("fmin", partial(_ignoring_nan, "minimum"))
+pointwise("fmax", partial(_ignoring_nan, "maximum"))
 pointwise("clamp clamp.Tensor", clamp)
 for _how in ("floor", "ceil", "trunc", "round"):
     pointwise(_how, partial(_rounded, _how))
+pointwise("round.decimals", _rounded_to)
 
 pointwise("eq.Tensor eq.Scalar", Scalar.equals, "promoted")
 pointwise("ne.Tensor ne.Scalar", Scalar.differs, "promoted")

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import sympy
 import torch
 
 from rushlight.ir.builder import Builder
@@ -29,7 +30,7 @@ def _filled_by(name: str, builder: Builder, out: TensorType, *like: Value, **att
 
 def _arange(out: Element, end: Any, start: Any = 0, step: Any = 1, **placement: Any) -> Scalar:
     """PyTorch counts in the widest type, and so does this."""
-    counted = torch.float64 if any(isinstance(each, float) for each in (start, step)) else torch.int64
+    counted = torch.int64 if all(sympy.S(each).is_integer for each in (start, step)) else torch.float64
     is_plain = start == 0 and step == 1
     return out.index(-1) if is_plain else out.index(-1).to(counted) * scalar(step, counted) + scalar(start, counted)
 

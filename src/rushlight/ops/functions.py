@@ -2,9 +2,15 @@
 
 import math
 from functools import partial
+from typing import Any
 
+import torch
+
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.types import TupleType
 from rushlight.ops.arithmetic import clamp
-from rushlight.ops.registry import pointwise
+from rushlight.ops.registry import expands, pointwise
 from rushlight.plan.scalars import Scalar, apply, where
 
 exp, expm1, log, log1p, sigmoid, tanh = (
@@ -40,3 +46,10 @@ pointwise("leaky_relu", lambda x, negative_slope: where(x > 0, x, x * negative_s
 pointwise("hardsigmoid", lambda x: clamp(x + 3, 0, 6) * (1 / 6))
 pointwise("hardswish", lambda x: x * clamp(x + 3, 0, 6) * (1 / 6))
 pointwise("softplus", lambda x, beta, threshold: where(x * beta > threshold, x, log1p(exp(x * beta)) / beta))
+
+
+@expands("rrelu_with_noise_functional")
+def _mean_slope(
+    builder: Builder, out: TupleType, x: Value, noise: Value, lower: float, upper: float, training: bool, generator: Any
+) -> Operand:
+    return None if training else (builder.aten(torch.ops.aten.leaky_relu.default, x, (lower + upper) / 2), noise)

@@ -70,6 +70,20 @@ def _checked_anyway(builder: Builder, out: TensorType, x: Value, indices: Sequen
     return builder.aten(aten.index.Tensor, x, indices)
 
 
+@expands("index_put")
+def _filled_under_mask(
+    builder: Builder, out: TensorType, x: Value, indices: Sequence[Value | None], value: Value, accumulate: bool
+) -> Operand:
+    """x[mask] = number. Any other write at indices is a scatter, which has no kernel."""
+    *skipped, mask = indices
+    if mask is None or any(skipped) or mask.tensor_type.dtype != torch.bool or value.tensor_type.count != 1:
+        return None
+    axes_after = out.rank - len(skipped) - mask.tensor_type.rank
+    spread = builder.aten(aten.reshape.default, mask, mask.tensor_type.shape + (1,) * axes_after)
+    number = builder.aten(aten.reshape.default, value, ())
+    return builder.aten(aten.where.self, spread, builder.aten(aten.add.Tensor, x, number) if accumulate else number, x)
+
+
 @lowers("index.Tensor")
 def _index(plan: Planner, out: TensorType, x: View, indices: Sequence[View | None]) -> View:
     """The indices broadcast together. Their axes replace the indexed ones if those are adjacent, else come first."""

@@ -8,10 +8,10 @@ import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, static
+from rushlight.ir.sizes import Size, simplified
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import expands, lowers
-from rushlight.ops.views import lower_diagonal, lower_select, lower_slice
+from rushlight.ops.views import is_negative, lower_diagonal, lower_select, lower_slice
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import scalar
 from rushlight.plan.views import View
@@ -33,7 +33,7 @@ def _cat(plan: Planner, out: TensorType, parts: Sequence[View], dim: int) -> Vie
 
 @expands("pad")
 def _pad(builder: Builder, out: TensorType, x: Value, pad: Sequence[Size], mode: str, value: float | None) -> Operand:
-    return builder.aten(aten.constant_pad_nd.default, x, pad, value or 0) if mode == "constant" else None
+    return builder.add(out, aten.constant_pad_nd.default, x, pad=pad, value=value or 0) if mode == "constant" else None
 
 
 @expands("constant_pad_nd")
@@ -48,13 +48,13 @@ def constant_pad(
     """`pad` holds (before, after) pairs from the last axis backwards. A negative one crops."""
     result = inside = plan.allocate(out, order or x.order())
     for axis, before, after in zip(range(x.rank - 1, -1, -1), pad[::2], pad[1::2], strict=False):
-        before, after = static(before, "padding"), static(after, "padding")
-        length = x.shape[axis] + min(before, 0) + min(after, 0)
+        cut_before, cut_after = (-each if is_negative(each, "the padding") else 0 for each in (before, after))
+        length = simplified(x.shape[axis] - cut_before - cut_after)
         if isinstance(length, int) and length <= 0:
             plan.store(result, scalar(value, out.dtype))
             return result
-        x = x.sliced(axis, max(-before, 0), length)
-        before, after = max(before, 0), max(after, 0)
+        x = x.sliced(axis, cut_before, length)
+        before, after = before + cut_before, after + cut_after
         plan.store(inside.sliced(axis, 0, before), scalar(value, out.dtype))
         plan.store(inside.sliced(axis, before + length, after), scalar(value, out.dtype))
         inside = inside.sliced(axis, before, length)

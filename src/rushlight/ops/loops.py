@@ -50,6 +50,7 @@ def element_of(call: Call, elements: Callable[[Value], Scalar], rank: int) -> Sc
     if rule.operands == "raw":
         return rule.formula(Element(call.tensor_type, rank), *given, **attrs).to(dtype)
     common = dtype if rule.operands == "result" else _promoted(operands)
+    check_dtype(common)
     return rule.formula(*(each if each is None else scalar(each, common) for each in given), **attrs).to(dtype)
 
 
@@ -57,7 +58,7 @@ def _promoted(operands: Sequence[Operand]) -> torch.dtype:
     def stand_in(operand: Any) -> Any:
         if isinstance(operand, Value):
             return torch.empty((1,) * operand.tensor_type.rank, dtype=operand.tensor_type.dtype)
-        return 1 if isinstance(operand, sympy.Basic) else operand
+        return (1 if operand.is_integer else 1.0) if isinstance(operand, sympy.Basic) else operand
 
     return torch.result_type(stand_in(operands[0]), stand_in(operands[-1]))
 

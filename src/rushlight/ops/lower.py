@@ -101,7 +101,7 @@ class _Lowering:
             args, epilogue = (group[0].args[0], *args[1:]), Epilogue(padding=group[0].attrs["pad"])
         if after and after[0].callee is aten.add.Tensor and after[0].attrs["alpha"] == 1:
             others = [arg for arg in values_in(after[0].args) if arg is not layer and arg.type == layer.type]
-            if others:
+            if others and not any(layer in values_in(call.args) for call in after[1:]):
                 last, epilogue = after.pop(0), replace(epilogue, residual=self.view(others[0]))
         if bounds := clamp_bounds(after):
             epilogue = replace(epilogue, low=bounds[0], high=bounds[1])

@@ -50,6 +50,14 @@ def _group_norm(
     return result
 
 
+@expands("native_group_norm")
+def _native_group_norm(
+    builder: Builder, out: TupleType, x: Value, *affine: Operand, group: int, eps: float, **sizes_given_by_type: Size
+) -> Operand:
+    saved = (builder.add(each, Primitive("group norm's saved statistics")) for each in out.items[1:])
+    return builder.aten(aten.group_norm.default, x, group, *affine, eps), *saved
+
+
 @lowers("layer_norm")
 def _layer_norm(
     plan: Planner,

@@ -11,13 +11,15 @@ from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import Kernel
-from rushlight.ops.registry import expands, lowers
+from rushlight.ops.registry import LOWERINGS, expands, lowers
 from rushlight.ops.windows import CHANNELS_LAST, Window, channels_last, pair, require_float32
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
+_ADAPTIVE_MAXIMA = Primitive("adaptive_max_pool2d")  # ATen has no form of it without the indices.
+_ADAPTIVE = Window(taps=(0, 0))
 
 
 @expands("max_pool2d_with_indices")
@@ -33,13 +35,13 @@ def _global_average(builder: Builder, out: TensorType, x: Value, output_size: An
 
 
 @expands("adaptive_max_pool2d")
-def _global_maximum(builder: Builder, out: TupleType, x: Value, output_size: Any) -> Operand:
+def _adaptive_without_indices(builder: Builder, out: TupleType, x: Value, output_size: Any) -> Operand:
     values, indices = out.items
     assert isinstance(values, TensorType)
     unavailable = builder.add(indices, Primitive("max pooling's indices"), x)
     if values.shape[-2:] == (1, 1):
         return builder.aten(aten.amax.default, x, (-2, -1), True), unavailable
-    return None
+    return builder.add(values, _ADAPTIVE_MAXIMA, x), unavailable
 
 
 @lowers("max_pool2d")
@@ -75,7 +77,10 @@ def _average_pool(
 
 @lowers("adaptive_avg_pool2d _adaptive_avg_pool2d")
 def _adaptive_average_pool(plan: Planner, out: TensorType, x: View, output_size: Any) -> View:
-    return _pool(plan, kernels.AVERAGE_POOL, out, x, Window((0, 0)), divisor=None, counts_padding=False)
+    return _pool(plan, kernels.AVERAGE_POOL, out, x, _ADAPTIVE, divisor=None, counts_padding=False)
+
+
+LOWERINGS[_ADAPTIVE_MAXIMA] = lambda plan, out, x: _pool(plan, kernels.MAX_POOL, out, x, _ADAPTIVE)
 
 
 def _pool(plan: Planner, kernel: Kernel, out: TensorType, x: View, window: Window, **extra: Argument) -> View:

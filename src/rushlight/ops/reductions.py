@@ -63,12 +63,25 @@ def _variance(builder: Builder, out: Any, x: Value, dim: Any, correction: float 
     freedom = count - (1 if correction is None else correction)
     distance = builder.aten(aten.sub.Tensor, x, builder.aten(aten.mean.dim, x, dim, True))
     squares = builder.aten(aten.sum.dim_IntList, builder.aten(aten.mul.Tensor, distance, distance), dim, keepdim)
-    return builder.aten(aten.div.Tensor, squares, max(freedom, 0) if isinstance(count, int) else freedom)
+    divisor = max(freedom, 0) if isinstance(count, int) else freedom
+    return builder.add(squares.type, aten.div.Tensor, squares, divisor)
 
 
 @expands("var_mean.correction")
 def _variance_and_mean(builder: Builder, out: TupleType, x: Value, dim: Any, correction: Any, keepdim: bool) -> Operand:
     return _variance(builder, out, x, dim, correction, keepdim), builder.aten(aten.mean.dim, x, dim, keepdim)
+
+
+@expands("_cdist_forward")
+def _distances(builder: Builder, out: TensorType, a: Value, b: Value, p: float, compute_mode: int | None) -> Operand:
+    rows, columns = builder.aten(aten.unsqueeze.default, a, -2), builder.aten(aten.unsqueeze.default, b, -3)
+    return builder.aten(aten.linalg_vector_norm.default, builder.aten(aten.sub.Tensor, rows, columns), p, (-1,))
+
+
+@expands("bilinear")
+def _bilinear(builder: Builder, out: TensorType, a: Value, b: Value, weight: Value, bias: Operand) -> Operand:
+    result = builder.aten(aten.einsum.default, "...i,kij,...j->...k", (a, weight, b))
+    return result if bias is None else builder.aten(aten.add.Tensor, result, bias)
 
 
 def _scan(kind: str, plan: Planner, out: TensorType, x: View, dim: int, dtype: Any) -> View:

@@ -10,7 +10,7 @@ import torch
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, simplified, static
+from rushlight.ir.sizes import Size, simplified, static, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.registry import expands, lowers
 from rushlight.plan.planner import Planner
@@ -81,13 +81,14 @@ def lower_select(plan: Planner, out: TensorType, x: View, dim: int, index: Size)
 
 def _from_start(index: Size, size: Size) -> Size:
     """A negative index counts from the end. One past the end belongs to an empty slice, which reads nothing."""
-    if isinstance(index, int) and index >= 0:
-        return index
-    if not isinstance(index, int) and not index.is_negative:
-        if not index.is_nonnegative:
-            raise UnsupportedError(f"the index {index} may be negative or not, depending on the sizes")
-        return index
-    return simplified(sympy.Max(size + index, 0))
+    return simplified(sympy.Max(size + index, 0)) if is_negative(index, "the index") else index
+
+
+def is_negative(size: Size, what: str) -> bool:
+    """The answer must be the same over the whole range of the dynamic sizes."""
+    if upper_bound(size) >= 0 and upper_bound(-size) > 0:
+        raise UnsupportedError(f"{what} {size} may be negative or not, depending on the sizes")
+    return upper_bound(size) < 0
 
 
 @lowers("flip")

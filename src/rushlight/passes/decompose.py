@@ -5,11 +5,14 @@ from dataclasses import replace
 from torch._ops import OpOverload
 
 from rushlight.capture.decomposition import pytorch_decomposition
-from rushlight.ir.nodes import Call, Function, Operand, values_in
+from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
 from rushlight.ir.printer import operator_name
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ops.registry import EXPANSIONS, has_kernel
 from rushlight.passes.fold_constants import fold
+
+# Some of PyTorch's decompositions call themselves once for each axis, and some for ever.
+_DEEPEST_RECURSION = 8
 
 
 def decompose(function: Function) -> Function:
@@ -33,10 +36,11 @@ class _Decomposer(Rewriter):
         self.span = replace(call.span, origin=(*call.span.origin, name))
         try:
             expansion = EXPANSIONS.get(operator)
-            if expansion and (result := expansion(self, call.type, *call.args, **call.attrs)) is not None:
+            result: Operand = expansion and expansion(self, call.type, *call.args, **call.attrs)
+            # A type differs if inferring it fixed a dynamic size, and then the expansion holds for that size alone.
+            if result is not None and type_of(result) == call.type:
                 return result
-            # Some of PyTorch's decompositions lead back to where they began.
-            if has_kernel(operator) or name in call.span.origin:
+            if has_kernel(operator) or call.span.origin.count(name) == _DEEPEST_RECURSION:
                 return None
             function = pytorch_decomposition(call, self.span)
             return function and self.inline(function, list(values_in(call.args)))

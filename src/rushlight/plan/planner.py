@@ -50,7 +50,7 @@ class Planner:
 
     def constant(self, array: NDArray[Any]) -> View:
         """Stores each element once, in whatever order they already lie."""
-        distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides) + (...,)]
+        distinct = array[*(slice(None) if stride else slice(1) for stride in array.strides), ...]
         order = sorted(range(array.ndim), key=lambda axis: -abs(distinct.strides[axis]))
         data = np.ascontiguousarray(distinct.transpose(order)).reshape(-1)
         buffer = Buffer(getattr(torch, data.dtype.name), data.size, data)

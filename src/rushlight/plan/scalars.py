@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -49,10 +52,10 @@ class Scalar:
         return self if dtype == self.dtype else Scalar("cast", dtype, (self,))
 
     def equals(self, other: Number) -> Scalar:
-        return apply("eq", self, other)
+        return self.differs(other) ^ True if self.dtype == torch.bool else apply("eq", self, other)
 
     def differs(self, other: Number) -> Scalar:
-        return apply("ne", self, other)
+        return apply("xor" if self.dtype == torch.bool else "ne", self, other)
 
     def __lt__(self, other: Number) -> Scalar:
         return apply("lt", self, other)
@@ -105,9 +108,32 @@ def scalar(number: Number | Size, dtype: torch.dtype) -> Scalar:
     if isinstance(number, Scalar):
         return number.to(dtype)
     if isinstance(number, sympy.Basic):
-        return position(number).to(dtype)
-    widest = torch.float64 if isinstance(number, float) else torch.int64
+        return _from_sizes(number).to(dtype)
+    widest = torch.float64 if isinstance(number, float) else torch.uint64 if number >= 2**63 else torch.int64
     return Scalar("literal", dtype, value=torch.tensor(number, dtype=widest).to(dtype).item())
+
+
+def _from_sizes(number: sympy.Basic) -> Scalar:
+    """A number that the model's Python computes from dynamic sizes. Fractions are doubles, as they are there."""
+    if number.is_integer:
+        return position(number)
+    if number.is_Number:
+        return scalar(float(number), torch.float64)
+    if type(number).__name__ not in _FRACTIONAL:
+        raise UnsupportedError(f"{number} cannot be computed from the dynamic sizes")
+    return _FRACTIONAL[type(number).__name__](*(scalar(each, torch.float64) for each in number.args))
+
+
+# By class name, since SymPy and PyTorch each have their own of several.
+_FRACTIONAL: dict[str, Callable[..., Scalar]] = {
+    "ToFloat": lambda x: x,
+    "Add": lambda first, *rest: sum(rest, first),
+    "Mul": lambda first, *rest: math.prod(rest, start=first),
+    "IntTrueDiv": operator.truediv,
+    "FloatTrueDiv": operator.truediv,
+    "FloatPow": lambda base, exponent: apply("pow", base.to(torch.float32), exponent),
+    "OpaqueUnaryFn_sqrt": lambda x: apply("sqrt", x.to(torch.float32)),
+}
 
 
 def position(offset: Size, strides: Shape = ()) -> Scalar:
