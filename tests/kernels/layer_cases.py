@@ -1,0 +1,219 @@
+"""Random uses of the tuned kernels, at sizes around the edges of their vectors, tiles and blocks."""
+
+import math
+from functools import partial
+from random import Random
+
+import torch
+import torch.nn.functional as F
+
+from .sanitized import Case
+
+ROWS = [1, 2, 3, 4, 5, 6, 7, 11, 13, 31]
+COLUMNS = [1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 47, 49, 63, 64, 65, 81, 131]
+ACTIVATIONS = {
+    "none": lambda y: y,
+    "relu": F.relu,
+    "clamp": lambda y: y.clamp(-0.5, 0.25),
+    "gelu": F.gelu,
+    "silu": F.silu,
+    "hardswish": F.hardswish,
+}
+
+
+def _weight(*shape: int) -> torch.Tensor:
+    return torch.randn(shape) / math.sqrt(math.prod(shape[1:]))
+
+
+def _layer(rng: Random, description: str, layer, x: torch.Tensor, *parameters: torch.Tensor | None) -> Case:
+    """The layer with a random epilogue, and with its parameters as weights or as inputs."""
+    activation, has_residual, are_inputs = rng.choice(list(ACTIVATIONS)), rng.random() < 0.35, rng.random() < 0.25
+    parameters = [each for each in parameters if each is not None]
+    residual = [torch.randn_like(layer(x, *parameters))] * has_residual
+
+    def function(x, *rest):
+        y = layer(x, *(rest[has_residual:] or parameters))
+        return ACTIVATIONS[activation](y + rest[0] if has_residual else y)
+
+    return Case(f"{description}, {has_residual=}, {activation}", function, [x, *residual, *parameters * are_inputs])
+
+
+def linear(rng: Random, rows=ROWS, columns=COLUMNS, depths=(1, 2, 5, 16, 37)) -> Case:
+    rows, columns, depth = map(rng.choice, (rows, columns, depths))
+    bias = rng.choice([None, torch.randn(columns)])
+    return _layer(rng, f"linear to {columns}", F.linear, torch.randn(rows, depth), _weight(columns, depth), bias)
+
+
+def large_linear(rng: Random) -> Case:
+    return linear(rng, [1, 7, 119, 121, 187, 263], [5, 65, 131], [3, 767, 769, 1543])
+
+
+def matmul(rng: Random) -> Case:
+    rows, columns, depth = rng.choice(ROWS), rng.choice(COLUMNS), rng.choice([1, 3, 17, 771])
+    left, right = rng.choice([((3,), (3,)), ((), (2,)), ((1,), (3,)), ((3,), (1,)), ((2, 1), (1, 3)), ((2, 3), (3,))])
+    flips_a, flips_b = rng.random() < 0.3, rng.random() < 0.5
+    a, b = torch.randn(*left, rows, depth), torch.randn(*right, depth, columns) / math.sqrt(depth)
+
+    def product(a, b):
+        return (a.mT if flips_a else a) @ (b.mT if flips_b else b)
+
+    a, b = (a.mT if flips_a else a).contiguous(), (b.mT if flips_b else b).contiguous()
+    return _layer(rng, f"matmul by {tuple(b.shape)}, {flips_a=}, {flips_b=}", product, a, b)
+
+
+def _convolution(rng: Random, groups, inputs, outputs, taps, strides=(1, 2, 3), dilations=(1, 1, 2), spare=9) -> Case:
+    """`inputs` and `outputs` count the channels of one group."""
+    stride, dilation = ([rng.choice(choices) for _ in taps] for choices in (strides, dilations))
+    padding = [rng.choice([0, tap // 2, tap // 2, tap + 1]) for tap in taps]
+    uneven = [rng.randrange(3) for _ in taps * 2] if rng.random() < 0.3 else [0, 0]
+    least = [max((tap - 1) * gap + 1 - 2 * pad, 1) for tap, gap, pad in zip(taps, dilation, padding, strict=True)]
+    x = torch.randn(rng.choice([1, 1, 2, 3]), groups * inputs, *(size + rng.randrange(spare) for size in least))
+    options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+
+    def convolve(x, *parameters):
+        return (F.conv1d if len(taps) == 1 else F.conv2d)(F.pad(x, uneven), *parameters, **options)
+
+    weight, bias = _weight(groups * outputs, inputs, *taps), rng.choice([None, torch.randn(groups * outputs)])
+    return _layer(rng, f"convolution by {tuple(weight.shape)}, {options}, {uneven=}", convolve, x, weight, bias)
+
+
+def convolution(rng: Random) -> Case:
+    taps = rng.choice([(1,), (3,), (13,), (1, 1), (3, 3), (2, 3), (1, 5), (5, 1), (5, 5)])
+    return _convolution(rng, rng.choice([1, 1, 2, 3]), rng.choice([1, 2, 3, 7, 8, 17]), rng.choice(COLUMNS[:-2]), taps)
+
+
+def pointwise_convolution(rng: Random) -> Case:
+    return _convolution(rng, rng.choice([1, 3]), rng.choice([1, 5, 17]), rng.choice(COLUMNS), (1, 1), [1], [1])
+
+
+def deep_convolution(rng: Random) -> Case:
+    inputs, taps = rng.choice([(771, (1, 2)), (100, (3, 3)), (7, (2, 113)), (9, (7, 7))])
+    return _convolution(rng, 1, inputs, rng.choice([5, 67]), taps, dilations=[1], spare=3)
+
+
+def wide_3x3_convolution(rng: Random) -> Case:
+    return _convolution(rng, 1, rng.choice([64, 67, 129]), rng.choice([64, 83, 130]), (3, 3), [1], [1], spare=17)
+
+
+def depthwise(rng: Random) -> Case:
+    taps = rng.choice([(1,), (3,), (7,), (1, 1), (3, 3), (2, 4), (5, 5)])
+    return _convolution(rng, rng.choice(COLUMNS[1:10]), 1, 1, taps, spare=19)
+
+
+def depthwise_3x3(rng: Random) -> Case:
+    return _convolution(rng, rng.choice(COLUMNS[1:12]), 1, 1, (3, 3), [1, 2], [1])
+
+
+def _pooling(rng: Random, pool, **options) -> Case:
+    taps = [rng.randint(1, 5), rng.randint(1, 5)]
+    options |= {"kernel_size": taps, "stride": [rng.randint(1, 4), rng.randint(1, 4)], "ceil_mode": rng.random() < 0.5}
+    options["padding"] = [rng.randint(0, tap // 2) for tap in taps]
+    sizes = [(tap - 1) * options.get("dilation", 1) + rng.randint(1, 7) for tap in taps]
+    x = torch.randn(*rng.choice([(), (1,), (2,)]), rng.choice(COLUMNS[:10]), *sizes)
+    return Case(f"{pool.__name__} {options}", partial(pool, **options), [x])
+
+
+def max_pool(rng: Random) -> Case:
+    return _pooling(rng, F.max_pool2d, dilation=rng.choice([1, 1, 2, 3]))
+
+
+def average_pool(rng: Random) -> Case:
+    return _pooling(
+        rng, F.avg_pool2d, count_include_pad=rng.random() < 0.5, divisor_override=rng.choice([None, None, 3])
+    )
+
+
+def adaptive_pool(rng: Random) -> Case:
+    pool, size = rng.choice([F.adaptive_avg_pool2d, F.adaptive_max_pool2d]), (rng.randint(1, 7), rng.randint(1, 7))
+    x = torch.randn(2, rng.choice(COLUMNS[:10]), rng.randint(1, 11), rng.randint(1, 11))
+    return Case(f"{pool.__name__} to {size}", partial(pool, output_size=size), [x])
+
+
+def softmax(rng: Random) -> Case:
+    shape = [rng.choice([*COLUMNS, 1031]), *(rng.randint(1, 5) for _ in range(rng.randrange(3)))]
+    rng.shuffle(shape)
+    function, axis = rng.choice([torch.softmax, torch.log_softmax]), rng.randrange(len(shape))
+    x = torch.randn(shape) * rng.choice([1, 30]) + rng.choice([0, 1000])
+    return Case(f"{function.__name__} along {axis}", partial(function, dim=axis), [x])
+
+
+def layer_norm(rng: Random) -> Case:
+    shape = (*rng.choice([(), (3,)]), rng.choice([*COLUMNS[2:], 4099]))
+    weight, bias = (rng.choice([None, torch.randn(shape)]) for _ in range(2))
+    x = torch.randn(rng.randint(1, 3), *shape) + rng.choice([0, 50])
+    return Case(f"layer_norm over {shape}", lambda x: F.layer_norm(x, shape, weight, bias), [x])
+
+
+def attention(rng: Random, lengths=(1, 2, 5, 7, 16, 17, 33)) -> Case:
+    queries, length = rng.choice(lengths), rng.choice(lengths)
+    depth, value_depth = rng.choice([1, 5, 16, 19]), rng.choice([1, 5, 16, 19, 67])
+    heads, shared = rng.choice([((), ()), ((3,), (3,)), ((2, 2), (2, 2)), ((2, 4), (2, 2)), ((2, 1, 2), (2, 1, 2))])
+    inputs = [torch.randn(*heads, queries, depth), *(torch.randn(*shared, length, n) for n in (depth, value_depth))]
+    masking = rng.choice(["none", "causal", "causal", "bool", "float"])
+    if masking in ("bool", "float"):
+        shape = [rng.choice([1, size, size]) for size in (*heads, queries, length)][rng.randint(0, len(heads)) :]
+        visible = (torch.rand(shape) < 0.7) & (torch.rand(*shape[:-1], 1) < 0.8)  # Some queries see nothing.
+        inputs.append(visible if masking == "bool" else torch.randn(shape).masked_fill(~visible, -math.inf))
+    options = {"is_causal": masking == "causal", "scale": rng.choice([None, 0.7, 0.1]), "enable_gqa": heads != shared}
+    return Case(f"attention {options}", partial(F.scaled_dot_product_attention, **options), inputs)
+
+
+def long_attention(rng: Random) -> Case:
+    return attention(rng, [3, 121, 256, 257, 263, 521])
+
+
+def tied_embedding(rng: Random) -> Case:
+    table = _weight(rng.choice(COLUMNS), rng.choice(COLUMNS))
+    tokens = torch.tensor([0, len(table) - 1, rng.randrange(len(table))])
+    return Case(f"tied {tuple(table.shape)}", lambda tokens: F.linear(F.embedding(tokens, table), table), [tokens])
+
+
+def not_finite(rng: Random) -> list[Case]:
+    """NaN and infinity reach the outputs that they reach in PyTorch, and no others."""
+    matrix, dense, few, separate = _weight(19, 21), _weight(5, 9, 3, 3), _weight(5, 3, 3, 3), _weight(9, 1, 5, 5)
+    functions = {
+        "linear": lambda x: F.linear(x, matrix).relu(),
+        "matmul": lambda x: x @ x[..., :1, :].mT.nan_to_num(1, 1, 1),
+        "convolution": lambda x: F.relu6(F.conv2d(x, dense, padding=1)),
+        "convolution of few channels": lambda x: F.conv2d(x[:, 3:6], few, padding=1),
+        "depthwise": lambda x: F.conv2d(x, separate, padding=2, groups=9).relu(),
+        "depthwise 3x3": lambda x: F.conv2d(x, separate[..., :3, :3], padding=1, groups=9).relu(),
+        "max_pool2d": lambda x: F.max_pool2d(x, 3, 2, 1),
+        "avg_pool2d": lambda x: F.avg_pool2d(x, 3, 2, 1),
+        "softmax": lambda x: x.softmax(-1),
+        "log_softmax": lambda x: x.log_softmax(-1),
+        "layer_norm": lambda x: F.layer_norm(x, (21,)),
+    }
+    cases = []
+    for value in (math.nan, math.inf, -math.inf):
+        x = torch.randn(1, 9, 7, 21)
+        x[0, 3, 1, rng.randrange(21)] = x[0, 8, 6, 20] = x[0, 4, 4] = value
+        cases += [Case(f"{name} of {value}", function, [x]) for name, function in functions.items()]
+    return cases
+
+
+COUNTS = {
+    linear: 40,
+    large_linear: 10,
+    matmul: 20,
+    convolution: 45,
+    pointwise_convolution: 8,
+    deep_convolution: 8,
+    wide_3x3_convolution: 5,
+    depthwise: 25,
+    depthwise_3x3: 25,
+    max_pool: 20,
+    average_pool: 20,
+    adaptive_pool: 10,
+    softmax: 20,
+    layer_norm: 15,
+    attention: 30,
+    long_attention: 10,
+    tied_embedding: 6,
+}
+
+
+def layer_cases(seed: int) -> list[Case]:
+    torch.manual_seed(seed)
+    rng = Random(seed)
+    return [make(rng) for make, count in COUNTS.items() for _ in range(count)] + not_finite(rng)

@@ -1,0 +1,97 @@
+"""Ordinary torch.nn layers, most of which reach the kernels through decompositions."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from checks import check
+from torch import nn
+
+
+class SideBySide(nn.ModuleList):
+    def forward(self, x):
+        return [layer(x) for layer in self]
+
+
+def check_layers(x, *layers):
+    model = SideBySide(layers).eval()
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point() and tensor.dim() == 1:  # Norms start as the identity, which would hide a slip.
+            tensor.uniform_(0.5, 1.5)
+    check(model, x)
+
+
+def test_norms():
+    check_layers(
+        torch.randn(2, 6, 5, 4),
+        nn.BatchNorm2d(6),
+        nn.BatchNorm2d(6, affine=False),
+        nn.GroupNorm(3, 6),
+        nn.InstanceNorm2d(6, affine=True),
+        nn.InstanceNorm2d(6, track_running_stats=True),
+        nn.LayerNorm((5, 4), bias=False),
+        nn.RMSNorm(4),
+        nn.Sequential(nn.Conv2d(6, 3, 2), nn.BatchNorm2d(3), nn.PReLU(3)),
+    )
+
+
+def test_core_aten_group_norm():
+    check(
+        lambda x, scale: torch.native_group_norm(x, scale, None, 2, 6, 5, 3, 0.1)[0],
+        torch.randn(2, 6, 5),
+        torch.randn(6),
+    )
+
+
+def test_images():
+    check_layers(
+        torch.randn(2, 4, 6, 8),
+        nn.Conv2d(4, 3, 3, padding=1, padding_mode="reflect"),
+        nn.Conv2d(4, 3, (3, 5), padding="same"),
+        nn.PixelShuffle(2),
+        nn.Unfold(3, stride=2),
+        nn.GLU(1),
+        nn.AdaptiveAvgPool2d(1),
+        nn.AdaptiveMaxPool2d(1),
+        *(nn.Upsample(scale_factor=1.5, mode=mode) for mode in ("nearest", "bilinear", "bicubic")),
+    )
+
+
+def test_sequences_without_a_batch():
+    pools = [
+        nn.MaxPool1d(3, 2, ceil_mode=True),
+        nn.AvgPool1d(3, 2, 1),
+        nn.AdaptiveAvgPool1d(4),
+        nn.AdaptiveMaxPool1d(4),
+    ]
+    check_layers(torch.randn(3, 10), nn.Conv1d(3, 2, 3), *pools)
+
+
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+def test_recurrent_layers(kind):
+    check_layers(torch.randn(2, 3, 5), kind(5, 4, batch_first=True, bidirectional=True))
+
+
+def test_transformer_layer():
+    check_layers(torch.randn(2, 5, 8), nn.TransformerEncoderLayer(8, 2, 12, batch_first=True))
+
+
+def test_fixed_attention_masks():
+    causal = torch.ones(5, 5, dtype=torch.bool).tril()
+    masks = [causal, causal.t(), causal.tril(-1), torch.ones_like(causal), causal.float(), causal.float().log()]
+    check(lambda x: [F.scaled_dot_product_attention(x, x, x, mask) for mask in masks], torch.randn(2, 5, 3))
+
+
+def test_products():
+    def model(a, b, v):
+        return [
+            (a[0].mm(b[0]), a.bmm(b), a[0].mv(v), v.dot(v), v @ b, a @ v, F.linear(a, v), F.linear(v, a[0], v[:1])),
+            (torch.addmm(a[0, 0, :2], a[0], b[0]), torch.addmm(v[0], a[0], b[0], beta=2, alpha=-1)),
+            (
+                torch.einsum("bij,bjk->ki", a, b),
+                F.bilinear(v, v[:2], b, v[:2]),
+                a.long() @ b.long(),
+                v.double() @ b.double(),
+            ),
+        ]
+
+    check(model, torch.randn(2, 3, 4) * 3, torch.randn(2, 4, 2) * 3, torch.randn(4))

@@ -1,0 +1,89 @@
+"""Seeded random graphs, in which layouts, fusion and the reuse of memory meet in ways that nobody chose."""
+
+from collections.abc import Callable
+from random import Random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from checks import check
+
+# Takes two tensors of three axes. It may raise, if their shapes do not suit it.
+Step = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+def random_step(rng: Random, shape: torch.Size) -> Step:
+    axis, order, size = rng.randrange(3), rng.sample(range(3), 3), rng.choice([1, 2, 5, 17])
+    start, padding = rng.randrange(shape[axis]), [rng.randint(-1, 2) for _ in range(rng.choice([2, 4]))]
+    weight, filters = torch.randn(size, shape[2]) / shape[2], torch.randn(size, shape[1], 2) / shape[1]
+    separate, scale = torch.randn(shape[1], 1, 3) / 2, torch.randn(rng.choice([shape[2:], (shape[1], 1), (), shape]))
+
+    def overwrite(a, b):
+        result = a.clone()
+        result.select(axis, start).copy_(b.select(axis, 0))
+        return result
+
+    return rng.choice(
+        [
+            lambda a, b: a + b,
+            lambda a, b: a * b.tanh(),
+            lambda a, b: a.maximum(b),
+            lambda a, b: a * scale,
+            lambda a, b: a + scale,
+            lambda a, b: a.relu(),
+            lambda a, b: F.silu(a),
+            lambda a, b: a.tril(),
+            lambda a, b: a.permute(order),
+            lambda a, b: a.reshape([shape[each] for each in order]),
+            lambda a, b: a.flip(axis),
+            lambda a, b: a[*[slice(None)] * axis, start::2],
+            lambda a, b: a.narrow(axis, start, 1).expand_as(b),
+            lambda a, b: a.index_select(axis, torch.tensor([start, 0])),
+            lambda a, b: torch.cat([a, b], axis),
+            lambda a, b: F.pad(a, padding),
+            overwrite,
+            lambda a, b: a.mean(axis, keepdim=True),
+            lambda a, b: a.amax(axis, keepdim=True),
+            lambda a, b: a.cumsum(axis),
+            lambda a, b: a.softmax(axis),
+            lambda a, b: F.layer_norm(a, shape[axis:], eps=0.1),
+            lambda a, b: F.linear(a, weight),
+            lambda a, b: a @ b.mT / shape[2],
+            lambda a, b: F.conv1d(a, filters, padding=1),
+            lambda a, b: F.conv1d(a, separate, padding=1, groups=shape[1]),
+            lambda a, b: F.max_pool2d(a, 2, 1, 1),
+            lambda a, b: F.scaled_dot_product_attention(a, b, b),
+        ]
+    )
+
+
+def random_graph(rng: Random, x: torch.Tensor, length: int) -> Callable[[torch.Tensor], list[torch.Tensor]]:
+    """Its results are the values that nothing reads, and a few that something does."""
+    values, calls = [x], []
+    while len(calls) < length:
+        first, second = max(len(values) - rng.choice([1, 1, 1, 2, 4]), 0), rng.randrange(len(values))
+        step = random_step(rng, values[first].shape)
+        try:
+            value = step(values[first], values[second])
+        except RuntimeError:
+            continue
+        if 0 < value.numel() < 5000:
+            values.append(value)
+            calls.append((step, first, second))
+    read = {first for _, first, _ in calls if rng.random() < 0.9}
+
+    def graph(x):
+        values = [x]
+        for step, first, second in calls:
+            values.append(step(values[first], values[second]))
+        return [value for number, value in enumerate(values) if number not in read]
+
+    return graph
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_graphs(seed):
+    rng = Random(seed)
+    inputs = [torch.randn([rng.choice([1, 2, 3, 5, 9, 17]) for _ in range(3)]) for _ in range(8)]
+    graphs = [random_graph(rng, x, length=12) for x in inputs]
+    check(lambda *inputs: [graph(x) for graph, x in zip(graphs, inputs, strict=True)], *inputs)
