@@ -7,33 +7,41 @@ A structure is one of:
     {"kind": "dict" | "namedtuple", "keys": [...], "items": [...]}
 """
 
+import dataclasses
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from rushlight.errors import Error
 
 Structure = dict[str, Any]
 
 
+def describe_inputs(names: Sequence[str]) -> str:
+    listed = f"{len(names)} input{'s' * (len(names) != 1)} ({', '.join(names)})"
+    return f"the model takes {listed if names else 'no inputs'}"
+
+
 def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[str, object]) -> list[object]:
     """The tensors of one call, in order. `parameters` is a dict structure with an entry for each parameter."""
     names = parameters["keys"]
-    expected = f"the model takes {len(names)} input{'s' * (len(names) != 1)} ({', '.join(names)})"
     if len(args) > len(names):
-        raise Error(f"{expected}, but {len(args)} were given")
+        raise Error(f"{describe_inputs(names)}, not {len(args)}")
     given = dict(zip(names, args, strict=False))
     for name, value in kwargs.items():
         if name in given or name not in names:
-            raise Error(f"input {name!r} is {'given twice' if name in given else 'unknown'}: {expected}")
+            raise Error(f"input {name!r} is {'given twice' if name in given else 'unknown'}: {describe_inputs(names)}")
         given[name] = value
 
     tensors: list[object] = []
     for name, structure in zip(names, parameters["items"], strict=True):
         if name in given:
             tensors += _tensors_of(structure, given[name], name)
-        elif structure["kind"] != "constant":
-            raise Error(f"input {name!r} is missing: {expected}")
+        elif list(tensor_names(structure)):
+            raise Error(f"input {name!r} is missing: {describe_inputs(names)}")
     return tensors
 
 
@@ -41,11 +49,17 @@ def _tensors_of(structure: Structure, value: Any, name: str) -> Iterator[object]
     if structure["kind"] == "tensor":
         yield value
     elif structure["kind"] == "constant":
-        if not isinstance(value, bool | int | float | str | None) or value != structure["value"]:
+        if not _is_constant(value, structure["value"]):
             raise Error(f"input {name!r} was fixed at {structure['value']!r} when the model was traced")
     else:
         for (label, item), part in zip(_children(structure), _parts(structure, value, name), strict=True):
             yield from _tensors_of(item, part, f"{name}.{label}")
+
+
+def _is_constant(value: object, constant: object) -> bool:
+    value = value.item() if isinstance(value, np.generic) else value
+    # NaN is not equal to itself.
+    return isinstance(value, bool | int | float | str | None) and (value == constant or repr(value) == repr(constant))
 
 
 def _parts(structure: Structure, value: Any, name: str) -> Sequence[object]:
@@ -54,10 +68,11 @@ def _parts(structure: Structure, value: Any, name: str) -> Sequence[object]:
             raise Error(f"input {name!r} must be a tuple or list of {len(structure['items'])} items")
         return value
     keys = structure["keys"]
+    if hasattr(value, "__dataclass_fields__"):  # Export leaves out the fields that are None.
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = {key: item for key, item in fields.items() if item is not None or key in keys}
     if isinstance(value, Mapping) and set(value) == set(keys):
         return [value[key] for key in keys]
-    if hasattr(value, "__dataclass_fields__") and all(hasattr(value, str(key)) for key in keys):
-        return [getattr(value, key) for key in keys]
     raise Error(f"input {name!r} must be a dict with the keys {keys}")
 
 
@@ -83,5 +98,10 @@ def nest_outputs(structure: Structure, tensors: Iterator[object]) -> Any:
     if structure["kind"] == "dict":
         return dict(zip(structure["keys"], items, strict=True))
     if structure["kind"] == "namedtuple":
-        return namedtuple("Output", structure["keys"], rename=True)(*items)
+        return _named_tuple(*structure["keys"])(*items)
     return items if structure["kind"] == "list" else tuple(items)
+
+
+@cache
+def _named_tuple(*fields: str) -> Any:
+    return namedtuple("Output", fields, rename=True)

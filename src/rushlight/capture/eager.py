@@ -1,77 +1,70 @@
 """Runs the user's model without changing it."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from rushlight.capture.copied_state import on_copied_state
+from rushlight.capture.spans import Frame, running_line
 from rushlight.ir.nodes import Span
 
 
-@contextmanager
-def on_copied_state(model: object) -> Iterator[None]:
-    """Gives every module copies of its tensors and containers for a while, then puts the originals back.
+@dataclass
+class Observation(TorchFunctionMode):
+    """What one run computed. Module calls are in the order in which they finished, each at its `def forward`."""
 
-    A deep copy would fail on models that hold locks, files or tensors with a history.
-    """
-    modules = list(model.modules()) if isinstance(model, nn.Module) else []
-    originals = [dict(vars(module)) for module in modules]
-    clones: dict[int, Any] = {}
+    module_outputs: list[tuple[Span, list[torch.Tensor]]] = field(default_factory=list)
+    by_line: dict[Frame | None, list[torch.Tensor]] = field(default_factory=dict)
 
-    def copied(value: Any) -> Any:
-        if id(value) not in clones:
-            if type(value) in (torch.Tensor, nn.Parameter):
-                clone = value.detach().clone()
-                clones[id(value)] = nn.Parameter(clone, False) if isinstance(value, nn.Parameter) else clone
-            elif isinstance(value, list | dict | set):
-                container = clones[id(value)] = copy(value)
-                if not isinstance(value, set):
-                    for key in value if isinstance(value, dict) else range(len(value)):
-                        container[key] = copied(value[key])  # type: ignore[index]
-        return clones.get(id(value), value)
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        self.by_line.setdefault(running_line(), []).extend(_snapshot(result))
+        return result
 
-    try:
-        for module, attributes in zip(modules, originals, strict=True):
-            vars(module).update({name: copied(value) for name, value in attributes.items()})
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        for module, attributes in zip(modules, originals, strict=True):
-            vars(module).clear()
-            vars(module).update(attributes)
+    def computed_at(self, span: Span) -> list[torch.Tensor]:
+        """PyTorch's own layers may run under no line of the user's."""
+        return self.by_line.get((span.file, span.line)) or self.by_line.get(None, [])
+
+    def after_module(self, path: str, module: nn.Module, args: object, output: object) -> None:
+        code = getattr(inspect.unwrap(module.forward), "__code__", None)
+        span = Span(path, code.co_filename, code.co_firstlineno) if code else Span(path)
+        with torch._C.DisableTorchFunction():  # These copies are not the model's doing.
+            self.module_outputs.append((span, _snapshot(output)))
 
 
 class EagerModel:
-    """The model, called with the same tensors in the same order as its Program's entry."""
+    """The model, called with the same tensors in the same order as its Program's entry.
+
+    Each use starts from the model's present state, and first makes `earlier_calls` calls whose results are dropped.
+    """
 
     def __init__(self, model: Callable[..., Any], args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self.model = model
         self._leaves, self._nesting = pytree.tree_flatten((args, kwargs))
 
-    def __call__(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
+    def __call__(self, *tensors: torch.Tensor, earlier_calls: int = 0) -> list[torch.Tensor]:
         with on_copied_state(self.model):
+            for _ in range(earlier_calls):
+                self._run(tensors)
             return self._run(tensors)
 
-    def module_outputs(self, *tensors: torch.Tensor) -> list[tuple[Span, list[torch.Tensor]]]:
-        """What each module call returns, in the order in which they finish. A span points at the module's forward."""
-        outputs = []
-
-        def record(path: str, module: nn.Module, args: object, output: object) -> None:
-            code = getattr(inspect.unwrap(module.forward), "__code__", None)
-            span = Span(path, code.co_filename, code.co_firstlineno) if code else Span(path)
-            outputs.append((span, [tensor.clone() for tensor in tensors_in(output)]))
-
+    def observe(self, *tensors: torch.Tensor, earlier_calls: int = 0) -> Observation:
+        observation = Observation()
         with on_copied_state(self.model):  # The hooks go with the copied state.
+            for _ in range(earlier_calls):
+                self._run(tensors)
             for path, module in self.model.named_modules() if isinstance(self.model, nn.Module) else ():
-                module.register_forward_hook(partial(record, path))
-            self._run(tensors)
-        return outputs
+                module.register_forward_hook(partial(observation.after_module, path))
+            with observation:
+                self._run(tensors)
+        return observation
 
     def _run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         remaining = iter(tensors)
@@ -83,3 +76,8 @@ class EagerModel:
 
 def tensors_in(nested: object) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_leaves(nested) if isinstance(leaf, torch.Tensor)]
+
+
+def _snapshot(nested: object) -> list[torch.Tensor]:
+    """The model may go on to write over its tensors."""
+    return [tensor.detach().clone() for tensor in tensors_in(nested)]

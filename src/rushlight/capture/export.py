@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import io
 import logging
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,11 +13,14 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.export import ExportedProgram
+from torch.export import ExportedProgram, ModuleCallSignature
+from torch.export.graph_signature import InputKind
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils._pytree import tree_structure
 
-from rushlight.capture.eager import on_copied_state
-from rushlight.capture.spans import user_frame
+from rushlight.capture.copied_state import on_copied_state
+from rushlight.capture.refusals import refuse_training_batch_norm
+from rushlight.capture.spans import recording_every_function, user_frame
 from rushlight.errors import Error, first_line
 
 
@@ -37,9 +41,10 @@ def export(
 ) -> ExportedProgram:
     module = model if isinstance(model, nn.Module) else _as_module(model)
     try:
-        with quietly(), on_copied_state(module), torch.no_grad():
+        with quietly(), on_copied_state(model), recording_every_function(), torch.no_grad():
             return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        refuse_training_batch_norm(module)
         raise Error(_explain(error)) from error
 
 
@@ -55,7 +60,7 @@ def _as_module(function: Callable[..., Any]) -> nn.Module:
     return module
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
     frames = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     frame = user_frame(frames)
     where = f" at {frame[0]}:{frame[1]}" if frame else ""
@@ -63,6 +68,11 @@ def _explain(error: Exception) -> str:
         return (
             f"the model cannot be exported: Python code{where} depends on the values in a tensor. "
             "Keep the choice in tensors (torch.where, for instance) in place of if, while or .item()"
+        )
+    if unknown := re.search(r"Found <class '(.*?)'> in output|Unsupported input type <class '(.*?)'>", str(error)):
+        return (
+            f"the model cannot be exported: it {'returns' if unknown[1] else 'takes'} a {unknown[1] or unknown[2]}. "
+            "Use tensors, numbers, tuples, lists and dicts, or a dataclass given to torch.export.register_dataclass"
         )
     return (
         f"the model cannot be exported{where}: {first_line(error)}\n"
@@ -72,26 +82,35 @@ def _explain(error: Exception) -> str:
 
 
 def functionalize(exported: ExportedProgram) -> ExportedProgram:
-    """Turns writes into data edges. Weights are known by their position in the signature afterwards.
+    """Turns writes into data edges. Weights are known by their position in the signature afterwards."""
+    try:
+        with quietly():
+            functional: ExportedProgram = _with_plain_names(exported).run_decompositions({})
+    except Exception as error:
+        raise Error(
+            f"the model's in-place updates cannot be traced: {first_line(error)}\n"
+            "Write them out of place, and do not modify a tensor that is stored on a module"
+        ) from error
+    functional.module_call_graph[0].signature = exported.module_call_graph[0].signature
+    return functional
 
-    PyTorch pastes weight names into Python source on the way, which fails on some, so they get plain ones first.
-    """
+
+def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
+    """PyTorch pastes the names of weights, keywords and dict keys into Python source, which fails on some."""
     signature = exported.graph_signature
     plain = {spec.target: f"weight{index}" for index, spec in enumerate(signature.input_specs) if spec.target}
 
     def renamed(specs: list[Any]) -> list[Any]:
         return [dataclasses.replace(spec, target=plain.get(spec.target, spec.target)) for spec in specs]
 
-    try:
-        with quietly():
-            return exported._update(
-                exported.graph_module,
-                type(signature)(renamed(signature.input_specs), renamed(signature.output_specs)),
-                state_dict={plain[name]: value for name, value in exported.state_dict.items() if name in plain},
-                constants={plain[name]: value for name, value in exported.constants.items() if name in plain},
-            ).run_decompositions({})
-    except Exception as error:
-        raise Error(
-            f"the model's in-place updates cannot be traced: {first_line(error)}\n"
-            "Write them out of place, and do not modify a tensor that is stored on a module"
-        ) from error
+    copy = exported._update(
+        exported.graph_module,
+        type(signature)(renamed(signature.input_specs), renamed(signature.output_specs)),
+        state_dict={plain[name]: value for name, value in exported.state_dict.items() if name in plain},
+        constants={plain[name]: value for name, value in exported.constants.items() if name in plain},
+    )
+    inputs = [spec.arg.name for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
+    flat = tree_structure((tuple(inputs), {}))
+    copy.module_call_graph[0].signature = ModuleCallSignature([], [], flat, exported.call_spec.out_spec, inputs)
+    copy._example_inputs = None
+    return copy

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import torch
+from torch import nn
 from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 from torch.fx import GraphModule, Node
@@ -16,12 +17,23 @@ def refuse_training_mode(exported: ExportedProgram) -> None:
     graphs = [module.graph for module in exported.graph_module.modules() if isinstance(module, GraphModule)]
     training = [node for graph in graphs for node in graph.nodes if _is_training(node)]
     if training:
-        modules = list(dict.fromkeys(repr(calls[-1][1]) for node in training if (calls := module_calls(node))))
-        where = f" in {', '.join(modules[:3])}{' and more' * (len(modules) > 3)}" if modules else ""
-        raise Error(
-            f"the model is in training mode: dropout or batch norm is active{where}. "
-            "Call model.eval() before building or exporting it, and pass training=self.training to F.dropout"
-        )
+        raise _in_training_mode([calls[-1][1] for node in training if (calls := module_calls(node))])
+
+
+def refuse_training_batch_norm(model: nn.Module) -> None:
+    """In training mode it can stop the export itself, on a batch of one for instance."""
+    norms = {path: each for path, each in model.named_modules() if isinstance(each, nn.modules.batchnorm._BatchNorm)}
+    if training := [path for path, norm in norms.items() if norm.training and norm.track_running_stats]:
+        raise _in_training_mode(training)
+
+
+def _in_training_mode(paths: list[str]) -> Error:
+    modules = list(dict.fromkeys(repr(path) for path in paths if path))
+    where = f" in {', '.join(modules[:3])}{' and more' * (len(modules) > 3)}" if modules else ""
+    return Error(
+        f"the model is in training mode: dropout or batch norm is active{where}. "
+        "Call model.eval() before building or exporting it, and pass training=self.training to F.dropout"
+    )
 
 
 def _is_training(node: Node) -> bool:

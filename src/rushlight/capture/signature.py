@@ -41,6 +41,8 @@ def _structure(spec: TreeSpec, examples: Iterator[Any]) -> Structure:
     for keys in candidates:
         if isinstance(keys, list) and len(keys) == len(items) and all(isinstance(key, str | int) for key in keys):
             return {"kind": "dict", "keys": list(keys), "items": items}
+    if issubclass(spec.type, dict):
+        raise Error(f"a dict of inputs or outputs needs strings or integers as keys, not {spec.context}")
     return {"kind": "list" if spec.type is list else "tuple", "items": items}
 
 
@@ -49,7 +51,9 @@ def _leaf(example: Any) -> Structure:
         return {"kind": "tensor"}
     if isinstance(example, bool | int | float | str | None):
         return {"kind": "constant", "value": example}
-    raise Error(f"inputs and outputs must be tensors or fixed numbers, not {type(example).__name__}: use a tensor")
+    varies = isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)
+    found = "a Python number that varies, such as .item() or a dynamic size" if varies else type(example).__name__
+    raise Error(f"inputs and outputs must be tensors or constants, not {found}: use a tensor")
 
 
 def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
@@ -58,7 +62,8 @@ def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
     for node in exported.graph.nodes:
         example = node.meta.get("val")
         if node.op == "placeholder" and isinstance(example, torch.Tensor):
-            for size in (size.node for size in example.shape if isinstance(size, torch.SymInt)):
+            shape: tuple[object, ...] = example.shape
+            for size in (size.node for size in shape if isinstance(size, torch.SymInt)):
                 for symbol in sorted(size.expr.free_symbols - found.keys(), key=str):
                     bounds = exported.range_constraints.get(symbol) or size.shape_env.var_to_range[symbol]
                     high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)

@@ -1,28 +1,70 @@
 """Which module and source line a traced node came from."""
 
+import inspect
 import re
-from collections.abc import Sequence
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from traceback import StackSummary, walk_stack
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
 
-_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
-_FRAMEWORK = (f"{Path(torch.__file__).parent}/", f"{Path(__file__).parents[1]}/", "<eval_with_key>", "<frozen")
+_FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
+_RUSHLIGHT = f"{Path(__file__).parents[1]}/"
+_FRAMEWORK = (f"{Path(torch.__file__).parent}/", _RUSHLIGHT, "<eval_with_key>", "<frozen")
+_PYTHON = f"{sysconfig.get_path('stdlib')}/"
+_EXPORT_WRAPPER = ("<string>", 1)
+
+Frame = tuple[str, int]
 
 
-def user_frame(frames: Sequence[tuple[str, int]]) -> tuple[str, int] | None:
-    """The innermost frame of the model's own code, given a stack that may start outside the model."""
-    entered = next((index for index, (file, _) in enumerate(frames) if file.startswith(_FRAMEWORK)), 0)
-    own = [frame for frame in frames[entered:] if not frame[0].startswith(_FRAMEWORK)]
-    return own[-1] if own else None
+def _is_users(frame: Frame) -> bool:
+    file = frame[0]
+    is_python = file.startswith(_PYTHON) and "site-packages" not in file
+    return not (is_python or file.startswith(_FRAMEWORK) or frame == _EXPORT_WRAPPER)
 
 
-def source_line(node: Node) -> tuple[str, int]:
+def user_frame(frames: Sequence[Frame]) -> Frame | None:
+    """The innermost frame of the model's own code."""
+    return next(filter(_is_users, reversed(frames)), None)
+
+
+def running_line() -> Frame | None:
+    """The line of the model's own code that is running now."""
+    stack = [(frame.f_code.co_filename, line) for frame, line in walk_stack(inspect.currentframe())][::-1]
+    return user_frame(stack[_start_of_model([file for file, _ in stack]) :])
+
+
+def _start_of_model(files: Sequence[str]) -> int:
+    """Whatever comes before rushlight on the stack is its caller."""
+    return next((place for place, file in enumerate(files) if file.startswith(_RUSHLIGHT)), 0)
+
+
+@contextmanager
+def recording_every_function() -> Iterator[None]:
+    """Export records only functions named `forward`, which loses the lines of helpers and of plain functions."""
+
+    def models_frames(tracer: object, stack: StackSummary) -> StackSummary:
+        start = _start_of_model([frame.filename for frame in stack])
+        return StackSummary.from_list(
+            [each for each in stack[start:] if each.name == "forward" or _is_users((each.filename, each.lineno or 0))]
+        )
+
+    _ModuleStackTracer._filter_traceback_frames = models_frames  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        del _ModuleStackTracer._filter_traceback_frames
+
+
+def source_line(node: Node) -> Frame:
     """A model made only of PyTorch's layers has no line of its own, so it gets the layer's."""
     frames = [(file, int(line)) for file, line in _FRAME.findall(node.meta.get("stack_trace") or "")]
-    own = [frame for frame in frames if not frame[0].startswith(_FRAMEWORK)]
-    return (own or frames or [("", 0)])[-1]
+    layers = [frame for frame in frames if not frame[0].startswith(_RUSHLIGHT)]
+    return user_frame(frames) or (layers[-1] if layers else ("", 0))
 
 
 def module_calls(node: Node) -> list[tuple[str, str]] | None:

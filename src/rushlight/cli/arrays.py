@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,20 @@ from numpy.typing import NDArray
 from rushlight.errors import Error
 
 
-def read_arrays(paths: Sequence[Path]) -> list[NDArray[Any]]:
-    """One array from each .npy, and all of each .npz in order. Nothing is unpickled."""
-    arrays = []
-    for path in paths:
-        try:
-            loaded = np.load(path, allow_pickle=False)
-            arrays += [loaded] if isinstance(loaded, np.ndarray) else list(loaded.values())
-        except OSError as error:
-            raise Error(f"cannot read {path}: {error.strerror}") from error
-        except (ValueError, EOFError, BadZipFile) as error:
-            raise Error(f"{path} is not a whole .npy file of numbers: write it with numpy.save") from error
-    return arrays
+def read_array(path: Path) -> NDArray[Any]:
+    """Nothing is unpickled."""
+    try:
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, TokenError) as error:
+        raise Error(f"{path} is not a whole .npy file of numbers: write each input with numpy.save") from error
+
+
+def write_arrays(path: Path, arrays: Sequence[NDArray[Any]]) -> None:
+    try:
+        with path.open("wb") as file:  # Given a name, NumPy would add .npz to it.
+            np.savez(file, *arrays)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from error

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 from rich.table import Column, Table
 from typer import Argument, Option
 
-from rushlight.cli.arrays import read_arrays
 from rushlight.cli.console import out
-from rushlight.loader.folder import read_manifest
+from rushlight.loader.folder import reading
 from rushlight.loader.library import check_threads, forward_entry
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
@@ -19,16 +18,16 @@ _SECONDS = 1.0
 
 def bench(
     folder: Annotated[Path, Argument(help="A folder that build wrote.")],
-    inputs: Annotated[list[Path] | None, Argument(help="A .npy file for each input; made up if left out.")] = None,
     threads: Annotated[int, Option(help="Must be 1.")] = 1,
 ) -> None:
     """Measure a library's latency, in total and by module."""
     check_threads(threads)
-    manifest = read_manifest(folder)
-    entry = forward_entry(folder, manifest)
-    arrays = read_arrays(inputs) if inputs else made_up_inputs(entry.description)
-    total = latency(entry, arrays, _SECONDS)
-    out.print(_by_module(entry.description["steps"], step_times(folder, manifest, arrays, _SECONDS)), soft_wrap=False)
+    with reading(folder) as manifest:
+        entry = forward_entry(folder, manifest)
+        inputs = made_up_inputs(entry.description)
+        by_step = step_times(folder, manifest, inputs, _SECONDS)
+    total = latency(entry, inputs, _SECONDS)
+    out.print(_by_module(entry.description["steps"], by_step), soft_wrap=False)
     out.print(f"\nLatency: {format_seconds(total)} in total (median, one thread, called from Python)")
 
 

@@ -1,10 +1,12 @@
 """`rushlight build`."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
+from rich.console import Console
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
@@ -19,7 +21,7 @@ Shapes = Annotated[
 
 def build(
     model: Model,
-    folder: Annotated[Path, Option("--out", "-o", help="The folder to write.")],
+    folder: Annotated[Path, Option("-o", metavar="DIR", help="The folder to write.")],
     name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
     target: Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")] = "native",
     shapes: Shapes = None,
@@ -35,7 +37,7 @@ def build(
         chosen = check_options(folder, name, target)
         progress("Tracing")
         program = run_passes(scoped_trace(model, None, shapes=parse_shapes(shapes or [])), STRUCTURE)
-        manifest = build_folder(program, folder, name, chosen, progress)
+        manifest, _ = build_folder(program, folder, name, chosen, progress)
     out.print(summary(folder, manifest))
 
 
@@ -57,5 +59,5 @@ def _progress() -> Iterator[Callable[[str], None]]:
     if not err.is_terminal:
         yield lambda stage: err.print(f"{stage}...")
         return
-    with err.status("") as status:
+    with Console(file=sys.stderr).status("") as status:  # Tracing swaps sys.stderr for a while.
         yield status.update

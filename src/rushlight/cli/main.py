@@ -1,6 +1,9 @@
 """The `rushlight` command."""
 
 import sys
+import traceback
+from pathlib import Path
+from typing import NoReturn
 
 import typer
 
@@ -8,7 +11,8 @@ from rushlight.cli.bench import bench
 from rushlight.cli.build import build
 from rushlight.cli.console import err
 from rushlight.cli.run import run
-from rushlight.errors import Error
+from rushlight.cli.signals import Stopped, stopping_on_signals
+from rushlight.errors import Error, first_line
 
 app = typer.Typer(
     help="Compiles a PyTorch model into a tiny, fast C library.",
@@ -22,7 +26,22 @@ for command in (build, run, bench):
 
 def main() -> None:
     try:
-        app(prog_name="rushlight")
+        with stopping_on_signals():
+            app(prog_name="rushlight")
+    except Stopped as stopped:
+        _fail(f"interrupted by {stopped.signal.name}", 128 + stopped.signal)
     except (Error, OSError) as error:
-        err.print(f"error: {error}")
-        sys.exit(1)
+        _fail(str(error))
+    except MemoryError as error:
+        _fail(f"out of memory ({first_line(error)})")
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        _fail(
+            f"{first_line(error)} ({Path(frame.filename).name}:{frame.lineno})\n"
+            "This is probably a fault in rushlight. The same call from Python shows all of the stack."
+        )
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    err.print(f"error: {message}")
+    sys.exit(status)

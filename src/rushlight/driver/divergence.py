@@ -1,7 +1,6 @@
 """Finds where a library first departs from PyTorch: in the trace, or in the compiled code."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any
 import torch
 
 from rushlight import accuracy
-from rushlight.capture.eager import EagerModel
 from rushlight.driver.compile import compile_program
 from rushlight.driver.self_check import Trial, oracle
+from rushlight.driver.trace_divergence import Traced, first_wrong_module
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call, Function, Span, values_in
@@ -21,8 +20,6 @@ from rushlight.ir.types import TensorType
 from rushlight.loader.library import forward_entry
 from rushlight.passes.freeze import freeze
 from rushlight.toolchain.targets import Target
-
-Traced = dict[Call, torch.Tensor]
 
 
 def explain_divergence(program: Program, optimized: Program, interface: Interface, target: Target, trial: Trial) -> str:
@@ -39,7 +36,7 @@ def explain_divergence(program: Program, optimized: Program, interface: Interfac
         return f"The traced graph cannot run these inputs: {error}"
     expected = oracle(program, trial)
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
-        span = _first_wrong_module(program, traced, trial) or _first_wrong_output(flat, outputs, expected)
+        span = first_wrong_module(program, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
             f"It first diverges in {span}, which did not do the same when traced as when run. "
             "Look there for randomness, Python state that changes between calls, or a branch on exporting or on a size."
@@ -58,29 +55,10 @@ def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequenc
     return next((value.span for value in wrong + results if isinstance(value, Call)), Span())
 
 
-def _first_wrong_module(program: Program, traced: Traced, trial: Trial) -> Span | None:
-    """The first module that returns, in eager PyTorch, a tensor that the trace has nowhere."""
-    if not isinstance(program.eager, EagerModel):
-        return None
-    known = defaultdict(list)
-    for tensor in (*trial.inputs, *program.weights.values(), *traced.values()):
-        known[tensor.shape].append(tensor)
-
-    for span, tensors in program.eager.module_outputs(*trial.inputs):
-        path = span.module
-        inside = [call for call in traced if f"{call.span.module}.".startswith(f"{path}.") or not path]
-        for tensor in tensors:
-            candidates = [call for call in inside if traced[call].shape == tensor.shape]
-            is_known = any(accuracy.error(each, tensor) <= accuracy.LIMIT for each in reversed(known[tensor.shape]))
-            if not is_known and (candidates or not inside):
-                return replace(candidates[-1].span, module=path) if candidates else span
-    return None
-
-
 def _first_wrong_step(
     optimized: Program, interface: Interface, target: Target, traced: Traced, trial: Trial
 ) -> Span | None:
-    """Builds the same steps again with every result as an output. Passes keep names, which pairs them with the trace."""
+    """Builds the steps again with every result as an output. Passes keep names, which pairs them with the trace."""
     by_name = {call.name: call for call in traced}
     entry = optimized.entry
     probes = [call for call in entry.body if isinstance(call.type, TensorType) and call.name in by_name]

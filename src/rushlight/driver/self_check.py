@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from rushlight import accuracy
+from rushlight.capture.eager import EagerModel
 from rushlight.errors import Error, first_line
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, evaluate
@@ -17,6 +18,7 @@ class Trial:
     inputs: Sequence[torch.Tensor]
     description: str
     advice: str = ""
+    earlier_calls: int = 0
 
 
 class MismatchError(Error):
@@ -43,7 +45,10 @@ def self_check(program: Program, dimensions: Sequence[Dimension], library: Entry
 
 def oracle(program: Program, trial: Trial) -> Sequence[torch.Tensor]:
     try:
-        outputs = program.eager(*trial.inputs) if program.eager else program.run(trial.inputs)
+        if isinstance(program.eager, EagerModel):
+            outputs: Sequence[torch.Tensor] = program.eager(*trial.inputs, earlier_calls=trial.earlier_calls)
+        else:
+            outputs = program.run(trial.inputs)
     except Exception as error:
         raise Error(
             f"the model itself fails {trial.description}: {first_line(error)}. {trial.advice}".strip()
@@ -52,9 +57,11 @@ def oracle(program: Program, trial: Trial) -> Sequence[torch.Tensor]:
 
 
 def _trials(program: Program, dimensions: Sequence[Dimension]) -> Iterator[Trial]:
-    """The examples, then each dynamic size at both ends of its range, where export's assumptions are weakest."""
+    """The examples, twice, then each dynamic size at both ends of its range, where export's assumptions are weakest."""
     assert program.examples is not None
     yield Trial(program.examples, "on the example inputs")
+    if program.eager:  # A trace is of one call, so Python state that changes shows only in the next.
+        yield Trial(program.examples, "when it is called a second time", earlier_calls=1)
     for dimension in dimensions:
         for size in sorted({dimension.low, dimension.high or 0} - {dimension.example}):
             sizes = {each: each.example for each in dimensions} | {dimension: size}

@@ -27,8 +27,8 @@ def example_source(interface: Interface) -> str:
 
 def _fill(port: Port) -> str:
     made_up = f"({port.c_type})(i % 7 + 1) / 8"
-    if port.example_range:
-        made_up = literal(repr(port.example_range[1]), port.type.dtype)
+    if port.typical is not None:
+        made_up = literal(repr(port.typical), port.type.dtype)
     return f"for (size_t i = 0; i < {typical(port.type.count)}; i++) {port.identifier}[i] = {made_up};"
 
 

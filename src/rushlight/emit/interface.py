@@ -18,12 +18,12 @@ from rushlight.structure import tensor_names
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output tensor. An integer input's `example_range` lets a benchmark make up valid indices."""
+    """An input or output tensor. `typical` is a value to fill an integer input with, where inputs are made up."""
 
     name: str
     identifier: str
     type: TensorType
-    example_range: tuple[int, int] | None = None
+    typical: int | None = None
 
     @property
     def c_type(self) -> str:
@@ -32,7 +32,7 @@ class Port:
     def description(self) -> dict[str, Any]:
         dtype = str(self.type.dtype).removeprefix("torch.")
         described = {"name": self.name, "dtype": dtype, "shape": [formula(size) for size in self.type.shape]}
-        return described | ({"example_range": list(self.example_range)} if self.example_range else {})
+        return described | ({} if self.typical is None else {"typical": self.typical})
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ def interface_of(program: Program, name: str) -> Interface:
     assert program.examples is not None
     input_types = [param.tensor_type for param in program.inputs]
     output_types = [value.tensor_type for value in values_in(program.entry.result)]
-    inputs = _ports("in", list(tensor_names(program.input_structure)), input_types)
-    inputs = [replace(port, example_range=_range(each)) for port, each in zip(inputs, program.examples, strict=True)]
-    outputs = _ports("out", list(tensor_names(program.output_structure)), output_types)
+    inputs = _ports(name, "in", list(tensor_names(program.input_structure)), input_types)
+    inputs = [replace(port, typical=_typical(each)) for port, each in zip(inputs, program.examples, strict=True)]
+    outputs = _ports(name, "out", list(tensor_names(program.output_structure)), output_types)
     if not outputs:
         raise Error("the model returns no tensor, so there is nothing to compute")
     dimensions = list(dict.fromkeys(d for port in inputs for size in port.type.shape for d in dimensions_in(size)))
@@ -69,8 +69,10 @@ def interface_of(program: Program, name: str) -> Interface:
     return Interface(name, dimensions, inputs, outputs)
 
 
-def _ports(prefix: str, names: list[str], types: list[TensorType]) -> list[Port]:
-    ports = list(map(Port, [name or "output" for name in names], identifiers(prefix, names), types))
+def _ports(library: str, prefix: str, names: list[str], types: list[TensorType]) -> list[Port]:
+    # In a library named "in", an input named "context" would hide the type in_context.
+    in_c = [each + "_" * each.startswith(f"{library}_") for each in identifiers(prefix, names)]
+    ports = list(map(Port, [name or "output" for name in names], in_c, types))
     for port in ports:
         try:
             check_dtype(port.type.dtype)
@@ -79,5 +81,8 @@ def _ports(prefix: str, names: list[str], types: list[TensorType]) -> list[Port]
     return ports
 
 
-def _range(example: torch.Tensor) -> tuple[int, int] | None:
-    return None if example.is_floating_point() or not example.numel() else (int(example.min()), int(example.max()))
+def _typical(example: torch.Tensor) -> int | None:
+    """1 suits an index, a mask and a divisor alike. This is the nearest to it within the example's range."""
+    if example.is_floating_point() or not example.numel():
+        return None
+    return min(max(1, int(example.min())), int(example.max()))

@@ -1,8 +1,8 @@
 """Everything in a built folder that is not the compiler's output."""
 
 import hashlib
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 from typing import Any
 
 from rushlight import weights_file
@@ -12,7 +12,7 @@ from rushlight.emit.interface import Interface
 from rushlight.emit.source import library_source
 from rushlight.emit.step_table import StepTable
 from rushlight.plan.memory import ALIGNMENT, place_workspace
-from rushlight.plan.steps import Plan
+from rushlight.plan.steps import Plan, Step
 from rushlight.plan.weights import place_weights
 from rushlight.toolchain.targets import InstructionSet
 
@@ -45,7 +45,10 @@ def emit_library(plan: Plan, interface: Interface, isa: InstructionSet, folder: 
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
-    steps = [
-        {"kernel": table.kernel_name(step.kernel), "operator": step.operator, **vars(step.span)} for step in plan.steps
-    ]
-    return Emitted(fingerprint, weights.size, memory_bytes, steps)
+    return Emitted(fingerprint, weights.size, memory_bytes, [_describe(step, table) for step in plan.steps])
+
+
+def _describe(step: Step, table: StepTable) -> dict[str, Any]:
+    """A source file goes by its name alone, so that a built folder is the same wherever it was made."""
+    span = replace(step.span, file=PurePath(step.span.file).name)
+    return {"kernel": table.kernel_name(step.kernel), "operator": step.operator, **vars(span)}

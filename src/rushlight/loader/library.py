@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,43 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest, locked, read_manifest
-from rushlight.loader.inputs import as_array, find_sizes, is_tensor
-from rushlight.loader.native import Context
-from rushlight.size_formulas import evaluate
-from rushlight.structure import bind_inputs, nest_outputs
+from rushlight.loader.folder import Manifest, reading
+from rushlight.loader.inputs import Port, as_array, find_sizes, is_tensor
+from rushlight.loader.native import BAD_INDEX, Context, describe_status
+from rushlight.structure import bind_inputs, describe_inputs, nest_outputs
 
 
 class Entry:
-    """One function of a library. Calls from several threads take turns, since they share a workspace."""
+    """One function of a library."""
 
     def __init__(self, context: Context, description: dict[str, Any]) -> None:
         self.context, self.description = context, description
-        self._turn = threading.Lock()
+        self._inputs = list(map(Port.from_manifest, description["inputs"]))
+        self._outputs = list(map(Port.from_manifest, description["outputs"]))
+        self._ranges = {each["name"]: range(each["min"], each["max"] + 1) for each in description["dimensions"]}
+        self._parameters, self._results = description["input_structure"], description["output_structure"]
+        self._is_flat = all(item["kind"] == "tensor" for item in self._parameters["items"])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        given = bind_inputs(self.description["input_structure"], args, kwargs)
-        outputs = self.run(given)
-        convert = sys.modules["torch"].from_numpy if any(map(is_tensor, given)) else np.asarray
-        return nest_outputs(self.description["output_structure"], map(convert, outputs))
+        in_order = self._is_flat and not kwargs and len(args) == len(self._inputs)
+        given = args if in_order else bind_inputs(self._parameters, args, kwargs)
+        outputs = iter(self.run(given))
+        if any(map(is_tensor, given)):
+            outputs = map(sys.modules["torch"].from_numpy, outputs)
+        return nest_outputs(self._results, outputs)
 
     def run(self, given: Sequence[object]) -> list[NDArray[Any]]:
         """Runs on the input arrays, in order and without their nesting."""
-        ports = self.description["inputs"]
-        if len(given) != len(ports):
-            names = ", ".join(port["name"] for port in ports)
-            raise Error(f"the model takes {len(ports)} input{'s' * (len(ports) != 1)} ({names}), not {len(given)}")
-        inputs = list(map(as_array, given, ports))
-        dimensions = self.description["dimensions"]
-        sizes = find_sizes(inputs, ports, dimensions)
-        outputs = [
-            np.empty([evaluate(size, sizes) for size in port["shape"]], port["dtype"])
-            for port in self.description["outputs"]
-        ]
-        words = [sizes[each["name"]] for each in dimensions] + [array.ctypes.data for array in inputs + outputs]
-        with self._turn:
-            self.context.forward(words)
+        if len(given) != len(self._inputs):
+            raise Error(f"{describe_inputs([port.name for port in self._inputs])}, not {len(given)}")
+        inputs = list(map(as_array, given, self._inputs))
+        sizes = find_sizes(inputs, self._inputs, self._ranges)
+        outputs = [np.empty(port.shape_at(sizes), port.dtype) for port in self._outputs]
+        if status := self.context.forward([sizes[name] for name in self._ranges] if sizes else [], inputs + outputs):
+            raise Error(self._explain(status))
         return outputs
+
+    def _explain(self, status: int) -> str:
+        suspects = [repr(port.name) for port in self._inputs if port.dtype.kind in "iu" and status == BAD_INDEX]
+        return describe_status(status) + f": check the values of input {' and '.join(suspects)}" * bool(suspects)
 
 
 class Library:
@@ -79,7 +80,5 @@ def check_threads(threads: int) -> None:
 def load(folder: str | os.PathLike[str], threads: int = 1) -> Library:
     """Opens a folder that `build` wrote."""
     check_threads(threads)
-    path = Path(folder)
-    read_manifest(path)  # Says what is wrong if there is no folder to lock.
-    with locked(path):
-        return Library(path, read_manifest(path))
+    with reading(Path(folder)) as manifest:
+        return Library(Path(folder), manifest)

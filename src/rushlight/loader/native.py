@@ -3,42 +3,70 @@
 import _ctypes
 import ctypes
 import mmap
-import os
 import platform
-import shutil
+import struct
 import tempfile
+import threading
 import weakref
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
 from rushlight.weights_file import check_weights
 
-_CONTEXT_BYTES = 256
-_BAD_CPU = 4
+BAD_CPU, BAD_INDEX = 4, 6
 _STATUSES = {
     2: "the weights are not this library's",
     3: "the manifest is not this library's",
     5: "a dynamic size is outside its range",
-    6: "an index is out of range: check the values of the integer inputs",
+    6: "an index is out of range",
     7: "an integer was divided by zero",
 }
+_CONTEXT_BYTES = 256
+_ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
+_OBJECT_HEADER_BYTES = object.__basicsize__
 
 
-def open_library(path: Path) -> ctypes.CDLL:
+def describe_status(status: int) -> str:
+    return _STATUSES.get(status, f"the library returned status {status}")
+
+
+def _pointer(array: NDArray[Any]) -> ctypes.c_void_p:
+    """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
+    return ctypes.c_void_p.from_address(id(array) + _OBJECT_HEADER_BYTES)
+
+
+def _is_whole(elf: bytes) -> bool:
+    """The section table comes last in the file."""
+    if len(elf) < _ELF_SECTION_TABLE.size:
+        return False
+    offset, entry_bytes, entries = _ELF_SECTION_TABLE.unpack_from(elf)
+    return bool(offset + entry_bytes * entries <= len(elf))
+
+
+def _open_library(path: Path) -> ctypes.CDLL:
     """Opens a copy, since dlopen would hand back the library that had this path before a rebuild."""
+    code = path.read_bytes()
+    if not _is_whole(code):  # dlopen would crash.
+        raise Error(f"{path} is cut short or is not a library: build the model again")
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
+        copy = Path(folder, path.name)
+        copy.write_bytes(code)
         try:
-            return ctypes.CDLL(os.fspath(shutil.copy(path, folder)))
+            return ctypes.CDLL(str(copy))
         except OSError as error:
             raise Error(f"cannot load {path}: {error}") from error
 
 
 class Context:
-    """One initialized NAME_context, with the library, weights and memory that it points to."""
+    """One initialized NAME_context, with the library, weights and memory that it points to.
+
+    Calls from several threads take turns, since they share that memory.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest, library: Path | None = None) -> None:
         name, target = manifest["name"], manifest["target"]
@@ -53,29 +81,30 @@ class Context:
             self._weights = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         self._memory = np.empty(manifest["memory_bytes"], np.uint8)
         self._context = ctypes.create_string_buffer(_CONTEXT_BYTES)
+        self._turn = threading.Lock()
 
-        self.library = open_library(library)
+        self.library = _open_library(library)
         weakref.finalize(self, _ctypes.dlclose, self.library._handle).atexit = False
-        (entry,) = manifest["entries"].values()
-        init, self._forward, self._reset = (self.library[f"{name}_{each}"] for each in ("init", "forward", "reset"))
-        init.argtypes = [ctypes.c_void_p] * 5
-        words = len(entry["dimensions"]) + len(entry["inputs"]) + len(entry["outputs"])
-        self._forward.argtypes = [ctypes.c_void_p] * (1 + words)
+        try:
+            init, self._forward, self._reset = (self.library[f"{name}_{each}"] for each in ("init", "forward", "reset"))
+        except AttributeError as error:
+            raise Error(f"{library} is not the library of {name!r}: build the model again") from error
 
-        weights, memory = self._weights, self._memory
-        status = init(self._context, weights.ctypes.data, weights.size, memory.ctypes.data, memory.size)
-        if status == _BAD_CPU:
+        weights_bytes, memory_bytes = ctypes.c_size_t(self._weights.size), ctypes.c_size_t(self._memory.size)
+        status = init(self._context, _pointer(self._weights), weights_bytes, _pointer(self._memory), memory_bytes)
+        if status == BAD_CPU:
             raise Error(f"{folder} was built for {target['isa']}, which this processor lacks: build it again here")
-        _check(status)
+        if status:
+            raise Error(f"{folder} mixes the files of several builds ({describe_status(status)}): build it again")
 
-    def forward(self, words: Sequence[int]) -> None:
-        """`words` holds the dynamic sizes, then the addresses of the inputs and outputs."""
-        _check(self._forward(self._context, *words))
+    def forward(self, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
+        """Takes the dynamic sizes, then the inputs and outputs. Returns the status."""
+        words = [*map(ctypes.c_size_t, sizes), *map(_pointer, arrays)] if sizes else map(_pointer, arrays)
+        with self._turn:
+            status: int = self._forward(self._context, *words)
+        return status
 
     def reset(self) -> None:
-        _check(self._reset(self._context))
-
-
-def _check(status: int) -> None:
-    if status:
-        raise Error(_STATUSES.get(status, f"the library returned status {status}"))
+        with self._turn:
+            if status := self._reset(self._context):
+                raise Error(describe_status(status))

@@ -24,14 +24,13 @@ _FEWEST_RUNS = 3
 
 
 def made_up_inputs(entry: dict[str, Any]) -> list[NDArray[Any]]:
-    """Of the examples' shapes. Integers stay within the examples' range, since they may be indices."""
+    """Of the examples' shapes. Integers may be indices, so they take a value that the build chose."""
     random = np.random.default_rng(0)
     sizes = {each["name"]: each["example"] for each in entry["dimensions"]}
     inputs = []
     for port in entry["inputs"]:
         shape = [evaluate(size, sizes) for size in port["shape"]]
-        span = port.get("example_range")
-        values = random.integers(span[0], span[1], shape, endpoint=True) if span else random.standard_normal(shape)
+        values = np.full(shape, port["typical"]) if "typical" in port else random.standard_normal(shape)
         inputs.append(np.asarray(values, port["dtype"]))
     return inputs
 

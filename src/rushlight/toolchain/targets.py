@@ -14,9 +14,7 @@ class InstructionSet:
     name: str
     architecture: str | None = None  # None suits any
     intrinsics: str = ""
-    features: str = (
-        ""  # what the compiler must enable beyond the architecture's baseline, as /proc/cpuinfo names it too
-    )
+    features: str = ""  # beyond the architecture's baseline, as both the compiler and /proc/cpuinfo name them
 
 
 # Fastest first.

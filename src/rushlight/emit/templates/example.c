@@ -1,15 +1,15 @@
 /* Runs ${name} once on made-up inputs. In this folder:
 
        cc example.c lib${name}.a -o example && ./example
-*/
+
+   Each build writes this file again, so make your changes in a copy. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "${name}.h"
 
-/* Aligned to a cache line, which the library runs fastest on. */
 static void *allocate(size_t bytes) {
-    void *memory = aligned_alloc(64, (bytes / 64 + 1) * 64);
+    void *memory = malloc(bytes ? bytes : 1);
     if (!memory) {
         fprintf(stderr, "out of memory\n");
         exit(1);

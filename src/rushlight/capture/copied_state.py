@@ -1,0 +1,96 @@
+"""Lets a model run and then puts it back as it was.
+
+A deep copy would fail on models that hold locks, files or tensors with a history.
+"""
+
+import sys
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from functools import partial
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+# By exact type, since a subclass may refuse to be written to.
+_MAPPINGS, _SEQUENCES = (dict, OrderedDict, defaultdict), (list, deque)
+
+
+@contextmanager
+def on_copied_state(model: object) -> Iterator[None]:
+    """Gives each object of the model copies of its tensors and containers for a while."""
+    originals = [(owner, dict(vars(owner))) for owner in _reachable(model) if _keeps_state(owner)]
+    copies: dict[int, Any] = {}
+    try:
+        for owner, attributes in originals:
+            vars(owner).update({name: _copied(value, copies) for name, value in attributes.items()})
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        for owner, attributes in originals:
+            vars(owner).clear()
+            vars(owner).update(attributes)
+
+
+def _keeps_state(value: object) -> bool:
+    """A module, or an object of the user's own such as a cache. Loggers, files and the like are left alone."""
+    if isinstance(value, nn.Module | SimpleNamespace):
+        return True
+    package = str(type(value).__module__).partition(".")[0]
+    is_users = package not in sys.stdlib_module_names and package != "torch"
+    return is_users and type(getattr(value, "__dict__", None)) is dict
+
+
+def _reachable(model: object) -> Iterable[object]:
+    found, pending = {}, [model]
+    while pending:
+        value = pending.pop()
+        if id(value) not in found:
+            found[id(value)] = value
+            pending += _parts(value)
+    return found.values()
+
+
+def _parts(value: Any) -> Iterable[object]:
+    """Past a function or a plain object only modules are followed, or the walk would take in the whole program."""
+    if isinstance(value, nn.Module):
+        return vars(value).values()
+    if type(value) in (*_MAPPINGS, *_SEQUENCES, tuple):
+        return value.values() if isinstance(value, dict) else value
+    if isinstance(value, MethodType):
+        return [value.__self__, value.__func__]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, FunctionType):
+        return [each for each in _variables_of(value) if isinstance(each, nn.Module)]
+    return [each for each in vars(value).values() if isinstance(each, nn.Module)] if _keeps_state(value) else []
+
+
+def _variables_of(function: FunctionType) -> Iterator[object]:
+    yield from map(function.__globals__.get, function.__code__.co_names)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It has no value yet.
+            yield cell.cell_contents
+
+
+def _copied(value: Any, copies: dict[int, Any]) -> Any:
+    """`copies` keeps shared values shared."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if type(value) in (torch.Tensor, nn.Parameter):
+        clone = value.detach().clone()
+        copies[id(value)] = nn.Parameter(clone, requires_grad=False) if type(value) is nn.Parameter else clone
+        vars(copies[id(value)]).update(vars(value))
+    elif type(value) is tuple:
+        copies[id(value)] = tuple(_copied(item, copies) for item in value)
+    elif type(value) in (set, np.ndarray):
+        copies[id(value)] = copy(value)
+    elif type(value) in (*_MAPPINGS, *_SEQUENCES):
+        container = copies[id(value)] = copy(value)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            container[key] = _copied(item, copies)
+    return copies.get(id(value), value)
