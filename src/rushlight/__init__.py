@@ -7,16 +7,31 @@ from rushlight.errors import Error
 from rushlight.loader.library import load
 
 if TYPE_CHECKING:
+    from rushlight import ir
+    from rushlight.capture.forks import fork, wait
+    from rushlight.capture.scopes import wrap
     from rushlight.driver.build import build
     from rushlight.driver.trace import trace
+    from rushlight.ir.binding import bind
+    from rushlight.ir.text.parser import parse
 
-__all__ = ["Error", "build", "load", "trace"]
+__all__ = ["Error", "bind", "build", "fork", "ir", "load", "parse", "trace", "wait", "wrap"]
 
 # These import torch, which running a built library must not.
-_LAZY = {"build": "rushlight.driver.build", "trace": "rushlight.driver.trace"}
+_LAZY = {
+    "bind": "ir.binding",
+    "build": "driver.build",
+    "fork": "capture.forks",
+    "parse": "ir.text.parser",
+    "trace": "driver.trace",
+    "wait": "capture.forks",
+    "wrap": "capture.scopes",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ir":
+        return import_module("rushlight.ir")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(f"rushlight.{_LAZY[name]}"), name)

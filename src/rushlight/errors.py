@@ -1,5 +1,11 @@
 """The errors that a user can cause."""
 
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+
 
 class Error(Exception):
     """Base of every error that a user can cause. Its message says what to change."""
@@ -13,3 +19,15 @@ def first_line(error: BaseException) -> str:
     """A foreign exception as one line, for quoting in a message."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """PyTorch warns about its own internals, and logs tracebacks and graphs beside the errors that it raises."""
+    previous = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(previous)

@@ -143,5 +143,5 @@ def test_an_incomplete_folder_is_refused(tmp_path):
 
 def test_a_missing_package_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(Error, match=r"pip install 'rushlight\[hf\]'"):
+    with pytest.raises(Error, match="pip install transformers"):
         open_source("hf:owner/name")

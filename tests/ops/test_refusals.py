@@ -17,6 +17,7 @@ REFUSED = {
     "exp is computed only in float32": lambda x: x.double().exp(),
     "torch.float16 is not supported": lambda x: (x.half() * 2).float(),
     "torch.complex64 is not supported": lambda x: x == 1j,
+    "turns a tensor into a Python number": lambda x: x * x.sum().item(),
 }
 
 
@@ -24,3 +25,10 @@ REFUSED = {
 def test_is_refused(reason):
     with pytest.raises(rushlight.Error, match=reason):
         rushlight.build(REFUSED[reason], (torch.rand(1, 2, 4, 4),))
+
+
+def test_one_hot_checks_its_classes():
+    library = rushlight.build(lambda x: torch.nn.functional.one_hot(x, 3), torch.tensor([2, 0]))
+    assert library(torch.tensor([0, 1])).tolist() == [[1, 0, 0], [0, 1, 0]]
+    with pytest.raises(rushlight.Error, match="out of range"):
+        library(torch.tensor([0, 3]))

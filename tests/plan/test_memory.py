@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rushlight import kernels
 from rushlight.ir.nodes import Span
+from rushlight.ir.sizes import Dimension
 from rushlight.plan.memory import ALIGNMENT, place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.views import Buffer, View
@@ -51,3 +52,8 @@ def test_small_buffers_share_the_place_of_a_dead_large_one():
 def test_inputs_outputs_and_weights_take_no_workspace():
     x, y, weight = Buffer(torch.float32, 4), Buffer(torch.float32, 4), Buffer(torch.float32, 4, np.ones(4, np.float32))
     assert place_workspace(plan_of([[x, weight, y]], [x], [y])).size == 0
+
+
+def test_a_dynamic_buffer_has_room_for_its_largest_size():
+    length = Dimension("n", low=1, high=10, example=2)
+    assert place_workspace(plan_of([[Buffer(torch.float32, 16 * length * length)]])).size == 6400

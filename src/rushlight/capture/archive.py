@@ -19,6 +19,7 @@ from rushlight.capture.archive_foreign import EXPORT_ADVICE, describe_file, desc
 from rushlight.capture.archive_schema import decode, decode_program
 from rushlight.capture.archive_strings import check_weight_paths
 from rushlight.capture.archive_tensors import read_examples, read_tensors
+from rushlight.capture.guards import ARCHIVED_GUARDS
 from rushlight.errors import Error, first_line
 
 _DAMAGED = "Copy it again, or save it again with torch.export.save."
@@ -85,10 +86,12 @@ def _choose_model(root: zipfile.Path) -> str:
 
 def _load_program(root: zipfile.Path) -> tuple[ExportedProgram, tuple[object, ...] | None, dict[str, object]]:
     name = _choose_model(root)
-    graph = decode_program(json.loads((root / f"models/{name}.json").read_bytes()))
+    data = json.loads((root / f"models/{name}.json").read_bytes())
+    graph = decode_program(data)
     weights, constants = (_load_tensors(root, name, kind) for kind in ("weights", "constants"))
     # The program gets no example inputs: with them, `.module()` would write guards as Python source and run it.
     program = ExportedProgramDeserializer().deserialize(graph, weights, constants)
+    program.graph_module.meta[ARCHIVED_GUARDS] = [str(guard) for guard in data.get("guards_code", ())]
     check_weight_paths({*weights, *constants}, program.graph_module)
     _check_weights_fit(program)
 

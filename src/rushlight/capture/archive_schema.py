@@ -57,7 +57,7 @@ def decode_program(data: dict[str, Any]) -> schema.ExportedProgram:
     """The program, with nothing left in it that PyTorch would run or import."""
     if data["schema_version"]["major"] != schema.SCHEMA_VERSION[0]:
         raise Error(f"its schema is not that of torch {torch.__version__}. Export it again with this version.")
-    # Guards are Python source. The graph and its ranges of sizes stand without them.
+    # Guards are Python source, which PyTorch would run.
     program: schema.ExportedProgram = decode(schema.ExportedProgram, data | {"guards_code": []})
     module = program.graph_module
     for argument in module.graph.inputs:

@@ -13,8 +13,8 @@ from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from rushlight.capture.export import quietly
 from rushlight.capture.fx_graph import NodeReader
+from rushlight.errors import quietly
 from rushlight.ir.fake import FakeWorld
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random

@@ -3,49 +3,72 @@
 import contextlib
 import dataclasses
 import inspect
-import io
-import logging
+import operator
 import re
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import nn
+from torch._export.utils import _is_cia_op, _is_preservable_cia_op
+from torch._ops import OpOverload
 from torch.export import ExportedProgram, ModuleCallSignature
 from torch.export.graph_signature import InputKind
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils._pytree import tree_structure
 
 from rushlight.capture.copied_state import on_copied_state
+from rushlight.capture.forks import seeing_jit_forks
 from rushlight.capture.refusals import refuse_training_batch_norm
+from rushlight.capture.scopes import NestingError, Scopes, recording
 from rushlight.capture.spans import recording_every_function, user_frame
-from rushlight.errors import Error, first_line
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """PyTorch warns about its own internals, and prints the partial graph when it fails."""
-    previous = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(previous)
+from rushlight.capture.spelling import Spelling
+from rushlight.errors import Error, first_line, quietly
 
 
 def export(
     model: Callable[..., Any], args: tuple[object, ...], kwargs: dict[str, object], dynamic_shapes: Any
-) -> ExportedProgram:
+) -> tuple[ExportedProgram, Scopes]:
     module = model if isinstance(model, nn.Module) else _as_module(model)
+    scopes = Scopes()
     try:
-        with quietly(), on_copied_state(model), recording_every_function(), torch.no_grad():
-            return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+        with (
+            quietly(),
+            on_copied_state(model),
+            recording_every_function(),
+            torch.fx.traceback.preserve_node_meta(),
+            _watching(module, model, scopes),
+            torch.no_grad(),
+        ):
+            exported = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+    except NestingError:
+        raise
     except (Exception, SystemExit) as error:
         refuse_training_batch_norm(module)
         raise Error(_explain(error)) from error
+    return exported, scopes
+
+
+@contextlib.contextmanager
+def _watching(root: nn.Module, model: object, scopes: Scopes) -> Iterator[None]:
+    """Watches from inside the model's call, so that export's own modules and function modes are not in between."""
+    with contextlib.ExitStack() as watchers:
+        depth = 0  # A model may call itself.
+
+        def start(*_: object) -> None:
+            nonlocal depth
+            if (depth := depth + 1) == 1:
+                for watcher in (recording(model, scopes), seeing_jit_forks(), Spelling()):
+                    watchers.enter_context(watcher)
+
+        def stop(*_: object) -> None:
+            nonlocal depth
+            if (depth := depth - 1) == 0:
+                watchers.close()
+
+        with root.register_forward_pre_hook(start), root.register_forward_hook(stop, always_call=True):
+            yield
 
 
 def _as_module(function: Callable[..., Any]) -> nn.Module:
@@ -85,7 +108,9 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
     """Turns writes into data edges. Weights are known by their position in the signature afterwards."""
     try:
         with quietly():
-            functional: ExportedProgram = _with_plain_names(exported).run_decompositions({})
+            functional = _with_plain_names(exported)
+            if not all(map(_is_functional, functional.graph.nodes)):  # Tracing again costs more than a small build.
+                functional = functional.run_decompositions({})
     except Exception as error:
         raise Error(
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"
@@ -93,6 +118,15 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
         ) from error
     functional.module_call_graph[0].signature = exported.module_call_graph[0].signature
     return functional
+
+
+def _is_functional(node: torch.fx.Node) -> bool:
+    """Whether functionalization would leave the node as it is."""
+    if node.op != "call_function" or node.target is operator.getitem:
+        return node.op != "get_attr"
+    if not isinstance(node.target, OpOverload) or node.target._schema.is_mutable:
+        return False
+    return _is_preservable_cia_op(node.target) or not _is_cia_op(node.target)
 
 
 def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:

@@ -79,7 +79,7 @@ def _import_transformers() -> ModuleType:
         import transformers
         from huggingface_hub import constants
     except ImportError as error:
-        advice = "Install it with: pip install 'rushlight[hf]'"
+        advice = "Install the hf extra, or just that package: pip install transformers"
         raise Error(f"hf: models need the transformers package ({first_line(error)}). {advice}") from error
     constants.HF_HUB_DISABLE_TELEMETRY = True  # In case the hub's client had already read the environment.
     module: ModuleType = transformers

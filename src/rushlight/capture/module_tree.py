@@ -19,23 +19,21 @@ def tensor_identity(tensor: torch.Tensor) -> object:
 class ModuleTree:
     def __init__(self, model: object, weights: Mapping[str, torch.Tensor]) -> None:
         named = list(model.named_modules(remove_duplicate=False)) if isinstance(model, nn.Module) else []
+        self.modules = dict(named)
         first_paths = {module: path for path, module in reversed(named)}
         self._first_path: dict[str, str] = {path: first_paths[module] for path, module in named}
-        self.weights = {self._weight_name(name): tensor.detach() for name, tensor in weights.items()}
+        self.weights = {self.weight_name(name): tensor.detach() for name, tensor in weights.items()}
         self._aliases = defaultdict(list)
         for name, tensor in self.weights.items():
             self._aliases[tensor_identity(tensor)].append(name)
 
-    def module_path(self, path: str) -> str:
+    def weight_name(self, name: str) -> str:
         """A module with two names goes by its first."""
-        return self._first_path.get(path, path)
-
-    def _weight_name(self, name: str) -> str:
         module, _, attribute = name.rpartition(".")
-        return join_path(self.module_path(module), attribute)
+        return join_path(self._first_path.get(module, module), attribute)
 
     def weight_seen_from(self, module: str, name: str) -> str:
         """Export knows a tied weight by one name only; each module should read its own."""
-        name = self._weight_name(name)
+        name = self.weight_name(name)
         aliases = [name, *self._aliases[tensor_identity(self.weights[name])]]
         return max(aliases, key=lambda alias: (alias.rpartition(".")[0] == module, alias.startswith(f"{module}.")))

@@ -8,7 +8,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 from torch.fx import GraphModule, Node
 
-from rushlight.capture.spans import module_calls
+from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.schema import split_arguments
 
@@ -17,7 +17,7 @@ def refuse_training_mode(exported: ExportedProgram) -> None:
     graphs = [module.graph for module in exported.graph_module.modules() if isinstance(module, GraphModule)]
     training = [node for graph in graphs for node in graph.nodes if _is_training(node)]
     if training:
-        raise _in_training_mode([calls[-1][1] for node in training if (calls := module_calls(node))])
+        raise _in_training_mode([[*stack.values()][-1][0] for node in training if (stack := module_stack(node))])
 
 
 def refuse_training_batch_norm(model: nn.Module) -> None:

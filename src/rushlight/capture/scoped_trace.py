@@ -14,14 +14,16 @@ from rushlight.capture import refusals, signature
 from rushlight.capture.eager import EagerModel, tensors_in
 from rushlight.capture.export import export, functionalize
 from rushlight.capture.fx_graph import NodeReader
+from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
+from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
-from rushlight.capture.spans import module_calls, source_line
+from rushlight.capture.spans import source_line
+from rushlight.capture.spelling import is_spelled_as_method
 from rushlight.errors import Error
 from rushlight.ir.fake import type_from_fake
-from rushlight.ir.nodes import REFERENCE, Call, Function, Span, Var
-from rushlight.ir.program import ENTRY, Program
-from rushlight.ir.types import NoneType
+from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Span, Value, Var, type_of
+from rushlight.ir.program import Program
 
 
 def capture(source: Source, dynamic_shapes: Any = None) -> Program:
@@ -29,7 +31,10 @@ def capture(source: Source, dynamic_shapes: Any = None) -> Program:
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
             raise Error("an exported model's shapes are already fixed: pass dynamic_shapes to torch.export.export")
-        return _Recorder(model, None).program(None)
+        with marked(model) as scopes:
+            program = _Recorder(model, scopes, None).program(None)
+        check_guards(model, program)
+        return program
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise Error("this is a TorchScript model: pass the nn.Module that it was made from")
     if not callable(model):
@@ -39,8 +44,10 @@ def capture(source: Source, dynamic_shapes: Any = None) -> Program:
         raise Error("example inputs are needed to trace a module or function: pass inputs=(x, ...)")
     # Export would take one tensor, given twice, for one input.
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
-    exported = export(model, args, kwargs, dynamic_shapes)
-    return _Recorder(exported, model).program(EagerModel(model, args, kwargs), tensors_in((args, kwargs)))
+    exported, scopes = export(model, args, kwargs, dynamic_shapes)
+    program = _Recorder(exported, scopes, model).program(EagerModel(model, args, kwargs), tensors_in((args, kwargs)))
+    check_guards(exported, program)
+    return program
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:
@@ -49,15 +56,19 @@ def _fresh(tensor: torch.Tensor) -> torch.Tensor:
 
 @dataclass
 class _Scope:
-    call: str
-    span: Span
+    """`module` is the innermost module around it, for a fork or wrapped function too."""
+
+    attrs: dict[str, str]
+    module: str
+    args: tuple[Value, ...] = ()
+    span: Span = field(default_factory=Span)
     body: list[Call] = field(default_factory=list)
 
 
 class _Recorder(NodeReader):
-    def __init__(self, exported: ExportedProgram, model: object) -> None:
+    def __init__(self, exported: ExportedProgram, scopes: Scopes, model: object) -> None:
         refusals.refuse_training_mode(exported)
-        self.exported = functionalize(exported)
+        self.exported, self.marked = functionalize(exported), scopes
         super().__init__(signature.dimensions(self.exported))
         self.is_module = model is None or isinstance(model, nn.Module)
         specs = exported.graph_signature.input_specs
@@ -65,8 +76,10 @@ class _Recorder(NodeReader):
         stored = {**self.exported.state_dict, **self.exported.constants}
         tensors = {self.names.get(name, name): each for name, each in stored.items() if isinstance(each, torch.Tensor)}
         self.tree = ModuleTree(model, tensors)
+        self.in_state_dict = set(map(self.tree.weight_name, exported.state_dict))
         self.weight_nodes: dict[Node, str] = {}
-        self.scopes = [_Scope("", Span())]
+        self.read: set[str] = set()
+        self.scopes = [_Scope({"module": ""} if self.is_module else {}, "")]
 
     def program(self, eager: Callable[..., Any] | None, examples: list[torch.Tensor] | None = None) -> Program:
         refusals.refuse_state(self.exported, self.names)
@@ -74,21 +87,24 @@ class _Recorder(NodeReader):
         for node in self.exported.graph.nodes:
             if node.op == "call_function":
                 self._record(node)
-        self._enter([], "", 0)
 
         specs = self.exported.graph_signature.output_specs
         returned = zip(specs, self.exported.graph.output_node().args[0], strict=True)
         outputs = [each for spec, each in returned if spec.kind == OutputKind.USER_OUTPUT]
         result = tuple(self.operand(each) for each in outputs if isinstance(_example(each), torch.Tensor))
         params = tuple(param for node in inputs if isinstance(param := self.operands.get(node), Var))
-        entry = Function(params, self.scopes[0].body, result, {"module": ""} if self.is_module else {})
+        (top,) = self.scopes
+        kept = self.read | self.in_state_dict
+        weights = {name: each for name, each in self.tree.weights.items() if name in kept}
         return Program(
-            {ENTRY: entry},
-            self.tree.weights,
+            {ENTRY: Function(params, top.body, result, top.attrs)},
+            weights,
             signature.input_structure(self.exported, list(map(_example, inputs))),
             signature.output_structure(self.exported, list(map(_example, outputs))),
             None if examples is None else tuple(examples),
             eager,
+            frozenset(weights.keys() - self.in_state_dict),
+            self.tree.modules,
         )
 
     def _read_placeholders(self) -> list[Node]:
@@ -107,30 +123,29 @@ class _Recorder(NodeReader):
         if node not in self.weight_nodes:
             return super().operand_of(node)
         scope = self.scopes[-1]
-        path = self.tree.weight_seen_from(scope.span.module, self.weight_nodes[node])
+        path = self.tree.weight_seen_from(scope.module, self.weight_nodes[node])
+        self.read.add(path)
         type = type_from_fake(_example(node), self.symbols)
-        scope.body.append(Call(type, path.rpartition(".")[2], REFERENCE, (), {"path": path}, scope.span))
+        scope.body.append(Call(type, path.rpartition(".")[2], REFERENCE, (), {"path": path}, Span(scope.module)))
         return scope.body[-1]
 
     def _record(self, node: Node) -> None:
-        file, line = source_line(node)
-        if self.is_module and (calls := module_calls(node)) is not None:
-            self._enter(calls, file, line)
         scope = self.scopes[-1]
-        if call := self.call(node, Span(scope.span.module, file, line)):
-            call.name = node.name
-            self.operands[node] = call
-            scope.body.append(call)
-
-    def _enter(self, calls: list[tuple[str, str]], file: str, line: int) -> None:
-        """Closes and opens scopes until the open ones are `calls`."""
-        while [scope.call for scope in self.scopes[1:]] != [call for call, _ in calls[: len(self.scopes) - 1]]:
-            scope = self.scopes.pop()
-            if scope.body:
-                function = Function((), scope.body, None, {"module": scope.span.module})
-                self.scopes[-1].body.append(Call(NoneType(), "", function, (), {}, scope.span))
-        for call, path in calls[len(self.scopes) - 1 :]:
-            self.scopes.append(_Scope(call, Span(self.tree.module_path(path), file, line)))
+        span = Span(scope.module, *source_line(node), as_method=is_spelled_as_method(node))
+        if node.target is not MARK:
+            if call := self.call(node, span):
+                call.name = node.name
+                self.operands[node] = call
+                scope.body.append(call)
+            return
+        number, tensors = self.operand(node.args)
+        if number != END:
+            attrs = self.marked.attrs[number]
+            self.scopes.append(_Scope(attrs, attrs.get("module", scope.module), tensors, span))
+            return
+        self.scopes.pop()
+        function = Function([Var(arg.type, "x") for arg in scope.args], scope.body, tensors, scope.attrs)
+        self.scopes[-1].body.append(Call(type_of(tensors), "", function, scope.args, {}, scope.span))
 
 
 def _example(argument: Any) -> Any:

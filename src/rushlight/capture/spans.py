@@ -67,9 +67,9 @@ def source_line(node: Node) -> Frame:
     return user_frame(frames) or (layers[-1] if layers else ("", 0))
 
 
-def module_calls(node: Node) -> list[tuple[str, str]] | None:
-    """(call, module path) for each module call around a node, outermost first. None if PyTorch lost them."""
+def module_stack(node: Node) -> dict[str, tuple[str, str]] | None:
+    """(path, class name) for each module call around a node, outermost first. None if PyTorch lost them."""
     stack = node.meta.get("nn_module_stack")
     if not stack or "_empty_nn_module_stack_from_metadata_hook" in stack:
         return None
-    return [(call, path) for call, (path, _) in stack.items() if path]
+    return {call: module for call, module in stack.items() if module[0]}

@@ -30,24 +30,24 @@ def build(
     with _progress() as progress:
         progress("Loading PyTorch")
         from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.build import build_folder, check_options
-        from rushlight.driver.trace import scoped_trace
-        from rushlight.passes.order import STRUCTURE, run_passes
+        from rushlight.driver.build import build_folder, check_options, why_not_runnable
+        from rushlight.driver.trace import trace_through
+        from rushlight.passes.order import STRUCTURE
 
         chosen = check_options(folder, name, target)
         progress("Tracing")
-        program = run_passes(scoped_trace(model, None, shapes=parse_shapes(shapes or [])), STRUCTURE)
+        program = trace_through(STRUCTURE, model, shapes=parse_shapes(shapes or []))
         manifest, _ = build_folder(program, folder, name, chosen, progress)
-    out.print(summary(folder, manifest))
+    out.print(summary(folder, manifest, why_not_runnable(program, chosen)))
 
 
-def summary(folder: Path, manifest: Manifest) -> str:
+def summary(folder: Path, manifest: Manifest, obstacle: str | None) -> str:
     isa, error = manifest["target"]["isa"], manifest["error"]
     rows = {
         "code size": format_bytes(manifest["code_bytes"]),
         "weights": format_bytes(manifest["weights_bytes"]),
         "workspace": format_bytes(manifest["memory_bytes"]),
-        "error": f"not checked: this processor lacks {isa}" if error is None else f"{error:.1e} against PyTorch",
+        "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against PyTorch",
     }
     lines = [f"  {label:<10} {figure}" for label, figure in rows.items()]
     return "\n".join([f"Built {manifest['name']} for {isa} in {folder}", *lines])

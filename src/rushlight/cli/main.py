@@ -11,6 +11,7 @@ from rushlight.cli.bench import bench
 from rushlight.cli.build import build
 from rushlight.cli.console import err
 from rushlight.cli.run import run
+from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
 from rushlight.errors import Error, first_line
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench):
+for command in (build, run, bench, show):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """A model to a checked folder."""
 
+import ctypes
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -7,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rushlight.capture.sources import split_inputs
 from rushlight.driver.compile import compile_program
 from rushlight.driver.divergence import explain_divergence
 from rushlight.driver.publish import check_folder, publish, staging
 from rushlight.driver.self_check import MismatchError, self_check
-from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace, with_examples
+from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
 from rushlight.emit.interface import interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error
+from rushlight.ir.binding import imported_functions
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library, forward_entry
@@ -42,21 +43,23 @@ def build(
         if value is not None:
             raise Error(f"{option} is not supported: a library has one entry, forward, and computes in float32")
     chosen = check_options(None if out is None else Path(out), name, target)
-    if not chosen.runs_here():
-        raise Error(f"this processor cannot load a library for {target}: use the `rushlight build` command for it")
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
-        program = _as_program(model_or_program, inputs, dynamic_shapes)
+        program = trace(model_or_program, inputs, dynamic_shapes)
+        if obstacle := why_not_runnable(program, chosen):
+            raise Error(f"the library could not be loaded, as {obstacle}. `rushlight build` can still build it")
         _, library = build_folder(program, Path(scratch if out is None else out), name, chosen)
     assert library
     return library
 
 
-def _as_program(model: Any, inputs: Any, dynamic_shapes: Any) -> Program:
-    if not isinstance(model, Program):
-        return trace(model, inputs, dynamic_shapes)
-    if dynamic_shapes is not None:
-        raise Error("a Program's shapes are already fixed: pass dynamic_shapes to rushlight.trace")
-    return model if inputs is None else with_examples(model, *split_inputs(inputs))
+def why_not_runnable(program: Program, target: Target) -> str | None:
+    """Why a library could not be loaded in this process, and so not be checked either."""
+    if not target.runs_here():
+        return f"this processor lacks {target.isa.name}"
+    missing = [name for name in imported_functions(program) if not hasattr(ctypes.CDLL(None), name)]
+    if missing:
+        return f"it imports {', '.join(missing)}: give bind the source, or load its library with ctypes.RTLD_GLOBAL"
+    return None
 
 
 def check_options(folder: Path | None, name: str, target: str) -> Target:
@@ -80,7 +83,7 @@ def build_folder(
         optimized = run_passes(program, OPTIMIZE)
         progress("Compiling")
         manifest, library = compile_program(optimized, interface, target, stage) | {"error": None}, None
-        if target.runs_here():
+        if not why_not_runnable(program, target):
             progress("Checking against PyTorch")
             try:
                 manifest["error"] = self_check(program, interface.dimensions, forward_entry(stage, manifest))

@@ -7,14 +7,16 @@ from rushlight.emit.library import emit_library
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
+from rushlight.plan.steps import Extern
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
 
 
 def compile_program(program: Program, interface: Interface, target: Target, folder: Path) -> Manifest:
     """Writes every file but the manifest, which it returns."""
-    emitted = emit_library(lower(program.entry), interface, target.isa, folder)
-    compile_library(folder, interface.name, target)
+    plan = lower(program.entry)
+    emitted = emit_library(plan, interface, target.isa, folder)
+    compile_library(folder, interface.name, target, any(isinstance(step.kernel, Extern) for step in plan.steps))
     forward = {
         "dimensions": [
             {"name": each.name, "min": each.low, "max": each.high, "example": each.example}

@@ -14,7 +14,7 @@ from rushlight.driver.self_check import Trial, oracle
 from rushlight.driver.trace_divergence import Traced, first_wrong_module
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
-from rushlight.ir.nodes import Call, Function, Span, values_in
+from rushlight.ir.nodes import ITEM, Call, Function, Span, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.types import TensorType
 from rushlight.loader.library import forward_entry
@@ -25,9 +25,10 @@ from rushlight.toolchain.targets import Target
 def explain_divergence(program: Program, optimized: Program, interface: Interface, target: Target, trial: Trial) -> str:
     flat = freeze(program)
     traced: Traced = {}
+    steps = set(flat.entry.body)
 
     def record(call: Call, result: Any) -> None:
-        if isinstance(result, torch.Tensor):
+        if isinstance(result, torch.Tensor) and call in steps:
             traced[call] = result
 
     try:
@@ -41,7 +42,11 @@ def explain_divergence(program: Program, optimized: Program, interface: Interfac
             f"It first diverges in {span}, which did not do the same when traced as when run. "
             "Look there for randomness, Python state that changes between calls, or a branch on exporting or on a size."
         )
-    span = _first_wrong_step(optimized, interface, target, traced, trial) or _first_wrong_output(flat, [], [])
+    step = _first_wrong_step(optimized, interface, target, traced, trial)
+    span = step.span if step else _first_wrong_output(flat, [], [])
+    source = step.args[0] if step and step.callee is ITEM else step
+    if isinstance(source, Call) and isinstance(source.callee, Function):
+        return f"It first diverges in {span}, where the C function {source.callee.attrs['extern']} is called."
     return (
         f"It first diverges in {span}. If the model magnifies rounding there (a difference of nearly equal numbers, "
         "a near tie, a threshold), try typical example inputs; otherwise this is a fault in rushlight."
@@ -57,7 +62,7 @@ def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequenc
 
 def _first_wrong_step(
     optimized: Program, interface: Interface, target: Target, traced: Traced, trial: Trial
-) -> Span | None:
+) -> Call | None:
     """Builds the steps again with every result as an output. Passes keep names, which pairs them with the trace."""
     by_name = {call.name: call for call in traced}
     entry = optimized.entry
@@ -72,5 +77,5 @@ def _first_wrong_step(
             return None
     for call, result in zip(probes, results, strict=True):
         if accuracy.error(result, traced[by_name[call.name]]) > accuracy.LIMIT:
-            return by_name[call.name].span
+            return by_name[call.name]
     return None

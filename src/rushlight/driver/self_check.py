@@ -9,7 +9,7 @@ from rushlight import accuracy
 from rushlight.capture.eager import EagerModel
 from rushlight.errors import Error, first_line
 from rushlight.ir.program import Program
-from rushlight.ir.sizes import Dimension, evaluate
+from rushlight.ir.sizes import Dimension
 from rushlight.loader.library import Entry
 
 
@@ -64,16 +64,6 @@ def _trials(program: Program, dimensions: Sequence[Dimension]) -> Iterator[Trial
         yield Trial(program.examples, "when it is called a second time", earlier_calls=1)
     for dimension in dimensions:
         for size in sorted({dimension.low, dimension.high or 0} - {dimension.example}):
-            sizes = {each: each.example for each in dimensions} | {dimension: size}
-            shapes = [[evaluate(each, sizes) for each in param.tensor_type.shape] for param in program.inputs]
+            inputs = program.examples_at({dimension: size})
             advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (size == 1)
-            description = f"on inputs of shape {', '.join(str(tuple(shape)) for shape in shapes)}"
-            yield Trial(list(map(_resized, program.examples, shapes)), description, advice)
-
-
-def _resized(example: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """Repeats or cuts the example, so that its values stay valid."""
-    for axis, size in enumerate(shape):
-        if size != example.shape[axis]:
-            example = example.index_select(axis, torch.arange(size) % example.shape[axis])
-    return example
+            yield Trial(inputs, f"on inputs of shape {', '.join(str(tuple(each.shape)) for each in inputs)}", advice)

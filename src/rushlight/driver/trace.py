@@ -16,7 +16,7 @@ from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
 from rushlight.errors import Error
 from rushlight.ir.program import Program
-from rushlight.passes.order import STRUCTURE, run_passes
+from rushlight.passes.order import STRUCTURE, Pass, run_passes
 
 # Tracing changes PyTorch's global state and, for a while, the model's.
 ONE_THREAD_AT_A_TIME = threading.RLock()
@@ -24,13 +24,31 @@ ONE_THREAD_AT_A_TIME = threading.RLock()
 
 def trace(model: Any, inputs: Any = None, dynamic_shapes: Any = None) -> Program:
     """Traces a module, a function, an ExportedProgram or a MODEL string into a Program that mirrors its modules."""
-    with ONE_THREAD_AT_A_TIME:
-        return run_passes(scoped_trace(model, inputs, dynamic_shapes), STRUCTURE)
+    return trace_through(STRUCTURE, model, inputs, dynamic_shapes)
 
 
-def scoped_trace(
-    model: Any, inputs: Any, dynamic_shapes: Any = None, shapes: Mapping[str, tuple[int, ...]] | None = None
+def trace_through(
+    passes: Mapping[str, Pass],
+    model: Any,
+    inputs: Any = None,
+    dynamic_shapes: Any = None,
+    shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> Program:
+    """Captures a model and runs the passes. A Program has been through those of STRUCTURE already."""
+    with ONE_THREAD_AT_A_TIME:
+        source = _open(model, inputs, shapes)
+        if isinstance(source.model, Program):
+            if dynamic_shapes is not None:
+                raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
+            program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
+        else:
+            program = capture(replace(source, kwargs=_in_signature_order(source)), dynamic_shapes)
+        if source.args is not None and isinstance(source.model, Program | ExportedProgram):
+            program = replace(program, examples=tuple(program.bind(source.args, source.kwargs)))
+        return run_passes(program, passes)
+
+
+def _open(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | None) -> Source:
     if isinstance(model, str | os.PathLike):
         source = open_source(model, shapes)
     elif isinstance(model, ExportedProgram) and model.example_inputs is not None:
@@ -41,21 +59,10 @@ def scoped_trace(
         source = Source(source.model, *split_inputs(inputs))
     if isinstance(source.model, type):
         raise Error(f"{source.model.__name__} is a class: pass an instance of it")
-    _check_examples(source.args, source.kwargs)
-    program = capture(replace(source, kwargs=_in_signature_order(source)), dynamic_shapes)
-    if program.examples is None and source.args is not None:
-        return with_examples(program, source.args, source.kwargs)
-    return program
-
-
-def with_examples(program: Program, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Program:
-    _check_examples(args, kwargs)
-    return replace(program, examples=tuple(program.bind(args, kwargs)))
-
-
-def _check_examples(args: tuple[object, ...] | None, kwargs: Mapping[str, object]) -> None:
-    if any(not each.is_cpu or each.is_nested or each.layout != torch.strided for each in tensors_in((args, kwargs))):
+    examples = tensors_in((source.args, source.kwargs))
+    if any(not each.is_cpu or each.is_nested or each.layout != torch.strided for each in examples):
         raise Error("the example inputs must be dense tensors on the CPU: call .to_dense() or .cpu() on them")
+    return source
 
 
 def _in_signature_order(source: Source) -> dict[str, object]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rushlight import kernels
 from rushlight.emit.expressions import as_vector, statements
+from rushlight.emit.externs import extern_kernel, extern_sources
 from rushlight.emit.interface import Interface
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.sizes import formula, formula_in_c
@@ -13,6 +14,8 @@ from rushlight.emit.template import fill
 from rushlight.emit.text import block, indented
 from rushlight.kernels import Kernel
 from rushlight.plan.memory import ALIGNMENT
+from rushlight.plan.nests import Nest
+from rushlight.plan.steps import Extern
 from rushlight.toolchain.targets import InstructionSet
 
 _INCLUDE = re.compile(r'^#include "(.*)"\n', re.MULTILINE)
@@ -39,7 +42,8 @@ class _Headers:
 def library_source(interface: Interface, header: str, table: StepTable, isa: InstructionSet, magic: bytes) -> str:
     """`magic` is how the library's own weights file begins."""
     headers = _Headers()
-    nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if not isinstance(each, Kernel)]
+    nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
+    externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
     parts = [
         header,
@@ -50,9 +54,11 @@ def library_source(interface: Interface, header: str, table: StepTable, isa: Ins
         *(headers.paste(each.header) for each in table.kernels if isinstance(each, Kernel)),
         generated,
         _end_of_instruction_set(isa),
+        *(extern_kernel(name, extern) for name, extern in externs.items()),
         "\n".join(_dispatch(table)) + "\n",
         headers.paste("runtime.h"),
         _entry_points(interface, table, magic),
+        *extern_sources(externs.values()),
     ]
     return "\n".join(part for part in parts if part)
 

@@ -11,7 +11,7 @@ from rushlight.ir.sizes import Size, simplified
 from rushlight.kernels import Kernel
 from rushlight.plan.memory import Workspace
 from rushlight.plan.nests import Nest
-from rushlight.plan.steps import Activation, Argument, Plan, Step
+from rushlight.plan.steps import Activation, Argument, Extern, Plan, Step
 from rushlight.plan.views import View
 from rushlight.plan.weights import Weights
 
@@ -36,11 +36,13 @@ class StepTable:
         self._first_computed = WORKSPACE_SLOT + 1 + len(callers)
         self.computed: dict[tuple[int | None, Size], int] = {}
         self.activations: dict[Activation, int] = {}
-        self.kernels: dict[Kernel | Nest, int] = {}
+        self.kernels: dict[Kernel | Nest | Extern, int] = {}
         self.lines = [line for step in plan.steps for line in self._step(step)]
 
-    def kernel_name(self, kernel: Kernel | Nest) -> str:
-        return kernel.name if isinstance(kernel, Kernel) else f"rl_loop{self.kernels[kernel]}"
+    def kernel_name(self, kernel: Kernel | Nest | Extern) -> str:
+        if isinstance(kernel, Kernel):
+            return kernel.name
+        return f"rl_{'loop' if isinstance(kernel, Nest) else 'extern'}{self.kernels[kernel]}"
 
     def _step(self, step: Step) -> Iterator[str]:
         number = self.kernels.setdefault(step.kernel, len(self.kernels) + 1)

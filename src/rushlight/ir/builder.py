@@ -1,12 +1,15 @@
 """Appends calls to a function's body."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch._ops import OpOverload
 
+from rushlight.errors import Error
 from rushlight.ir.fake import infer_type
 from rushlight.ir.nodes import ITEM, Call, Callee, Operand, Span, Value
 from rushlight.ir.schema import split_arguments
+from rushlight.ir.sizes import Size
 from rushlight.ir.types import FunctionType, TupleType, Type
 
 
@@ -22,17 +25,18 @@ class Builder:
         self.body.append(call)
         return call
 
-    def add(self, type: Type, callee: Callee, *args: Operand, **attrs: Any) -> Any:
+    def add(self, type: Type, callee: Callee, /, *args: Operand, **attrs: Any) -> Any:
         return self.append(Call(type, "", callee, args, attrs, self.span))
 
-    def aten(self, operator: OpOverload, *args: Any, **kwargs: Any) -> Any:
-        """Calls an operator as Python would, and infers the result's type."""
-        tensors, attrs = split_arguments(operator, args, kwargs)
-        return self.add(infer_type(operator, tensors, attrs), operator, *tensors, **attrs)
-
-    def apply(self, function: Value, *args: Operand) -> Any:
-        assert isinstance(function.type, FunctionType)
-        return self.add(function.type.result, function, *args)
+    def call(self, callee: Any, /, *args: Any, type_args: Sequence[Size] = (), **kwargs: Any) -> Any:
+        """Calls an operator, with its arguments as Python spells them, or a function. The result's type is inferred."""
+        if isinstance(callee, OpOverload):
+            tensors, attrs = split_arguments(callee, args, kwargs)
+            return self.add(infer_type(callee, tensors, attrs), callee, *tensors, **attrs)
+        if not (isinstance(callee, Value) and isinstance(callee.type, FunctionType)):
+            raise Error(f"{callee} cannot be called: give a function, or an overload such as aten.add.Tensor")
+        result = callee.type.instantiated(type_args).result
+        return self.append(Call(result, "", callee, args, kwargs, self.span, tuple(type_args)))
 
     def item(self, items: Operand, index: int) -> Any:
         if isinstance(items, tuple):

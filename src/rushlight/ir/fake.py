@@ -1,16 +1,19 @@
 """Types to and from PyTorch's fake tensors, which is how an operator's result type is found."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import sympy
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
-from rushlight.ir.nodes import Operand, Value
+from rushlight.errors import Error, first_line, quietly
+from rushlight.ir.nodes import Operand, Value, map_values
 from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, Size, dimensions_in, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
@@ -42,8 +45,10 @@ class FakeWorld:
 
     def fake(self, operand: Any) -> Any:
         if isinstance(operand, Value):
+            return self.fake(operand.type)
+        if isinstance(operand, TensorType):
             with self.mode:
-                return torch.empty(self.fake(operand.tensor_type.shape), dtype=operand.tensor_type.dtype)
+                return torch.empty(self.fake(operand.shape), dtype=operand.dtype)
         if isinstance(operand, tuple):
             return tuple(map(self.fake, operand))
         if isinstance(operand, sympy.Expr):
@@ -63,7 +68,19 @@ class FakeWorld:
 
 
 def infer_type(operator: OpOverload, args: tuple[Operand, ...], attrs: Mapping[str, Any]) -> Type:
+    types = map_values(args, lambda value: value.type)
+    # The repr tells 1 from 1.0 and True, which promote differently.
+    return _infer(operator, types, tuple(attrs.items()), repr((types, attrs)))
+
+
+@lru_cache(maxsize=4096)
+def _infer(operator: OpOverload, types: tuple[Any, ...], attrs: tuple[tuple[str, Any], ...], spelling: str) -> Type:
     world = FakeWorld()
-    fake_args, fake_attrs = world.fake(args), {name: world.fake(value) for name, value in attrs.items()}
-    with world.mode:
-        return type_from_fake(invoke(operator, fake_args, fake_attrs), world.symbols)
+    try:
+        args, fake_attrs = world.fake(types), {name: world.fake(value) for name, value in attrs}
+        # Without the Python dispatcher, some of the shape rules in C++ would fix a dynamic size.
+        with quietly(), enable_python_dispatcher(), world.mode:
+            return type_from_fake(invoke(operator, args, fake_attrs), world.symbols)
+    except Exception as error:  # Operators reject their arguments in every way there is.
+        given = ", ".join(map(str, types))
+        raise Error(f"{operator} cannot take ({given}): {first_line(error)}") from error

@@ -1,9 +1,20 @@
 """Replaces calls of functions by their bodies."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
-from rushlight.ir.nodes import Call, Function, Global, Operand
+import sympy
+
+from rushlight.ir.nodes import FORK, WAIT, Call, Function, Global, Operand, Var, type_of
 from rushlight.ir.rewriter import Rewriter
+from rushlight.ir.sizes import Dimension, Size, substitute
+from rushlight.ir.types import FutureType, with_sizes
+
+
+def inline_calls(function: Function, functions: Mapping[str, Function], keep: Callable[[Function], bool]) -> Function:
+    """A fork that is not kept runs on the spot, and its wait does nothing."""
+    return _Inliner(functions, keep).function(function)
 
 
 class _Inliner(Rewriter):
@@ -12,13 +23,40 @@ class _Inliner(Rewriter):
         self.functions, self.keep = functions, keep
 
     def visit(self, call: Call) -> Operand:
-        callee = self.functions[call.callee.name] if isinstance(call.callee, Global) else call.callee
-        if isinstance(callee, Function) and not self.keep(callee):
-            return self.inline(callee, call.args)
-        return super().visit(call)
+        if call.callee is WAIT and not isinstance(type_of(call.args[0]), FutureType):
+            return call.args[0]
+        callee, *args = call.args if call.callee is FORK else (call.callee, *call.args)
+        callee = self.functions[callee.name] if isinstance(callee, Global) else callee
+        if not isinstance(callee, Function) or self.keep(callee):
+            return super().visit(call)
+        if call.type_args:
+            callee = _Specializer(dict(zip(callee.type_params, call.type_args, strict=True))).function(callee)
+        return self.inline(callee, args)
 
 
-def inline_calls(
-    function: Function, functions: Mapping[str, Function], keep: Callable[[Function], bool] = lambda _: False
-) -> Function:
-    return _Inliner(functions, keep).function(function)
+class _Specializer(Rewriter):
+    """Puts a call's type arguments in place of a function's type parameters."""
+
+    def __init__(self, sizes: Mapping[Dimension, Size], outer: Rewriter | None = None) -> None:
+        super().__init__(replacements=outer.replacements if outer else None)
+        self.sizes = sizes
+
+    def nested(self) -> Rewriter:
+        return _Specializer(self.sizes, self)
+
+    def function(self, function: Function) -> Function:
+        params = {param: Var(with_sizes(param.type, self.sizes), param.name) for param in function.params}
+        self.replacements.update(params.items())
+        remaining = [each for each in function.type_params if each not in self.sizes]
+        return super().function(Function([*params.values()], function.body, function.result, function.attrs, remaining))
+
+    def visit(self, call: Call) -> Operand:
+        attrs = {name: self._sized(value) for name, value in call.attrs.items()}
+        args, type_args = self._sized(call.args), self._sized(call.type_args)
+        type = with_sizes(call.type, self.sizes)
+        return super().visit(replace(call, type=type, args=args, attrs=attrs, type_args=type_args))
+
+    def _sized(self, operand: Any) -> Any:
+        if isinstance(operand, tuple):
+            return tuple(map(self._sized, operand))
+        return substitute(operand, self.sizes) if isinstance(operand, sympy.Expr) else operand

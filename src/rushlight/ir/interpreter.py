@@ -1,7 +1,6 @@
 """Runs functions by calling PyTorch, which makes PyTorch the meaning of every operator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import sympy
@@ -9,14 +8,27 @@ import torch
 from torch._ops import OpOverload
 
 from rushlight.errors import Error, first_line
-from rushlight.ir.nodes import ATTRIBUTE, ITEM, REFERENCE, Call, Constant, Function, Global, Value, join_path
+from rushlight.ir.nodes import (
+    ATTRIBUTE,
+    FORK,
+    ITEM,
+    REFERENCE,
+    WAIT,
+    Call,
+    Constant,
+    Function,
+    Global,
+    Value,
+    join_path,
+)
 from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
+from rushlight.ir.walk import free_vars
 
 
 class Interpreter:
-    """One run. A module's value is its path; `observe` sees each call's result."""
+    """One run. A module's value is its path and a future's is its result; `observe` sees each call's result."""
 
     def __init__(
         self,
@@ -26,7 +38,6 @@ class Interpreter:
     ) -> None:
         self.functions, self.weights, self.observe = functions, weights, observe
         self.sizes: dict[Dimension, Any] = {}
-        # One table serves all scopes, since a scoped trace reads values after their scope has ended.
         self.values: dict[Value, Any] = {}
 
     def run(self, function: Function, *args: Any) -> Any:
@@ -36,6 +47,17 @@ class Interpreter:
             self._define(call, self._call(call))
             self.observe(call, self.values[call])
         return self._evaluate(function.result)
+
+    def _closure(self, function: Function) -> Callable[..., Any]:
+        captured, sizes = {value: self.values[value] for value in free_vars(function)}, self.sizes
+
+        def run(*args: Any, type_args: Sequence[int] = ()) -> Any:
+            frame = Interpreter(self.functions, self.weights, self.observe)
+            frame.values = dict(captured)
+            frame.sizes = {**sizes, **dict(zip(function.type_params, type_args, strict=True))} if type_args else sizes
+            return frame.run(function, *args)
+
+        return run
 
     def _define(self, value: Value, result: Any) -> None:
         self.values[value] = result
@@ -59,7 +81,7 @@ class Interpreter:
         if isinstance(operand, Constant):
             return operand.tensor
         if isinstance(operand, Function | Global):
-            return partial(self.run, operand if isinstance(operand, Function) else self.functions[operand.name])
+            return self._closure(operand if isinstance(operand, Function) else self.functions[operand.name])
         if isinstance(operand, Value):
             return self.values[operand]
         if isinstance(operand, tuple):
@@ -71,8 +93,14 @@ class Interpreter:
 
     def _call(self, call: Call) -> Any:
         args: Sequence[Any] = self._evaluate(call.args)
+        if isinstance(call.callee, Function) and not call.type_args:
+            return self.run(call.callee, *args)  # In this frame, since a scoped trace reads values after their scope.
         if isinstance(call.callee, Value):
-            return self._evaluate(call.callee)(*args)
+            return self._evaluate(call.callee)(*args, type_args=self._evaluate(call.type_args))
+        if call.callee is FORK:
+            return args[0](*args[1:])
+        if call.callee is WAIT:
+            return args[0]
         if isinstance(call.callee, OpOverload):
             return self._operator(call, call.callee, args)
         if call.callee is ITEM:

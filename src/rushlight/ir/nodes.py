@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import torch
 from torch._ops import OpOverload
 
-from rushlight.ir.sizes import Size
-from rushlight.ir.types import FunctionType, NoneType, NumberType, TensorType, TupleType, Type
+from rushlight.ir.sizes import Dimension, Size
+from rushlight.ir.types import FunctionType, ModuleType, NoneType, NumberType, TensorType, TupleType, Type
 
 
 @dataclass(frozen=True)
 class Span:
-    """Where a call came from. `origin` lists the operators that were decomposed to reach it, outermost first."""
+    """Where a call came from.
+
+    `origin` lists the operators that were decomposed to reach it, outermost first. `as_method` says that the source
+    spelled it x.add(y), and not x + y or torch.add(x, y).
+    """
 
     module: str = ""
     file: str = ""
     line: int = 0
     origin: tuple[str, ...] = ()
+    as_method: bool = False
 
     def __str__(self) -> str:
         module = f"module {self.module!r}" if self.module else "the top module"
@@ -40,6 +45,14 @@ class Primitive:
 ITEM = Primitive("item")  # item(tuple, index=)
 ATTRIBUTE = Primitive("attribute")  # attribute(module, name=)
 REFERENCE = Primitive("reference")  # reference(path=): a weight by its qualified name, in a scoped trace
+FORK = Primitive("fork")  # fork(function, arguments...) -> future
+WAIT = Primitive("wait")  # wait(future)
+PRIMITIVES = {each.name: each for each in (ITEM, ATTRIBUTE, REFERENCE, FORK, WAIT)}
+
+ENTRY = "forward"
+
+# How deep modules, functions, tuples and types may nest. Passes recurse, and Python's stack is shallow.
+DEEPEST_NESTING = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -78,16 +91,26 @@ class Call(Value):
     args: tuple[Operand, ...]
     attrs: Mapping[str, Any] = field(default_factory=dict)
     span: Span = Span()
+    type_args: tuple[Size, ...] = ()
 
 
 class Function(Value):
     """Calls in the order in which they run. A function literal may read values from the functions around it."""
 
     def __init__(
-        self, params: tuple[Var, ...], body: list[Call], result: Operand, attrs: Mapping[str, Any] | None = None
+        self,
+        params: Sequence[Var],
+        body: list[Call],
+        result: Operand,
+        attrs: Mapping[str, Any] | None = None,
+        type_params: Sequence[Dimension] = (),
     ) -> None:
-        super().__init__(FunctionType(tuple(param.type for param in params), type_of(result)), "")
-        self.params, self.body, self.result, self.attrs = params, body, result, attrs or {}
+        self.params, self.body, self.result = tuple(params), body, result
+        self.attrs, self.type_params = attrs or {}, tuple(type_params)
+        super().__init__(FunctionType(tuple(param.type for param in params), type_of(result), self.type_params), "")
+
+    def with_body(self, body: list[Call], result: Operand) -> Function:
+        return Function(self.params, body, result, self.attrs, self.type_params)
 
 
 Operator: TypeAlias = OpOverload | Primitive
@@ -119,6 +142,13 @@ def map_values(operand: Operand, change: Callable[[Value], Any]) -> Any:
 
 def is_call(operand: Operand, *callees: Operator) -> bool:
     return isinstance(operand, Call) and any(operand.callee is callee for callee in callees)
+
+
+def attribute_path(call: Call) -> str:
+    """The qualified name of what an attribute call reads."""
+    module = type_of(call.args[0])
+    assert isinstance(module, ModuleType)
+    return join_path(module.path, call.attrs["name"])
 
 
 def join_path(module: str, name: str) -> str:

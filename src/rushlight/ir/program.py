@@ -1,28 +1,35 @@
 """A traced model: its functions, its weights and the way that it is called."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 
 from rushlight.errors import Error
+from rushlight.ir.dead_code import without_dead_code
+from rushlight.ir.flatten import flatten
+from rushlight.ir.fx_view import format_table
 from rushlight.ir.interpreter import Interpreter
-from rushlight.ir.nodes import Call, Function, Var
-from rushlight.ir.printer import format_function
-from rushlight.ir.types import ModuleType
+from rushlight.ir.leaves import Leaves, choose_modules
+from rushlight.ir.nodes import ENTRY, Call, Function, Operand, Var, type_of, values_in
+from rushlight.ir.rewriter import Rule, rewrite
+from rushlight.ir.sizes import Dimension, substitute, typical
+from rushlight.ir.text.printer import format_program
+from rushlight.ir.to_fx import to_fx
+from rushlight.ir.types import ModuleType, TensorType
+from rushlight.ir.verifier import InvalidProgramError, verify_functions
 from rushlight.structure import Structure, bind_inputs, nest_outputs, tensor_names
-
-ENTRY = "forward"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """Call it to run it in the interpreter, or print it.
+    """Call it to run it in the interpreter, or print it. It never changes: rewrites return a new one.
 
     The entry function takes `self`, if the model is a module, and then each input tensor. It returns a tuple of
-    tensors. `eager` is the model that was traced, if it is at hand.
+    tensors. `embedded` names the weights that no state dict holds, which the text therefore spells out. `eager` runs
+    the model that was traced, for as long as that is at hand and means the same.
     """
 
     functions: Mapping[str, Function]
@@ -31,6 +38,18 @@ class Program:
     output_structure: Structure
     examples: tuple[torch.Tensor, ...] | None = None
     eager: Callable[..., Any] | None = None
+    embedded: frozenset[str] = frozenset()
+    modules: Mapping[str, torch.nn.Module] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entry: Function, functions: Mapping[str, Function] | None = None) -> Self:
+        """A program whose entry takes tensors and returns tensors, or tuples of them. It may call `functions`."""
+        names = [param.name or f"input{number}" for number, param in enumerate(entry.params)]
+        inputs = {"kind": "dict", "keys": names, "items": [{"kind": "tensor"}] * len(names)}
+        flat = entry.with_body(entry.body, tuple(values_in(entry.result)))
+        program = cls({ENTRY: flat, **(functions or {})}, {}, inputs, _structure_of(entry.result))
+        program.verify()
+        return program
 
     @property
     def entry(self) -> Function:
@@ -42,6 +61,48 @@ class Program:
 
     def with_entry(self, entry: Function) -> Self:
         return replace(self, functions={**self.functions, ENTRY: entry})
+
+    def with_functions(self, change: Callable[[Function], Function]) -> Self:
+        return replace(self, functions={name: change(function) for name, function in self.functions.items()})
+
+    def rewrite(self, rule: Rule) -> Self:
+        """Offers every call to `rule(rewriter, call)`, drops dead code and verifies the result.
+
+        A rule may change what the program computes, so a build checks the result against the interpreter.
+        """
+        program = self.with_functions(lambda function: rewrite(function, rule))
+        program.verify()
+        return replace(program.with_functions(without_dead_code), eager=None)
+
+    def flatten(self, leaves: Leaves = None) -> Self:
+        """Inlines all modules but the leaves: classes, paths or a predicate. The default is torch.nn's layers."""
+        return replace(self, functions=flatten(self.functions, choose_modules(leaves, self.functions, self.modules)))
+
+    def verify(self, infer_operators: bool = True) -> None:
+        """Raises rushlight.Error, naming the function and the call, unless the program is well formed."""
+        if ENTRY not in self.functions:
+            raise InvalidProgramError(ENTRY, None, "there is no such function, and every program starts there")
+        verify_functions(self.functions, self.weights, infer_operators)
+        params, result = [param.type for param in self.entry.params], self.entry.result
+        for types, structure, what in (
+            (params[params[:1] == [ModuleType("")] :], self.input_structure, "take"),
+            (list(map(type_of, result)) if isinstance(result, tuple) else [None], self.output_structure, "return"),
+        ):
+            count = len(list(tensor_names(structure)))
+            if len(types) != count or not all(isinstance(each, TensorType) for each in types):
+                raise InvalidProgramError(ENTRY, None, f"it must {what} a tuple of {count} tensor(s)")
+
+    def table(self) -> str:
+        """The entry as torch.fx lists a graph: opcode, name, target, args and kwargs."""
+        return format_table(self.entry, self.functions)
+
+    def to_fx(self) -> torch.fx.GraphModule:
+        self.require_weights()
+        return to_fx(self)
+
+    def require_weights(self) -> None:
+        if missing := [name for name, weight in self.weights.items() if weight.is_meta]:
+            raise Error(f"the weight {missing[0]!r} has no values: pass a state dict as rushlight.parse(text, weights)")
 
     def methods(self) -> dict[str, list[str]]:
         """The names of each module's methods, by module path."""
@@ -55,9 +116,20 @@ class Program:
         self, tensors: Sequence[torch.Tensor], observe: Callable[[Call, Any], None] = lambda call, result: None
     ) -> tuple[torch.Tensor, ...]:
         """Runs on the input tensors, in order and without their nesting."""
+        self.require_weights()
         module = [""] * (len(self.entry.params) - len(self.inputs))
         with torch.no_grad():
             return tuple(Interpreter(self.functions, self.weights, observe).run(self.entry, *module, *tensors))
+
+    def examples_at(self, sizes: Mapping[Dimension, int]) -> list[torch.Tensor]:
+        """The examples with some dynamic sizes changed. They are repeated or cut, so that their values stay valid."""
+        assert self.examples is not None
+        resized = []
+        for param, example in zip(self.inputs, self.examples, strict=True):
+            for axis, size in enumerate(typical(substitute(each, sizes)) for each in param.tensor_type.shape):
+                example = example.index_select(axis, torch.arange(size) % max(example.shape[axis], 1))
+            resized.append(example)
+        return resized
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[torch.Tensor]:
         """The input tensors of one call, in order, once they are found to fit."""
@@ -68,7 +140,15 @@ class Program:
         return nest_outputs(self.output_structure, iter(self.run(self.bind(args, kwargs))))
 
     def __str__(self) -> str:
-        return "\n\n".join(format_function(name, function) for name, function in self.functions.items()) + "\n"
+        return format_program(self)
+
+
+def _structure_of(result: Operand) -> Structure:
+    return (
+        {"kind": "tuple", "items": list(map(_structure_of, result))}
+        if isinstance(result, tuple)
+        else {"kind": "tensor"}
+    )
 
 
 def _as_input(value: object, name: str, param: Var) -> torch.Tensor:

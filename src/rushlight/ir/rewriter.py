@@ -29,9 +29,13 @@ class Rewriter(Builder):
         return map_values(operand, self._rewritten_value)
 
     def _rewritten_value(self, value: Value) -> Operand:
-        if isinstance(value, Function):
-            return Rewriter(self.rule, self.replacements).function(value)
+        if isinstance(value, Function) and "extern" not in value.attrs:  # A body that C replaces is left as it is.
+            return self.nested().function(value)
         return self.replacements.get(value, value)
+
+    def nested(self) -> "Rewriter":
+        """What rewrites a function literal."""
+        return Rewriter(self.rule, self.replacements)
 
     def copy(self, call: Call) -> Call:
         return replace(call, callee=self.rewritten(call.callee), args=self.rewritten(call.args))
@@ -41,7 +45,7 @@ class Rewriter(Builder):
         if call.callee is ITEM and isinstance(call.args[0], tuple):
             return call.args[0][call.attrs["index"]]
         replacement = self.rule(self, call) if self.rule else None
-        return self.append(call) if replacement is None else replacement
+        return self.append(call) if replacement is None or replacement is call else replacement
 
     def function(self, function: Function) -> Function:
         users = find_users(function)
@@ -53,7 +57,7 @@ class Rewriter(Builder):
             # A name stays with the result that it was given to, so a compiled value can be compared with the trace's.
             if isinstance(new, Call) and not new.name:
                 new.name = old.name
-        return Function(function.params, self.body, self.rewritten(function.result), function.attrs)
+        return function.with_body(self.body, self.rewritten(function.result))
 
     def inline(self, function: Function, args: Sequence[Operand]) -> Operand:
         """Visits a function's body here, on the given arguments, and returns its result."""

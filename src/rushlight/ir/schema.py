@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._ops import OpOverload
 
+from rushlight.errors import Error
 from rushlight.ir.nodes import Call
 
 
@@ -25,6 +26,32 @@ def parameters(operator: OpOverload) -> tuple[Parameter, ...]:
     )
 
 
+def operator_name(operator: object) -> str:
+    return str(operator).removesuffix(".default")
+
+
+def given_args(call: Call) -> tuple[Any, ...]:
+    """The arguments without the absent tensors at their end."""
+    args = call.args
+    while isinstance(call.callee, OpOverload) and args and args[-1] is None:
+        args = args[:-1]
+    return args
+
+
+def with_absent_tensors(operator: OpOverload, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The reverse of `given_args`, as far as the tensors left out are optional."""
+    left_out = [each.type for each in operator._schema.arguments if "Tensor" in str(each.type)][len(args) :]
+    return args + (None,) * len(left_out) if all(isinstance(each, torch.OptionalType) for each in left_out) else args
+
+
+def given_attrs(call: Call) -> dict[str, Any]:
+    """The attributes that differ from their defaults."""
+    if not isinstance(call.callee, OpOverload):
+        return dict(call.attrs)
+    defaults = {each.name: repr(each.default) for each in parameters(call.callee)}
+    return {name: value for name, value in call.attrs.items() if repr(value) != defaults.get(name)}
+
+
 def frozen(value: Any) -> Any:
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
@@ -35,7 +62,8 @@ def split_arguments(
     """ATen's arguments as (tensors, attributes). Defaults are filled in, so that no lowering can overlook one."""
     schema = parameters(operator)
     given = {each.name: value for each, value in zip(schema, args, strict=False)} | dict(kwargs)
-    assert given.keys() <= {each.name for each in schema}, f"{operator} has no such argument: {list(given)}"
+    if len(args) > len(schema) or not given.keys() <= {each.name for each in schema}:
+        raise Error(f"these are not the arguments of {operator._schema}")
     values = [(each, frozen(given.get(each.name, each.default))) for each in schema]
     tensors = tuple(value for each, value in values if each.is_tensor)
     return tensors, {each.name: value for each, value in values if not each.is_tensor}

@@ -30,8 +30,23 @@ class Dimension(sympy.Symbol):  # type: ignore[misc]
     def _hashable_content(self) -> tuple[object, ...]:
         return (self.name, self.low, -1 if self.high is None else self.high, self.example)
 
+    def _sympystr(self, printer: object) -> str:
+        """SymPy goes by the class's name, and would take this for a physical dimension."""
+        return str(self.name)
+
     def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, object]]:
         return (self.name, self.low, self.high, self.example), {}
+
+
+def format_size(size: Size) -> str:
+    """PyTorch's functions print in ways that do not parse back, so each is shown as a plain call."""
+    if isinstance(size, int):
+        return str(size)
+    return str(size.replace(_is_pytorchs, lambda part: sympy.Function(type(part).__name__)(*part.args)))
+
+
+def _is_pytorchs(part: sympy.Basic) -> bool:
+    return str(type(part).__module__).startswith("torch.")
 
 
 def simplified(size: Size) -> Size:
@@ -64,6 +79,10 @@ def static(size: Size, what: str) -> int:
 
 def dimensions_in(size: Size) -> list[Dimension]:
     return [] if isinstance(size, int) else sorted(size.free_symbols, key=str)
+
+
+def substitute(size: Size, sizes: Mapping[Dimension, Size]) -> Size:
+    return size if isinstance(size, int) else simplified(size.subs(sizes, simultaneous=True))
 
 
 def evaluate(size: Size, sizes: Mapping[Dimension, Any]) -> int:

@@ -3,16 +3,43 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rushlight.ir.nodes import Call, Function, Operand, Value, Var, values_in
+from rushlight.ir.nodes import Call, Function, Global, Operand, Value, Var, values_in
+
+
+class Visitor:
+    """Walks a function in order. Override a method, and call the inherited one to go deeper."""
+
+    def visit_function(self, function: Function) -> None:
+        for call in function.body:
+            self.visit_call(call)
+        for value in values_in(function.result):
+            self.visit_operand(value)
+
+    def visit_call(self, call: Call) -> None:
+        for value in operands(call):
+            self.visit_operand(value)
+
+    def visit_operand(self, value: Value) -> None:
+        """Sees each read of a value. Only a function literal has anything inside."""
+        if isinstance(value, Function):
+            self.visit_function(value)
 
 
 def all_calls(function: Function) -> Iterator[Call]:
     """Every call, those inside function literals included."""
     for call in function.body:
-        for value in operands(call):
-            if isinstance(value, Function):
-                yield from all_calls(value)
+        yield from _calls_inside(operands(call))
         yield call
+    yield from _calls_inside(values_in(function.result))
+
+
+def _calls_inside(values: Iterator[Value]) -> Iterator[Call]:
+    return (call for value in values if isinstance(value, Function) for call in all_calls(value))
+
+
+def globals_used(function: Function) -> list[str]:
+    used = [*(value for call in all_calls(function) for value in operands(call)), *values_in(function.result)]
+    return [value.name for value in used if isinstance(value, Global)]
 
 
 def operands(call: Call) -> Iterator[Value]:
@@ -22,11 +49,12 @@ def operands(call: Call) -> Iterator[Value]:
 
 
 def reads(call: Call) -> Iterator[Value]:
-    """The values that a call needs, with each function literal standing for its free variables."""
-    return _opened(tuple(operands(call)))
+    """The values that a call needs."""
+    return opened(tuple(operands(call)))
 
 
-def _opened(operand: Operand) -> Iterator[Value]:
+def opened(operand: Operand) -> Iterator[Value]:
+    """Its values, with each function literal standing for its free variables."""
     for value in values_in(operand):
         yield from free_vars(value) if isinstance(value, Function) else (value,)
 
@@ -34,7 +62,7 @@ def _opened(operand: Operand) -> Iterator[Value]:
 def free_vars(function: Function) -> list[Value]:
     """The parameters and results from outside that a function reads, in order of first use."""
     bound = {*function.params, *function.body}
-    needed = [*(value for call in function.body for value in reads(call)), *_opened(function.result)]
+    needed = [*(value for call in function.body for value in reads(call)), *opened(function.result)]
     return [value for value in dict.fromkeys(needed) if isinstance(value, Var | Call) and value not in bound]
 
 
@@ -44,6 +72,6 @@ def find_users(function: Function) -> defaultdict[Value, list[Value]]:
     for call in function.body:
         for value in reads(call):
             users[value].append(call)
-    for value in _opened(function.result):
+    for value in opened(function.result):
         users[value].append(function)
     return users

@@ -19,7 +19,10 @@
 #define RL_NAN __builtin_nanf("")
 
 /* Each library's header gives these under its own name. */
-enum { RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU, RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR };
+enum {
+    RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU,
+    RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR, RL_BAD_CALL
+};
 
 /* A size, a stride in elements or an offset. It is as wide as a pointer. */
 typedef intptr_t rl_size;

@@ -25,6 +25,7 @@ _STATUSES = {
     5: "a dynamic size is outside its range",
     6: "an index is out of range",
     7: "an integer was divided by zero",
+    8: "a bound C function reported a failure",
 }
 _CONTEXT_BYTES = 256
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number

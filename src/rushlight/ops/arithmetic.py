@@ -158,15 +158,15 @@ def _unit_factor(builder: Builder, out: TensorType, x: Operand, factor: Operand)
 
 @expands("relu")
 def _relu(builder: Builder, out: TensorType, x: Value) -> Operand:
-    return builder.aten(aten.clamp.default, x, 0)
+    return builder.call(aten.clamp.default, x, 0)
 
 
 @expands("relu6")
 def _relu6(builder: Builder, out: TensorType, x: Value) -> Operand:
-    return builder.aten(aten.clamp.default, x, 0, 6)
+    return builder.call(aten.clamp.default, x, 0, 6)
 
 
 @expands("hardtanh")
 def _hardtanh(builder: Builder, out: TensorType, x: Value, min_val: Any, max_val: Any) -> Operand:
     bounds = (min_val, max_val) if out.dtype.is_floating_point else (int(min_val), int(max_val))
-    return builder.aten(aten.clamp.default, x, *bounds)
+    return builder.call(aten.clamp.default, x, *bounds)

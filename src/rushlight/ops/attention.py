@@ -33,7 +33,7 @@ def _simplest_mask(builder: Builder, out: TensorType, *tensors: Any, **attrs: An
         return None
     if mask.tensor_type.dtype == torch.bool:
         hidden = full(builder, TensorType(out.dtype, ()), -math.inf)
-        mask = builder.aten(aten.where.self, mask, full(builder, TensorType(out.dtype, ()), 0), hidden)
+        mask = builder.call(aten.where.self, mask, full(builder, TensorType(out.dtype, ()), 0), hidden)
     elif isinstance(mask, Constant) and not mask.tensor.any():
         mask = None
     elif _is_causal(mask, (out.shape[-2], qkv[1].tensor_type.shape[-2])):

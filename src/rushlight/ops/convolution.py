@@ -32,7 +32,7 @@ _FEW_CHANNELS = 8
 def _as_convolution(builder: Builder, out: TensorType, x: Value, weight: Value, bias: Operand, **attrs: Any) -> Operand:
     if out.rank != weight.tensor_type.rank:  # PyTorch's own rule adds the missing batch axis.
         return None
-    return builder.aten(aten.convolution.default, x, weight, bias, transposed=False, output_padding=(0,), **attrs)
+    return builder.call(aten.convolution.default, x, weight, bias, transposed=False, output_padding=(0,), **attrs)
 
 
 def takes_padding(convolution: Call, pad: Call) -> bool:

@@ -17,7 +17,7 @@ aten = torch.ops.aten
 
 
 def full(builder: Builder, out: TensorType, value: Any) -> Operand:
-    return builder.aten(aten.full.default, out.shape, value, dtype=out.dtype)
+    return builder.call(aten.full.default, out.shape, value, dtype=out.dtype)
 
 
 def _filled_with(value: int, builder: Builder, out: TensorType, *like: Value, **shape_and_placement: Any) -> Operand:
@@ -53,4 +53,4 @@ pointwise("triu", lambda out, x, diagonal: where(out.index(-1) - out.index(-2) >
 def _overwritten(builder: Builder, out: TensorType, old: Value, source: Operand, non_blocking: bool = False) -> Operand:
     if not isinstance(source, Value):
         return full(builder, out, source)
-    return builder.aten(aten.expand.default, builder.aten(aten._to_copy.default, source, dtype=out.dtype), out.shape)
+    return builder.call(aten.expand.default, builder.call(aten._to_copy.default, source, dtype=out.dtype), out.shape)

@@ -52,4 +52,4 @@ pointwise("softplus", lambda x, beta, threshold: where(x * beta > threshold, x, 
 def _mean_slope(
     builder: Builder, out: TupleType, x: Value, noise: Value, lower: float, upper: float, training: bool, generator: Any
 ) -> Operand:
-    return None if training else (builder.aten(torch.ops.aten.leaky_relu.default, x, (lower + upper) / 2), noise)
+    return None if training else (builder.call(torch.ops.aten.leaky_relu.default, x, (lower + upper) / 2), noise)

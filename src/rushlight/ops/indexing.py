@@ -67,7 +67,7 @@ def _along(plan: Planner, out: TensorType, x: View, axis: int, index: Scalar) ->
 
 @expands("_unsafe_index.Tensor")
 def _checked_anyway(builder: Builder, out: TensorType, x: Value, indices: Sequence[Operand]) -> Operand:
-    return builder.aten(aten.index.Tensor, x, indices)
+    return builder.call(aten.index.Tensor, x, indices)
 
 
 @expands("index_put")
@@ -79,9 +79,9 @@ def _filled_under_mask(
     if mask is None or any(skipped) or mask.tensor_type.dtype != torch.bool or value.tensor_type.count != 1:
         return None
     axes_after = out.rank - len(skipped) - mask.tensor_type.rank
-    spread = builder.aten(aten.reshape.default, mask, mask.tensor_type.shape + (1,) * axes_after)
-    number = builder.aten(aten.reshape.default, value, ())
-    return builder.aten(aten.where.self, spread, builder.aten(aten.add.Tensor, x, number) if accumulate else number, x)
+    spread = builder.call(aten.reshape.default, mask, mask.tensor_type.shape + (1,) * axes_after)
+    number = builder.call(aten.reshape.default, value, ())
+    return builder.call(aten.where.self, spread, builder.call(aten.add.Tensor, x, number) if accumulate else number, x)
 
 
 @lowers("index.Tensor")
@@ -100,3 +100,13 @@ def _index(plan: Planner, out: TensorType, x: View, indices: Sequence[View | Non
         displacement = step if displacement is None else displacement + step
     assert displacement is not None
     return _gathered(plan, out, x, (*kept[:before], *[0] * (out.rank - len(kept)), *kept[before:]), displacement)
+
+
+@expands("one_hot")
+def _one_hot(builder: Builder, out: TensorType, x: Value, num_classes: int) -> Operand:
+    """Each class is looked up before it is compared, so that one out of range is an error and not a row of zeros."""
+    if num_classes < 0:
+        return None
+    classes = builder.call(aten.arange.default, num_classes)
+    chosen = builder.call(aten.embedding.default, builder.call(aten.unsqueeze.default, classes, 1), x)
+    return builder.call(aten._to_copy.default, builder.call(aten.eq.Tensor, chosen, classes), dtype=out.dtype)

@@ -7,13 +7,14 @@ from typing import Any
 import torch
 
 from rushlight.errors import Error, UnsupportedError
-from rushlight.ir.composite import is_composite
+from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Span, Value, map_values, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import is_random
 from rushlight.ir.sizes import same
 from rushlight.ir.types import NumberType, TensorType, TupleType, Type
 from rushlight.ops.epilogue import Epilogue, as_activation, clamp_bounds
+from rushlight.ops.extern import lower_extern
 from rushlight.ops.loops import lower_loop
 from rushlight.ops.registry import LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
@@ -29,7 +30,7 @@ def lower(function: Function) -> Plan:
 
 def _opened(call: Call) -> list[Call]:
     """A composite's body on the call's own arguments, or any other call alone."""
-    if not isinstance(call.callee, Function):
+    if not isinstance(call.callee, Function) or "extern" in call.callee.attrs:
         return [call]
     rewriter = Rewriter()
     rewriter.inline(call.callee, call.args)
@@ -82,6 +83,8 @@ class _Lowering:
         return self.views[value]
 
     def call(self, call: Call, group: list[Call]) -> Any:
+        if isinstance(call.callee, Function) and "extern" in call.callee.attrs:
+            return lower_extern(self.planner, call.callee, self.view(call.args))
         if is_composite(call.callee, "layer") or call.callee in LAYERS:
             return self.layer(group)
         if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:

@@ -55,10 +55,10 @@ def multiply(plan: Planner, x: View, weights: View, y: View, epilogue: dict[str,
 
 def _as_sum_of_products(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
     """For what GEMM cannot do: other dtypes and empty operands. The product is fused, and never stored."""
-    rows = builder.aten(aten.unsqueeze.default, a, -1)
-    columns = builder.aten(aten.unsqueeze.default, b, -3)
-    total = builder.aten(aten.sum.dim_IntList, builder.aten(aten.mul.Tensor, rows, columns), (-2,), dtype=out.dtype)
-    return builder.aten(aten.reshape.default, total, out.shape)
+    rows = builder.call(aten.unsqueeze.default, a, -1)
+    columns = builder.call(aten.unsqueeze.default, b, -3)
+    total = builder.call(aten.sum.dim_IntList, builder.call(aten.mul.Tensor, rows, columns), (-2,), dtype=out.dtype)
+    return builder.call(aten.reshape.default, total, out.shape)
 
 
 def _fits_gemm(*operands: Value) -> bool:
@@ -67,23 +67,23 @@ def _fits_gemm(*operands: Value) -> bool:
 
 @expands("mm bmm mv dot")
 def _as_matmul(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
-    return builder.aten(aten.matmul.default, a, b)
+    return builder.call(aten.matmul.default, a, b)
 
 
 @expands("matmul")
 def _simplest_product(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
     if a.tensor_type.rank == 1 or b.tensor_type.rank == 1:
-        a = builder.aten(aten.unsqueeze.default, a, 0) if a.tensor_type.rank == 1 else a
-        b = builder.aten(aten.unsqueeze.default, b, 1) if b.tensor_type.rank == 1 else b
-        return builder.aten(aten.reshape.default, builder.aten(aten.matmul.default, a, b), out.shape)
+        a = builder.call(aten.unsqueeze.default, a, 0) if a.tensor_type.rank == 1 else a
+        b = builder.call(aten.unsqueeze.default, b, 1) if b.tensor_type.rank == 1 else b
+        return builder.call(aten.reshape.default, builder.call(aten.matmul.default, a, b), out.shape)
     if not _fits_gemm(a, b):
         return _as_sum_of_products(builder, out, a, b)
-    return builder.aten(aten.linear.default, a, builder.aten(aten.t.default, b)) if b.tensor_type.rank == 2 else None
+    return builder.call(aten.linear.default, a, builder.call(aten.t.default, b)) if b.tensor_type.rank == 2 else None
 
 
 @expands("addmm")
 def _addmm(builder: Builder, out: TensorType, bias: Value, a: Value, b: Value, beta: Any, alpha: Any) -> Operand:
-    return builder.aten(aten.linear.default, a, builder.aten(aten.t.default, b), bias) if beta == alpha == 1 else None
+    return builder.call(aten.linear.default, a, builder.call(aten.t.default, b), bias) if beta == alpha == 1 else None
 
 
 @expands("linear")
@@ -91,8 +91,8 @@ def _unusual_linear(builder: Builder, out: TensorType, x: Value, weight: Value, 
     is_plain = weight.tensor_type.rank == 2 and _fits_gemm(x, weight)
     if is_plain and (bias is None or bias.tensor_type.shape == out.shape[-1:]):
         return None
-    result = builder.aten(aten.matmul.default, x, builder.aten(aten.t.default, weight))
-    return result if bias is None else builder.aten(aten.add.Tensor, result, bias)
+    result = builder.call(aten.matmul.default, x, builder.call(aten.t.default, weight))
+    return result if bias is None else builder.call(aten.add.Tensor, result, bias)
 
 
 @layer("linear")

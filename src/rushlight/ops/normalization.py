@@ -24,17 +24,17 @@ def _scale_and_shift(builder: Builder, x: Value, scale: Operand, shift: Operand)
     shape = (x.tensor_type.shape[1], *[1] * (x.tensor_type.rank - 2))
     for operator, operand in ((aten.mul.Tensor, scale), (aten.add.Tensor, shift)):
         if operand is not None:
-            x = builder.aten(operator, x, builder.aten(aten.reshape.default, operand, shape))
+            x = builder.call(operator, x, builder.call(aten.reshape.default, operand, shape))
     return x
 
 
 @expands("_native_batch_norm_legit_no_training")
 def _batch_norm(builder: Builder, out: TupleType, x: Value, *tensors: Operand, momentum: float, eps: float) -> Operand:
     weight, bias, mean, variance = tensors
-    scale = builder.aten(aten.rsqrt.default, builder.aten(aten.add.Tensor, variance, eps))
-    scale = scale if weight is None else builder.aten(aten.mul.Tensor, scale, weight)
-    shift = builder.aten(aten.neg.default, builder.aten(aten.mul.Tensor, mean, scale))
-    shift = shift if bias is None else builder.aten(aten.add.Tensor, shift, bias)
+    scale = builder.call(aten.rsqrt.default, builder.call(aten.add.Tensor, variance, eps))
+    scale = scale if weight is None else builder.call(aten.mul.Tensor, scale, weight)
+    shift = builder.call(aten.neg.default, builder.call(aten.mul.Tensor, mean, scale))
+    shift = shift if bias is None else builder.call(aten.add.Tensor, shift, bias)
     saved = (builder.add(each, Primitive("batch norm's saved statistics")) for each in out.items[1:])
     return _scale_and_shift(builder, x, scale, shift), *saved
 
@@ -44,9 +44,9 @@ def _group_norm(
     builder: Builder, out: TensorType, x: Value, *affine: Operand, num_groups: int, eps: float, cudnn_enabled: bool
 ) -> Operand:
     length = product((out.shape[1] // num_groups, *out.shape[2:]))
-    groups = builder.aten(aten.reshape.default, x, (out.shape[0], num_groups, length))
-    normalized = builder.aten(aten.layer_norm.default, groups, (length,), eps=eps)
-    result: Operand = _scale_and_shift(builder, builder.aten(aten.reshape.default, normalized, out.shape), *affine)
+    groups = builder.call(aten.reshape.default, x, (out.shape[0], num_groups, length))
+    normalized = builder.call(aten.layer_norm.default, groups, (length,), eps=eps)
+    result: Operand = _scale_and_shift(builder, builder.call(aten.reshape.default, normalized, out.shape), *affine)
     return result
 
 
@@ -55,7 +55,7 @@ def _native_group_norm(
     builder: Builder, out: TupleType, x: Value, *affine: Operand, group: int, eps: float, **sizes_given_by_type: Size
 ) -> Operand:
     saved = (builder.add(each, Primitive("group norm's saved statistics")) for each in out.items[1:])
-    return builder.aten(aten.group_norm.default, x, group, *affine, eps), *saved
+    return builder.call(aten.group_norm.default, x, group, *affine, eps), *saved
 
 
 @lowers("layer_norm")
@@ -82,7 +82,7 @@ def _layer_norm(
 
 
 def _in_result_dtype(operator: Any, builder: Builder, out: TensorType, x: Value, dim: int, dtype: Any) -> Operand:
-    return builder.aten(operator, builder.aten(aten._to_copy.default, x, dtype=out.dtype), dim, False)
+    return builder.call(operator, builder.call(aten._to_copy.default, x, dtype=out.dtype), dim, False)
 
 
 def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:

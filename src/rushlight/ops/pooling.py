@@ -26,12 +26,12 @@ _ADAPTIVE = Window(taps=(0, 0))
 def _without_indices(builder: Builder, out: TupleType, x: Value, **attrs: Any) -> Operand:
     """The indices are dead code in most models, and refused by name in the rest."""
     indices = builder.add(out.items[1], Primitive("max pooling's indices"), x)
-    return builder.aten(aten.max_pool2d.default, x, **attrs), indices
+    return builder.call(aten.max_pool2d.default, x, **attrs), indices
 
 
 @expands("adaptive_avg_pool2d _adaptive_avg_pool2d")
 def _global_average(builder: Builder, out: TensorType, x: Value, output_size: Any) -> Operand:
-    return builder.aten(aten.mean.dim, x, (-2, -1), True) if out.shape[-2:] == (1, 1) else None
+    return builder.call(aten.mean.dim, x, (-2, -1), True) if out.shape[-2:] == (1, 1) else None
 
 
 @expands("adaptive_max_pool2d")
@@ -40,7 +40,7 @@ def _adaptive_without_indices(builder: Builder, out: TupleType, x: Value, output
     assert isinstance(values, TensorType)
     unavailable = builder.add(indices, Primitive("max pooling's indices"), x)
     if values.shape[-2:] == (1, 1):
-        return builder.aten(aten.amax.default, x, (-2, -1), True), unavailable
+        return builder.call(aten.amax.default, x, (-2, -1), True), unavailable
     return builder.add(values, _ADAPTIVE_MAXIMA, x), unavailable
 
 

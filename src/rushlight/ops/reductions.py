@@ -33,21 +33,21 @@ reduction("argmin")(lambda x, dtype, count: reduce("argmin", x))
 def _over_no_axes(builder: Builder, out: TensorType, x: Value, dim: Sequence[int] | None, keepdim: bool) -> Operand:
     """Unlike the other reductions, these take an empty list literally."""
     return (
-        builder.aten(aten._to_copy.default, builder.aten(aten.ne.Scalar, x, 0), dtype=out.dtype) if dim == () else None
+        builder.call(aten._to_copy.default, builder.call(aten.ne.Scalar, x, 0), dtype=out.dtype) if dim == () else None
     )
 
 
 def _flattened_first(operator: Any, builder: Builder, out: TensorType, x: Value, dim: Any, keepdim: bool) -> Operand:
     if dim is not None:
         return None
-    flat = builder.aten(aten.reshape.default, x, (x.tensor_type.count,))
-    return builder.aten(aten.reshape.default, builder.aten(operator, flat, 0), out.shape)
+    flat = builder.call(aten.reshape.default, x, (x.tensor_type.count,))
+    return builder.call(aten.reshape.default, builder.call(operator, flat, 0), out.shape)
 
 
 def _with_indices(
     best: Any, index: Any, builder: Builder, out: TupleType, x: Value, dim: int, keepdim: bool
 ) -> Operand:
-    return builder.aten(best, x, (dim,), keepdim), builder.aten(index, x, dim, keepdim)
+    return builder.call(best, x, (dim,), keepdim), builder.call(index, x, dim, keepdim)
 
 
 expands("argmax")(partial(_flattened_first, aten.argmax.default))
@@ -61,27 +61,27 @@ def _variance(builder: Builder, out: Any, x: Value, dim: Any, correction: float 
     """Around the mean, since the mean of the squares would cancel."""
     count = product(x.tensor_type.shape[axis] for axis in reduced_axes(dim, x.tensor_type.rank))
     freedom = count - (1 if correction is None else correction)
-    distance = builder.aten(aten.sub.Tensor, x, builder.aten(aten.mean.dim, x, dim, True))
-    squares = builder.aten(aten.sum.dim_IntList, builder.aten(aten.mul.Tensor, distance, distance), dim, keepdim)
+    distance = builder.call(aten.sub.Tensor, x, builder.call(aten.mean.dim, x, dim, True))
+    squares = builder.call(aten.sum.dim_IntList, builder.call(aten.mul.Tensor, distance, distance), dim, keepdim)
     divisor = max(freedom, 0) if isinstance(count, int) else freedom
     return builder.add(squares.type, aten.div.Tensor, squares, divisor)
 
 
 @expands("var_mean.correction")
 def _variance_and_mean(builder: Builder, out: TupleType, x: Value, dim: Any, correction: Any, keepdim: bool) -> Operand:
-    return _variance(builder, out, x, dim, correction, keepdim), builder.aten(aten.mean.dim, x, dim, keepdim)
+    return _variance(builder, out, x, dim, correction, keepdim), builder.call(aten.mean.dim, x, dim, keepdim)
 
 
 @expands("_cdist_forward")
 def _distances(builder: Builder, out: TensorType, a: Value, b: Value, p: float, compute_mode: int | None) -> Operand:
-    rows, columns = builder.aten(aten.unsqueeze.default, a, -2), builder.aten(aten.unsqueeze.default, b, -3)
-    return builder.aten(aten.linalg_vector_norm.default, builder.aten(aten.sub.Tensor, rows, columns), p, (-1,))
+    rows, columns = builder.call(aten.unsqueeze.default, a, -2), builder.call(aten.unsqueeze.default, b, -3)
+    return builder.call(aten.linalg_vector_norm.default, builder.call(aten.sub.Tensor, rows, columns), p, (-1,))
 
 
 @expands("bilinear")
 def _bilinear(builder: Builder, out: TensorType, a: Value, b: Value, weight: Value, bias: Operand) -> Operand:
-    result = builder.aten(aten.einsum.default, "...i,kij,...j->...k", (a, weight, b))
-    return result if bias is None else builder.aten(aten.add.Tensor, result, bias)
+    result = builder.call(aten.einsum.default, "...i,kij,...j->...k", (a, weight, b))
+    return result if bias is None else builder.call(aten.add.Tensor, result, bias)
 
 
 def _scan(kind: str, plan: Planner, out: TensorType, x: View, dim: int, dtype: Any) -> View:

@@ -26,7 +26,7 @@ def _itself(builder: Builder, out: TensorType, x: Value, memory_format: Any = No
 
 @expands("squeeze squeeze.dim squeeze.dims unsqueeze flatten.using_ints unflatten.int view_copy _reshape_alias")
 def _as_reshape(builder: Builder, out: TensorType, x: Value, **shape_given_by_type: Any) -> Operand:
-    return builder.aten(aten.reshape.default, x, out.shape)
+    return builder.call(aten.reshape.default, x, out.shape)
 
 
 @expands("reshape expand slice.Tensor")
@@ -40,18 +40,18 @@ def _transpose(builder: Builder, out: TensorType, x: Value, dim0: int = 0, dim1:
         return x
     axes = list(range(out.rank))
     axes[dim0], axes[dim1] = axes[dim1], axes[dim0]
-    return builder.aten(aten.permute.default, x, axes)
+    return builder.call(aten.permute.default, x, axes)
 
 
 @expands("split.Tensor split_with_sizes unsafe_split.Tensor chunk unsafe_chunk")
 def _split(builder: Builder, out: TupleType, x: Value, dim: int, **sizes_given_by_type: Any) -> Operand:
     ends = list(accumulate(part.shape[dim] for part in out.items if isinstance(part, TensorType)))
-    return tuple(builder.aten(aten.slice.Tensor, x, dim, *span) for span in zip([0, *ends], ends, strict=False))
+    return tuple(builder.call(aten.slice.Tensor, x, dim, *span) for span in zip([0, *ends], ends, strict=False))
 
 
 @expands("unbind.int")
 def _unbind(builder: Builder, out: TupleType, x: Value, dim: int) -> Operand:
-    return tuple(builder.aten(aten.select.int, x, dim, index) for index in range(len(out.items)))
+    return tuple(builder.call(aten.select.int, x, dim, index) for index in range(len(out.items)))
 
 
 @lowers("reshape")

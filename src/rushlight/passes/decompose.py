@@ -6,8 +6,8 @@ from torch._ops import OpOverload
 
 from rushlight.capture.decomposition import pytorch_decomposition
 from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
-from rushlight.ir.printer import operator_name
 from rushlight.ir.rewriter import Rewriter
+from rushlight.ir.schema import operator_name
 from rushlight.ops.registry import EXPANSIONS, has_kernel
 from rushlight.passes.fold_constants import fold
 

@@ -1,4 +1,4 @@
-"""Inlines every method into the entry, and makes the weights constants. Spans keep the module tree from here on."""
+"""Inlines every call into the entry, and makes the weights constants. Spans keep the module tree from here on."""
 
 from dataclasses import replace
 
@@ -6,27 +6,31 @@ import torch
 
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.errors import Error
+from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.inline import inline_calls
-from rushlight.ir.nodes import ATTRIBUTE, Call, Constant, Function, Operand, Value, join_path
-from rushlight.ir.program import ENTRY, Program
+from rushlight.ir.nodes import ATTRIBUTE, ENTRY, Call, Constant, Function, Operand, attribute_path
+from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.ir.text.printer import Names
 from rushlight.ir.types import ModuleType
-from rushlight.passes.dead_code import without_dead_code
 
 
 def freeze(program: Program) -> Program:
+    program.require_weights()
     constants: dict[object, Constant] = {}
 
     def read_weight(rewriter: Rewriter, call: Call) -> Operand:
         if call.callee is not ATTRIBUTE or isinstance(call.type, ModuleType):
             return None
-        (module,) = call.args
-        assert isinstance(module, Value) and isinstance(module.type, ModuleType)
-        path = join_path(module.type.path, call.attrs["name"])
+        path = attribute_path(call)
         weight = program.weights[path]
         if weight.device.type != "cpu" or weight.layout != torch.strided:
             raise Error(f"{path!r} must be a dense tensor on the CPU: call .to_dense() or model.cpu() first")
         return constants.setdefault(tensor_identity(weight), Constant(weight, path))
 
-    flat = without_dead_code(rewrite(inline_calls(program.entry, program.functions), read_weight))
-    return replace(program, functions={ENTRY: Function(tuple(program.inputs), flat.body, flat.result)})
+    inlined = inline_calls(program.entry, program.functions, keep=lambda callee: "extern" in callee.attrs)
+    flat = without_dead_code(rewrite(inlined, read_weight))
+    names = Names()
+    for call in flat.body:  # Distinct names pair each compiled value with the one that it must equal.
+        call.name = names(call)
+    return replace(program, functions={ENTRY: Function(program.inputs, flat.body, flat.result)})

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 
 import torch
 
-from rushlight.ir.composite import group_calls
+from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
-from rushlight.ir.walk import find_users
 from rushlight.ops.convolution import takes_padding
 from rushlight.ops.epilogue import as_activation
 from rushlight.ops.registry import LAYERS, POINTWISE
@@ -22,10 +21,10 @@ _LONGEST_ACTIVATION = 24
 
 
 def fuse_layers(function: Function) -> Function:
-    users = find_users(function)
+    grouping = Grouping(function)
+    users = grouping.users
     position = {call: index for index, call in enumerate(function.body)}
     taken: set[Value] = set()
-    groups = []
     # Backwards, so that when two layers are added together the later one does the adding.
     for layer in reversed(function.body):
         if layer.callee in LAYERS and layer.tensor_type.dtype == torch.float32:
@@ -33,8 +32,8 @@ def fuse_layers(function: Function) -> Function:
             group += [add for add in _residual(layer, users) if add not in taken]
             group += _activation(group[-1], users, position)
             taken.update(group)
-            groups.append(group)
-    return group_calls(function, "layer", groups)
+            grouping.add(group, group[-1:])
+    return grouping.grouped("layer")
 
 
 def _padding(layer: Call, users: Users) -> list[Call]:

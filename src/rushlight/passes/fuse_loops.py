@@ -1,8 +1,7 @@
 """Groups pointwise calls with the pointwise call or reduction that reads them, so that one loop does them all."""
 
-from rushlight.ir.composite import group_calls
+from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import Call, Function, Value, values_in
-from rushlight.ir.walk import find_users
 from rushlight.ops.loops import loop_shape
 from rushlight.ops.registry import POINTWISE, REDUCTIONS
 
@@ -10,18 +9,20 @@ _LARGEST_GROUP = 32
 
 
 def fuse_loops(function: Function) -> Function:
-    users = find_users(function)
+    grouping = Grouping(function)
     root_of: dict[Value, Call] = {}
     groups: dict[Call, list[Call]] = {}
     for call in reversed(function.body):
         if call.callee not in POINTWISE and call.callee not in REDUCTIONS:
             continue
-        root, *others = {root_of.get(user) for user in users[call]}
+        root, *others = {root_of.get(user) for user in grouping.users[call]}
         if others or root is None or len(groups[root]) == _LARGEST_GROUP or not _fits_in(call, root):
             root = call
         root_of[call] = root
         groups.setdefault(root, []).insert(0, call)
-    return group_calls(function, "loop", groups.values())
+    for root, calls in groups.items():
+        grouping.add(calls, [root])
+    return grouping.grouped("loop")
 
 
 def _fits_in(call: Call, root: Call) -> bool:

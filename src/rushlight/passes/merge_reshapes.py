@@ -26,7 +26,7 @@ def _reshaped(rewriter: Rewriter, value: Value, shape: tuple[object, ...]) -> Op
     """reshape(reshape(x)) -> reshape(x), or x itself."""
     while isinstance(value, Call) and is_call(value, aten.reshape.default) and value.tensor_type.shape != shape:
         (value,) = value.args  # type: ignore[assignment]
-    return value if value.tensor_type.shape == shape else rewriter.aten(aten.reshape.default, value, shape)
+    return value if value.tensor_type.shape == shape else rewriter.call(aten.reshape.default, value, shape)
 
 
 def _linear_in_new_shape(rewriter: Rewriter, linear: Call, reshape: Call) -> Operand:

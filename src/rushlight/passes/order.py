@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
+from rushlight.errors import Error
+from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.nodes import Function
 from rushlight.ir.program import Program
-from rushlight.ir.verifier import verify
 from rushlight.passes.common_subexpressions import merge_common_subexpressions
-from rushlight.passes.dead_code import without_dead_code
 from rushlight.passes.decompose import decompose
 from rushlight.passes.fold_batch_norm import fold_batch_norm
 from rushlight.passes.freeze import freeze
@@ -14,10 +14,13 @@ from rushlight.passes.fuse_layers import fuse_layers
 from rushlight.passes.fuse_loops import fuse_loops
 from rushlight.passes.merge_reshapes import merge_reshapes
 from rushlight.passes.scopes.explicit_self import explicit_self
+from rushlight.passes.scopes.inline_scopes import inline_scopes
 from rushlight.passes.scopes.lambda_lift import lambda_lift
+from rushlight.passes.scopes.make_forks import make_forks
 from rushlight.passes.scopes.pack_results import pack_results
 from rushlight.passes.scopes.register_methods import register_methods
 from rushlight.passes.scopes.scope_outputs import scope_outputs
+from rushlight.passes.scopes.simplify_tuples import simplify_tuples
 
 Pass = Callable[[Program], Program]
 
@@ -27,6 +30,11 @@ def _on_entry(rewrite: Callable[[Function], Function]) -> Pass:
     return lambda program: program.with_entry(without_dead_code(rewrite(program.entry)))
 
 
+def _verified(program: Program) -> Program:
+    program.verify(infer_operators=False)
+    return program
+
+
 # Scoped trace to Program.
 STRUCTURE: dict[str, Pass] = {
     "explicit-self": explicit_self,
@@ -34,6 +42,11 @@ STRUCTURE: dict[str, Pass] = {
     "pack-results": pack_results,
     "lambda-lift": lambda_lift,
     "register-methods": register_methods,
+    "inline-scopes": inline_scopes,
+    "make-forks": make_forks,
+    "simplify-tuples": simplify_tuples,
+    "dead-code": lambda program: program.with_functions(without_dead_code),
+    "verify": _verified,
 }
 
 # Program to one flat function of kernel-sized calls.
@@ -51,5 +64,13 @@ OPTIMIZE: dict[str, Pass] = {
 def run_passes(program: Program, passes: Mapping[str, Pass]) -> Program:
     for run in passes.values():
         program = run(program)
-    verify(program.functions)
     return program
+
+
+def passes_until(last: str) -> dict[str, Pass]:
+    """From the scoped trace, which is called `capture`, up to and including the pass named `last`."""
+    passes = STRUCTURE | OPTIMIZE
+    names = ["capture", *passes]
+    if last not in names:
+        raise Error(f"there is no pass {last!r}: choose from {', '.join(names)}")
+    return dict(list(passes.items())[: names.index(last)])

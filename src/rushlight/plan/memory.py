@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rushlight.ir.sizes import upper_bound
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import Buffer
@@ -34,16 +36,15 @@ def place_workspace(plan: Plan) -> Workspace:
     """Largest first, each in the lowest gap among the buffers that are alive with it."""
     alive = lifetimes(plan)
     sizes = {buffer: aligned(upper_bound(buffer.count) * buffer.dtype.itemsize) for buffer in alive}
-    offsets: dict[Buffer, int] = {}
-    placed_at_step: list[list[Buffer]] = [[] for _ in plan.steps]
-    for buffer in sorted(alive, key=sizes.__getitem__, reverse=True):
-        neighbours = {other for step in alive[buffer] for other in placed_at_step[step]}
-        offset = 0
-        for other in sorted(neighbours, key=offsets.__getitem__):
-            if offsets[other] >= offset + sizes[buffer]:
-                break
-            offset = max(offset, offsets[other] + sizes[other])
-        offsets[buffer] = offset
-        for step in alive[buffer]:
-            placed_at_step[step].append(buffer)
-    return Workspace(offsets, max((offsets[buffer] + sizes[buffer] for buffer in alive), default=0))
+    order = sorted(alive, key=sizes.__getitem__, reverse=True)
+    # In arrays, since thousands of buffers may be alive at once.
+    first, stop = (np.array([getattr(alive[each], end) for each in order]) for end in ("start", "stop"))
+    starts, ends = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
+    for n, buffer in enumerate(order):
+        neighbours = np.flatnonzero((first[:n] < stop[n]) & (first[n] < stop[:n]))
+        neighbours = neighbours[starts[neighbours].argsort()]
+        gap_starts = np.maximum.accumulate(np.append(0, ends[neighbours]))
+        fits = np.append(starts[neighbours] - gap_starts[:-1] >= sizes[buffer], True)
+        starts[n] = gap_starts[fits.argmax()]
+        ends[n] = starts[n] + sizes[buffer]
+    return Workspace(dict(zip(order, starts.tolist(), strict=True)), int(ends.max(initial=0)))

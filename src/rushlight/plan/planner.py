@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import Call, Span
-from rushlight.ir.printer import operator_name
+from rushlight.ir.schema import operator_name
 from rushlight.ir.sizes import Shape, Size, product, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.kernels import Kernel

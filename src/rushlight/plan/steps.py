@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import torch
+
 from rushlight.ir.nodes import Span
 from rushlight.ir.sizes import Size
 from rushlight.kernels import Kernel
@@ -18,6 +20,16 @@ class Activation:
     operations: tuple[Operation, ...]
 
 
+@dataclass(frozen=True)
+class Extern:
+    """A user's C function. Each tensor is (dtype, rank, is an output), or None for a null one; numbers follow them."""
+
+    function: str
+    source: str | None
+    tensors: tuple[tuple[torch.dtype, int, bool] | None, ...]
+    numbers: tuple[int | float, ...]
+
+
 # A View is passed as the address of its first element, and None as a null pointer or zero.
 Argument: TypeAlias = View | Size | float | Activation | None
 
@@ -26,7 +38,7 @@ Argument: TypeAlias = View | Size | float | Activation | None
 class Step:
     """One kernel call. The kernel can do any range of [0, work) without the rest."""
 
-    kernel: Kernel | Nest
+    kernel: Kernel | Nest | Extern
     work: Size
     arguments: Mapping[str, Argument]
     operator: str

@@ -15,7 +15,7 @@ _HEADERS = _ZIG / "lib" / "include"
 # The kernels are vectorized and unrolled by hand, so the compiler's attempts would add only bytes.
 _COMPILE = "-O2 -g0 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -ffunction-sections -fdata-sections"
 _FREESTANDING = "-fPIC -ffreestanding -nostdinc -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables"
-_LINK = "-shared --no-undefined --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu"
+_LINK = "-shared --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu"
 
 
 def _zig(*arguments: str | Path, folder: Path | None = None) -> None:
@@ -33,6 +33,7 @@ def compile_object(folder: Path, source: str, output: str, target: Target) -> No
         "-fno-ident",
         f"-isystem{_HEADERS}",
     ]
+    flags += _libc_headers(target)
     if target.isa.intrinsics:
         # Parsing the intrinsics takes longer than compiling a small model.
         header = _HEADERS / target.isa.intrinsics
@@ -42,13 +43,21 @@ def compile_object(folder: Path, source: str, output: str, target: Target) -> No
     _zig("clang", *flags, "-c", source, "-o", output, folder=folder)
 
 
-def link_shared(folder: Path, object_file: str, output: str) -> None:
-    _zig("ld.lld", *_LINK.split(), "--no-rosegment", f"-soname={output}", object_file, "-o", output, folder=folder)
+def _libc_headers(target: Target) -> list[str]:
+    """Only a user's bound functions include them."""
+    family = {"x86_64": "x86"}.get(target.architecture, target.architecture)
+    folders = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
+    return ["-D__GLIBC_MINOR__=28", *(f"-idirafter{_ZIG / 'lib' / 'libc' / 'include' / each}" for each in folders)]
 
 
-def compile_library(folder: Path, name: str, target: Target) -> None:
-    """NAME.c to libNAME.a and libNAME.so."""
+def link_shared(folder: Path, object_file: str, output: str, may_import: bool = True) -> None:
+    flags = [*_LINK.split(), *([] if may_import else ["--no-undefined"])]
+    _zig("ld.lld", *flags, "--no-rosegment", f"-soname={output}", object_file, "-o", output, folder=folder)
+
+
+def compile_library(folder: Path, name: str, target: Target, may_import: bool = False) -> None:
+    """NAME.c to libNAME.a and libNAME.so. Only a library with bound functions may import a symbol."""
     compile_object(folder, f"{name}.c", f"{name}.o", target)
-    link_shared(folder, f"{name}.o", f"lib{name}.so")
+    link_shared(folder, f"{name}.o", f"lib{name}.so", may_import)
     _zig("ar", "rcsD", f"lib{name}.a", f"{name}.o", folder=folder)
     (folder / f"{name}.o").unlink()

@@ -22,7 +22,8 @@ enum {
     ${name}_BAD_CPU = 4,      /* this processor lacks instructions that the library was built for */
     ${name}_BAD_SIZE = 5,     /* a dynamic size is outside its range */
     ${name}_BAD_INDEX = 6,    /* an index is out of range; the outputs hold nothing of use */
-    ${name}_BAD_DIVISOR = 7   /* an integer was divided by zero; the outputs hold nothing of use */
+    ${name}_BAD_DIVISOR = 7,  /* an integer was divided by zero; the outputs hold nothing of use */
+    ${name}_BAD_CALL = 8      /* a bound C function returned other than 0; the outputs hold nothing of use */
 };
 
 /* The caller owns it, and its fields are private. One context serves one call at a time. */

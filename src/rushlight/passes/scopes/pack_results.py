@@ -14,4 +14,4 @@ def _unwrap_short_tuple(rewriter: Rewriter, call: Call) -> Operand:
     if not isinstance(scope, Function) or not isinstance(scope.result, tuple) or len(scope.result) > 1:
         return None
     result = scope.result[0] if scope.result else None
-    return (rewriter.apply(Function(scope.params, scope.body, result, scope.attrs), *call.args),)
+    return (rewriter.call(scope.with_body(scope.body, result), *call.args),)

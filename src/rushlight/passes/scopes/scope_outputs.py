@@ -5,31 +5,38 @@ from collections import Counter
 from rushlight.ir.nodes import Function, Value, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Replacements, Rewriter
-from rushlight.ir.walk import all_calls
+from rushlight.ir.walk import Visitor, all_calls
 
 
 def scope_outputs(program: Program) -> Program:
-    entry = program.entry
-    all_reads = _count_reads(entry)
+    all_reads = _Reads(program.entry).counts
     replacements: Replacements = {}
 
     def rewritten_body(scope: Function) -> Rewriter:
         rewriter = Rewriter(replacements=replacements)
         for call in scope.body:
             rewriter.span = call.span
-            if not isinstance(call.callee, Function):
+            if not isinstance(inner := call.callee, Function):
                 replacements[call] = rewriter.append(rewriter.copy(call))
                 continue
-            inner, inner_reads = call.callee, _count_reads(call.callee)
-            escaping = tuple(each for each in all_calls(inner) if all_reads[each] > inner_reads[each])
-            function = Function(inner.params, rewritten_body(inner).body, rewriter.rewritten(escaping), inner.attrs)
-            outputs = rewriter.apply(function, *rewriter.rewritten(call.args))
-            replacements.update({value: rewriter.item(outputs, index) for index, value in enumerate(escaping)})
+            # What forward returned comes first, then whatever got out some other way.
+            inner_reads, returned = _Reads(inner).counts, tuple(values_in(inner.result))
+            escaping = [each for each in all_calls(inner) if all_reads[each] > inner_reads[each]]
+            outputs = (*returned, *(each for each in escaping if each not in returned))
+            function = inner.with_body(rewritten_body(inner).body, rewriter.rewritten(outputs))
+            results = rewriter.call(function, *rewriter.rewritten(call.args))
+            replacements.update({value: rewriter.item(results, outputs.index(value)) for value in escaping})
         return rewriter
 
-    rewriter = rewritten_body(entry)
-    return program.with_entry(Function(entry.params, rewriter.body, rewriter.rewritten(entry.result), entry.attrs))
+    rewriter = rewritten_body(program.entry)
+    return program.with_entry(program.entry.with_body(rewriter.body, rewriter.rewritten(program.entry.result)))
 
 
-def _count_reads(scope: Function) -> Counter[Value]:
-    return Counter(values_in((*(call.args for call in all_calls(scope)), scope.result)))
+class _Reads(Visitor):
+    def __init__(self, scope: Function) -> None:
+        self.counts: Counter[Value] = Counter()
+        self.visit_function(scope)
+
+    def visit_operand(self, value: Value) -> None:
+        self.counts[value] += 1
+        super().visit_operand(value)

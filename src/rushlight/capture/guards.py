@@ -1,0 +1,117 @@
+"""Export may assume things of dynamic sizes that do not hold over their whole range, such as a branch not taken."""
+
+import ast
+import itertools
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from rushlight import accuracy
+from rushlight.capture.signature import dimensions
+from rushlight.errors import Error
+from rushlight.ir.program import Program
+from rushlight.ir.sizes import Dimension, dimensions_in
+
+ARCHIVED_GUARDS = "rushlight_guards"  # Kept in the graph's metadata, where PyTorch will not run them.
+_MOST_POINTS = 10_000
+_OPERATORS: dict[Any, Any] = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_OPERATORS |= {ast.FloorDiv: FloorDiv, ast.Mod: PythonMod, ast.USub: operator.neg, ast.And: sympy.And, ast.Or: sympy.Or}
+_OPERATORS |= {ast.Eq: sympy.Eq, ast.NotEq: sympy.Ne, ast.Lt: sympy.Lt, ast.LtE: sympy.Le}
+_OPERATORS |= {ast.Gt: sympy.Gt, ast.GtE: sympy.Ge, "min": Min, "max": Max}
+
+
+def check_guards(exported: ExportedProgram, program: Program) -> None:
+    """Most that fail concern only strides. The eager model shows which; without it, only `size != 1` is let pass."""
+    for guard in _guards(exported, program):
+        failing = [point for point in _points(guard) if not sympy_interp(PythonReferenceAnalysis, point, guard)]
+        for point in failing[:2] + failing[2:][-1:]:
+            if not (_agrees_at(program, point) if program.eager else isinstance(guard, sympy.Ne) and 1 in guard.args):
+                where = ", ".join(f"{_describe(program, each)} is {size}" for each, size in point.items())
+                raise Error(
+                    f"the trace assumes {guard}, and does not hold where {where}. Narrow the range of the dynamic "
+                    "size, or remove the Python code that depends on it"
+                )
+
+
+def _guards(exported: ExportedProgram, program: Program) -> Iterator[sympy.Basic]:
+    ours = {
+        each.name: each for param in program.inputs for size in param.tensor_type.shape for each in dimensions_in(size)
+    }
+    symbols = {symbol: ours[each.name] for symbol, each in dimensions(exported).items() if each.name in ours}
+    tensors = {node.name: node.meta.get("val") for node in exported.graph.find_nodes(op="placeholder")}
+    shapes = {_plain(name): each.shape for name, each in tensors.items() if isinstance(each, torch.Tensor)}
+    dynamic: list[Any] = [size for shape in shapes.values() for size in shape if isinstance(size, torch.SymInt)]
+    if not dynamic:
+        return
+    recorded = dynamic[0].node.shape_env
+    guards = [recorded.replace(guard.expr) for guard in recorded.guards]
+    if not guards:  # A graph that was saved has only their source.
+        for source in (*exported._guards_code, *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
+            try:
+                guards.append(_read(ast.parse(source, mode="eval").body, shapes))
+            except (SyntaxError, KeyError, IndexError, TypeError, ValueError) as error:
+                raise Error(
+                    f"the graph holds only if {source!r:.200}, which cannot be checked: pass the model itself"
+                ) from error
+    known = (guard.xreplace(symbols) for guard in guards if guard.free_symbols <= symbols.keys())
+    yield from (guard for guard in known if guard.free_symbols and all(each.high for each in dimensions_in(guard)))
+
+
+def _plain(name: str) -> str:
+    """Export calls the input ['pair'][0] pair_0."""
+    return "_".join(re.findall("[a-z0-9]+", name.lower()))
+
+
+def _read(node: ast.expr, shapes: Mapping[str, Any]) -> Any:
+    match node:
+        case ast.Constant(int(value)):
+            return sympy.Integer(value)
+        case ast.Subscript(ast.Call(ast.Attribute(tensor, "size")), ast.Constant(int(axis))):
+            size = shapes[_plain(ast.unparse(tensor).removeprefix("L"))][axis]
+            return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+            return _OPERATORS[type(op)](_read(left, shapes), _read(right, shapes))
+        case ast.UnaryOp(op, operand):
+            return _OPERATORS[type(op)](_read(operand, shapes))
+        case ast.BoolOp(op, operands):
+            return _OPERATORS[type(op)](*(_read(each, shapes) for each in operands))
+        case ast.Call(ast.Name(name), operands):
+            return _OPERATORS[name](*(_read(each, shapes) for each in operands))
+    raise ValueError(node)
+
+
+def _points(guard: sympy.Basic) -> Iterator[dict[Dimension, int]]:
+    """Every size if they are few; else both ends, an even spread and the neighbours of the guard's own numbers."""
+    varying = dimensions_in(guard)
+    most = max(round(_MOST_POINTS ** (1 / len(varying))), 2)
+    numbers = {abs(int(number)) + step for number in guard.atoms(sympy.Integer) for step in (-1, 0, 1)}
+    axes = []
+    for each in varying:
+        sizes = range(each.low, (each.high or 0) + 1)
+        spread = {*sizes[:: -(-len(sizes) // most)], *sizes[:4], *sizes[-2:], *(n for n in numbers if n in sizes)}
+        axes.append(sorted(spread))
+    return (dict(zip(varying, point, strict=True)) for point in itertools.product(*axes))
+
+
+def _agrees_at(program: Program, point: Mapping[Dimension, int]) -> bool:
+    assert program.eager
+    inputs = program.examples_at(point)
+    try:
+        return accuracy.worst_error(program.run(inputs), program.eager(*inputs)) <= accuracy.LIMIT
+    except Exception:  # Whatever the model raises, it does not take these sizes.
+        return False
+
+
+def _describe(program: Program, dimension: Dimension) -> str:
+    axes = (
+        (each.name, axis) for each in program.inputs for axis, n in enumerate(each.tensor_type.shape) if n == dimension
+    )
+    return next((f"{dimension} (axis {axis} of {name})" for name, axis in axes), str(dimension))

@@ -1,0 +1,44 @@
+"""Which modules a caller means, by class, by path or by a predicate."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+from torch import nn
+
+from rushlight.errors import Error
+from rushlight.ir.nodes import Function
+
+Leaves: TypeAlias = Iterable[type | str] | type | str | Callable[..., bool] | None
+
+
+def class_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def is_torch_layer(name: str) -> bool:
+    return name.startswith(("torch.nn.", "torch.ao.nn.")) and not name.startswith("torch.nn.modules.container.")
+
+
+def choose_modules(leaves: Leaves, functions: Mapping[str, Function], modules: Mapping[str, nn.Module]) -> set[str]:
+    """Their paths. Without the `modules` themselves, a class matches by its name alone and its subclasses do not."""
+    classes = {
+        each.attrs["module"]: each.attrs.get("class", "") for each in functions.values() if each.attrs.get("module")
+    }
+    if leaves is None:
+        return {path for path, name in classes.items() if is_torch_layer(name)}
+    if callable(leaves) and not isinstance(leaves, type | nn.Module):
+        if classes and not modules:
+            raise Error("a predicate needs the eager model, which this Program lacks: give classes or paths")
+        count = 2 if len(inspect.signature(leaves).parameters) > 1 else 1
+        return {path for path in classes if leaves(*(modules[path], path)[:count])}
+
+    chosen = set()
+    for leaf in [leaves] if isinstance(leaves, type | str) or not isinstance(leaves, Iterable) else leaves:
+        if isinstance(leaf, type):
+            chosen |= {p for p, name in classes.items() if name == class_name(leaf) or isinstance(modules.get(p), leaf)}
+        elif isinstance(leaf, str) and (leaf in classes or leaf in modules):
+            chosen |= {path for path in classes if path == leaf or (modules and modules[path] is modules[leaf])}
+        else:
+            raise Error(f"{leaf!r} is neither a class nor the path of a module: {', '.join(map(repr, classes))}")
+    return chosen

@@ -1,0 +1,3 @@
+"""The text form of a Program. docs/ir-text.md has the grammar."""
+
+VERSION = 1

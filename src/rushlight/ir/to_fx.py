@@ -1,0 +1,147 @@
+"""A Program as a torch.fx.GraphModule."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import sympy
+import torch
+from torch import fx, nn
+from torch._ops import OpOverload
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from rushlight.errors import Error
+from rushlight.ir.dead_code import without_dead_code
+from rushlight.ir.fx_view import Row, rows
+from rushlight.ir.inline import inline_calls
+from rushlight.ir.nodes import ITEM, Call, Constant, Function, Global, Value
+from rushlight.ir.schema import parameters
+from rushlight.ir.sizes import Dimension, dimensions_in
+from rushlight.ir.types import ModuleType, TensorType
+from rushlight.structure import Structure, nest_outputs
+
+if TYPE_CHECKING:
+    from rushlight.ir.program import Program
+
+
+def to_fx(program: "Program") -> fx.GraphModule:
+    """Has the rows of `program.table()`, but for forks and plain function values, which are inlined."""
+    converter = _Converter(program)
+    structure = program.input_structure
+    tensors = []
+    params = [converter.graph.placeholder(_identifier(name)) for name in structure["keys"]]
+    for param, item in zip(params, structure["items"], strict=True):
+        tensors += converter.unpacked(param, item)
+    named = inline_calls(program.entry, program.functions, lambda callee: bool(callee.attrs.keys() - {"fork"}))
+    results = converter.body(without_dead_code(named), tensors)
+    return converter.module(nest_outputs(program.output_structure, iter(results)))
+
+
+def _identifier(name: str) -> str:
+    """FX pastes names into Python source."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)
+
+
+class _Converter:
+    def __init__(self, program: "Program", path: str = "") -> None:
+        self.program, self.path = program, path
+        self.graph = fx.Graph()
+        self.root: dict[str, Any] = {}
+        self.nodes: dict[Value, Any] = {}
+
+    def module(self, output: Any) -> fx.GraphModule:
+        self.graph.output(output)
+        return fx.GraphModule(self.root, self.graph)
+
+    def unpacked(self, node: fx.Node, structure: Structure) -> list[fx.Node]:
+        items = structure.get("items", [])
+        keys = structure["keys"] if structure["kind"] == "dict" else range(len(items))
+        parts = [
+            (self.graph.call_function(operator.getitem, (node, key)), item)
+            for key, item in zip(keys, items, strict=True)
+        ]
+        return [node] if structure["kind"] == "tensor" else [each for part in parts for each in self.unpacked(*part)]
+
+    def body(self, function: Function, inputs: list[fx.Node]) -> Any:
+        remaining = iter(inputs)
+        for row in rows(function, self.program.functions):
+            self.nodes[row.value] = next(remaining) if row.opcode == "placeholder" else self.node(row)
+        return self.operand(function.result)
+
+    def operand(self, operand: Any) -> Any:
+        if isinstance(operand, tuple):
+            return tuple(map(self.operand, operand))
+        if isinstance(operand, sympy.Basic):
+            sizes = {each: fx.Proxy(self.size(each)) for each in dimensions_in(operand)}
+            return sympy_interp(PythonReferenceAnalysis, sizes, operand).node
+        return self.nodes[operand] if isinstance(operand, Value) else operand
+
+    def size(self, dimension: Dimension) -> fx.Node:
+        for value, node in self.nodes.items():
+            if isinstance(value.type, TensorType) and dimension in value.type.shape:
+                return self.graph.call_method("size", (node, value.type.shape.index(dimension)))
+        raise Error(f"to_fx cannot read the size {dimension} off any tensor")
+
+    def node(self, row: Row) -> fx.Node:
+        value = row.value
+        if row.opcode == "get_attr":
+            weight = value.tensor if isinstance(value, Constant) else self.program.weights[row.target]
+            return self.graph.get_attr(self.place(row.target.removeprefix(f"{self.path}."), weight))
+        assert isinstance(value, Call)
+        if isinstance(value.callee, OpOverload):
+            args, kwargs = self.aten_arguments(value, value.callee, row)
+            return self.graph.create_node(
+                row.opcode, row.target if row.opcode == "call_method" else value.callee, args, kwargs
+            )
+        args = self.operand(row.args)
+        if value.callee is ITEM:
+            return self.graph.call_function(operator.getitem, args)
+        callee = self.program.functions[value.callee.name] if isinstance(value.callee, Global) else value.callee
+        if not isinstance(callee, Function):
+            raise Error(f"{value.callee} in {value.span} has no form in torch.fx")
+        if row.opcode == "call_module":
+            return self.graph.call_module(self.place(row.target, self.submodule(callee)), args)
+        return self.graph.call_function(_named(self.submodule(callee), row.target), args)
+
+    def aten_arguments(self, call: Call, callee: OpOverload, row: Row) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        tensors = iter(call.args)
+        values = [(each, next(tensors) if each.is_tensor else call.attrs[each.name]) for each in parameters(callee)]
+        given = [
+            (each, value) for each, value in values if each.name in row.kwargs or (each.is_tensor and value is not None)
+        ]
+        last = max(
+            (place for place, pair in enumerate(values) if pair in given and not pair[0].keyword_only), default=-1
+        )
+        required = sum(not each.has_default_value() and not each.kwarg_only for each in callee._schema.arguments)
+        args = self.operand(tuple(value for _, value in values[: max(last + 1, required)]))
+        return args, {each.name: self.operand(value) for each, value in given if each.keyword_only}
+
+    def submodule(self, function: Function) -> fx.GraphModule:
+        """A module or function that stays one call runs what was traced, which may have been rewritten since."""
+        inner = _Converter(self.program, function.attrs.get("module", ""))
+        count = sum(not isinstance(param.type, ModuleType) for param in function.params)
+        inputs = [inner.graph.placeholder(f"x{number}") for number in range(count)]
+        return inner.module(inner.body(inline_calls(function, self.program.functions, lambda _: False), inputs))
+
+    def place(self, path: str, thing: object) -> str:
+        """Its own path if that is free, and else a flat name."""
+        name = ".".join(map(_identifier, path.split(".")))
+        while self.root.get(name, thing) is not thing or any(_overlap(name, other) for other in self.root):
+            name = f"{_identifier(name)}_"
+        self.root[name] = thing
+        return name
+
+
+def _overlap(a: str, b: str) -> bool:
+    return a.startswith(f"{b}.") or b.startswith(f"{a}.")
+
+
+def _named(module: nn.Module, name: str) -> Callable[..., Any]:
+    def function(*args: torch.Tensor) -> Any:
+        return module(*args)
+
+    function.__name__ = function.__qualname__ = _identifier(name)
+    function.__module__ = "__main__"
+    return function

@@ -1,0 +1,52 @@
+"""A trace that holds for only some of a dynamic size's range is refused."""
+
+import pytest
+import torch
+from checks import assert_close
+from torch import nn
+from torch.export import Dim
+
+import rushlight
+
+SHAPES = [{"rows": {0: Dim.DYNAMIC(min=2, max=20)}}]
+
+
+class Branching(nn.Module):
+    def __init__(self, condition, otherwise):
+        super().__init__()
+        self.condition, self.otherwise = condition, otherwise
+
+    def forward(self, batch):
+        x = batch["rows"]
+        return x * 2 if self.condition(x.shape[0]) else self.otherwise(x)
+
+
+def as_module(model, inputs, folder):
+    return rushlight.trace(model, inputs, SHAPES)
+
+
+def as_exported(model, inputs, folder):
+    return rushlight.trace(torch.export.export(model, inputs, dynamic_shapes=SHAPES))
+
+
+def as_archive(model, inputs, folder):
+    torch.export.save(torch.export.export(model, inputs, dynamic_shapes=SHAPES), folder / "model.pt2")
+    return rushlight.trace(folder / "model.pt2")
+
+
+@pytest.mark.parametrize("trace", [as_module, as_exported, as_archive])
+@pytest.mark.parametrize(("condition", "size"), [(lambda n: n != 7, 7), (lambda n: n % 3 == 1, 2)])
+def test_a_branch_not_taken_is_refused(trace, condition, size, tmp_path):
+    with pytest.raises(rushlight.Error, match=rf"does not hold where n0 \(axis 0 of batch_rows\) is {size}"):
+        trace(Branching(condition, torch.neg), ({"rows": torch.randn(4)},), tmp_path)
+
+
+@pytest.mark.parametrize("trace", [as_module, as_exported, as_archive])
+def test_a_condition_that_always_holds_is_accepted(trace, tmp_path):
+    program = trace(Branching(lambda n: n * n % 4 < 2, torch.neg), ({"rows": torch.randn(4)},), tmp_path)
+    assert_close(program({"rows": torch.ones(7)}), torch.full((7,), 2.0))
+
+
+def test_a_branch_that_changes_nothing_is_accepted():
+    program = as_module(Branching(lambda n: n != 7, lambda x: x + x), ({"rows": torch.randn(4)},), None)
+    assert_close(program({"rows": torch.ones(7)}), torch.full((7,), 2.0))
