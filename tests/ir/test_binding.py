@@ -1,0 +1,131 @@
+import ctypes
+import runpy
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from checks import assert_close
+from torch import nn
+
+import rushlight
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "accelerator"
+HALVE = """
+#include <math.h>
+#include <stddef.h>
+int %s(const float *x, size_t rank, const size_t *shape, float *y, size_t y_rank, const size_t *y_shape) {
+    (void)y_rank, (void)y_shape;
+    size_t count = 1;
+    while (rank--) count *= shape[rank];
+    for (size_t i = 0; i < count; i++) y[i] = x[i] / %s;
+    return isnan(x[0]);
+}"""
+
+
+class Halve(nn.Module):
+    def forward(self, x):
+        return x / 2
+
+
+@torch.library.custom_op("binding_test::split", mutates_args=())
+def split(x: torch.Tensor, shift: torch.Tensor | None, times: int) -> tuple[torch.Tensor, torch.Tensor]:
+    return x * times + (0 if shift is None else shift), x > 0
+
+
+split.register_fake(lambda x, shift, times: (torch.empty_like(x), x > 0))
+
+
+@pytest.fixture(scope="module")
+def halving():
+    model = nn.Sequential(nn.Conv2d(2, 3, 1), Halve()).eval()
+    shapes = [{0: torch.export.Dim("batch", max=4)}]
+    return model, rushlight.trace(model, torch.randn(2, 2, 4, 5), shapes)
+
+
+def source_file(folder, text):
+    (folder / "user.c").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return folder / "user.c"
+
+
+def test_the_worked_example(tmp_path):
+    library = rushlight.build(f"{EXAMPLE / 'model.py'}:accelerated", out=tmp_path)
+    x = torch.randn(4, 16)
+    torch.manual_seed(0)
+    torch.randn(4, 16)
+    assert_close(library(x), runpy.run_path(str(EXAMPLE / "model.py"))["Denoiser"]()(x))
+
+    source = (tmp_path / "model.c").read_text()
+    assert all(f"return driver_{name}(" in source for name in ("soft_threshold", "channel_gain", "gate"))
+    exported = subprocess.check_output(["nm", "-D", "libmodel.so"], cwd=tmp_path, text=True)
+    assert "driver" not in exported
+    subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", "model.c", "example.c"], cwd=tmp_path, check=True)
+    subprocess.run(["./a.out"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("part", [Halve, "1"])
+def test_c_gets_row_major_tensors_of_dynamic_size(halving, tmp_path, part):
+    model, program = halving
+    bound = rushlight.bind(program, part, "halve", source_file(tmp_path, HALVE % ("halve", 2)))
+    parsed = rushlight.parse(str(bound), model.state_dict())
+    assert str(parsed) == str(bound)
+    x = torch.randn(3, 2, 4, 5)
+    library = rushlight.build(parsed, x)
+    assert_close(library(x), model(x))
+    with pytest.raises(rushlight.Error, match="bound C function reported a failure"):
+        library(x * torch.nan)
+
+
+def test_a_wrong_function_fails_the_check(halving, tmp_path):
+    bound = rushlight.bind(halving[1], Halve, "halve", source_file(tmp_path, HALVE % ("halve", 3)))
+    with pytest.raises(rushlight.Error, match=r"first diverges in module '1' .* the C function halve"):
+        rushlight.build(bound)
+
+
+def test_a_wrong_signature_is_a_compile_error(halving, tmp_path):
+    bound = rushlight.bind(halving[1], Halve, "halve", source_file(tmp_path, "\nint halve(float *x) { return 0; }"))
+    with pytest.raises(rushlight.Error, match=r"source of halve:2:5: error: conflicting types"):
+        rushlight.build(bound)
+
+
+def test_without_source_the_application_supplies_it(halving, tmp_path):
+    model, program = halving
+    bound = rushlight.bind(program, Halve, "halve_in_driver")
+    with pytest.raises(rushlight.Error, match=r"halve_in_driver.*RTLD_GLOBAL"):
+        rushlight.build(bound)
+    source = source_file(tmp_path, HALVE % ("halve_in_driver", 2))
+    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", tmp_path / "driver.so"], check=True)
+    ctypes.CDLL(str(tmp_path / "driver.so"), ctypes.RTLD_GLOBAL)
+    x = torch.randn(1, 2, 4, 5)
+    assert_close(rushlight.build(bound)(x), model(x))
+
+
+def test_an_operator_with_an_absent_tensor_and_two_results(tmp_path):
+    source = """#include <stddef.h>
+    #include <stdint.h>
+    #define SHAPE(name) size_t name##_rank, const size_t *name##_shape
+    int split(const float *x, SHAPE(x), const float *s, SHAPE(s), float *y, SHAPE(y), uint8_t *z, SHAPE(z), int64_t n) {
+        for (size_t i = 0; i < x_shape[0]; i++) y[i] = x[i] * n + (s ? s[i] : 0), z[i] = x[i] > 0;
+        return 0;
+    }"""
+
+    def model(x):
+        return split(x, None, 3), split(x, x, -2)
+
+    x = torch.randn(7)
+    bound = rushlight.bind(rushlight.trace(model, x), "binding_test::split", "split", source_file(tmp_path, source))
+    assert_close(rushlight.build(bound)(x), model(x))
+
+
+@pytest.mark.parametrize(
+    ("part", "function", "message"),
+    [
+        (nn.Linear, "f", "nothing to bind"),
+        (split, "f", "nothing to bind"),
+        ("9", "f", "neither a class nor the path"),
+        (Halve, "f(); int g", "cannot be the name"),
+    ],
+)
+def test_mistakes_are_refused(halving, part, function, message):
+    with pytest.raises(rushlight.Error, match=message):
+        rushlight.bind(halving[1], part, function)
