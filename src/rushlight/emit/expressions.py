@@ -17,6 +17,7 @@ _ON_VECTORS = {
     "where": "rl_select({all})",
     "cast": "rl_select({0}, rl_splat(1), rl_splat(0))",
     "argument": "x",
+    "put": "{0}",
 }
 _ON_FLAGS = _ON_VECTORS | {"where": "({0} & {1}) | (~{0} & {2})", "cast": "{0} != 0"}
 _ON_FLOATS = {
@@ -24,6 +25,7 @@ _ON_FLOATS = {
     **{op: f"rl_{op}({{splats}})[0]" for op in (*MATH, "abs")},
     "neg": "-{0}",
     "where": "{0} ? {1} : {2}",
+    "put": "{0}",
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
 }

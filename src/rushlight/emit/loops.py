@@ -91,7 +91,9 @@ class _Writer:
 
     def store(self) -> str:
         result = len(self.operations) - 1
+        last = self.operations[result]
+        address = self.address(0) + (f" + v{last.operands[1]}" if last.op == "put" else "")
         if self.nest.vector_axis is None:
-            return f"*({self.address(0)}) = v{result};"
+            return f"*({address}) = v{result};"
         lanes = "lanes" if self.nest.vector_axis < self.nest.outer_rank else "1"
-        return f"rl_store_part({self.address(0)}, {as_vector(self.operations, result)}, {lanes});"
+        return f"rl_store_part({address}, {as_vector(self.operations, result)}, {lanes});"

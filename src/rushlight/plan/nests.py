@@ -70,6 +70,8 @@ def is_vectorizable(operations: Sequence[Operation]) -> bool:
     def fits(operation: Operation) -> bool:
         if operation.op == "load" and any(operations[number].varies for number in operation.operands):
             return False
+        if operation.op == "put":  # A displacement that varies is an integer, and does not fit itself.
+            return True
         inputs = [operations[number].dtype for number in operation.operands if operation.op != "load"]
         dtypes = {operation.dtype, *inputs}
         if operation.op in ("argument", "load", "cast", "where", "and", "or", "xor", "eq", "ne"):
@@ -88,7 +90,8 @@ def make_nest(out: View, value: Scalar, reduced: Sequence[int], is_scan: bool) -
         every = [_Axis(out.shape[a], tuple(grid.strides[a] if grid.strides else 0 for grid in grids)) for a in chosen]
         return _merged([axis for axis in every if axis.extent != 1])
 
-    outer = axes([axis for axis in out.order() if axis not in reduced]) or [_Axis(1, (1,) + (0,) * len(parts))]
+    order = sorted(out.order(), key=lambda axis: out.strides[axis] == 1) if value.op == "put" else out.order()
+    outer = axes([axis for axis in order if axis not in reduced]) or [_Axis(1, (1,) + (0,) * len(parts))]
     inner = axes(_by_first_load(reduced, parts))
     if not inner and any(part.op.startswith("reduce_") for part in in_order(value)):
         inner = [_Axis(1, (0,) * len(grids))]

@@ -36,7 +36,7 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """`op` is literal, position, load, checked, cast, where, a reduction's name after `reduce_`, or arithmetic.
+    """`op` is literal, position, load, put, checked, cast, where, a reduction's name after `reduce_`, or arithmetic.
 
     Python's operators build further expressions. A plain number takes the dtype of the Scalar beside it.
     """
@@ -145,6 +145,11 @@ def load(view: View, displacement: Scalar | None = None) -> Scalar:
     """The view's element, or the one `displacement` further on. The view has the shape of the nest."""
     operands = () if displacement is None else (displacement,)
     return Scalar("load", view.dtype, operands, grid=Grid(view.offset, view.strides), buffer=view.buffer)
+
+
+def put(value: Scalar, displacement: Scalar) -> Scalar:
+    """As a nest's result, it stores the value that much further on. Elements are stored one after another."""
+    return Scalar("put", value.dtype, (value, displacement))
 
 
 def checked(index: Scalar, size: Size) -> Scalar:
