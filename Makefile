@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench
+.PHONY: demo test conformance bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -13,6 +13,9 @@ test: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+
+conformance: .venv/installed-test
+	$(BIN)/python -m conformance $(ARGS)
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)

@@ -1,16 +1,7 @@
 """How each operator is compiled, one family to a file. Importing a family fills in the registry."""
 
-from rushlight.ops import (  # noqa: F401
-    arithmetic,
-    attention,
-    convolution,
-    creation,
-    functions,
-    indexing,
-    joining,
-    matmul,
-    normalization,
-    pooling,
-    reductions,
-    views,
-)
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

@@ -31,8 +31,9 @@ class Pointwise:
     operands: Literal["result", "promoted", "raw"]
 
 
-# (builder, result type, *operands, **attrs) -> the same value from other operators, or None to decline
-EXPANSIONS: dict[Callee, Callable[..., Operand]] = {}
+# (builder, result type, *operands, **attrs) -> the same value from other operators, or None to decline.
+# An operator may have several, from different families. The first that does not decline is taken.
+EXPANSIONS: dict[Callee, list[Callable[..., Operand]]] = {}
 # (planner, result type, *views, **attrs) -> the result
 LOWERINGS: dict[Callee, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
@@ -59,7 +60,15 @@ def _registers(table: dict[Callee, Any]) -> Callable[[str], Callable[[Rule], Rul
     return for_operators
 
 
-expands = _registers(EXPANSIONS)
+def expands(names: str) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        for operator in _overloads(names):
+            EXPANSIONS.setdefault(operator, []).append(rule)
+        return rule
+
+    return register
+
+
 lowers = _registers(LOWERINGS)
 layer = _registers(LAYERS)
 reduction = _registers(REDUCTIONS)

@@ -35,11 +35,11 @@ class _Decomposer(Rewriter):
         outer, name = self.span, operator_name(operator)
         self.span = replace(call.span, origin=(*call.span.origin, name))
         try:
-            expansion = EXPANSIONS.get(operator)
-            result: Operand = expansion and expansion(self, call.type, *call.args, **call.attrs)
-            # A type differs if inferring it fixed a dynamic size, and then the expansion holds for that size alone.
-            if result is not None and type_of(result) == call.type:
-                return result
+            for expansion in EXPANSIONS.get(operator, ()):
+                result = expansion(self, call.type, *call.args, **call.attrs)
+                # A type differs if inferring it fixed a dynamic size, and the expansion holds for that size alone.
+                if result is not None and type_of(result) == call.type:
+                    return result
             if has_kernel(operator) or call.span.origin.count(name) == _DEEPEST_RECURSION:
                 return None
             function = pytorch_decomposition(call, self.span)
