@@ -92,7 +92,8 @@ def test_a_missing_model_is_named(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("output", "message"), [("file", "must be a folder"), ("file/out", "cannot write to"), ("x" * 300, "cannot write to")]
+    ("output", "message"),
+    [("file", "must be a folder"), ("file/out", "cannot write to"), ("x" * 300, "cannot write to")],
 )
 def test_an_unwritable_output_is_refused(cli, model, tmp_path, output, message):
     (tmp_path / "file").write_text("mine")

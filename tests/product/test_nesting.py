@@ -33,7 +33,11 @@ torch.export.register_dataclass(Sample)
 
 def nested(batch, pair, sample, scale, *, shift):
     total = batch["a"] - batch[7][1] * scale + shift
-    return {"list": [total, None, 3], "pair": Pair(pair.high, pair.low - 1), "sample": Sample(sample.weight, -sample.value)}
+    return {
+        "list": [total, None, 3],
+        "pair": Pair(pair.high, pair.low - 1),
+        "sample": Sample(sample.weight, -sample.value),
+    }
 
 
 def arguments():
