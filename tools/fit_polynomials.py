@@ -107,7 +107,8 @@ def main() -> None:
         print_table(fit.name, coefficients)
     print_table("ln2", split(mp.log(2), [12, 24]))
     print_table("half_pi", split(mp.pi / 2, [9, 9, 9, 9, 24]))
-    print("2 / pi:", ", ".join(f"{int(2 / mp.pi * 2 ** (32 * word)) % 2**32:#010x}" for word in range(8)))
+    with mp.workprec(1400):  # Floats need the first 8 words, and doubles all.
+        print("2 / pi:", ", ".join(f"{int(2 / mp.pi * 2 ** (32 * word)) % 2**32:#010x}" for word in range(39)))
     print(f"pi / 4: {int(mp.nint(mp.pi * 2**30)):#010x}")
 
 

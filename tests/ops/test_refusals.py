@@ -14,7 +14,6 @@ REFUSED = {
     "transposed convolution": lambda x: F.conv_transpose2d(x, x.transpose(0, 1)),
     "3-D convolution": lambda x: F.conv3d(x[None], x[None]),
     "max pooling's indices": lambda x: F.max_pool2d(x, 2, return_indices=True),
-    "exp is computed only in float32": lambda x: x.double().exp(),
     "torch.float16 is not supported": lambda x: (x.half() * 2).float(),
     "torch.complex64 is not supported": lambda x: x == 1j,
     "turns a tensor into a Python number": lambda x: x * x.sum().item(),

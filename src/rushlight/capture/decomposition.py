@@ -20,11 +20,14 @@ from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_
 from rushlight.ir.schema import invoke, is_random
 
 
-def pytorch_decomposition(call: Call, span: Span) -> Function | None:
-    """A function of the call's tensors that computes the same, or None if PyTorch has none that holds here."""
+def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:
+    """A function of the call's tensors that computes the same, or None if PyTorch has none that holds here.
+
+    `own` is traced in place of PyTorch's.
+    """
     assert isinstance(call.callee, OpOverload)
     operator, world = call.callee, FakeWorld()
-    decomposition = _find(operator)
+    decomposition = own or _find(operator)
     if decomposition is None or is_random(call):
         return None
     leaves, nesting = pytree.tree_flatten((call.args, dict(call.attrs)))

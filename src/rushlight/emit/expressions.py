@@ -6,7 +6,7 @@ import torch
 
 from rushlight.emit.text import C_TYPES, literal
 from rushlight.plan.nests import Operation
-from rushlight.plan.scalars import MATH
+from rushlight.plan.scalars import MATH, SPECIAL
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^"}
 _INFIX |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<="}
@@ -29,10 +29,12 @@ _ON_FLOATS = {
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
 }
+_ON_DOUBLES = _ON_FLOATS | {op: f"rl_f64_{op}({{all}})" for op in (*MATH, *SPECIAL, "abs")}
 # Integers wrap around, as PyTorch's do, where C's signed ones may not.
 _ON_INTEGERS = _ON_FLOATS | {
     **{op: f"({{type}})((uint64_t){{0}} {_INFIX[op]} (uint64_t){{1}})" for op in ("add", "sub", "mul")},
-    **{op: f"({{type}})rl_{op}({{all}})" for op in ("quotient", "remainder")},
+    **{op: f"({{type}})rl_{op}({{all}})" for op in ("quotient", "remainder", "integer_power", "gcd")},
+    **{op: f"({{type}})rl_{op}({{all}})" for op in ("shift_left", "shift_right")},
     **{op: f"rl_{op}({{all}})" for op in ("eq", "ne", "lt", "le")},
     "neg": "({type})(0 - (uint64_t){0})",
     "minimum": "rl_lt({0}, {1}) ? {0} : {1}",
@@ -70,8 +72,10 @@ def statements(operations: Sequence[Operation], number: int) -> list[str]:
 
 
 def scalar_value(op: str, dtype: torch.dtype, operand_dtype: torch.dtype, names: Sequence[str]) -> str:
+    if op == "reinterpret":
+        return f"(union {{ {C_TYPES[operand_dtype]} from; {C_TYPES[dtype]} to; }}){{{names[0]}}}.to"
     if op != "cast":
-        template = (_ON_FLOATS if operand_dtype.is_floating_point else _ON_INTEGERS)[op]
+        template = {torch.float32: _ON_FLOATS, torch.float64: _ON_DOUBLES}.get(operand_dtype, _ON_INTEGERS)[op]
     elif dtype == torch.bool:
         template = "{0} != 0"
     else:

@@ -8,12 +8,12 @@ from rushlight.emit.expressions import as_vector, define, scalar_value
 from rushlight.emit.text import C_TYPES, literal
 from rushlight.plan.nests import Nest
 
-_COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
+_COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum", "logsumexp": "logaddexp"}
 _TERMS_BEFORE_SETTLING = 1 << 15
 
 
 def _identity(kind: str, dtype: torch.dtype) -> str:
-    value: float = kind == "prod"
+    value: float = -math.inf if kind == "logsumexp" else kind == "prod"
     if kind.endswith(("max", "min")):
         if dtype.is_floating_point or dtype == torch.bool:
             low, high = (-math.inf, math.inf) if dtype.is_floating_point else (0, 1)

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import TensorType
@@ -52,11 +51,13 @@ def _power(x: Scalar, exponent: Any) -> Scalar:
     if exponent in (0.5, -0.5):
         return apply("sqrt", x) if exponent > 0 else 1 / apply("sqrt", x)
     is_small = isinstance(exponent, int | float) and exponent in range(-2, 5)
-    if not is_small and x.dtype.is_floating_point:
-        return apply("pow", x, exponent)
-    if not is_small and (not isinstance(exponent, int) or exponent < 0):
-        raise UnsupportedError("an integer's exponent must be a fixed number that is not negative")
+    if not is_small:
+        return _any_power(x, scalar(exponent, x.dtype if x.dtype.is_floating_point else torch.int64))
     return 1 / _multiplied(x, int(-exponent)) if exponent < 0 else _multiplied(x, int(exponent))
+
+
+def _any_power(x: Scalar, exponent: Scalar) -> Scalar:
+    return apply("pow" if x.dtype.is_floating_point else "integer_power", x.to(exponent.dtype), exponent)
 
 
 def _multiplied(x: Scalar, times: int) -> Scalar:
@@ -72,7 +73,7 @@ def clamp(x: Scalar, min: "Number | None" = None, max: "Number | None" = None) -
 
 
 def _absolute(x: Scalar) -> Scalar:
-    return apply("abs", x) if x.dtype == torch.float32 else where(x <= 0, 0 - x, x)
+    return apply("abs", x) if x.dtype.is_floating_point else where(x <= 0, 0 - x, x)
 
 
 def _rounded(how: str, x: Scalar) -> Scalar:
@@ -107,12 +108,14 @@ pointwise("remainder.Tensor remainder.Scalar", _remainder)
 pointwise("remainder.Scalar_Tensor", lambda divisor, self: _remainder(scalar(self, divisor.dtype), divisor))
 pointwise("fmod.Tensor fmod.Scalar", _truncated_remainder)
 pointwise("pow.Tensor_Scalar", _power)
-pointwise("pow.Tensor_Tensor", partial(apply, "pow"))
-pointwise("pow.Scalar", lambda exponent, self: apply("pow", self, exponent))
+pointwise("pow.Tensor_Tensor", _any_power)
+pointwise("pow.Scalar", lambda exponent, self: _any_power(scalar(self, exponent.dtype), exponent))
+pointwise("gcd", partial(apply, "gcd"))
 pointwise("neg", operator.neg)
 pointwise("abs", _absolute)
 pointwise("reciprocal", lambda x: 1 / x)
 pointwise("sign sgn", lambda x: x if x.dtype == torch.bool else (x > 0).to(x.dtype) - (x < 0).to(x.dtype))
+pointwise("angle", lambda x: where(x < 0, math.pi, where(x.differs(x), x, 0)))
 pointwise("copysign.Tensor copysign.Scalar", partial(apply, "copysign"))
 pointwise("minimum", partial(apply, "minimum"))
 pointwise("maximum", partial(apply, "maximum"))

@@ -11,7 +11,7 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import TupleType
 from rushlight.ops.arithmetic import clamp
 from rushlight.ops.registry import expands, pointwise
-from rushlight.plan.scalars import Scalar, apply, where
+from rushlight.plan.scalars import Scalar, apply, scalar, where
 
 exp, expm1, log, log1p, sigmoid, tanh = (
     partial(apply, name) for name in ("exp", "expm1", "log", "log1p", "sigmoid", "tanh")
@@ -28,7 +28,28 @@ def _elu(x: Scalar, alpha: float, scale: float, input_scale: float) -> Scalar:
     return where(x > 0, x * scale, expm1(x * input_scale) * (alpha * scale))
 
 
-for _name in ("exp", "expm1", "log", "log1p", "sqrt", "sigmoid", "erf", "erfc"):
+def _log_of_one_plus(excess: Scalar, x: Scalar) -> Scalar:
+    """For asinh and acosh. Where the square in `excess` might overflow, both are log(2x)."""
+    is_large = x > 2.0**30
+    return log1p(where(is_large, x, excess)) + where(is_large, math.log(2), scalar(0, x.dtype))
+
+
+def _asinh(x: Scalar) -> Scalar:
+    a = apply("abs", x)
+    return apply("copysign", _log_of_one_plus(a + a * a / (apply("sqrt", a * a + 1) + 1), a), x)
+
+
+def _acosh(x: Scalar) -> Scalar:
+    return _log_of_one_plus(x - 1 + apply("sqrt", x - 1) * apply("sqrt", x + 1), x)
+
+
+def _log_add_exp(a: Scalar, b: Scalar, log_of_base: float = 1) -> Scalar:
+    """Equal infinities have no difference."""
+    gap = where(a.equals(b), 0, apply("abs", a - b))
+    return apply("maximum", a, b) + log1p(exp(gap * -log_of_base)) / log_of_base
+
+
+for _name in ("exp", "expm1", "log", "log1p", "sqrt", "sigmoid", "erf", "erfc", "hypot"):
     pointwise(_name, partial(apply, _name))
 for _name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"):
     pointwise(_name, partial(apply, _name))
@@ -36,6 +57,10 @@ pointwise("exp2", lambda x: apply("pow", 2, x))
 pointwise("log2", lambda x: log(x) / math.log(2))
 pointwise("log10", lambda x: log(x) / math.log(10))
 pointwise("rsqrt", lambda x: 1 / apply("sqrt", x))
+pointwise("logaddexp", _log_add_exp)
+pointwise("logaddexp2", partial(_log_add_exp, log_of_base=math.log(2)))
+pointwise("asinh", _asinh)
+pointwise("acosh", _acosh)
 pointwise("atanh", lambda x: (log1p(x) - log1p(-x)) * 0.5)
 
 pointwise("gelu", _gelu)

@@ -29,8 +29,12 @@ class Element:
 
     def index(self, axis: int) -> Scalar:
         """Its index along an axis, counted from the last: -1, -2."""
-        moves = self.type.shape[axis] != 1
-        return position(0, tuple(int(moves and place == self.rank + axis) for place in range(self.rank)))
+        return index_along(axis, self.rank) if self.type.shape[axis] != 1 else position(0, (0,) * self.rank)
+
+
+def index_along(axis: int, rank: int) -> Scalar:
+    """The counter of one of a nest's loops."""
+    return position(0, tuple(int(place == axis % rank) for place in range(rank)))
 
 
 def loop_shape(root: Call) -> TensorType:

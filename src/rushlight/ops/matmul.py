@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
@@ -10,7 +11,7 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, blocks, product, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.epilogue import Epilogue
-from rushlight.ops.registry import expands, layer
+from rushlight.ops.registry import decomposes, expands, layer
 from rushlight.plan.packing import pack, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
@@ -84,6 +85,12 @@ def _simplest_product(builder: Builder, out: TensorType, a: Value, b: Value) -> 
 @expands("addmm")
 def _addmm(builder: Builder, out: TensorType, bias: Value, a: Value, b: Value, beta: Any, alpha: Any) -> Operand:
     return builder.call(aten.linear.default, a, builder.call(aten.t.default, b), bias) if beta == alpha == 1 else None
+
+
+@decomposes("addbmm")
+def _addbmm(bias: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """The sum over the batch is one more part of the sum over the depth."""
+    return torch.addmm(bias, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
 
 
 @expands("linear")

@@ -8,9 +8,10 @@ import torch
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
-from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, product
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.windows import require_float32
 from rushlight.plan.planner import Planner
@@ -35,7 +36,7 @@ def _batch_norm(builder: Builder, out: TupleType, x: Value, *tensors: Operand, m
     scale = scale if weight is None else builder.call(aten.mul.Tensor, scale, weight)
     shift = builder.call(aten.neg.default, builder.call(aten.mul.Tensor, mean, scale))
     shift = shift if bias is None else builder.call(aten.add.Tensor, shift, bias)
-    saved = (builder.add(each, Primitive("batch norm's saved statistics")) for each in out.items[1:])
+    saved = (full(builder, each, 0) for each in out.items[1:] if isinstance(each, TensorType))  # They are empty.
     return _scale_and_shift(builder, x, scale, shift), *saved
 
 
@@ -54,8 +55,31 @@ def _group_norm(
 def _native_group_norm(
     builder: Builder, out: TupleType, x: Value, *affine: Operand, group: int, eps: float, **sizes_given_by_type: Size
 ) -> Operand:
-    saved = (builder.add(each, Primitive("group norm's saved statistics")) for each in out.items[1:])
-    return builder.call(aten.group_norm.default, x, group, *affine, eps), *saved
+    batch, channels, *pixels = x.tensor_type.shape
+    groups = builder.call(aten.reshape.default, x, (batch, group, product((channels // group, *pixels))))
+    variance, mean = builder.call(aten.var_mean.correction, groups, (2,), correction=0)
+    scale = builder.call(aten.rsqrt.default, builder.call(aten.add.Tensor, variance, eps))
+    return builder.call(aten.group_norm.default, x, group, *affine, eps), mean, scale
+
+
+@expands("instance_norm")
+def _instance_norm(
+    builder: Builder, out: TensorType, x: Value, *tensors: Operand, use_input_stats: bool, eps: float, **rest: Any
+) -> Operand:
+    """With running statistics, PyTorch's own rule makes it a batch norm."""
+    weight, bias, mean, _ = tensors
+    if not use_input_stats or mean is not None or not isinstance(out.shape[1], int) or out.count == 0:
+        return None
+    return builder.call(aten.group_norm.default, x, out.shape[1], weight, bias, eps)
+
+
+@expands("layer_norm")
+def _layer_norm_of_doubles(
+    builder: Builder, out: TensorType, x: Value, *affine: Operand, normalized_shape: Any, eps: float, cudnn_enable: bool
+) -> Operand:
+    if out.dtype != torch.float64:
+        return None
+    return builder.item(builder.call(aten.native_layer_norm.default, x, normalized_shape, *affine, eps), 0)
 
 
 @lowers("layer_norm")
@@ -85,6 +109,19 @@ def _in_result_dtype(operator: Any, builder: Builder, out: TensorType, x: Value,
     return builder.call(operator, builder.call(aten._to_copy.default, x, dtype=out.dtype), dim, False)
 
 
+def _of_doubles(is_log: bool, builder: Builder, out: TensorType, x: Value, dim: int, half_to_float: bool) -> Operand:
+    if out.dtype != torch.float64:
+        return None
+    if out.count == 0:
+        return x
+    shifted = builder.call(aten.sub.Tensor, x, builder.call(aten.amax.default, x, (dim,), True))
+    weights = builder.call(aten.exp.default, shifted)
+    total = builder.call(aten.sum.dim_IntList, weights, (dim,), True)
+    if is_log:
+        return builder.call(aten.sub.Tensor, shifted, builder.call(aten.log.default, total))
+    return builder.call(aten.div.Tensor, weights, total)
+
+
 def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:
     require_float32(x)
     x = plan.reshape(x, x.shape or (1,))
@@ -97,5 +134,7 @@ def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, ha
 
 expands("softmax.int")(partial(_in_result_dtype, aten._softmax.default))
 expands("log_softmax.int")(partial(_in_result_dtype, aten._log_softmax.default))
+expands("_softmax")(partial(_of_doubles, False))
+expands("_log_softmax")(partial(_of_doubles, True))
 lowers("_softmax")(partial(_softmax, False))
 lowers("_log_softmax")(partial(_softmax, True))

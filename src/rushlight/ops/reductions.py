@@ -10,10 +10,10 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.ops.loops import reduced_axes
+from rushlight.ops.loops import index_along, reduced_axes
 from rushlight.ops.registry import expands, lowers, reduction
 from rushlight.plan.planner import Planner
-from rushlight.plan.scalars import load, reduce, scalar
+from rushlight.plan.scalars import load, reduce, scalar, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
@@ -92,3 +92,24 @@ def _scan(kind: str, plan: Planner, out: TensorType, x: View, dim: int, dtype: A
 
 lowers("cumsum")(partial(_scan, "sum"))
 lowers("cumprod")(partial(_scan, "prod"))
+
+
+@lowers("_logcumsumexp logcumsumexp")
+def _running_log_sum(plan: Planner, out: TensorType, x: View, dim: int) -> View:
+    result = plan.allocate(out, x.order())
+    plan.store(result, reduce("logsumexp", load(x).to(torch.float64)), reduced_axes(dim, x.rank), is_scan=True)
+    return result
+
+
+def _running_extreme(kind: str, plan: Planner, out: TupleType, x: View, dim: int) -> Any:
+    """The index is that of the last element so far to equal the extreme, or of the last NaN."""
+    values = _scan(kind, plan, TensorType(x.dtype, x.shape), x, dim, None)
+    indices, element = plan.allocate(TensorType(torch.int64, x.shape), x.order()), load(x)
+    place = index_along(dim, x.rank) if x.rank else scalar(0, torch.int64)
+    record = where(element.equals(load(values)) | element.differs(element), place, 0)
+    plan.store(indices, reduce("max", record), reduced_axes(dim, x.rank), is_scan=True)
+    return values, indices
+
+
+lowers("cummax")(partial(_running_extreme, "max"))
+lowers("cummin")(partial(_running_extreme, "min"))

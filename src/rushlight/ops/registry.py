@@ -1,4 +1,4 @@
-"""The five ways in which an operator can be compiled.
+"""The ways in which an operator can be compiled.
 
 Rules get an operator's tensors by position and its attributes by name, defaults included. A rule that does not name
 an attribute fails when it is given one, so none is dropped by accident.
@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import torch
 from torch._ops import OpOverload
 
+from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import Callee, Operand
 from rushlight.plan.scalars import Scalar
 from rushlight.plan.views import View
@@ -34,6 +35,8 @@ class Pointwise:
 # (builder, result type, *operands, **attrs) -> the same value from other operators, or None to decline.
 # An operator may have several, from different families. The first that does not decline is taken.
 EXPANSIONS: dict[Callee, list[Callable[..., Operand]]] = {}
+# (the operator's arguments, as PyTorch passes them) -> its result, in PyTorch. It is traced, and PyTorch's own is not.
+DECOMPOSITIONS: dict[Callee, Callable[..., Any]] = {}
 # (planner, result type, *views, **attrs) -> the result
 LOWERINGS: dict[Callee, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
@@ -42,6 +45,8 @@ LAYERS: dict[Callee, Callable[..., View]] = {}
 POINTWISE: dict[Callee, Pointwise] = {}
 # (element, result dtype, number of elements reduced, **attrs) -> one element of the result
 REDUCTIONS: dict[Callee, Callable[..., Scalar]] = {}
+# Why an operator is refused, where there is more to say than that it has no kernel.
+REFUSALS: dict[Callee, str] = {}
 
 
 def _overloads(names: str) -> list[OpOverload]:
@@ -69,6 +74,7 @@ def expands(names: str) -> Callable[[Rule], Rule]:
     return register
 
 
+decomposes = _registers(DECOMPOSITIONS)
 lowers = _registers(LOWERINGS)
 layer = _registers(LAYERS)
 reduction = _registers(REDUCTIONS)
@@ -78,6 +84,17 @@ def pointwise(
     names: str, formula: Callable[..., Scalar], operands: Literal["result", "promoted", "raw"] = "result"
 ) -> None:
     POINTWISE.update(dict.fromkeys(_overloads(names), Pointwise(formula, operands)))
+
+
+def refuses(names: str, reason: str) -> list[OpOverload]:
+    """PyTorch's decompositions of these are not tried. Expansions still are."""
+
+    def refuse(*arguments: Any, **attrs: Any) -> View:
+        raise UnsupportedError(reason)
+
+    REFUSALS.update(dict.fromkeys(_overloads(names), reason))
+    lowers(names)(refuse)
+    return _overloads(names)
 
 
 def has_kernel(operator: Callee) -> bool:

@@ -12,11 +12,17 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, simplified, static, upper_bound
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.ops.registry import expands, lowers
+from rushlight.ops.registry import expands, lowers, refuses
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
+
+# passes/resolve_strides.py rewrites each call of these that it can.
+STORAGE_OPERATORS = refuses(
+    "as_strided as_strided_copy as_strided_scatter resize resize_as",
+    "it may reach memory that no tensor of the model fills, or whose layout is not known; use unfold, slices or views",
+)
 
 
 @expands("alias clone contiguous detach detach_copy lift_fresh_copy positive resolve_conj resolve_neg")

@@ -8,15 +8,16 @@ from rushlight.capture.decomposition import pytorch_decomposition
 from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import operator_name
-from rushlight.ops.registry import EXPANSIONS, has_kernel
+from rushlight.ops.registry import DECOMPOSITIONS, EXPANSIONS, has_kernel
 from rushlight.passes.fold_constants import fold
+from rushlight.passes.resolve_strides import resolve_strides
 
 # Some of PyTorch's decompositions call themselves once for each axis, and some for ever.
 _DEEPEST_RECURSION = 8
 
 
 def decompose(function: Function) -> Function:
-    return _Decomposer().function(function)
+    return _Decomposer().function(resolve_strides(function))
 
 
 class _Decomposer(Rewriter):
@@ -42,7 +43,7 @@ class _Decomposer(Rewriter):
                     return result
             if has_kernel(operator) or call.span.origin.count(name) == _DEEPEST_RECURSION:
                 return None
-            function = pytorch_decomposition(call, self.span)
-            return function and self.inline(function, list(values_in(call.args)))
+            function = pytorch_decomposition(call, self.span, DECOMPOSITIONS.get(operator))
+            return function and self.inline(resolve_strides(function), list(values_in(call.args)))
         finally:
             self.span = outer

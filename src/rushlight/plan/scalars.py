@@ -17,11 +17,17 @@ from rushlight.plan.views import Buffer, View
 
 Number: TypeAlias = "Scalar | bool | int | float"
 
-# Functions of kernels/math, which exist for float32 alone.
+# Functions of kernels/math, on vectors of float32 and on single doubles.
 MATH = frozenset(
     {"exp", "expm1", "log", "log1p", "pow", "sqrt", "sigmoid", "erf", "erfc", "gelu"}
     | {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
     | {"floor", "ceil", "trunc", "round", "fmod", "copysign"}
+)
+# These exist for doubles alone, and float32 goes through them.
+SPECIAL = frozenset(
+    {"hypot", "logaddexp", "erfcx", "erfinv", "ndtri", "log_ndtr", "lgamma", "digamma", "zeta", "igamma", "igammac"}
+    | {"i0e", "i1e", "k0e", "k1e", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "airy_ai"}
+    | {"chebyshev", "hermite_h", "hermite_he", "laguerre", "legendre"}
 )
 COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
 
@@ -159,9 +165,16 @@ def checked(index: Scalar, size: Size) -> Scalar:
 
 def apply(op: str, *operands: Number) -> Scalar:
     dtype = next(each.dtype for each in operands if isinstance(each, Scalar))
-    if op in MATH and dtype != torch.float32:
-        raise UnsupportedError(f"{op} is computed only in float32, not {dtype}")
+    if op in MATH | SPECIAL and not dtype.is_floating_point:
+        raise UnsupportedError(f"{op} is not computed in {dtype}")
+    if op in SPECIAL:
+        return Scalar(op, torch.float64, tuple(scalar(each, dtype).to(torch.float64) for each in operands)).to(dtype)
     return Scalar(op, torch.bool if op in COMPARISONS else dtype, tuple(scalar(each, dtype) for each in operands))
+
+
+def reinterpreted(x: Scalar, dtype: torch.dtype) -> Scalar:
+    """The same bits, as another dtype of the same size."""
+    return x if dtype == x.dtype else Scalar("reinterpret", dtype, (x,))
 
 
 def where(condition: Scalar, yes: Number, no: Number) -> Scalar:
@@ -170,7 +183,7 @@ def where(condition: Scalar, yes: Number, no: Number) -> Scalar:
 
 
 def reduce(kind: str, value: Scalar) -> Scalar:
-    """sum, prod, max, min, argmax or argmin over the nest's reduced axes."""
+    """sum, prod, max, min, logsumexp (of doubles), argmax or argmin over the nest's reduced axes."""
     return Scalar(f"reduce_{kind}", torch.int64 if kind.startswith("arg") else value.dtype, (value,))
 
 
