@@ -1,0 +1,64 @@
+// The program's data, and what the three panels share.
+
+const byId = (id) => document.getElementById(id);
+const program = JSON.parse(byId("data").textContent);
+const graphs = program.graphs;
+const modules = new Map(program.modules.map((module) => [module.path, { ...module, children: [], calls: 0 }]));
+const flattened = graphs.findIndex((graph) => graph.kind === "flattened");
+
+const lastName = (path) => path.slice(path.lastIndexOf(".") + 1);
+const parentOf = (path) => path.slice(0, Math.max(path.lastIndexOf("."), 0));
+const lineage = (path) => (path ? [...lineage(parentOf(path)), path] : [""]);
+const isWithin = (path, outer) => !outer || path === outer || path.startsWith(`${outer}.`);
+const isCall = (card) => card.callee !== "";
+const moduleName = (path) => lastName(path) || lastName(modules.get("")?.cls ?? "") || "top";
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+for (const module of modules.values()) {
+  if (module.path) modules.get(parentOf(module.path)).children.push(module);
+}
+for (const graph of graphs) graph.callers = [];
+graphs.forEach((graph, number) => {
+  if (number === flattened) return;
+  graph.cards.forEach((card, index) => {
+    for (const link of card.links) graphs[link].callers.push({ graph: number, card: index });
+    if (isCall(card) && modules.size) for (const path of lineage(card.module)) modules.get(path).calls++;
+  });
+});
+
+// Strings among the children become text nodes, so nothing that a model names is ever read as markup.
+function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  for (const child of children.flat(Infinity)) if (child) made.append(child);
+  return made;
+}
+
+const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
+
+// A place is { graph, card, module }. It lives in the address, so the back button and bookmarks work.
+const address = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value !== undefined))}`;
+const link = (place, ...children) => element("a", { href: address(place) }, children);
+
+function currentPlace() {
+  const query = new URLSearchParams(location.hash.slice(1));
+  const indexIn = (items, name) => (/^\d+$/.test(query.get(name)) && items[+query.get(name)] ? +query.get(name) : undefined);
+  const isWrapper = flattened >= 0 && graphs[0].cards.filter(isCall).length === 1; // Its own graph says nothing.
+  const graph = indexIn(graphs, "graph") ?? (isWrapper ? flattened : 0);
+  const card = indexIn(graphs[graph].cards, "card");
+  return { graph, card, module: modules.has(query.get("module")) ? query.get("module") : undefined };
+}
+
+// A module without methods is a container, or has been inlined. Its calls are shown among those around them.
+function placeOfModule(path) {
+  const [method] = modules.get(path).methods;
+  if (method !== undefined) return { graph: method };
+  const owner = lineage(path).findLast((each) => modules.get(each).methods.length);
+  return { graph: owner === undefined ? 0 : modules.get(owner).methods[0], module: path };
+}
+
+// Before methods are registered, scopes have no names of their own.
+function graphName(number) {
+  const { name, kind, module } = graphs[number];
+  return kind === "method" && !/(^|\.)forward\d*$/.test(name) ? module : name;
+}
