@@ -2,7 +2,10 @@
 
 import dis
 import sys
-from types import FrameType
+from bisect import bisect
+from functools import lru_cache
+from itertools import pairwise
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -28,10 +31,40 @@ class Spelling(TorchFunctionMode):
 
 
 def _is_method_call(func: Any, frame: FrameType) -> bool:
-    """An operator reaches the same method, but from an instruction that is not a call."""
+    """x + y, abs(x) and sum(xs) reach methods too, but not from a call that names the method."""
     name = getattr(func, "__name__", "_")
     if name.startswith("_") or getattr(torch.Tensor, name, None) is not func:
         return False
     while frame.f_back and frame.f_globals.get("__name__") in _PLUMBING:
         frame = frame.f_back
-    return "CALL" in dis.opname[frame.f_code.co_code[frame.f_lasti]] and name in frame.f_code.co_names
+    offsets, attributes = _attributes_in_calls(frame.f_code)
+    # While a method that is written in Python runs, its caller stands a little past the call.
+    return name in attributes[bisect(offsets, frame.f_lasti) - 1]
+
+
+@lru_cache(maxsize=256)
+def _attributes_in_calls(code: CodeType) -> tuple[list[int], list[list[str]]]:
+    """The offset of each instruction and, for a call, the attributes in its text that no inner call has."""
+    offsets: list[int] = []
+    attributes: list[list[str]] = []
+    unclaimed: list[dis.Instruction] = []
+    for previous, instruction in pairwise(dis.get_instructions(code)):
+        # Python 3.11 may make a call from the PRECALL before it.
+        offsets.append(previous.offset if previous.opname == "PRECALL" else instruction.offset)
+        attributes.append([])
+        if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            unclaimed.append(instruction)
+        elif instruction.opname in ("CALL", "CALL_KW", "CALL_FUNCTION_EX"):
+            while unclaimed and _end(unclaimed[-1]) >= _start(instruction):
+                attributes[-1].append(unclaimed.pop().argval)
+    return offsets, attributes
+
+
+def _start(instruction: dis.Instruction) -> tuple[int, int]:
+    at = instruction.positions or dis.Positions()
+    return at.lineno or 0, at.col_offset or 0
+
+
+def _end(instruction: dis.Instruction) -> tuple[int, int]:
+    at = instruction.positions or dis.Positions()
+    return at.end_lineno or 0, at.end_col_offset or 0

@@ -6,10 +6,22 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
+from torch.fx.graph import _Namespace
 
-from rushlight.ir.nodes import ATTRIBUTE, ITEM, Call, Constant, Function, Global, Value, attribute_path, values_in
+from rushlight.ir.nodes import (
+    ATTRIBUTE,
+    ITEM,
+    REFERENCE,
+    Call,
+    Constant,
+    Function,
+    Global,
+    Value,
+    attribute_path,
+    values_in,
+)
 from rushlight.ir.schema import given_attrs, operator_name, parameters
-from rushlight.ir.text.printer import Names, Printer
+from rushlight.ir.text.printer import Printer
 from rushlight.ir.types import ModuleType
 
 
@@ -42,6 +54,8 @@ def _row(call: Call, functions: Mapping[str, Function]) -> Row:
     callee, args = call.callee, tuple(filter(_is_data, call.args))
     if callee is ATTRIBUTE:
         return Row("get_attr", call, attribute_path(call))
+    if callee is REFERENCE:
+        return Row("get_attr", call, call.attrs["path"])
     if callee is ITEM:
         return Row("call_function", call, "getitem", (*args, call.attrs["index"]))
     if not isinstance(callee, Value):
@@ -61,25 +75,41 @@ def _method_name(call: Call) -> str | None:
     if not (call.span.as_method and isinstance(call.callee, OpOverload) and call.args):
         return None
     name: str = call.callee.overloadpacket.__name__
+    if name == "_to_copy":  # x.to(dtype), x.float() and their kin
+        return "to" if given_attrs(call).keys() <= {"dtype", "device"} else None
     is_native = isinstance(getattr(torch.Tensor, name, None), types.MethodDescriptorType) or name == "split"
     has_receiver = parameters(call.callee)[0].name == "self" and isinstance(call.args[0], Value)
     return name if is_native and has_receiver else None
 
 
 class _Cells(Printer):
+    """Names are identifiers, as in FX, so that the result of a module called `0` is not taken for a number."""
+
+    def __init__(self) -> None:
+        super().__init__({})
+        self.given: dict[Value, str] = {}
+        self.namespace = _Namespace()
+        self.namespace.create_name("output", None)
+
+    def name(self, value: Value, wanted: str) -> str:
+        if value not in self.given:
+            self.given[value] = self.namespace.create_name(wanted, None)
+        return self.given[value]
+
     def operand(self, operand: Any) -> str:
         if isinstance(operand, Value):
-            return operand.name if isinstance(operand, Global) else self.names(operand)
+            return operand.name if isinstance(operand, Global) else self.name(operand, operand.name or "fn")
         return super().operand(operand)
 
 
 def format_table(function: Function, functions: Mapping[str, Function]) -> str:
-    cells = _Cells({})
-    cells.names = Names({"output": None})
+    cells = _Cells()
     lines = [("opcode", "name", "target", "args", "kwargs")]
     for row in rows(function, functions):
         kwargs = ", ".join(f"{name!r}: {cells.operand(value)}" for name, value in row.kwargs.items())
-        lines.append((row.opcode, cells.operand(row.value), row.target, cells.operand(row.args), f"{{{kwargs}}}"))
+        is_named = row.value.name and row.opcode not in ("call_module", "get_attr")
+        name = cells.name(row.value, row.value.name if is_named else row.target or "x")
+        lines.append((row.opcode, name, row.target, cells.operand(row.args), f"{{{kwargs}}}"))
     result = function.result
     returned = result if isinstance(result, tuple) and len(result) == 1 else (result,)
     lines.append(("output", "output", "output", cells.operand(returned), "{}"))

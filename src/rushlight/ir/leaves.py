@@ -30,7 +30,8 @@ def choose_modules(leaves: Leaves, functions: Mapping[str, Function], modules: M
     if callable(leaves) and not isinstance(leaves, type | nn.Module):
         if classes and not modules:
             raise Error("a predicate needs the eager model, which this Program lacks: give classes or paths")
-        count = 2 if len(inspect.signature(leaves).parameters) > 1 else 1
+        params = inspect.signature(leaves).parameters.values()
+        count = 2 if sum(each.default is each.empty for each in params) > 1 else 1
         return {path for path in classes if leaves(*(modules[path], path)[:count])}
 
     chosen = set()

@@ -1,9 +1,9 @@
 """A Program as a torch.fx.GraphModule."""
 
 import operator
-import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import reduce
+from typing import TYPE_CHECKING, Any, cast
 
 import sympy
 import torch
@@ -14,12 +14,14 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from rushlight.errors import Error
 from rushlight.ir.dead_code import without_dead_code
+from rushlight.ir.eager_layers import eager_layer
+from rushlight.ir.fx_root import identifier, place
 from rushlight.ir.fx_view import Row, rows
 from rushlight.ir.inline import inline_calls
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Global, Value
 from rushlight.ir.schema import parameters
 from rushlight.ir.sizes import Dimension, dimensions_in
-from rushlight.ir.types import ModuleType, TensorType
+from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType
 from rushlight.structure import Structure, nest_outputs
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def to_fx(program: "Program") -> fx.GraphModule:
     converter = _Converter(program)
     structure = program.input_structure
     tensors = []
-    params = [converter.graph.placeholder(_identifier(name)) for name in structure["keys"]]
+    params = [converter.graph.placeholder(identifier(name)) for name in structure["keys"]]
     for param, item in zip(params, structure["items"], strict=True):
         tensors += converter.unpacked(param, item)
     named = inline_calls(program.entry, program.functions, lambda callee: bool(callee.attrs.keys() - {"fork"}))
@@ -39,17 +41,12 @@ def to_fx(program: "Program") -> fx.GraphModule:
     return converter.module(nest_outputs(program.output_structure, iter(results)))
 
 
-def _identifier(name: str) -> str:
-    """FX pastes names into Python source."""
-    return re.sub(r"[^A-Za-z0-9_]", "_", name)
-
-
 class _Converter:
-    def __init__(self, program: "Program", path: str = "") -> None:
-        self.program, self.path = program, path
-        self.graph = fx.Graph()
-        self.root: dict[str, Any] = {}
+    def __init__(self, program: "Program", path: str = "", outer: "_Converter | None" = None) -> None:
+        self.program, self.path, self.outer = program, path, outer
+        self.graph, self.root = fx.Graph(), nn.Module()
         self.nodes: dict[Value, Any] = {}
+        self.outer_sizes: dict[Dimension, fx.Node] = {}  # parameters for the sizes that only the caller knows
 
     def module(self, output: Any) -> fx.GraphModule:
         self.graph.output(output)
@@ -68,6 +65,9 @@ class _Converter:
         remaining = iter(inputs)
         for row in rows(function, self.program.functions):
             self.nodes[row.value] = next(remaining) if row.opcode == "placeholder" else self.node(row)
+        # Weights come last, so that a layer's weight is found in the layer and does not take its place.
+        for node in self.graph.find_nodes(op="get_attr"):
+            node.target = place(self.root, node.target, node.meta.pop("weight"))
         return self.operand(function.result)
 
     def operand(self, operand: Any) -> Any:
@@ -82,13 +82,24 @@ class _Converter:
         for value, node in self.nodes.items():
             if isinstance(value.type, TensorType) and dimension in value.type.shape:
                 return self.graph.call_method("size", (node, value.type.shape.index(dimension)))
-        raise Error(f"to_fx cannot read the size {dimension} off any tensor")
+            if value.type == NumberType(dimension):
+                return cast(fx.Node, node)
+        if self.outer is None:
+            raise Error(f"to_fx cannot read the size {dimension} off any tensor")
+        if dimension not in self.outer_sizes:
+            params = self.graph.find_nodes(op="placeholder")
+            with self.graph.inserting_after(params[-1]) if params else self.graph.inserting_before():
+                self.outer_sizes[dimension] = self.graph.placeholder(f"size{len(self.outer_sizes)}")
+        return self.outer_sizes[dimension]
 
-    def node(self, row: Row) -> fx.Node:
+    def node(self, row: Row) -> Any:
+        """A node, or a tuple of them for a layer that has several results."""
         value = row.value
         if row.opcode == "get_attr":
             weight = value.tensor if isinstance(value, Constant) else self.program.weights[row.target]
-            return self.graph.get_attr(self.place(row.target.removeprefix(f"{self.path}."), weight))
+            node = self.graph.get_attr(row.target.removeprefix(f"{self.path}."))
+            node.meta["weight"] = weight
+            return node
         assert isinstance(value, Call)
         if isinstance(value.callee, OpOverload):
             args, kwargs = self.aten_arguments(value, value.callee, row)
@@ -97,13 +108,21 @@ class _Converter:
             )
         args = self.operand(row.args)
         if value.callee is ITEM:
-            return self.graph.call_function(operator.getitem, args)
+            return self.item(*args)
         callee = self.program.functions[value.callee.name] if isinstance(value.callee, Global) else value.callee
         if not isinstance(callee, Function):
             raise Error(f"{value.callee} in {value.span} has no form in torch.fx")
+        if row.opcode == "call_module" and (layer := eager_layer(self.program, value, callee)):
+            node = self.graph.call_module(place(self.root, row.target, layer.module), args)
+            results = tuple(reduce(self.item, indices, node) for indices in layer.results)
+            return results if isinstance(value.type, TupleType) else results[0]
+        module, sizes = self.submodule(callee)
         if row.opcode == "call_module":
-            return self.graph.call_module(self.place(row.target, self.submodule(callee)), args)
-        return self.graph.call_function(_named(self.submodule(callee), row.target), args)
+            return self.graph.call_module(place(self.root, row.target, module), (*args, *sizes))
+        return self.graph.call_function(_named(module, row.target), (*args, *sizes))
+
+    def item(self, items: Any, index: int) -> Any:
+        return items[index] if isinstance(items, tuple) else self.graph.call_function(operator.getitem, (items, index))
 
     def aten_arguments(self, call: Call, callee: OpOverload, row: Row) -> tuple[tuple[Any, ...], dict[str, Any]]:
         tensors = iter(call.args)
@@ -112,36 +131,25 @@ class _Converter:
             (each, value) for each, value in values if each.name in row.kwargs or (each.is_tensor and value is not None)
         ]
         last = max(
-            (place for place, pair in enumerate(values) if pair in given and not pair[0].keyword_only), default=-1
+            (index for index, pair in enumerate(values) if pair in given and not pair[0].keyword_only), default=-1
         )
         required = sum(not each.has_default_value() and not each.kwarg_only for each in callee._schema.arguments)
         args = self.operand(tuple(value for _, value in values[: max(last + 1, required)]))
         return args, {each.name: self.operand(value) for each, value in given if each.keyword_only}
 
-    def submodule(self, function: Function) -> fx.GraphModule:
-        """A module or function that stays one call runs what was traced, which may have been rewritten since."""
-        inner = _Converter(self.program, function.attrs.get("module", ""))
+    def submodule(self, function: Function) -> tuple[fx.GraphModule, list[fx.Node]]:
+        """Runs what was traced, which may have been rewritten since. It takes the sizes after its tensors."""
+        inner = _Converter(self.program, function.attrs.get("module", ""), self)
         count = sum(not isinstance(param.type, ModuleType) for param in function.params)
         inputs = [inner.graph.placeholder(f"x{number}") for number in range(count)]
-        return inner.module(inner.body(inline_calls(function, self.program.functions, lambda _: False), inputs))
-
-    def place(self, path: str, thing: object) -> str:
-        """Its own path if that is free, and else a flat name."""
-        name = ".".join(map(_identifier, path.split(".")))
-        while self.root.get(name, thing) is not thing or any(_overlap(name, other) for other in self.root):
-            name = f"{_identifier(name)}_"
-        self.root[name] = thing
-        return name
-
-
-def _overlap(a: str, b: str) -> bool:
-    return a.startswith(f"{b}.") or b.startswith(f"{a}.")
+        result = inner.body(inline_calls(function, self.program.functions, lambda _: False), inputs)
+        return inner.module(result), list(map(self.size, inner.outer_sizes))
 
 
 def _named(module: nn.Module, name: str) -> Callable[..., Any]:
     def function(*args: torch.Tensor) -> Any:
         return module(*args)
 
-    function.__name__ = function.__qualname__ = _identifier(name)
+    function.__name__ = function.__qualname__ = identifier(name)
     function.__module__ = "__main__"
     return function

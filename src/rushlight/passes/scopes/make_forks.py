@@ -1,9 +1,12 @@
 """Turns each call of a forked function into a fork, and a wait just before its result is first read."""
 
-from rushlight.ir.nodes import FORK, ITEM, WAIT, Call, Function, Global, Operand, Value, map_values
+from collections.abc import Iterable
+
+from rushlight.ir.nodes import FORK, ITEM, WAIT, Call, Function, Global, Value
 from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.types import FutureType
+from rushlight.ir.walk import opened, reads
 
 
 def make_forks(program: Program) -> Program:
@@ -15,13 +18,13 @@ def _with_forks(function: Function, forked: set[str]) -> Function:
     rewriter = Rewriter()
     waiting: dict[Value, Call] = {}  # calls that are put off until something reads them
 
-    def settled(value: Value) -> Operand:
-        if call := waiting.pop(value, None):
-            emit(value, call)
-        return rewriter.replacements.get(value, value)
+    def settle(values: Iterable[Value]) -> None:
+        for value in values:
+            if call := waiting.pop(value, None):
+                emit(value, call)
 
     def emit(value: Value, call: Call) -> None:
-        map_values(call.args, settled)
+        settle(reads(call))
         rewriter.replacements[value] = rewriter.append(rewriter.copy(call))
 
     for call in function.body:
@@ -33,5 +36,5 @@ def _with_forks(function: Function, forked: set[str]) -> Function:
             waiting[call] = call
         else:
             emit(call, call)
-    result = map_values(function.result, settled)
-    return function.with_body(rewriter.body, result)
+    settle(opened(function.result))
+    return function.with_body(rewriter.body, rewriter.rewritten(function.result))
