@@ -6,6 +6,8 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
+from random import Random
 
 import torch
 
@@ -22,8 +24,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="entries to run again, or patterns such as 'linalg.*'")
     parser.add_argument("--dtype", action="append", help=f"may be repeated; by default {', '.join(DTYPES)}")
     parser.add_argument("--failing", action="store_true", help="keep the passes of earlier code, and run the rest")
+    parser.add_argument("--slice", type=int, help="run only this many entries of each dtype")
     parser.add_argument("--samples", type=int, default=5, help="the most samples of one entry")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the samples")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the samples and the slice")
+    parser.add_argument("--folder", type=Path, default=Path("build/conformance"), help="where verdicts are kept")
     parser.add_argument("--jobs", type=int, default=1, help="entries to build at once")
     return parser.parse_args()
 
@@ -31,8 +35,10 @@ def parse_options() -> argparse.Namespace:
 def run(dtype_name: str, options: argparse.Namespace) -> dict[str, Verdict]:
     dtype = getattr(torch, dtype_name)
     known = entries(dtype)
-    records = Records(f"{dtype_name}-{options.samples}-samples-seed-{options.seed}")
+    records = Records(options.folder / f"{dtype_name}-{options.samples}-samples-seed-{options.seed}.jsonl")
     chosen = [name for name in known if any(fnmatchcase(name, pattern) for pattern in options.names or ["*"])]
+    if options.slice:
+        chosen = Random(f"{options.seed} {dtype_name}").sample(chosen, min(options.slice, len(chosen)))
     if options.failing:
         done = {name for name, verdict in records.verdicts.items() if verdict.outcome == "pass"}
     else:

@@ -9,8 +9,6 @@ import torch
 import rushlight
 from conformance.verdicts import Verdict
 
-FOLDER = Path(__file__).parents[1] / "build" / "conformance"
-
 
 def _fingerprint() -> str:
     digest = hashlib.sha256(torch.__version__.encode())
@@ -25,8 +23,8 @@ class Records:
 
     code = _fingerprint()
 
-    def __init__(self, name: str) -> None:
-        self.path = FOLDER / f"{name}.jsonl"
+    def __init__(self, path: Path) -> None:
+        self.path = path
         lines = self.path.read_text().splitlines() if self.path.exists() else []
         latest = {record["entry"]: record for record in map(json.loads, lines)}
         self.verdicts = {entry: Verdict(*record["verdict"]) for entry, record in latest.items()}
@@ -35,6 +33,6 @@ class Records:
     def add(self, entry: str, verdict: Verdict) -> None:
         self.verdicts[entry] = verdict
         self.current.add(entry)
-        FOLDER.mkdir(parents=True, exist_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a") as file:
             print(json.dumps({"entry": entry, "verdict": verdict, "code": self.code}), file=file)

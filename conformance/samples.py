@@ -1,17 +1,20 @@
 """Chooses the samples of an OpInfo entry, and makes each a function of its tensors."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
-from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils import _pytree as pytree
 
 from rushlight.errors import quietly
+
+if TYPE_CHECKING:
+    from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,9 @@ class Sample:
 
 
 def entries(dtype: torch.dtype) -> dict[str, OpInfo]:
-    """Those that PyTorch runs on the CPU in this dtype, by name."""
+    """Those that PyTorch runs on the CPU in this dtype, by name. Importing them changes PyTorch's global settings."""
+    from torch.testing._internal.common_methods_invocations import op_db
+
     return {entry.full_name: entry for entry in op_db if dtype in entry.supported_dtypes("cpu")}
 
 

@@ -14,7 +14,7 @@ DTYPES = [torch.float32, torch.float64, torch.int64, torch.int32, torch.int16, t
 
 def test_elementary_functions():
     names = """abs neg sign sgn reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sigmoid erf erfc sin cos tan
-        asin acos atan sinh cosh tanh atanh floor ceil trunc round isnan isinf isfinite logical_not"""
+        asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round isnan isinf isfinite logical_not angle"""
     check(lambda *both: [getattr(x, name)() for name in names.split() for x in both], SPECIAL, torch.arange(-3, 4))
 
 
@@ -37,7 +37,8 @@ def test_activations():
 
 def test_every_pair_of_special_values():
     names = "add sub mul div minimum maximum fmin fmax copysign atan2 pow eq ne lt le gt ge logical_and logical_xor"
-    check(lambda a, b: [getattr(a, name)(b) for name in [*names.split(), "isclose"]], SPECIAL[:, None], SPECIAL)
+    names += " isclose hypot logaddexp logaddexp2 xlogy"
+    check(lambda a, b: [getattr(a, name)(b) for name in names.split()], SPECIAL[:, None], SPECIAL)
 
 
 def test_optional_arguments():

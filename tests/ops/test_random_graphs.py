@@ -1,5 +1,9 @@
-"""Seeded random graphs, in which layouts, fusion and the reuse of memory meet in ways that nobody chose."""
+"""Seeded random graphs, in which layouts, fusion and the reuse of memory meet in ways that nobody chose.
 
+Set FUZZ_SEEDS to try more of them.
+"""
+
+import os
 from collections.abc import Callable
 from random import Random
 
@@ -7,6 +11,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import check
+
+from rushlight.passes.order import OPTIMIZE
+
+OPTIONAL_PASSES = ["common-subexpressions", "merge-reshapes", "fold-batch-norm", "fuse-layers", "fuse-loops"]
 
 # Takes two tensors of three axes. It may raise, if their shapes do not suit it.
 Step = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -23,6 +31,12 @@ def random_step(rng: Random, shape: torch.Size) -> Step:
         result.select(axis, start).copy_(b.select(axis, 0))
         return result
 
+    def accumulate(a, b):
+        result = a * 2
+        result.transpose(0, axis)[start:] += b.mean()
+        return result
+
+    mean, variance = torch.randn(shape[1]), torch.rand(shape[1]) + 0.5
     return rng.choice(
         [
             lambda a, b: a + b,
@@ -33,6 +47,19 @@ def random_step(rng: Random, shape: torch.Size) -> Step:
             lambda a, b: a.relu(),
             lambda a, b: F.silu(a),
             lambda a, b: a.tril(),
+            lambda a, b: a.triu(-1) + torch.arange(shape[2]),
+            lambda a, b: a.clamp(-0.5, 1),
+            lambda a, b: torch.where(scale > 0, a, b),
+            lambda a, b: (a.double().asinh() + b).float(),
+            lambda a, b: a.logaddexp(b),
+            lambda a, b: F.batch_norm(a, mean, variance),
+            lambda a, b: a.roll(start, axis),
+            lambda a, b: a.unfold(axis, start + 1, 2).sum(-1),
+            lambda a, b: a.diagonal(start, 0, 2)[None],
+            lambda a, b: F.pad(a, (start, 1), "replicate"),
+            lambda a, b: a.cummax(axis).values,
+            lambda a, b: a.logsumexp(axis, keepdim=True),
+            accumulate,
             lambda a, b: a.permute(order),
             lambda a, b: a.reshape([shape[each] for each in order]),
             lambda a, b: a.flip(axis),
@@ -81,8 +108,12 @@ def random_graph(rng: Random, x: torch.Tensor, length: int) -> Callable[[torch.T
     return graph
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_random_graphs(seed):
+@pytest.mark.parametrize("is_optimized", [True, False])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 2))))
+def test_random_graphs(seed, is_optimized, monkeypatch):
+    for name in [] if is_optimized else OPTIONAL_PASSES:
+        assert name in OPTIMIZE
+        monkeypatch.setitem(OPTIMIZE, name, lambda program: program)
     rng = Random(seed)
     inputs = [torch.randn([rng.choice([1, 2, 3, 5, 9, 17]) for _ in range(3)]) for _ in range(8)]
     graphs = [random_graph(rng, x, length=12) for x in inputs]

@@ -67,6 +67,11 @@ def _multiplied(x: Scalar, times: int) -> Scalar:
     return half * half * x if times % 2 else half * half
 
 
+def _least_common_multiple(a: Scalar, b: Scalar) -> Scalar:
+    divisor = apply("gcd", a, b)
+    return _absolute(apply("quotient", a, where(divisor.equals(0), 1, divisor)) * b)
+
+
 def clamp(x: Scalar, min: "Number | None" = None, max: "Number | None" = None) -> Scalar:
     x = x if min is None else apply("maximum", x, min)
     return x if max is None else apply("minimum", x, max)
@@ -111,6 +116,7 @@ pointwise("pow.Tensor_Scalar", _power)
 pointwise("pow.Tensor_Tensor", _any_power)
 pointwise("pow.Scalar", lambda exponent, self: _any_power(scalar(self, exponent.dtype), exponent))
 pointwise("gcd", partial(apply, "gcd"))
+pointwise("lcm", _least_common_multiple)
 pointwise("neg", operator.neg)
 pointwise("abs", _absolute)
 pointwise("reciprocal", lambda x: 1 / x)

@@ -10,7 +10,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import TensorType
 from rushlight.ops.loops import Element
-from rushlight.ops.registry import expands, pointwise
+from rushlight.ops.registry import expands, pointwise, refused
 from rushlight.plan.scalars import Scalar, scalar, where
 
 aten = torch.ops.aten
@@ -54,3 +54,12 @@ def _overwritten(builder: Builder, out: TensorType, old: Value, source: Operand,
     if not isinstance(source, Value):
         return full(builder, out, source)
     return builder.call(aten.expand.default, builder.call(aten._to_copy.default, source, dtype=out.dtype), out.shape)
+
+
+@expands("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor")
+@expands("logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor")
+def _spaced_integers(builder: Builder, out: TensorType, *ends: Value, **attrs: Any) -> Operand:
+    """With fixed ends it is folded, and never gets here."""
+    if out.dtype.is_floating_point or out.dtype.is_complex:
+        return None
+    return refused(builder, out, "its integers depend on how PyTorch's build rounds; use arange and integer division")

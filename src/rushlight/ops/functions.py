@@ -31,7 +31,7 @@ def _elu(x: Scalar, alpha: float, scale: float, input_scale: float) -> Scalar:
 def _log_of_one_plus(excess: Scalar, x: Scalar) -> Scalar:
     """For asinh and acosh. Where the square in `excess` might overflow, both are log(2x)."""
     is_large = x > 2.0**30
-    return log1p(where(is_large, x, excess)) + where(is_large, math.log(2), scalar(0, x.dtype))
+    return log1p(where(is_large, x - 1, excess)) + where(is_large, math.log(2), scalar(0, x.dtype))
 
 
 def _asinh(x: Scalar) -> Scalar:
@@ -43,13 +43,23 @@ def _acosh(x: Scalar) -> Scalar:
     return _log_of_one_plus(x - 1 + apply("sqrt", x - 1) * apply("sqrt", x + 1), x)
 
 
+def _hypot(a: Scalar, b: Scalar) -> Scalar:
+    """Scaling by a power of two keeps the squares in range, and rounds nothing."""
+    if a.dtype == torch.float64:
+        return apply("hypot", a, b)
+    a, b = apply("abs", a), apply("abs", b)
+    scale = where(a + b > 2.0**50, 2.0**-80, where(a + b < 2.0**-50, 2.0**100, scalar(1, a.dtype)))
+    length = apply("sqrt", (a * scale) * (a * scale) + (b * scale) * (b * scale)) / scale
+    return where(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
+
+
 def _log_add_exp(a: Scalar, b: Scalar, log_of_base: float = 1) -> Scalar:
     """Equal infinities have no difference."""
     gap = where(a.equals(b), 0, apply("abs", a - b))
     return apply("maximum", a, b) + log1p(exp(gap * -log_of_base)) / log_of_base
 
 
-for _name in ("exp", "expm1", "log", "log1p", "sqrt", "sigmoid", "erf", "erfc", "hypot"):
+for _name in ("exp", "expm1", "log", "log1p", "sqrt", "sigmoid", "erf", "erfc"):
     pointwise(_name, partial(apply, _name))
 for _name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"):
     pointwise(_name, partial(apply, _name))
@@ -59,6 +69,7 @@ pointwise("log10", lambda x: log(x) / math.log(10))
 pointwise("rsqrt", lambda x: 1 / apply("sqrt", x))
 pointwise("logaddexp", _log_add_exp)
 pointwise("logaddexp2", partial(_log_add_exp, log_of_base=math.log(2)))
+pointwise("hypot", _hypot)
 pointwise("asinh", _asinh)
 pointwise("acosh", _acosh)
 pointwise("atanh", lambda x: (log1p(x) - log1p(-x)) * 0.5)

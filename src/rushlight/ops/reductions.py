@@ -58,10 +58,12 @@ expands("min.dim")(partial(_with_indices, aten.amin.default, aten.argmin.default
 
 @expands("var.correction")
 def _variance(builder: Builder, out: Any, x: Value, dim: Any, correction: float | None, keepdim: bool) -> Operand:
-    """Around the mean, since the mean of the squares would cancel."""
+    """Around the mean, since the mean of the squares would cancel. Centering twice removes the mean's own rounding."""
     count = product(x.tensor_type.shape[axis] for axis in reduced_axes(dim, x.tensor_type.rank))
     freedom = count - (1 if correction is None else correction)
-    distance = builder.call(aten.sub.Tensor, x, builder.call(aten.mean.dim, x, dim, True))
+    distance = x
+    for _ in range(2):
+        distance = builder.call(aten.sub.Tensor, distance, builder.call(aten.mean.dim, distance, dim, True))
     squares = builder.call(aten.sum.dim_IntList, builder.call(aten.mul.Tensor, distance, distance), dim, keepdim)
     divisor = max(freedom, 0) if isinstance(count, int) else freedom
     return builder.add(squares.type, aten.div.Tensor, squares, divisor)

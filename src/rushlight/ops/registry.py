@@ -6,6 +6,7 @@ an attribute fails when it is given one, so none is dropped by accident.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
@@ -13,7 +14,9 @@ import torch
 from torch._ops import OpOverload
 
 from rushlight.errors import UnsupportedError
-from rushlight.ir.nodes import Callee, Operand
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Callee, Operand, Primitive
+from rushlight.ir.types import Type
 from rushlight.plan.scalars import Scalar
 from rushlight.plan.views import View
 
@@ -47,6 +50,7 @@ POINTWISE: dict[Callee, Pointwise] = {}
 REDUCTIONS: dict[Callee, Callable[..., Scalar]] = {}
 # Why an operator is refused, where there is more to say than that it has no kernel.
 REFUSALS: dict[Callee, str] = {}
+_REFUSED = Primitive("refused")
 
 
 def _overloads(names: str) -> list[OpOverload]:
@@ -88,13 +92,22 @@ def pointwise(
 
 def refuses(names: str, reason: str) -> list[OpOverload]:
     """PyTorch's decompositions of these are not tried. Expansions still are."""
-
-    def refuse(*arguments: Any, **attrs: Any) -> View:
-        raise UnsupportedError(reason)
-
     REFUSALS.update(dict.fromkeys(_overloads(names), reason))
-    lowers(names)(refuse)
+    lowers(names)(partial(_refuse, reason=reason))
     return _overloads(names)
+
+
+def refused(builder: Builder, type: Type, reason: str) -> Operand:
+    """What an expansion gives for a result that cannot be computed. The build fails only if something reads it."""
+    result: Operand = builder.add(type, _REFUSED, reason=reason)
+    return result
+
+
+def _refuse(*arguments: Any, reason: str, **attrs: Any) -> View:
+    raise UnsupportedError(reason)
+
+
+LOWERINGS[_REFUSED] = _refuse
 
 
 def has_kernel(operator: Callee) -> bool:

@@ -1,38 +1,36 @@
-"""Singular values, eigenvalues of symmetric matrices, and the pseudo-inverse, all by Jacobi's method.
-
-Singular vectors and eigenvectors are refused. Their signs are arbitrary, and ours would not be PyTorch's.
-"""
+"""Singular values, eigenvalues of symmetric matrices, and the pseudo-inverse, all by Jacobi's method."""
 
 from typing import Any
 
 import torch
 
 from rushlight.ir.builder import Builder
-from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import product, static
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import Kernel
 from rushlight.ops.factorizations import computed, transposed
 from rushlight.ops.loops import index_along
-from rushlight.ops.registry import expands, lowers
+from rushlight.ops.registry import expands, lowers, refused
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, load, reduce, scalar, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
 _ORTHOGONALIZE = Kernel("rl_f64_orthogonalize", "cpu/linear_algebra.h")
+_ARBITRARY = "the signs of {} are arbitrary, and would not be PyTorch's; only the values can be compiled"
 
 
 @expands("_linalg_svd")
 def _without_singular_vectors(builder: Builder, out: TupleType, a: Value, **only_for_vectors: Any) -> Operand:
-    left, right = (builder.add(each, Primitive("singular vectors"), a) for each in out.items[::2])
+    left, right = (refused(builder, each, _ARBITRARY.format("singular vectors")) for each in out.items[::2])
     return left, builder.add(out.items[1], aten.linalg_svdvals.default, a, driver=None), right
 
 
 @expands("_linalg_eigh")
 def _without_eigenvectors(builder: Builder, out: TupleType, a: Value, UPLO: str, compute_v: bool) -> Operand:
     values = builder.add(out.items[0], aten.linalg_eigvalsh.default, a, UPLO=UPLO)
-    return values, builder.add(out.items[1], Primitive("eigenvectors"), a)
+    return values, refused(builder, out.items[1], _ARBITRARY.format("eigenvectors"))
 
 
 def _is_tall(a: View) -> bool:
@@ -56,7 +54,7 @@ def _symmetric(plan: Planner, a: View, is_upper: bool = False) -> View:
 def _orthogonalized(plan: Planner, a: View, element: Scalar, carries_rotations: bool = False) -> tuple[View, View]:
     """With `element` standing for A = U S V^T, gives S V^T, perhaps with U^T to the right of it, and S as a column."""
     *batch, rows, measured = a.shape
-    x = plan.allocate(TensorType(torch.float64, (*batch, rows, measured + rows * carries_rotations)))
+    x = plan.allocate(TensorType(torch.float64, (*batch, rows, measured + rows if carries_rotations else measured)))
     plan.store(x.sliced(-1, 0, measured), element)
     if carries_rotations:
         plan.store(x.sliced(-1, measured, rows), index_along(-1, a.rank).equals(index_along(-2, a.rank)))

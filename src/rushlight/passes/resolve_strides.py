@@ -7,9 +7,11 @@ eager PyTorch's would. A call whose storage cannot be told that way stays as it 
 from contextlib import suppress
 from typing import Any
 
+import sympy
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
+from torch.utils._sympy.functions import FloorDiv
 
 from rushlight.errors import UnsupportedError, quietly
 from rushlight.ir.builder import Builder
@@ -17,7 +19,7 @@ from rushlight.ir.fake import FakeWorld, size_from_fake
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Operand, Value, map_values, values_in
 from rushlight.ir.rewriter import Rewriter, rewrite
 from rushlight.ir.schema import invoke
-from rushlight.ir.sizes import Shape, Size, product, simplified, upper_bound
+from rushlight.ir.sizes import Dimension, Shape, Size, product, simplified, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.ops.views import STORAGE_OPERATORS
 from rushlight.plan.views import Buffer, View, dense_strides
@@ -108,7 +110,7 @@ def _strided(builder: Builder, storage: Value, shape: Shape, strides: Shape, off
         return builder.call(aten.full.default, shape, 0, dtype=dtype)
     steps = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1 and stride != 0]
     width = simplified(1 + sum((size - 1) * stride for size, stride in steps))
-    if upper_bound(simplified(offset + width - storage.tensor_type.count)) > 0:
+    if _may_be_positive(offset + width - storage.tensor_type.count):
         raise UnsupportedError("it may reach beyond the storage")
     span = {"dim": 0, "start": offset, "end": simplified(offset + width), "step": 1}
     x = builder.add(TensorType(dtype, (width,)), aten.slice.Tensor, storage, **span)
@@ -119,3 +121,14 @@ def _strided(builder: Builder, storage: Value, shape: Shape, strides: Shape, off
     distinct = tuple(1 if stride == 0 else size for size, stride in zip(shape, strides, strict=True))
     x = builder.add(TensorType(dtype, distinct), aten.reshape.default, x, shape=distinct)
     return builder.add(TensorType(dtype, shape), aten.expand.default, x, size=shape, implicit=False)
+
+
+def _may_be_positive(size: Size) -> bool:
+    """Each quotient is spelled with its remainder, since 2 * (n // 2) - n has no useful bound until n cancels."""
+    size = sympy.S(size)
+    for number, quotient in enumerate(size.atoms(FloorDiv)):
+        dividend, divisor = quotient.args
+        if divisor.is_Integer and divisor > 0:
+            remainder = Dimension(f"remainder{number}", 0, int(divisor) - 1, 0)
+            size = size.xreplace({quotient: (dividend - remainder) / divisor})
+    return upper_bound(simplified(size)) > 0
