@@ -2,20 +2,14 @@
 
 import pytest
 import torch
-import torch.nn.functional as F
 
 import rushlight
 
 REFUSED = {
-    "aten.sort: it has no kernel": lambda x: x.sort()[0],
     "aten.index_put: it has no kernel": lambda x: x.index_put([x[0, 0, 0].long()], x[0]),
     "it is random": lambda x: x + torch.rand(4),
     "indexing by a mask": lambda x: x[x > 0].sum(),
-    "transposed convolution": lambda x: F.conv_transpose2d(x, x.transpose(0, 1)),
-    "3-D convolution": lambda x: F.conv3d(x[None], x[None]),
-    "max pooling's indices": lambda x: F.max_pool2d(x, 2, return_indices=True),
     "torch.float16 is not supported": lambda x: (x.half() * 2).float(),
-    "torch.complex64 is not supported": lambda x: x == 1j,
     "turns a tensor into a Python number": lambda x: x * x.sum().item(),
 }
 

@@ -36,7 +36,7 @@ def _fields(struct: str) -> list[str]:
     fields: list[str] = []
     for member in _structs()[struct].split(";")[:-1]:
         type, *names = re.findall(r"\w+", member.replace("const ", ""))
-        fields += _fields(type) if type in _structs() else names
+        fields += _fields(type) if type in _structs() and "*" not in member else names
     return fields
 
 
@@ -54,12 +54,21 @@ class Kernel:
 
 ATTENTION = Kernel("rl_f32_attention", "cpu/attention.h")
 CONVOLUTION = Kernel("rl_f32_convolution", "cpu/convolution.h")
+CONVOLUTION_3D = Kernel("rl_f32_convolution_3d", "cpu/convolution_3d.h")
 DEPTHWISE = Kernel("rl_f32_depthwise", "cpu/depthwise.h")
+DEPTHWISE_3D = Kernel("rl_f32_depthwise_3d", "cpu/depthwise_3d.h")
 DEPTHWISE_3X3 = Kernel("rl_f32_depthwise_3x3", "cpu/depthwise_3x3.h")
 LAYER_NORM = Kernel("rl_f32_layer_norm", "cpu/layer_norm.h")
 MATMUL = Kernel("rl_f32_matmul", "cpu/matmul.h")
+OVERLAP_ADD = Kernel("rl_f32_overlap_add", "cpu/overlap_add.h")
 PACK = Kernel("rl_f32_pack", "cpu/pack.h")
 AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
 WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")
 SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")
+SORT = Kernel("rl_sort", "cpu/sort.h")
+TOP = Kernel("rl_top", "cpu/top.h")
+KTH = Kernel("rl_kth", "cpu/kth.h")
+MODE = Kernel("rl_mode", "cpu/mode.h")
+FOURIER = Kernel("rl_f32_fourier", "cpu/fourier.h")
+CHIRP = Kernel("rl_f32_chirp", "cpu/chirp.h")

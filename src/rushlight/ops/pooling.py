@@ -1,92 +1,195 @@
-"""Pooling in two dimensions. PyTorch's own rules bring one dimension here."""
+"""Pooling in one to three dimensions. Along an axis with no taps, the outputs divide the input between them."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import torch
+from torch.utils._sympy.functions import FloorDiv
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
-from rushlight.ir.sizes import product
+from rushlight.ir.sizes import Shape, Size, product, simplified
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import Kernel
 from rushlight.ops.registry import LOWERINGS, expands, lowers
-from rushlight.ops.windows import CHANNELS_LAST, Window, channels_last, pair, require_float32
+from rushlight.ops.windows import Loops, Window, all_of, channels_last, channels_last_order, widened
 from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import Number, Scalar, apply, position, reduce, scalar, where
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_ADAPTIVE_MAXIMA = Primitive("adaptive_max_pool2d")  # ATen has no form of it without the indices.
-_ADAPTIVE = Window(taps=(0, 0))
+# Maxima and their indices are found apart, since the indices are dead code in most models.
+_MAXIMA = Primitive("max_pool")
+_INDICES = Primitive("max_pool_indices")
 
 
-@expands("max_pool2d_with_indices")
-def _without_indices(builder: Builder, out: TupleType, x: Value, **attrs: Any) -> Operand:
-    """The indices are dead code in most models, and refused by name in the rest."""
-    indices = builder.add(out.items[1], Primitive("max pooling's indices"), x)
-    return builder.call(aten.max_pool2d.default, x, **attrs), indices
-
-
-@expands("adaptive_avg_pool2d _adaptive_avg_pool2d")
-def _global_average(builder: Builder, out: TensorType, x: Value, output_size: Any) -> Operand:
-    return builder.call(aten.mean.dim, x, (-2, -1), True) if out.shape[-2:] == (1, 1) else None
-
-
-@expands("adaptive_max_pool2d")
-def _adaptive_without_indices(builder: Builder, out: TupleType, x: Value, output_size: Any) -> Operand:
-    values, indices = out.items
-    assert isinstance(values, TensorType)
-    unavailable = builder.add(indices, Primitive("max pooling's indices"), x)
-    if values.shape[-2:] == (1, 1):
-        return builder.call(aten.amax.default, x, (-2, -1), True), unavailable
-    return builder.add(values, _ADAPTIVE_MAXIMA, x), unavailable
-
-
-@lowers("max_pool2d")
-def _max_pool(
-    plan: Planner,
-    out: TensorType,
-    x: View,
+def _sliding(
+    axes: int,
     kernel_size: Sequence[int],
     stride: Sequence[int],
     padding: Sequence[int],
-    dilation: Sequence[int],
     ceil_mode: bool,  # It decides only the result's shape.
-) -> View:
-    window = Window(pair(kernel_size), pair(stride or kernel_size), pair(dilation), pair(padding))
-    return _pool(plan, kernels.MAX_POOL, out, x, window)
+    dilation: Sequence[int] = (1,),
+) -> Window:
+    return Window.of(axes, kernel_size, stride or kernel_size, dilation, padding)
 
 
-@lowers("avg_pool2d")
-def _average_pool(
+def _max_pool(axes: int, builder: Builder, out: TensorType | TupleType, x: Value, **attrs: Any) -> Operand:
+    window = Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
+    values = out.items[0] if isinstance(out, TupleType) else out
+    assert isinstance(values, TensorType)
+    if "output_size" in attrs and values.shape[-axes:] == (1,) * axes:
+        maxima: Value = builder.call(aten.amax.default, x, tuple(range(-axes, 0)), True)
+    else:
+        maxima = builder.add(values, _MAXIMA, x, **asdict(window))
+    if isinstance(out, TensorType):
+        return maxima
+    return maxima, builder.add(out.items[1], _INDICES, x, maxima, **asdict(window))
+
+
+def _global_average(axes: int, builder: Builder, out: TensorType, x: Value, output_size: Any) -> Operand:
+    is_global = out.shape[-axes:] == (1,) * axes and out.dtype.is_floating_point
+    return builder.call(aten.mean.dim, x, tuple(range(-axes, 0)), True) if is_global else None
+
+
+def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
+    window = Window(**fields)
+    x, y = _as_images(plan, x, out, window)
+    if out.dtype == torch.float32:
+        _by_kernel(plan, kernels.MAX_POOL, x, y, window)
+    else:
+        pool = _Pool(x, y, window)
+        pool.store(plan, reduce("max", pool.element(_lowest(out.dtype))))
+    return plan.reshape(y, out.shape)
+
+
+def _indices(plan: Planner, out: TensorType, x: View, maxima: View, **fields: Shape) -> View:
+    """The last NaN wins, or else the first maximum. Their indices are ranked so that one reduction finds either."""
+    window = Window(**fields)
+    x, y = _as_images(plan, x, out, window)
+    pool = _Pool(x, y, window)
+    value, index = pool.element(_lowest(x.dtype)), pool.flat_index()
+    is_maximum = value.equals(pool.loops.read(plan.reshape(maxima, y.shape), range(y.rank)))
+    best = reduce("max", where(value.differs(value), index, where(is_maximum, -1 - index, _lowest(torch.int64))))
+    pool.store(plan, where(best < 0, -1 - best, best))
+    return plan.reshape(y, out.shape)
+
+
+def _average(
+    axes: int,
     plan: Planner,
     out: TensorType,
     x: View,
-    kernel_size: Sequence[int],
-    stride: Sequence[int],
-    padding: Sequence[int],
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
+    count_include_pad: bool = False,
+    divisor_override: int | None = None,
+    **attrs: Any,
 ) -> View:
-    window = Window(pair(kernel_size), pair(stride or kernel_size), padding=pair(padding))
-    return _pool(plan, kernels.AVERAGE_POOL, out, x, window, divisor=divisor_override, counts_padding=count_include_pad)
-
-
-@lowers("adaptive_avg_pool2d _adaptive_avg_pool2d")
-def _adaptive_average_pool(plan: Planner, out: TensorType, x: View, output_size: Any) -> View:
-    return _pool(plan, kernels.AVERAGE_POOL, out, x, _ADAPTIVE, divisor=None, counts_padding=False)
-
-
-LOWERINGS[_ADAPTIVE_MAXIMA] = lambda plan, out, x: _pool(plan, kernels.MAX_POOL, out, x, _ADAPTIVE)
-
-
-def _pool(plan: Planner, kernel: Kernel, out: TensorType, x: View, window: Window, **extra: Argument) -> View:
-    require_float32(x)
-    batch = product(out.shape[:-3])
-    x = channels_last(plan, plan.reshape(x, (batch, *x.shape[-3:])))
-    y = plan.allocate(TensorType(out.dtype, (batch, *out.shape[-3:])), CHANNELS_LAST)
-    plan.call(kernel, product((batch, y.shape[2])), channels=x.shape[1], **window.arguments(x, y), **extra)
+    window = Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
+    x, y = _as_images(plan, x, out, window)
+    if out.dtype == torch.float32:
+        _by_kernel(plan, kernels.AVERAGE_POOL, x, y, window, divisor=divisor_override, counts_padding=count_include_pad)
+    else:
+        pool = _Pool(x, y, window)
+        total, count = reduce("sum", pool.element(0)), divisor_override or pool.count(count_include_pad)
+        pool.store(plan, apply("div" if out.dtype.is_floating_point else "quotient", total, count))
     return plan.reshape(y, out.shape)
+
+
+LOWERINGS[_MAXIMA], LOWERINGS[_INDICES] = _maxima, _indices
+for _axes in (1, 2, 3):
+    _adaptive = f"adaptive_avg_pool{_axes}d" + f" _adaptive_avg_pool{_axes}d" * (_axes > 1)
+    expands(f"max_pool{_axes}d max_pool{_axes}d_with_indices adaptive_max_pool{_axes}d")(partial(_max_pool, _axes))
+    expands(_adaptive)(partial(_global_average, _axes))
+    lowers(f"avg_pool{_axes}d {_adaptive}")(partial(_average, _axes))
+
+
+def _lowest(dtype: torch.dtype) -> float:
+    return -math.inf if dtype.is_floating_point else 0 if dtype == torch.bool else torch.iinfo(dtype).min
+
+
+def _as_images(plan: Planner, x: View, out: TensorType, window: Window) -> tuple[View, View]:
+    """The input and a new result, each with exactly one axis before its channels."""
+    kept = window.rank + 1
+    batch = product(out.shape[:-kept])
+    y = plan.allocate(TensorType(out.dtype, (batch, *out.shape[-kept:])), channels_last_order(kept + 1))
+    return plan.reshape(x, (batch, *x.shape[-kept:])), y
+
+
+def _by_kernel(plan: Planner, kernel: Kernel, x: View, y: View, window: Window, **extra: Argument) -> None:
+    if y.count == 0:
+        return
+    x = channels_last(plan, x)
+    if window.rank < 3:
+        x, y, window = widened(plan, x, 2), widened(plan, y, 2), window.widened(2)
+        plan.call(kernel, product((y.shape[0], y.shape[2])), channels=x.shape[1], **window.arguments(x, y), **extra)
+        return
+
+    def as_planes(volumes: View) -> View:
+        batch, channels, planes, *sizes = volumes.shape
+        return plan.reshape(volumes.moved(1, -1), (product((batch, planes)), *sizes, channels)).moved(-1, 1)
+
+    def as_stacks(volumes: View) -> View:
+        return plan.reshape(volumes, (*volumes.shape[:3], product(volumes.shape[3:])))
+
+    # Each plane is pooled by itself, and then the planes together. A given divisor counts once.
+    pooled = plan.allocate(TensorType(y.dtype, x.shape[:3] + y.shape[3:]), channels_last_order(5))
+    _by_kernel(plan, kernel, as_planes(x), as_planes(pooled), window[1:], **extra)
+    extra |= {"divisor": 1} if extra.get("divisor") else {}
+    _by_kernel(plan, kernel, as_stacks(pooled), as_stacks(y), window[:1] + Window.of(1, (1,)), **extra)
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Pooling in any dtype, as a nest over [image, channel, *outputs, *taps]."""
+
+    x: View
+    y: View
+    window: Window
+
+    @property
+    def loops(self) -> Loops:
+        def most_taps(taps: Size, size: Size, outputs: Size) -> Size:
+            return taps or (outputs and simplified(FloorDiv(size, outputs) + 2))
+
+        return Loops((*self.y.shape, *map(most_taps, self.window.taps, self.x.shape[2:], self.y.shape[2:])))
+
+    def store(self, plan: Planner, value: Scalar) -> None:
+        plan.store(self.loops.spread(self.y, range(self.y.rank)), value, range(self.y.rank, len(self.loops.shape)))
+
+    def element(self, outside: Number) -> Scalar:
+        places = self._places()
+        inside = all_of([place < self._extent(axis, False)[1] for axis, place in enumerate(places)])
+        return self.loops.read_where(inside, self.x, (0, 1, *places), outside)
+
+    def flat_index(self) -> Scalar:
+        index, *inner = self._places()
+        for place, size in zip(inner, self.x.shape[3:], strict=True):
+            index = index * position(size) + place
+        return index
+
+    def count(self, with_padding: bool) -> Scalar:
+        extents = [self._extent(axis, with_padding) for axis in range(self.window.rank)]
+        return math.prod((end - first for first, end in extents), start=scalar(1, torch.int64))
+
+    def _places(self) -> list[Scalar]:
+        steps = [self.loops.counter(self.y.rank + axis) * gap for axis, gap in enumerate(self.window.dilation)]
+        return [self._extent(axis, False)[0] + step for axis, step in enumerate(steps)]
+
+    def _extent(self, axis: int, with_padding: bool) -> tuple[Scalar, Scalar]:
+        """Where an output's window starts and ends, within the image or within its padding."""
+        output, size = self.loops.counter(2 + axis), position(self.x.shape[2 + axis])
+        taps, stride, gap, pad = (each[axis] for each in vars(self.window).values())
+        if not taps:
+            outputs = position(self.y.shape[2 + axis])
+            return apply("quotient", output * size, outputs), apply("quotient", (output + 1) * size - 1, outputs) + 1
+        start = output * position(stride) - position(pad)
+        end = apply("minimum", start + position((taps - 1) * gap + 1), size + position(pad * with_padding))
+        if with_padding:
+            return start, end
+        first_inside = apply("remainder", start + position(pad * gap), gap) if gap > 1 else 0
+        return where(start < 0, first_inside, start), end

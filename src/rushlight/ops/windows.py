@@ -1,17 +1,18 @@
-"""What convolution and pooling share: images with their channels last, and a window that slides over them."""
+"""What convolution, pooling and resizing share: images with their channels last, and a window that slides over them."""
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import torch
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import Shape, Size
 from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import Number, Scalar, load, position, where
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
-
-CHANNELS_LAST = (0, 2, 3, 1)
 
 
 def require_float32(view: View) -> None:
@@ -19,34 +20,112 @@ def require_float32(view: View) -> None:
         raise UnsupportedError(f"it is computed only in float32, not {view.dtype}")
 
 
+def channels_last_order(rank: int) -> tuple[int, ...]:
+    return (0, *range(2, rank), 1)
+
+
 def channels_last(plan: Planner, images: View) -> View:
-    return images if images.has_unit_stride(1) else plan.dense(images, CHANNELS_LAST)
+    return images if images.has_unit_stride(1) else plan.dense(images, channels_last_order(images.rank))
 
 
-def pair(values: Sequence[Size]) -> tuple[Size, Size]:
-    """ATen lets one number stand for both axes."""
-    return values[0], values[-1]
+def widened(plan: Planner, images: View, axes: int) -> View:
+    """[image, channel, ...] with spatial axes of size 1 in front, so that there are at least `axes`."""
+    return plan.reshape(images, (*images.shape[:2], *[1] * (axes + 2 - images.rank), *images.shape[2:]))
 
 
 @dataclass(frozen=True)
 class Window:
-    """Each field is (down, across). `padding` is what comes before the image."""
+    """Each field has a number for each spatial axis. `padding` is what comes before the image."""
 
     taps: Shape
-    stride: Shape = (1, 1)
-    dilation: Shape = (1, 1)
-    padding: Shape = (0, 0)
+    stride: Shape
+    dilation: Shape
+    padding: Shape
+
+    @staticmethod
+    def of(
+        axes: int,
+        taps: Sequence[Size],
+        stride: Sequence[Size] = (1,),
+        dilation: Sequence[Size] = (1,),
+        padding: Sequence[Size] = (0,),
+    ) -> "Window":
+        """ATen lets one number stand for every axis."""
+        return Window(*(tuple(each) * (axes // len(each)) for each in (taps, stride, dilation, padding)))
+
+    @property
+    def rank(self) -> int:
+        return len(self.taps)
+
+    def __getitem__(self, axes: slice) -> "Window":
+        return Window(self.taps[axes], self.stride[axes], self.dilation[axes], self.padding[axes])
+
+    def __add__(self, inner: "Window") -> "Window":
+        return Window(*(getattr(self, name) + getattr(inner, name) for name in vars(self)))
+
+    def widened(self, axes: int) -> "Window":
+        return Window.of(axes - self.rank, (1,)) + self
 
     def arguments(self, x: View, y: View) -> dict[str, Argument]:
-        """The fields of rl_window, for [image, channel, row, column] views."""
-        pairs = {
-            ("height", "width"): x.shape[2:],
-            ("out_height", "out_width"): y.shape[2:],
-            ("row_step", "pixel_step"): x.strides[2:],
-            ("taps_y", "taps_x"): self.taps,
-            ("stride_y", "stride_x"): self.stride,
-            ("dilation_y", "dilation_x"): self.dilation,
-            ("pad_top", "pad_left"): self.padding,
+        """The fields of rl_window for [image, channel, row, column] views, and of rl_planes if they are volumes."""
+        by_axis = {
+            "planes height width": x.shape[2:],
+            "out_planes out_height out_width": y.shape[2:],
+            "plane_step row_step pixel_step": x.strides[2:],
+            "taps_z taps_y taps_x": self.taps,
+            "stride_z stride_y stride_x": self.stride,
+            "dilation_z dilation_y dilation_x": self.dilation,
+            "pad_front pad_top pad_left": self.padding,
         }
-        fields = {name: value for names, values in pairs.items() for name, value in zip(names, values, strict=True)}
-        return {"x": x, "y": y, "image_step": x.strides[0], **fields}
+        fields: dict[str, Argument] = {"x": x, "y": y, "image_step": x.strides[0]}
+        for names, values in by_axis.items():
+            fields.update(zip(names.split()[-self.rank :], values, strict=True))
+        return fields
+
+
+@dataclass(frozen=True)
+class Loops:
+    """The loops of a nest that computes where it reads, as the paths that serve every dtype do."""
+
+    shape: Shape
+
+    def counter(self, axis: int) -> Scalar:
+        return position(0, tuple(int(each == axis) for each in range(len(self.shape))))
+
+    def spread(self, view: View, axes: Sequence[int | None]) -> View:
+        """The view with each of its axes on the loop that `axes` names, or on none."""
+        strides = dict(zip(axes, view.strides, strict=True))
+        return replace(view, shape=self.shape, strides=tuple(strides.get(axis, 0) for axis in range(len(self.shape))))
+
+    def read(self, view: View, places: Sequence[int | Scalar]) -> Scalar:
+        """An element, given for each axis the loop that runs along it or a position that lies inside."""
+        computed = [(each, step) for each, step in zip(places, view.strides, strict=True) if isinstance(each, Scalar)]
+        steps = [each * position(step) for each, step in computed]
+        spread = self.spread(view, [None if isinstance(each, Scalar) else each for each in places])
+        return load(spread, reduce(operator.add, steps) if steps else None)
+
+    def read_where(self, inside: Scalar, view: View, places: Sequence[int | Scalar], otherwise: Number) -> Scalar:
+        """The positions need lie inside only where `inside` holds."""
+        safe = [where(inside, each, 0) if isinstance(each, Scalar) else each for each in places]
+        return where(inside, self.read(view, safe), otherwise)
+
+
+def all_of(tests: Sequence[Scalar]) -> Scalar:
+    return reduce(operator.and_, tests)
+
+
+def is_inside(place: Scalar, size: Size) -> Scalar:
+    return (place >= 0) & (place < position(size))
+
+
+def tap_places(
+    window: Window, outputs: Sequence[Scalar], taps: Sequence[Scalar], sizes: Shape
+) -> tuple[Scalar, list[Scalar]]:
+    """Whether a tap of an output's window is inside the image, and where."""
+    places = [
+        output * position(stride) + tap * position(dilation) - position(padding)
+        for output, tap, stride, dilation, padding in zip(
+            outputs, taps, window.stride, window.dilation, window.padding, strict=True
+        )
+    ]
+    return all_of(list(map(is_inside, places, sizes))), places
