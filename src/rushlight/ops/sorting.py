@@ -1,0 +1,168 @@
+"""Sorting, and the statistics that depend on order. Kernels find indices, and a gather reads the values there."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import sympy
+import torch
+from torch.utils._sympy.functions import FloorDiv
+
+from rushlight import kernels
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.sizes import Size, product, simplified, upper_bound
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels import Kernel
+from rushlight.ops.registry import LOWERINGS, expands, lowers
+from rushlight.ops.terms import Term
+from rushlight.plan.planner import Planner
+from rushlight.plan.steps import Argument
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+_ROW_TYPES = (torch.float32, torch.float64, torch.int64)  # RL_FLOAT32_ROWS and so on
+_FEW_IN = 64  # RL_FEW_IN
+_STABLE_ANYWAY = 1 << 15  # PyTorch sorts a vector of this many integers by their digits.
+_TOP, _KTH, _MODE = (Primitive(f"{name}_indices") for name in ("topk", "kthvalue", "mode"))
+
+
+def _indices(
+    kernel: Kernel, plan: Planner, out: TensorType, x: View, dim: int, items: Size | None = None, **extra: Argument
+) -> View:
+    """Runs a kernel along an axis, with a scratch of one row unless `items` says otherwise."""
+    if out.count == 0:
+        return plan.allocate(out)
+    x = plan.reshape(x, x.shape or (1,)).moved(dim, -1)
+    if x.dtype not in _ROW_TYPES:
+        narrow, x = x, plan.allocate(TensorType(torch.int64, x.shape))
+        plan.copy(x, narrow)
+    rows = plan.rows(x)
+    indices = plan.allocate(TensorType(torch.int64, (*x.shape[:-1], (out.shape or (1,))[dim])))
+    plan.call(
+        kernel,
+        rows.shape[0],
+        **{"x": rows, "x_step": rows.strides[0], "length": rows.shape[1], "type": _ROW_TYPES.index(x.dtype)},
+        **{"indices": indices, "scratch": plan.allocate(TensorType(torch.int64, (items or rows.shape[1], 2)))},
+        **{"is_descending": False, **extra},
+    )
+    return plan.reshape(indices.moved(-1, dim), out.shape)
+
+
+@lowers("argsort argsort.stable")
+def _argsort(plan: Planner, out: TensorType, x: View, dim: int, descending: bool, stable: bool = False) -> View:
+    length, is_stable = (x.shape or (1,))[dim], sympy.S(int(stable))
+    if x.rank == 1 and not (stable or descending or x.dtype.is_floating_point or x.dtype == torch.bool):
+        is_stable = sympy.Min(FloorDiv(sympy.S(length), _STABLE_ANYWAY), 1)
+    items = length * (1 + upper_bound(is_stable))
+    return _indices(kernels.SORT, plan, out, x, dim, items, is_descending=descending, is_stable=simplified(is_stable))
+
+
+def _top(plan: Planner, out: TensorType, x: View, k: Size, dim: int, largest: bool, sorted: bool) -> View:
+    needs_only_heap = upper_bound(k * _FEW_IN - (x.shape or (1,))[dim]) <= 0
+    items = k if needs_only_heap else None
+    return _indices(kernels.TOP, plan, out, x, dim, items, kept=k, is_descending=largest, is_sorted=sorted)
+
+
+LOWERINGS[_TOP] = _top
+LOWERINGS[_KTH] = lambda plan, out, x, k, dim: _indices(kernels.KTH, plan, out, x, dim, place=k - 1)
+LOWERINGS[_MODE] = partial(_indices, kernels.MODE)
+
+
+def _with_values(x: Term, dim: int, indices: Term, out: TupleType) -> tuple[Value, Value]:
+    """`indices` still has the axis, whether or not the result does."""
+    assert isinstance(out.items[0], TensorType)
+    shape = out.items[0].shape
+    return x.call("gather", dim, indices).reshaped(shape).value, indices.reshaped(shape).value
+
+
+@expands("sort sort.stable")
+def _sort(builder: Builder, out: TupleType, x: Value, dim: int, descending: bool, stable: Any = None) -> Operand:
+    values = Term(builder, x)
+    return _with_values(
+        values, dim, values.call("argsort.stable", stable=bool(stable), dim=dim, descending=descending), out
+    )
+
+
+@expands("topk")
+def _topk(builder: Builder, out: TupleType, x: Value, dim: int, **attrs: Any) -> Operand:
+    indices = builder.add(out.items[1], _TOP, x, dim=dim, **attrs)
+    return _with_values(Term(builder, x), dim, Term(builder, indices), out)
+
+
+def _one_of_each_row(
+    finder: Primitive, builder: Builder, out: TupleType, x: Value, dim: int, keepdim: bool, **attrs: Any
+) -> Operand:
+    shape = tuple(1 if axis == dim % x.tensor_type.rank else size for axis, size in enumerate(x.tensor_type.shape))
+    indices = builder.add(TensorType(torch.int64, shape), finder, x, dim=dim, **attrs)
+    return _with_values(Term(builder, x), dim, Term(builder, indices), out)
+
+
+expands("kthvalue")(partial(_one_of_each_row, _KTH))
+expands("mode")(partial(_one_of_each_row, _MODE))
+
+
+def _count_numbers(x: Term, dim: int) -> Term:
+    """How many along an axis are not NaN. They are the ones that sort first."""
+    return x.compare("eq", x).call("sum.dim_IntList", (dim,), True)
+
+
+def _median(
+    skips_nan: bool, builder: Builder, out: TupleType, x: Value, dim: int, keepdim: bool
+) -> tuple[Value, Value]:
+    """The lower of two middle elements, or else the first NaN."""
+    values = Term(builder, x)
+    numbers = _count_numbers(values, dim)
+    place = (numbers - 1).call("div.Scalar_mode", 2, rounding_mode="trunc")
+    if not skips_nan:
+        place = numbers.compare("lt", (values.shape or (1,))[dim]).choose(numbers, place)
+    return _with_values(
+        values, dim, values.call("argsort.stable", stable=True, dim=dim).call("gather", dim, place), out
+    )
+
+
+def _median_of_all(skips_nan: bool, builder: Builder, out: TensorType, x: Value) -> Operand:
+    flat = Term(builder, x).reshaped((x.tensor_type.count,))
+    if flat.shape == (0,):
+        return flat.to(torch.float32).number(math.nan).to(out.dtype).value
+    return _median(skips_nan, builder, TupleType((out, replace(out, dtype=torch.int64))), flat.value, 0, False)[0]
+
+
+def _quantile(
+    skips_nan: bool,
+    builder: Builder,
+    out: TensorType,
+    x: Value,
+    q: Value | float,
+    *,
+    dim: int | None,
+    keepdim: bool,
+    interpolation: str,
+) -> Operand:
+    rows, is_flat = Term(builder, x), dim is None or x.tensor_type.rank == 0
+    rows = rows.reshaped((product(rows.shape),)) if is_flat else rows.call("movedim.int", dim, -1)
+    share = Term(builder, q) if isinstance(q, Value) else rows.number(q)
+    numbers = _count_numbers(rows, -1)
+    rank = (share * (numbers - 1).to(rows.dtype)).call("clamp", 0)
+    if not skips_nan:
+        rank = numbers.compare("lt", rows.shape[-1]).choose(numbers.to(rows.dtype), rank)
+    # A share outside [0, 1] becomes a bad index, which the gather reports.
+    rank = (share.compare("ge", 0) & share.compare("le", 1)).choose(rank, rows.number(-1))
+    ordered = rows.call("gather", -1, rows.call("argsort"))
+
+    def at(rounding: str) -> Term:
+        return ordered.call("gather", -1, rank.call(rounding).to(torch.int64))
+
+    if interpolation in ("linear", "midpoint"):
+        weight = rank - rank.call("floor") if interpolation == "linear" else rows.number(0.5)
+        result = at("floor").call("lerp.Tensor", at("ceil"), weight)
+    else:
+        result = at({"lower": "floor", "higher": "ceil", "nearest": "round"}[interpolation])
+    return result.call("movedim.int", -1, 0).reshaped(out.shape).value
+
+
+for _nan in ("", "nan"):
+    expands(f"{_nan}median.dim")(partial(_median, bool(_nan)))
+    expands(f"{_nan}median")(partial(_median_of_all, bool(_nan)))
+    expands(f"{_nan}quantile {_nan}quantile.scalar")(partial(_quantile, bool(_nan)))
