@@ -71,7 +71,7 @@ def _convolution(rng: Random, groups, inputs, outputs, taps, strides=(1, 2, 3), 
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
 
     def convolve(x, *parameters):
-        return (F.conv1d if len(taps) == 1 else F.conv2d)(F.pad(x, uneven), *parameters, **options)
+        return getattr(F, f"conv{len(taps)}d")(F.pad(x, uneven), *parameters, **options)
 
     weight, bias = _weight(groups * outputs, inputs, *taps), rng.choice([None, torch.randn(groups * outputs)])
     return _layer(rng, f"convolution by {tuple(weight.shape)}, {options}, {uneven=}", convolve, x, weight, bias)
@@ -102,6 +102,28 @@ def depthwise(rng: Random) -> Case:
 
 def depthwise_3x3(rng: Random) -> Case:
     return _convolution(rng, rng.choice(COLUMNS[1:12]), 1, 1, (3, 3), [1, 2], [1])
+
+
+def convolution_3d(rng: Random) -> Case:
+    taps, inputs = rng.choice([(1, 1, 1), (3, 3, 3), (2, 1, 3), (3, 1, 1)]), rng.choice([1, 3, 9])
+    return _convolution(rng, rng.choice([1, 1, 2]), inputs, rng.choice(COLUMNS[1:-2]), taps, spare=4)
+
+
+def depthwise_3d(rng: Random) -> Case:
+    return _convolution(rng, rng.choice(COLUMNS[1:10]), 1, 1, rng.choice([(3, 3, 3), (2, 1, 4)]), spare=6)
+
+
+def transposed_convolution(rng: Random) -> Case:
+    sizes, groups = rng.choice([(1,), (7,), (301,), (3, 5), (4, 1), (2, 3, 2)]), rng.choice([1, 1, 3])
+    taps, stride, dilation = ([rng.randint(1, most) for _ in sizes] for most in (4, 3, 2))
+    options = {"stride": stride, "dilation": dilation, "groups": groups}
+    options["padding"] = [rng.randint(0, (tap - 1) // 2) for tap in taps]
+    options["output_padding"] = [rng.randrange(each) for each in stride]
+    inputs, outputs = groups * rng.choice([1, 2, 9]), rng.choice(COLUMNS[:10])
+    x, weight = torch.randn(rng.randint(1, 2), inputs, *sizes), _weight(inputs, outputs, *taps)
+    layer = partial(getattr(F, f"conv_transpose{len(sizes)}d"), **options)
+    bias = rng.choice([None, torch.randn(groups * outputs)])
+    return _layer(rng, f"transposed by {tuple(weight.shape)}, {options}", layer, x, weight, bias)
 
 
 def _pooling(rng: Random, pool, **options) -> Case:
@@ -168,6 +190,35 @@ def tied_embedding(rng: Random) -> Case:
     return Case(f"tied {tuple(table.shape)}", lambda tokens: F.linear(F.embedding(tokens, table), table), [tokens])
 
 
+def ordering(rng: Random) -> Case:
+    length, dtype = rng.choice([1, 2, 5, 17, 131, 1031]), rng.choice([torch.float32] * 2 + [torch.float64, torch.int64])
+    x, k, descending = (torch.randn(3, length) * 9).round().to(dtype), rng.randint(1, length), rng.random() < 0.5
+    x[0] = torch.minimum(torch.arange(length), torch.arange(length).flip(0))  # Quicksort picks bad pivots here.
+    name, function = rng.choice(
+        [
+            ("sort", lambda x: x.sort(descending=descending)),
+            ("stable sort", lambda x: x.sort(descending=descending, stable=True)),
+            (f"top {k}", lambda x: x.topk(k, largest=descending)),
+            ("top few", lambda x: x.topk(length // 100 + 1, largest=descending)),
+            (f"value {k}", lambda x: x.kthvalue(k)),
+            ("mode", torch.mode),
+        ]
+    )
+    return Case(f"{name} of {dtype}, {descending=}", lambda x: function(x).indices, [x])
+
+
+def fourier(rng: Random) -> Case:
+    name, length = rng.choice(["fft", "ifft", "rfft", "irfft", "hfft"]), rng.choice([1, 2, 7, 16, 30, 53, 106, 400])
+    dim, shape = rng.randrange(2), [rng.choice([1, 3, 16, 21])]
+    shape.insert(dim, rng.choice([length, length, length // 3 + 1, length + 5]))
+
+    def transform(x):
+        y = getattr(torch.fft, name)(x[0] if name == "rfft" else torch.complex(x[0], x[1]), length, dim)
+        return torch.view_as_real(y) if y.is_complex() else y
+
+    return Case(f"{name} of {length} along {dim}", transform, [torch.randn(2, *shape)])
+
+
 def not_finite(rng: Random) -> list[Case]:
     """NaN and infinity reach the outputs that they reach in PyTorch, and no others."""
     matrix, dense, few, separate = _weight(19, 21), _weight(5, 9, 3, 3), _weight(5, 3, 3, 3), _weight(9, 1, 5, 5)
@@ -210,6 +261,11 @@ COUNTS = {
     attention: 30,
     long_attention: 10,
     tied_embedding: 6,
+    convolution_3d: 10,
+    depthwise_3d: 5,
+    transposed_convolution: 15,
+    ordering: 30,
+    fourier: 20,
 }
 
 

@@ -21,6 +21,7 @@ from rushlight.passes.scopes.pack_results import pack_results
 from rushlight.passes.scopes.register_methods import register_methods
 from rushlight.passes.scopes.scope_outputs import scope_outputs
 from rushlight.passes.scopes.simplify_tuples import simplify_tuples
+from rushlight.passes.split_complex import split_complex
 
 Pass = Callable[[Program], Program]
 
@@ -52,6 +53,7 @@ STRUCTURE: dict[str, Pass] = {
 # Program to one flat function of kernel-sized calls.
 OPTIMIZE: dict[str, Pass] = {
     "freeze": freeze,
+    "split-complex": _on_entry(split_complex),
     "decompose": _on_entry(decompose),
     "common-subexpressions": _on_entry(merge_common_subexpressions),
     "merge-reshapes": _on_entry(merge_reshapes),

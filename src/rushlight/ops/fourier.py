@@ -1,0 +1,98 @@
+"""The Fourier transform along one axis, unscaled, of real and imaginary parts that lie apart."""
+
+import math
+
+import numpy as np
+import sympy
+import torch
+
+from rushlight import kernels
+from rushlight.ir.nodes import Primitive
+from rushlight.ir.sizes import Size, blocks, product, upper_bound
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.registry import LOWERINGS
+from rushlight.ops.windows import Loops
+from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import apply, position, reduce, where
+from rushlight.plan.steps import Argument
+from rushlight.plan.views import View
+
+# fourier(real, imaginary or None, dim=, length=, is_inverse=) -> (real, imaginary), of which the type says how many
+# elements are kept. The input is cut or filled with zeros to `length`. If the result is (real,) alone, then the input
+# is the first half of a Hermitian row.
+TRANSFORM = Primitive("fourier")
+
+_LARGEST_RADIX = 47  # RL_LARGEST_RADIX
+_MOST_ROWS = 16
+_BLOCK_ELEMENTS = 1 << 15  # With more, a block of rows would leave the second-level cache.
+
+
+def _transform(
+    plan: Planner, out: TupleType, real: View, imag: View | None, dim: int, length: Size, is_inverse: bool
+) -> tuple[View, ...]:
+    type = out.items[0]
+    assert isinstance(type, TensorType)
+    order = real.order() if len(out.items) == 2 else list(range(type.rank))
+    results = [plan.allocate(type, order) for _ in out.items]
+    if type.count == 0:
+        return tuple(results)
+
+    def as_rows(view: View) -> View:
+        """[outer, row, element], from the axes that lie outside and inside `dim` in the result."""
+        others = [axis for axis in order if axis != dim]
+        split = order.index(dim) if order[-1] != dim else 0
+        outer, rows = (product(view.shape[axis] for axis in axes) for axes in (others[:split], others[split:]))
+        return plan.reshape(view.permuted([*others, dim]), (outer, rows, view.shape[dim]))
+
+    x, y = [as_rows(part) for part in (real, imag) if part], list(map(as_rows, results))
+    assert all(part.buffer is result.buffer for part, result in zip(y, results, strict=True))
+    (_by_kernel if type.dtype == torch.float32 else _by_definition)(plan, x, y, length, is_inverse)
+    return tuple(results)
+
+
+LOWERINGS[TRANSFORM] = _transform  # type: ignore[assignment]
+
+
+def _by_kernel(plan: Planner, x: list[View], y: list[View], length: Size, is_inverse: bool) -> None:
+    if x[0].strides != x[-1].strides:
+        x = [plan.dense(part, x[0].order()) for part in x]
+    outer, rows, given = x[0].shape
+    is_direct = isinstance(length, int) and max(sympy.primefactors(length), default=1) <= _LARGEST_RADIX
+    size = upper_bound(length) if is_direct else 1 << (2 * upper_bound(length) - 1).bit_length()
+    block = max(min(_MOST_ROWS, _BLOCK_ELEMENTS // size, upper_bound(rows)), 1)
+    arguments: dict[str, Argument] = {
+        **{"rows": rows, "block": block, "length": length, "given": given, "kept": y[0].shape[2]},
+        **{"is_inverse": is_inverse, "is_hermitian": len(y) == 1},
+        "scratch": plan.allocate(TensorType(torch.float32, (size * (4 * block + (0 if is_direct else 6)),))),
+    }
+    for name, parts in (("x", x), ("y", y)):
+        arguments |= {f"{name}_real": parts[0], f"{name}_imag": parts[1] if len(parts) == 2 else None}
+        arguments.update(zip((f"{name}_outer", f"{name}_row", f"{name}_step"), parts[0].strides, strict=True))
+    work = product((outer, blocks(rows, block)))
+    if is_direct:
+        turns = np.exp(-2j * np.pi * np.arange(size) / size).round(15)  # Quarter turns become exact.
+        table = plan.constant(np.array([turns.real, turns.imag], np.float32))
+        plan.call(kernels.FOURIER, work, turns=table, **arguments)
+    else:
+        plan.call(kernels.CHIRP, work, **arguments)
+
+
+def _by_definition(plan: Planner, x: list[View], y: list[View], length: Size, is_inverse: bool) -> None:
+    """A nest over [outer, row, output, input], in time that grows with the square of the length."""
+    cosines, sines = (plan.allocate(TensorType(y[0].dtype, (length,))) for _ in range(2))
+    step = Loops((length,)).counter(0)
+    angle = step.to(y[0].dtype) * (2 * math.pi if is_inverse else -2 * math.pi) / position(length).to(y[0].dtype)
+    plan.store(cosines, apply("cos", angle))
+    plan.store(sines, where((step * 2).equals(position(length)), 0, apply("sin", angle)))
+
+    is_hermitian = len(y) == 1
+    loops = Loops((*y[0].shape, blocks(length + 1, 2) if is_hermitian else length))
+    output, source = loops.counter(2), loops.counter(3)
+    turn = apply("remainder", output * source, position(length))
+    cosine, sine = (loops.read(table, [turn]) for table in (cosines, sines))
+    real, *imag = (loops.read_where(source < position(part.shape[2]), part, (0, 1, source), 0) for part in x)
+    terms = [real * cosine - imag[0] * sine, real * sine + imag[0] * cosine] if imag else [real * cosine, real * sine]
+    if is_hermitian:  # Each input stands for its mirror image too, unless it is its own.
+        terms = [where(source.equals(0) | (source * 2).equals(position(length)), terms[0], terms[0] * 2)]
+    for part, term in zip(y, terms, strict=True):
+        plan.store(loops.spread(part, range(3)), reduce("sum", term), [3])
