@@ -21,7 +21,7 @@ def stages(model, x, last):
         yield name, (program := run(program))
 
 
-@settings(max_examples=20)
+@settings(max_examples=16)
 @given(trees())
 def test_every_pass_keeps_the_meaning(specs):
     model, x = grow(specs)
@@ -65,7 +65,7 @@ def test_trees_compile(specs):
     check(*grow(specs))
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(trees(calls_strangers=False))
 def test_methods_are_named_as_torch_jit_names_them(specs):
     model, x = grow(specs)

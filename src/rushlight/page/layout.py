@@ -15,7 +15,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-_LAYER_GAP, _NODE_GAP, _LANE_GAP, _PORT_GAP, _STUB = 34, 24, 14, 16, 16
+_LAYER_GAP, _NODE_GAP, _LANE_GAP, _PORT_GAP, _STUB = 34, 24, 18, 16, 16
 _MOST_LANE_SLOTS = 50_000  # Many long edges would take quadratic time. The longest are cut, and drawn as stubs.
 
 

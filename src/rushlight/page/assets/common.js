@@ -11,7 +11,7 @@ const parentOf = (path) => path.slice(0, Math.max(path.lastIndexOf("."), 0));
 const lineage = (path) => (path ? [...lineage(parentOf(path)), path] : [""]);
 const isWithin = (path, outer) => !outer || path === outer || path.startsWith(`${outer}.`);
 const isCall = (card) => card.callee !== "";
-const moduleName = (path) => lastName(path) || lastName(modules.get("")?.cls ?? "") || "top";
+const moduleName = (path) => lastName(path) || lastName(modules.get("")?.cls ?? "") || graphs[0].name;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 for (const module of modules.values()) {
@@ -34,7 +34,10 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
+const classes = (flags) =>
+  Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 
 // A place is { graph, card, module }. It lives in the address, so the back button and bookmarks work.
 const address = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value !== undefined))}`;
@@ -42,8 +45,11 @@ const link = (place, ...children) => element("a", { href: address(place) }, chil
 
 function currentPlace() {
   const query = new URLSearchParams(location.hash.slice(1));
-  const indexIn = (items, name) => (/^\d+$/.test(query.get(name)) && items[+query.get(name)] ? +query.get(name) : undefined);
-  const isWrapper = flattened >= 0 && graphs[0].cards.filter(isCall).length === 1; // Its own graph says nothing.
+  const indexIn = (items, name) =>
+    /^\d+$/.test(query.get(name)) && items[+query.get(name)] ? +query.get(name) : undefined;
+  // The graph of a model that only calls another says nothing.
+  const isWrapper =
+    flattened >= 0 && graphs[0].cards.filter((card) => isCall(card) && card.callee !== "item").length === 1;
   const graph = indexIn(graphs, "graph") ?? (isWrapper ? flattened : 0);
   const card = indexIn(graphs[graph].cards, "card");
   return { graph, card, module: modules.has(query.get("module")) ? query.get("module") : undefined };

@@ -10,7 +10,20 @@ const section = (heading, content) => content && [element("h2", {}, heading), co
 function table(rows) {
   const more = rows.length > MOST_ROWS ? [[faint(`and ${(rows.length - MOST_ROWS).toLocaleString("en")} more`)]] : [];
   const shown = [...rows.slice(0, MOST_ROWS), ...more];
-  return rows.length > 0 && element("table", {}, shown.map((cells) => element("tr", {}, cells.map((cell) => element("td", {}, cell)))));
+  return (
+    rows.length > 0 &&
+    element(
+      "table",
+      {},
+      shown.map((cells) =>
+        element(
+          "tr",
+          {},
+          cells.map((cell) => element("td", {}, cell)),
+        ),
+      ),
+    )
+  );
 }
 
 function heading(kind, label, title, subtitle) {
@@ -49,21 +62,30 @@ function sourceOfGraph(graph) {
     if (file && !files.has(file)) files.set(file, new Map());
     if (file && !files.get(file).has(line)) files.get(file).set(line, card);
   });
-  return files.size > 0 && [...files].map(([file, cardAt]) => {
-    const numbers = [...cardAt.keys()].sort((a, b) => a - b).slice(0, MOST_ROWS);
-    return listing(file, numbers, "", (number) => ["a", { href: address({ graph, card: cardAt.get(number) }) }]);
-  });
+  return (
+    files.size > 0 &&
+    [...files].map(([file, cardAt]) => {
+      const numbers = [...cardAt.keys()].sort((a, b) => a - b).slice(0, MOST_ROWS);
+      return listing(file, numbers, "", (number) => ["a", { href: address({ graph, card: cardAt.get(number) }) }]);
+    })
+  );
 }
 
 function cardDetails(place) {
   const { cards, edges } = graphs[place.graph];
   const card = cards[place.card];
   const cardLink = (index, text) => link({ ...place, card: index }, text);
-  const argumentRow = ({ name, text, type, card: source }) => [faint(name), source === null ? breakable(text) : cardLink(source, text), type];
+  const argumentRow = ({ name, text, type, card: source }) => [
+    faint(name),
+    source === null ? breakable(text) : cardLink(source, text),
+    type,
+  ];
   const readers = edges.filter(([source]) => source === place.card).map(([, target]) => target);
   return [
-    heading(card.kind, card.kind, card.title, card.callee === "fn" ? "" : card.callee),
-    card.links.map((graph) => element("p", {}, link({ graph }, "Open ", card.links.length > 1 ? graphName(graph) : "its graph", " →"))),
+    heading(card.kind, card.kind, card.title, ["fn", card.title].includes(card.callee) ? "" : card.callee),
+    card.links.map((graph) =>
+      element("p", {}, link({ graph }, "Open ", card.links.length > 1 ? graphName(graph) : "its graph", " →")),
+    ),
     section("Source", sourceOfCard(card)),
     section("Result", card.name && table([[card.name, card.type]])),
     section(isCall(card) ? "Arguments" : "Values", table(card.arguments.map(argumentRow))),
@@ -79,8 +101,13 @@ function graphDetails(place) {
   const isModule = place.module !== undefined || ["method", "flattened"].includes(graph.kind) || place.graph === 0;
   const module = isModule ? modules.get(place.module ?? graph.module) : undefined;
   const calls = graph.cards.filter((card) => isCall(card) && isWithin(card.module, place.module));
-  const facts = [module?.count > 0 && counted(module.count, program.counted.slice(0, -1)), `${counted(calls.length, "call")} here`];
-  const ends = graph.cards.flatMap((each, card) => (isCall(each) ? [] : [[link({ ...place, card }, each.title), each.type]]));
+  const facts = [
+    module?.count > 0 && counted(module.count, program.counted.slice(0, -1)),
+    `${counted(calls.length, "call")} here`,
+  ];
+  const ends = graph.cards.flatMap((each, card) =>
+    isCall(each) ? [] : [[link({ ...place, card }, each.title), each.type]],
+  );
   const tally = new Map();
   for (const { title } of calls) tally.set(title, (tally.get(title) ?? 0) + 1);
   return [
@@ -95,13 +122,19 @@ function graphDetails(place) {
       section("Called from", table(graph.callers.map((caller) => [link(caller, breakable(graphName(caller.graph)))]))),
     ],
     section("Weights", module && table(module.weights)),
-    section("Calls", calls.length > tally.size && table([...tally].sort((a, b) => b[1] - a[1]).map(([title, count]) => [title, `${count}`]))),
+    section(
+      "Calls",
+      calls.length > tally.size &&
+        table([...tally].sort((a, b) => b[1] - a[1]).map(([title, count]) => [title, `${count}`])),
+    ),
     section("Class", module?.cls && element("code", {}, breakable(module.cls))),
     element("p", { class: "hint" }, HINT),
   ];
 }
 
 function showDetails(place) {
-  byId("details").replaceChildren(element("div", {}, place.card === undefined ? graphDetails(place) : cardDetails(place)));
+  byId("details").replaceChildren(
+    element("div", {}, place.card === undefined ? graphDetails(place) : cardDetails(place)),
+  );
   byId("details").scrollTop = 0;
 }

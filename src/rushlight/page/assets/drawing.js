@@ -14,9 +14,16 @@ function cardElement(card, index) {
     "div",
     { class: `card ${card.kind}`, style: `left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px` },
     element("div", { class: "title" }, card.title),
-    card.lines.map((line) => element("div", { class: "line" }, line.map((text) => text && element("span", {}, text)))),
+    card.lines.map((line) =>
+      element(
+        "div",
+        { class: "line" },
+        line.map((text) => text && element("span", {}, text)),
+      ),
+    ),
     element("div", {}, card.type),
-    card.links.length > 0 && element("a", { class: "open", href: address({ graph: card.links[0] }), title: "Open" }, "→"),
+    card.links.length > 0 &&
+      element("a", { class: "open", href: address({ graph: card.links[0] }), title: "Open" }, "→"),
   );
   made.onclick = (event) => event.target.closest("a") || selectCard(index);
   made.ondblclick = () => openCard(card);
@@ -45,7 +52,8 @@ function drawVisible() {
   const { graph, zoom, cards, edges, edgeBoxes, svg } = drawing;
   const [across, down] = [viewport.clientWidth / zoom, viewport.clientHeight / zoom];
   const [left, top] = [viewport.scrollLeft / zoom - across, viewport.scrollTop / zoom - down];
-  const isNear = ([x, y, width, height]) => x < left + 3 * across && x + width > left && y < top + 3 * down && y + height > top;
+  const isNear = ([x, y, width, height]) =>
+    x < left + 3 * across && x + width > left && y < top + 3 * down && y + height > top;
   graph.cards.forEach((card, index) => {
     if (!cards.has(index) && isNear(card.box)) cards.set(index, canvas.appendChild(cardElement(card, index)));
   });
@@ -71,7 +79,9 @@ function zoomTo(wanted, x = viewport.clientWidth / 2, y = viewport.clientHeight 
   const zoom = Math.min(Math.max(wanted, SMALLEST_ZOOM), 2);
   const sheet = byId("sheet");
   const gutter = Math.max(viewport.clientWidth - sheet.offsetWidth, 0) / 2;
-  const [left, top] = [viewport.scrollLeft + x - gutter, viewport.scrollTop + y].map((each) => (each * zoom) / drawing.zoom);
+  const [left, top] = [viewport.scrollLeft + x - gutter, viewport.scrollTop + y].map(
+    (each) => (each * zoom) / drawing.zoom,
+  );
   drawing.zoom = zoom;
   sheet.style.cssText = `width: ${drawing.width * zoom}px; height: ${drawing.height * zoom}px`;
   canvas.style.transform = `scale(${zoom}) translate(${MARGIN}px, ${MARGIN}px)`;
@@ -91,9 +101,22 @@ function scrollToCard(card) {
 function startDrawing(graph, place) {
   if (drawing) views.set(drawing.graph, [drawing.zoom, viewport.scrollLeft, viewport.scrollTop]);
   const edgeBoxes = graph.edges.map((edge) => bounds(edge[2]));
-  const corners = [...graph.cards.map((card) => card.box), ...edgeBoxes].map(([x, y, width, height]) => [x + width, y + height]);
+  const corners = [...graph.cards.map((card) => card.box), ...edgeBoxes].map(([x, y, width, height]) => [
+    x + width,
+    y + height,
+  ]);
   const [, , width, height] = bounds([[0, 0], ...corners]).map((each) => each + 2 * MARGIN);
-  drawing = { graph, place, width, height, edgeBoxes, zoom: 1, cards: new Map(), edges: new Map(), svg: svgElement("svg") };
+  drawing = {
+    graph,
+    place,
+    width,
+    height,
+    edgeBoxes,
+    zoom: 1,
+    cards: new Map(),
+    edges: new Map(),
+    svg: svgElement("svg"),
+  };
   canvas.replaceChildren(drawing.svg);
   const legible = Math.max(Math.min((viewport.clientWidth - 20) / width, 1), 0.7);
   const [zoom, left, top] = views.get(graph) ?? [fittingZoom() > 0.8 ? fittingZoom() : legible, 0, 0];
@@ -106,7 +129,8 @@ function showGraph(place) {
   const graph = graphs[place.graph];
   if (drawing?.graph !== graph) startDrawing(graph, place);
   drawing.place = place;
-  const focus = graph.cards[place.card] ?? (place.module && graph.cards.find((card) => isWithin(card.module, place.module)));
+  const focus =
+    graph.cards[place.card] ?? (place.module && graph.cards.find((card) => isWithin(card.module, place.module)));
   if (focus) scrollToCard(focus);
   drawVisible();
 }
@@ -122,6 +146,8 @@ function showHeader(place) {
   const tabs = methods.map((number, index) => [{ graph: number }, `forward${index || ""}`]);
   if (flattened >= 0) tabs.push([{ graph: flattened, module: path || undefined }, graphs[flattened].name]);
   byId("tabs").replaceChildren(
-    ...tabs.map(([to, name]) => element("a", { href: address(to), class: classes({ current: to.graph === place.graph }) }, name)),
+    ...tabs.map(([to, name]) =>
+      element("a", { href: address(to), class: classes({ current: to.graph === place.graph }) }, name),
+    ),
   );
 }

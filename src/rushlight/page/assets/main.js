@@ -24,7 +24,8 @@ function onKey(event) {
     if (event.key === "Enter") byId("search").blur();
     return;
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || (event.key === "Enter" && event.target.closest("a, button"))) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || (event.key === "Enter" && event.target.closest("a, button")))
+    return;
   const { graph, card } = currentPlace();
   const { cards, callers } = graphs[graph];
   const action = {
@@ -53,7 +54,9 @@ function switchTheme() {
 }
 
 function totals() {
-  const operators = graphs.flatMap((graph, number) => (number === flattened ? [] : graph.cards)).filter((card) => card.kind === "operator");
+  const operators = graphs
+    .flatMap((graph, number) => (number === flattened ? [] : graph.cards))
+    .filter((card) => card.kind === "operator");
   const count = modules.get("")?.count;
   return [
     modules.size && counted(modules.size, "module"),

@@ -7,7 +7,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 // Opens level after level for as long as the tree fits on a screen.
 function expandTop() {
   let level = modules.size ? [modules.get("")] : [];
-  for (let rows = 1; level.length; ) {
+  for (let rows = 1; level.length;) {
     const next = level.flatMap((module) => module.children);
     if ((rows += next.length) > 30 && expanded.size) break;
     for (const module of level) expanded.add(module.path);
@@ -20,7 +20,9 @@ function revealModule(path) {
 }
 
 function row(place, { name, detail, count, hint, depth = 0, twist, current, idle }) {
-  const parts = Object.entries({ name, class: detail, count }).map(([part, text]) => element("span", { class: part }, text));
+  const parts = Object.entries({ name, class: detail, count }).map(([part, text]) =>
+    element("span", { class: part }, text),
+  );
   return element(
     "div",
     { class: classes({ row: true, current, idle }), style: `--depth: ${depth}`, title: hint ?? name },
@@ -61,11 +63,13 @@ function moduleRows(module, depth, current, found) {
 
 function listed(heading, items, asRow) {
   const more = items.length - MOST_FOUND;
-  return items.length > 0 && [
-    element("h2", {}, heading),
-    items.slice(0, MOST_FOUND).map(asRow),
-    more > 0 && element("p", { class: "faint" }, `and ${more.toLocaleString("en")} more`),
-  ];
+  return (
+    items.length > 0 && [
+      element("h2", {}, heading),
+      items.slice(0, MOST_FOUND).map(asRow),
+      more > 0 && element("p", { class: "faint" }, `and ${more.toLocaleString("en")} more`),
+    ]
+  );
 }
 
 function showSidebar(place) {
@@ -75,20 +79,27 @@ function showSidebar(place) {
   const found = words.length ? new Set(hits.flatMap((module) => lineage(module.path))) : null;
   const tree = modules.size ? moduleRows(modules.get(""), 0, place.module ?? graphs[place.graph].module, found) : [];
 
-  const isListed = ({ kind, name }, number) => !["method", "flattened"].includes(kind) && (number || !modules.size) && matches(name, kind);
+  const isListed = ({ kind, name }, number) =>
+    !["method", "flattened"].includes(kind) && (number || !modules.size) && matches(name, kind);
   const functions = [...graphs.keys()].filter((number) => isListed(graphs[number], number));
-  const calls = graphs.flatMap(({ cards }, graph) =>
-    words.length && graph !== flattened
-      ? cards.flatMap((each, card) => (each.kind !== "method" && isCall(each) && matches(each.title, each.name) ? [{ graph, card }] : []))
-      : [],
-  );
+  const isFound = (card) => card.kind !== "method" && isCall(card) && matches(card.title, card.name);
+  const calls = [...graphs.keys()]
+    .filter((graph) => words.length && graph !== flattened)
+    .flatMap((graph) => graphs[graph].cards.flatMap((each, card) => (isFound(each) ? [{ graph, card }] : [])));
 
   const lists = element(
     "div",
     {},
     tree.length > 0 && [element("h2", {}, "Modules"), tree],
     listed("Functions", functions, (graph) =>
-      row({ graph }, { name: graphs[graph].name, detail: graphs[graph].module || graphs[graph].kind, current: graph === place.graph }),
+      row(
+        { graph },
+        {
+          name: graphs[graph].name,
+          detail: graphs[graph].module || graphs[graph].kind,
+          current: graph === place.graph,
+        },
+      ),
     ),
     listed("Calls", calls, ({ graph, card }) => {
       const { title, module, name } = graphs[graph].cards[card];
