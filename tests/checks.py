@@ -22,3 +22,12 @@ def check(model, *inputs, **options):
     with torch.no_grad():
         assert_close(library(*inputs), model(*inputs))
     return library
+
+
+def check_on(model, calls, program=None, **options):
+    """Builds a model on the inputs of the first call, and compares it with eager PyTorch on all."""
+    library = rushlight.build(program or model, calls[0], **options)
+    with torch.no_grad():
+        for inputs in calls:
+            assert_close(library(*inputs), model(*inputs))
+    return library

@@ -18,6 +18,8 @@ def error(actual: Any, expected: Any) -> float:
     actual, expected = np.asarray(actual), np.asarray(expected)
     if actual.shape != expected.shape or actual.dtype != expected.dtype:
         return math.inf
+    if expected.dtype.kind == "c":
+        actual, expected = (np.stack([each.real, each.imag]) for each in (actual, expected))
     finite = np.isfinite(expected) if expected.dtype.kind == "f" else np.zeros(expected.shape, bool)
     if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
         return math.inf

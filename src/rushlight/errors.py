@@ -15,6 +15,10 @@ class UnsupportedError(Error):
     """An operator, or one use of it, cannot be compiled. The message is the reason alone."""
 
 
+class Note(UserWarning):
+    """Something about a build that succeeded, which the user should know."""
+
+
 def first_line(error: BaseException) -> str:
     """A foreign exception as one line, for quoting in a message."""
     lines = str(error).strip().splitlines()

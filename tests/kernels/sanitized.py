@@ -57,7 +57,7 @@ class Suite:
     def emit(self, target: str, folder: Path) -> Path:
         """Writes model.c, in which each buffer has a slot of its own, as an input does."""
         apart = Plan(self.plan.steps, [View.dense(buffer, (buffer.count,)) for buffer in self.buffers], [])
-        emit_library(apart, Interface("model", [], [], []), INSTRUCTION_SETS[target], folder)
+        emit_library([(Interface("model", [], [], []), apart)], INSTRUCTION_SETS[target], folder)
         return folder / "model.c"
 
     def sanitized(self, target: str, folder: Path) -> list[str]:

@@ -6,11 +6,9 @@ import torch
 import rushlight
 
 REFUSED = {
-    "aten.index_put: it has no kernel": lambda x: x.index_put([x[0, 0, 0].long()], x[0]),
     "it is random": lambda x: x + torch.rand(4),
-    "indexing by a mask": lambda x: x[x > 0].sum(),
     "torch.float16 is not supported": lambda x: (x.half() * 2).float(),
-    "turns a tensor into a Python number": lambda x: x * x.sum().item(),
+    "has no bound": lambda x: torch.ones(x.sum().long().item()),
 }
 
 

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 import torch
+from product.support import Built, Outcome
 from torch import nn
 
 import rushlight
-from product.support import Built, Outcome
 from rushlight.cli.main import main
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from checks import assert_close
 from torch import nn
 
 import rushlight
-from checks import assert_close
 
 FILES = {"manifest.json", "model.h", "model.c", "model.weights", "libmodel.a", "libmodel.so", "example.c"}
 

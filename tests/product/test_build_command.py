@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from checks import assert_close
+from product.support import FILES, contents
 from torch import nn
 
 import rushlight
-from checks import assert_close
-from product.support import FILES, contents
 from rushlight.driver import build as driver
 from rushlight.toolchain.targets import Target
 

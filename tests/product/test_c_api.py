@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from checks import assert_close
+from product.support import output_of
 from torch import nn
 
 import rushlight
-from checks import assert_close
-from product.support import output_of
 
 STRICT = ("-Wall", "-Wextra", "-Werror")
 AWKWARD = ["1st", "a b", "*/", "/*", "??/", "back\\", '"', "'", "two\nlines", "é日", "$name", "a_b", "context", "OK"]

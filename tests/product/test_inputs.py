@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from checks import assert_close
 from torch import nn
 
 import rushlight
-from checks import assert_close
 
 FEATURES, IDS = np.ones((2, 4), np.float32), np.array([0, 4])
 

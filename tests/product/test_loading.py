@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import rushlight
 from checks import assert_close
 from product.support import output_of
+
+import rushlight
 
 
 def with_version_2(weights):

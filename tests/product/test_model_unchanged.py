@@ -7,12 +7,12 @@ from functools import partial
 
 import pytest
 import torch
+from checks import assert_close, check
+from product.support import refusal
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 import rushlight
-from checks import assert_close, check
-from product.support import refusal
 
 X = torch.arange(8.0).reshape(2, 4)
 

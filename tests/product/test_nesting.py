@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import torch
+from checks import assert_close, check
+from product.support import refusal
 from torch import nn
 
 import rushlight
-from checks import assert_close, check
-from product.support import refusal
 
 Pair = namedtuple("Pair", "low high")
 

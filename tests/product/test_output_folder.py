@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from product.support import FILES, Apply, contents, output_of, refusal
 
 import rushlight
-from product.support import FILES, Apply, contents, output_of, refusal
 from rushlight.driver import build as driver
 from rushlight.driver.publish import check_folder, publish, staging
 from rushlight.loader.folder import read_manifest

@@ -6,10 +6,9 @@ from collections import OrderedDict
 
 import pytest
 import torch
-from torch import nn
-
 from checks import check
 from product.support import Apply, place, refusal
+from torch import nn
 
 X = torch.arange(8.0).reshape(2, 4)
 
@@ -26,9 +25,7 @@ def test_unsupported_operators_are_all_listed_with_module_and_line():
     culprits = {
         "mystery": lambda x: mystery(x),
         "rand_like": lambda x: x + torch.rand_like(x),
-        "cond": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)),
-        "nonzero": lambda x: x + x.nonzero().sum(),
-        "item": lambda x: x * x.sum().item(),
+        "bernoulli": lambda x: torch.bernoulli(x.sigmoid()),
     }
     layers = OrderedDict((f"uses_{name}", Apply(function)) for name, function in culprits.items())
     message = refusal(nn.Sequential(nn.Sequential(layers)), X)
@@ -90,7 +87,6 @@ def test_torchscript_is_recognized():
         (nn.ReLU(), None, "example inputs are needed"),
         (nn.ReLU(), X.to("meta"), "dense tensors on the CPU"),
         (nn.ReLU(), X.to_sparse(), "dense tensors on the CPU"),
-        (nn.ReLU(), X.half(), r".float()"),
         (nn.ReLU(), (X, X), "too many positional arguments"),
     ],
 )

@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 import torch
-
-import rushlight
 from checks import assert_close
 from product.support import output_of
+
+import rushlight
 from rushlight.cli import bench
 
 

@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 import torch
+from product.support import Apply, place, refusal
 from torch import nn
 
-from product.support import Apply, place, refusal
 from rushlight.ops.registry import POINTWISE
 
 aten = torch.ops.aten

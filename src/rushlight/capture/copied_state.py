@@ -16,24 +16,33 @@ import numpy as np
 import torch
 from torch import nn
 
+from rushlight.capture.precision import NARROW
+
 # By exact type, since a subclass may refuse to be written to.
 _MAPPINGS, _SEQUENCES = (dict, OrderedDict, defaultdict), (list, deque)
 
 
 @contextmanager
-def on_copied_state(model: object) -> Iterator[None]:
-    """Gives each object of the model copies of its tensors and containers for a while."""
+def on_copied_state(model: object) -> Iterator[list[torch.Tensor]]:
+    """Gives each object of the model copies of its tensors and containers for a while. Narrow floats become float32.
+
+    Yields the copied tensors, in the same order each time.
+    """
     originals = [(owner, dict(vars(owner))) for owner in _reachable(model) if _keeps_state(owner)]
-    copies: dict[int, Any] = {}
+    copies: dict[object, Any] = {}
     try:
         for owner, attributes in originals:
             vars(owner).update({name: _copied(value, copies) for name, value in attributes.items()})
         with torch.random.fork_rng(devices=[]):
-            yield
+            yield [each for key, each in copies.items() if isinstance(key, int) and isinstance(each, torch.Tensor)]
     finally:
         for owner, attributes in originals:
             vars(owner).clear()
             vars(owner).update(attributes)
+
+
+def held_dtypes(model: object) -> set[torch.dtype]:
+    return {each.dtype for each in _reachable(model) if isinstance(each, torch.Tensor)}
 
 
 def _keeps_state(value: object) -> bool:
@@ -56,7 +65,7 @@ def _reachable(model: object) -> Iterable[object]:
 
 
 def _parts(value: Any) -> Iterable[object]:
-    """Past a function or a plain object only modules are followed, or the walk would take in the whole program."""
+    """Past a function or a plain object little is followed, or the walk would take in the whole program."""
     if isinstance(value, nn.Module):
         return vars(value).values()
     if type(value) in (*_MAPPINGS, *_SEQUENCES, tuple):
@@ -67,7 +76,12 @@ def _parts(value: Any) -> Iterable[object]:
         return [value.func, value.args, value.keywords]
     if isinstance(value, FunctionType):
         return [each for each in _variables_of(value) if isinstance(each, nn.Module)]
-    return [each for each in vars(value).values() if isinstance(each, nn.Module)] if _keeps_state(value) else []
+    if not _keeps_state(value):
+        return []
+    # The layers of a cache are objects from the cache's own file.
+    held = [item for each in vars(value).values() for item in (each if type(each) in (list, tuple) else [each])]
+    home = type(value).__module__
+    return [each for each in held if isinstance(each, nn.Module | torch.Tensor) or type(each).__module__ == home]
 
 
 def _variables_of(function: FunctionType) -> Iterator[object]:
@@ -77,12 +91,30 @@ def _variables_of(function: FunctionType) -> Iterator[object]:
             yield cell.cell_contents
 
 
-def _copied(value: Any, copies: dict[int, Any]) -> Any:
+def _cloned(tensor: torch.Tensor, copies: dict[object, Any]) -> torch.Tensor:
+    """Tensors that are views of one storage stay so."""
+    if (
+        tensor.layout != torch.strided
+        or not tensor.is_cpu
+        or tensor.is_quantized
+        or tensor.is_conj()
+        or tensor.is_neg()
+    ):
+        return tensor.clone()
+    storage = tensor.untyped_storage()
+    if (key := (storage._cdata, tensor.dtype)) not in copies:
+        whole = torch.empty(0, dtype=tensor.dtype).set_(storage)
+        copies[key] = whole.float() if tensor.dtype in NARROW else whole.clone()
+    copy: torch.Tensor = copies[key].new_empty(0)
+    return copy.set_(copies[key].untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _copied(value: Any, copies: dict[object, Any]) -> Any:
     """`copies` keeps shared values shared."""
     if id(value) in copies:
         return copies[id(value)]
     if type(value) in (torch.Tensor, nn.Parameter):
-        clone = value.detach().clone()
+        clone = _cloned(value.detach(), copies)
         copies[id(value)] = nn.Parameter(clone, requires_grad=False) if type(value) is nn.Parameter else clone
         vars(copies[id(value)]).update(vars(value))
     elif type(value) is tuple:

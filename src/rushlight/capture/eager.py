@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,8 +13,26 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from rushlight.capture.copied_state import on_copied_state
+from rushlight.capture.precision import InFloat32
 from rushlight.capture.spans import Frame, running_line
 from rushlight.ir.nodes import Span
+
+EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """The model itself, or its `method`. `is_narrow` says that it was made for float16 or bfloat16."""
+
+    model: Callable[..., Any]
+    method: str | None = None
+    is_narrow: bool = False
+
+    def function(self) -> Callable[..., Any]:
+        return self.model if self.method is None else getattr(self.model, self.method)
+
+    def precision(self) -> AbstractContextManager[object]:
+        return InFloat32() if self.is_narrow else nullcontext()
 
 
 @dataclass
@@ -42,24 +61,24 @@ class Observation(TorchFunctionMode):
 class EagerModel:
     """The model, called with the same tensors in the same order as its Program's entry.
 
-    Each use starts from the model's present state, and first makes `earlier_calls` calls whose results are dropped.
+    Each use starts from the model's present state, and first makes the `earlier` calls, whose results are dropped.
     """
 
-    def __init__(self, model: Callable[..., Any], args: tuple[object, ...], kwargs: dict[str, object]) -> None:
-        self.model = model
+    def __init__(self, entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+        self.entry, self.model = entry, entry.model
         self._leaves, self._nesting = pytree.tree_flatten((args, kwargs))
 
-    def __call__(self, *tensors: torch.Tensor, earlier_calls: int = 0) -> list[torch.Tensor]:
+    def __call__(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> list[torch.Tensor]:
         with on_copied_state(self.model):
-            for _ in range(earlier_calls):
-                self._run(tensors)
+            for other, inputs in earlier:
+                other._run(inputs)
             return self._run(tensors)
 
-    def observe(self, *tensors: torch.Tensor, earlier_calls: int = 0) -> Observation:
+    def observe(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> Observation:
         observation = Observation()
         with on_copied_state(self.model):  # The hooks go with the copied state.
-            for _ in range(earlier_calls):
-                self._run(tensors)
+            for other, inputs in earlier:
+                other._run(inputs)
             for path, module in self.model.named_modules() if isinstance(self.model, nn.Module) else ():
                 module.register_forward_hook(partial(observation.after_module, path))
             with observation:
@@ -70,8 +89,8 @@ class EagerModel:
         remaining = iter(tensors)
         leaves = [next(remaining).clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
-        with torch.no_grad():
-            return tensors_in(self.model(*args, **kwargs))
+        with torch.no_grad(), self.entry.precision():
+            return tensors_in(self.entry.function()(*args, **kwargs))
 
 
 def tensors_in(nested: object) -> list[torch.Tensor]:

@@ -14,7 +14,12 @@ from rushlight.ir.schema import frozen, split_arguments
 aten = torch.ops.aten
 
 # Types already say what these check.
-_CHECKS = (aten._assert_tensor_metadata.default, aten._assert_scalar.default, aten.sym_constrain_range_for_size.default)
+_CHECKS = (
+    aten._assert_tensor_metadata.default,
+    aten._assert_scalar.default,
+    aten.sym_constrain_range.default,
+    aten.sym_constrain_range_for_size.default,
+)
 
 
 class NodeReader:

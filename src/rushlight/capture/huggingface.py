@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rushlight.capture.precision import note_narrow
 from rushlight.errors import Error, first_line
 
 Shape = tuple[int, ...]
@@ -99,6 +100,7 @@ def _load_model(name: str) -> Any:
         config = transformers.AutoConfig.from_pretrained(location, trust_remote_code=False)
         if getattr(config, "quantization_config", None):
             raise Error(f"hf:{name} is already quantized. Name its floating-point original.")
+        note_narrow([getattr(config, "dtype", None)])
         config.return_dict, config.use_cache = True, False
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # Weights that the checkpoint lacks start out random.

@@ -32,8 +32,11 @@ class ModuleTree:
         module, _, attribute = name.rpartition(".")
         return join_path(self._first_path.get(module, module), attribute)
 
+    def aliases(self, name: str) -> list[str]:
+        return self._aliases[tensor_identity(self.weights[self.weight_name(name)])]
+
     def weight_seen_from(self, module: str, name: str) -> str:
         """Export knows a tied weight by one name only; each module should read its own."""
         name = self.weight_name(name)
-        aliases = [name, *self._aliases[tensor_identity(self.weights[name])]]
+        aliases = [name, *self.aliases(name)]
         return max(aliases, key=lambda alias: (alias.rpartition(".")[0] == module, alias.startswith(f"{module}.")))

@@ -1,13 +1,14 @@
 """Models that export, but that no inference library could stand in for."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+import numpy as np
 import torch
 from torch import nn
 from torch.export import ExportedProgram
-from torch.export.graph_signature import OutputKind
 from torch.fx import GraphModule, Node
 
+from rushlight.capture.module_tree import tensor_identity
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.schema import split_arguments
@@ -48,11 +49,20 @@ def _is_training(node: Node) -> bool:
     return bool(attrs.get("dropout_p") or (attrs.get("train") and attrs.get("dropout")))
 
 
-def refuse_state(functional: ExportedProgram, names: Mapping[str | None, str]) -> None:
-    kinds = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
-    changed = [names[spec.target] for spec in functional.graph_signature.output_specs if spec.kind in kinds]
-    if changed:
+def refuse_state(updates: Collection[str], weights: Mapping[str, torch.Tensor], is_module: bool) -> None:
+    """State must belong to a module, and be the only way to its own memory."""
+    if updates and not is_module:
         raise Error(
-            f"forward modifies {', '.join(map(repr, changed))}, and state that lasts between calls is not supported. "
-            "Pass the state in as an input and return its new value"
+            "the function modifies a tensor that outlives the call. State must be a buffer of the model: "
+            "pass an nn.Module, and use register_buffer"
         )
+    dense = {name: each for name, each in weights.items() if each.layout == torch.strided and each.numel()}
+    for name in dense.keys() & updates:
+        for other, weight in dense.items():
+            if tensor_identity(weight) != tensor_identity(dense[name]) and _overlap(weight, dense[name]):
+                raise Error(f"the model modifies {name!r}, which shares memory with {other!r}: .clone() one of them")
+
+
+def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    is_shared = a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+    return is_shared and bool(np.shares_memory(a.numpy(force=True), b.numpy(force=True)))

@@ -11,22 +11,29 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from rushlight.capture import refusals, signature
-from rushlight.capture.eager import EagerModel, tensors_in
-from rushlight.capture.export import export, functionalize
-from rushlight.capture.fx_graph import NodeReader
+from rushlight.capture.copied_state import held_dtypes
+from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
+from rushlight.capture.export import export
+from rushlight.capture.functionalize import functionalize
+from rushlight.capture.graph_reader import GraphReader
 from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
+from rushlight.capture.precision import note_narrow, widened, widened_program
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import source_line
 from rushlight.capture.spelling import is_spelled_as_method
 from rushlight.errors import Error
+from rushlight.ir.builder import Builder
 from rushlight.ir.fake import type_from_fake
-from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Span, Value, Var, type_of
+from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Constant, Function, Span, Value, Var, type_of
 from rushlight.ir.program import Program
 
+_STATE = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
-def capture(source: Source, dynamic_shapes: Any = None) -> Program:
+
+def capture(source: Source, dynamic_shapes: Any = None, method: str | None = None) -> Program:
+    """Records the model's forward, or its `method`."""
     model = source.model
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
@@ -34,7 +41,7 @@ def capture(source: Source, dynamic_shapes: Any = None) -> Program:
         with marked(model) as scopes:
             program = _Recorder(model, scopes, None).program(None)
         check_guards(model, program)
-        return program
+        return widened_program(program)
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise Error("this is a TorchScript model: pass the nn.Module that it was made from")
     if not callable(model):
@@ -44,14 +51,17 @@ def capture(source: Source, dynamic_shapes: Any = None) -> Program:
         raise Error("example inputs are needed to trace a module or function: pass inputs=(x, ...)")
     # Export would take one tensor, given twice, for one input.
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
-    exported, scopes = export(model, args, kwargs, dynamic_shapes)
-    program = _Recorder(exported, scopes, model).program(EagerModel(model, args, kwargs), tensors_in((args, kwargs)))
+    is_narrow = note_narrow([*held_dtypes(model), *(each.dtype for each in tensors_in((source.args, source.kwargs)))])
+    entry = EntryPoint(model, method, is_narrow)
+    exported, scopes = export(entry, args, kwargs, dynamic_shapes)
+    program = _Recorder(exported, scopes, model).program(EagerModel(entry, args, kwargs), tensors_in((args, kwargs)))
     check_guards(exported, program)
     return program
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone(memory_format=torch.contiguous_format)
+    copy: torch.Tensor = widened(tensor.detach()).clone(memory_format=torch.contiguous_format)
+    return copy
 
 
 @dataclass
@@ -65,39 +75,43 @@ class _Scope:
     body: list[Call] = field(default_factory=list)
 
 
-class _Recorder(NodeReader):
+class _Recorder(GraphReader):
     def __init__(self, exported: ExportedProgram, scopes: Scopes, model: object) -> None:
         refusals.refuse_training_mode(exported)
         self.exported, self.marked = functionalize(exported), scopes
-        super().__init__(signature.dimensions(self.exported))
+        super().__init__(self.exported)
         self.is_module = model is None or isinstance(model, nn.Module)
         specs = exported.graph_signature.input_specs
         self.names: dict[str | None, str] = {f"weight{i}": spec.target for i, spec in enumerate(specs) if spec.target}
-        stored = {**self.exported.state_dict, **self.exported.constants}
-        tensors = {self.names.get(name, name): each for name, each in stored.items() if isinstance(each, torch.Tensor)}
+        added = {name: each for name, each in self.exported.constants.items() if name not in self.names}
+        stored = {**exported.state_dict, **exported.constants}
+        tensors = {name: each for name, each in (added | stored).items() if isinstance(each, torch.Tensor)}
         self.tree = ModuleTree(model, tensors)
         self.in_state_dict = set(map(self.tree.weight_name, exported.state_dict))
         self.weight_nodes: dict[Node, str] = {}
-        self.read: set[str] = set()
+        self.referenced: set[str] = set()
         self.scopes = [_Scope({"module": ""} if self.is_module else {}, "")]
 
     def program(self, eager: Callable[..., Any] | None, examples: list[torch.Tensor] | None = None) -> Program:
-        refusals.refuse_state(self.exported, self.names)
         inputs = self._read_placeholders()
         for node in self.exported.graph.nodes:
             if node.op == "call_function":
                 self._record(node)
 
         specs = self.exported.graph_signature.output_specs
-        returned = zip(specs, self.exported.graph.output_node().args[0], strict=True)
+        returned = list(zip(specs, self.exported.graph.output_node().args[0], strict=True))
         outputs = [each for spec, each in returned if spec.kind == OutputKind.USER_OUTPUT]
         result = tuple(self.operand(each) for each in outputs if isinstance(_example(each), torch.Tensor))
+        changed = [(self.names[spec.target], each) for spec, each in returned if spec.kind in _STATE]
+        updates = {alias: self._new_value(alias, each) for name, each in changed for alias in self.tree.aliases(name)}
+        refusals.refuse_state(updates, self.tree.weights, self.is_module)
         params = tuple(param for node in inputs if isinstance(param := self.operands.get(node), Var))
         (top,) = self.scopes
-        kept = self.read | self.in_state_dict
+        kept = self.referenced | self.in_state_dict | updates.keys()
+        attrs = top.attrs | ({"updates": tuple(updates)} if updates else {})
         weights = {name: each for name, each in self.tree.weights.items() if name in kept}
         return Program(
-            {ENTRY: Function(params, top.body, result, top.attrs)},
+            {ENTRY: Function(params, top.body, (*result, *updates.values()), attrs)},
             weights,
             signature.input_structure(self.exported, list(map(_example, inputs))),
             signature.output_structure(self.exported, list(map(_example, outputs))),
@@ -106,6 +120,15 @@ class _Recorder(NodeReader):
             frozenset(weights.keys() - self.in_state_dict),
             self.tree.modules,
         )
+
+    def _new_value(self, name: str, node: Node) -> Value:
+        value, old = self.operand(node), Constant(self.tree.weights[name]).type
+        if value.type != old:
+            raise Error(
+                f"the model changes {name!r} from {old} to {value.type}, but state must keep its type and shape"
+            )
+        assert isinstance(value, Value)
+        return value
 
     def _read_placeholders(self) -> list[Node]:
         inputs = []
@@ -124,7 +147,7 @@ class _Recorder(NodeReader):
             return super().operand_of(node)
         scope = self.scopes[-1]
         path = self.tree.weight_seen_from(scope.module, self.weight_nodes[node])
-        self.read.add(path)
+        self.referenced.add(path)
         type = type_from_fake(_example(node), self.symbols)
         scope.body.append(Call(type, path.rpartition(".")[2], REFERENCE, (), {"path": path}, Span(scope.module)))
         return scope.body[-1]
@@ -133,10 +156,9 @@ class _Recorder(NodeReader):
         scope = self.scopes[-1]
         span = Span(scope.module, *source_line(node), as_method=is_spelled_as_method(node))
         if node.target is not MARK:
-            if call := self.call(node, span):
-                call.name = node.name
-                self.operands[node] = call
-                scope.body.append(call)
+            builder = Builder(span)
+            builder.body = scope.body
+            self.read(node, builder)
             return
         number, tensors = self.operand(node.args)
         if number != END:

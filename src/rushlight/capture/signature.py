@@ -57,11 +57,11 @@ def _leaf(example: Any) -> Structure:
 
 
 def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
-    """A Dimension for each of the graph's symbols, whether the inputs set it or the data does."""
+    """A Dimension for each symbol in the shapes of the inputs."""
     found: dict[sympy.Symbol, Dimension] = {}
-    for node in exported.graph.nodes:
+    for node in exported.graph.find_nodes(op="placeholder"):
         example = node.meta.get("val")
-        if node.op == "placeholder" and isinstance(example, torch.Tensor):
+        if isinstance(example, torch.Tensor):
             shape: tuple[object, ...] = example.shape
             for size in (size.node for size in shape if isinstance(size, torch.SymInt)):
                 for symbol in sorted(size.expr.free_symbols - found.keys(), key=str):
@@ -69,6 +69,4 @@ def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
                     high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)
                     hint = int(size.shape_env.backed_var_to_val[symbol])
                     found[symbol] = Dimension(f"n{len(found)}", max(int(bounds.lower), 1), high, hint)
-        for symbol in node.meta.get("unbacked_bindings") or ():
-            found[symbol] = Dimension(f"u{len(found)}", 0, None, 2)
     return found

@@ -8,8 +8,9 @@ from rich.table import Column, Table
 from typer import Argument, Option
 
 from rushlight.cli.console import out
+from rushlight.cli.run import EntryName
 from rushlight.loader.folder import reading
-from rushlight.loader.library import check_threads, forward_entry
+from rushlight.loader.library import Library, check_threads
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
 
@@ -19,13 +20,14 @@ _SECONDS = 1.0
 def bench(
     folder: Annotated[Path, Argument(help="A folder that build wrote.")],
     threads: Annotated[int, Option(help="Must be 1.")] = 1,
+    name: EntryName = None,
 ) -> None:
     """Measure a library's latency, in total and by module."""
     check_threads(threads)
     with reading(folder) as manifest:
-        entry = forward_entry(folder, manifest)
+        entry = Library(folder, manifest).entry(name)
         inputs = made_up_inputs(entry.description)
-        by_step = step_times(folder, manifest, inputs, _SECONDS)
+        by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS)
     total = latency(entry, inputs, _SECONDS)
     out.print(_by_module(entry.description["steps"], by_step), soft_wrap=False)
     out.print(f"\nLatency: {format_seconds(total)} in total (median, one thread, called from Python)")

@@ -17,6 +17,10 @@ Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAM
 Shapes = Annotated[
     list[str] | None, Option("--shape", help="An hf: model's input shape, as in input_ids=1x64. Repeat for each input.")
 ]
+Dynamic = Annotated[
+    list[str] | None,
+    Option(metavar="[INPUT:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x:0=16. With no INPUT, in every input."),
+]
 
 
 def build(
@@ -25,10 +29,12 @@ def build(
     name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
     target: Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")] = "native",
     shapes: Shapes = None,
+    dynamic: Dynamic = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
     with _progress() as progress:
         progress("Loading PyTorch")
+        from rushlight.capture.dynamic_axes import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.build import build_folder, check_options, why_not_runnable
         from rushlight.driver.trace import trace_through
@@ -36,9 +42,10 @@ def build(
 
         chosen = check_options(folder, name, target)
         progress("Tracing")
-        program = trace_through(STRUCTURE, model, shapes=parse_shapes(shapes or []))
-        manifest, _ = build_folder(program, folder, name, chosen, progress)
-    out.print(summary(folder, manifest, why_not_runnable(program, chosen)))
+        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+        programs = {"forward": trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)}
+        manifest, _ = build_folder(programs, folder, name, chosen, progress)
+    out.print(summary(folder, manifest, why_not_runnable(programs, chosen)))
 
 
 def summary(folder: Path, manifest: Manifest, obstacle: str | None) -> str:
@@ -46,7 +53,8 @@ def summary(folder: Path, manifest: Manifest, obstacle: str | None) -> str:
     rows = {
         "code size": format_bytes(manifest["code_bytes"]),
         "weights": format_bytes(manifest["weights_bytes"]),
-        "workspace": format_bytes(manifest["memory_bytes"]),
+        "workspace": format_bytes(manifest["memory_bytes"] - manifest["state_bytes"]),
+        **({"state": format_bytes(manifest["state_bytes"])} if manifest["state_bytes"] else {}),
         "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against PyTorch",
     }
     lines = [f"  {label:<10} {figure}" for label, figure in rows.items()]

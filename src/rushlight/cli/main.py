@@ -2,8 +2,11 @@
 
 import sys
 import traceback
+import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -13,7 +16,7 @@ from rushlight.cli.console import err
 from rushlight.cli.run import run
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
-from rushlight.errors import Error, first_line
+from rushlight.errors import Error, Note, first_line
 
 app = typer.Typer(
     help="Compiles a PyTorch model into a tiny, fast C library.",
@@ -27,7 +30,8 @@ for command in (build, run, bench, show):
 
 def main() -> None:
     try:
-        with stopping_on_signals():
+        with stopping_on_signals(), warnings.catch_warnings():
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
             app(prog_name="rushlight")
     except Stopped as stopped:
         _fail(f"interrupted by {stopped.signal.name}", 128 + stopped.signal)
@@ -41,6 +45,13 @@ def main() -> None:
             f"{first_line(error)} ({Path(frame.filename).name}:{frame.lineno})\n"
             "This is probably a fault in rushlight. The same call from Python shows all of the stack."
         )
+
+
+def _show_warning(otherwise: Callable[..., None], message: object, *where: Any, **more: Any) -> None:
+    if isinstance(message, Note):
+        err.print(f"note: {message}")
+    else:
+        otherwise(message, *where, **more)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

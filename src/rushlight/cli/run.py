@@ -8,17 +8,20 @@ from typer import Argument, Option
 from rushlight.cli.arrays import read_array, write_arrays
 from rushlight.cli.console import out
 from rushlight.loader.folder import reading
-from rushlight.loader.library import forward_entry
+from rushlight.loader.library import Library
+
+EntryName = Annotated[str | None, Option("--entry", help="The entry point, if not forward.")]
 
 
 def run(
     folder: Annotated[Path, Argument(help="A folder that build wrote.")],
     output: Annotated[Path, Option("-o", metavar="OUT.npz", help="The .npz file to write: arr_0, arr_1 and so on.")],
     inputs: Annotated[list[Path] | None, Argument(help="A .npy file for each input tensor, in order.")] = None,
+    name: EntryName = None,
 ) -> None:
     """Run a library on arrays, and save its outputs in order."""
     with reading(folder) as manifest:
-        entry = forward_entry(folder, manifest)
+        entry = Library(folder, manifest).entry(name)
     results = entry.run([read_array(path) for path in inputs or []])
     write_arrays(output, results)
     for number, (port, result) in enumerate(zip(entry.description["outputs"], results, strict=True)):

@@ -3,13 +3,14 @@
 import ctypes
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rushlight.driver.compile import compile_program
 from rushlight.driver.divergence import explain_divergence
+from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging
 from rushlight.driver.self_check import MismatchError, self_check
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
@@ -17,9 +18,10 @@ from rushlight.emit.interface import interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error
 from rushlight.ir.binding import imported_functions
+from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
-from rushlight.loader.library import Library, forward_entry
+from rushlight.loader.library import Library
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.toolchain.targets import Target, find_target
 
@@ -31,32 +33,37 @@ def build(
     name: str = "model",
     target: str = "native",
     dynamic_shapes: Any = None,
-    entries: None = None,
+    entries: Mapping[str, Any] | None = None,
     quantize: None = None,
     calibration: None = None,
 ) -> Library:
     """Compiles a model into the folder `out`, checks it against PyTorch, and loads it.
 
-    With no `out`, the library lives only as long as the object that is returned.
+    With no `out`, the library lives only as long as the object that is returned. `entries` gives example inputs for
+    further methods of the model, by name.
     """
-    for option, value in {"entries": entries, "quantize": quantize, "calibration": calibration}.items():
+    for option, value in {"quantize": quantize, "calibration": calibration}.items():
         if value is not None:
-            raise Error(f"{option} is not supported: a library has one entry, forward, and computes in float32")
+            raise Error(f"{option} is not supported: a library computes in float32")
     chosen = check_options(None if out is None else Path(out), name, target)
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
-        program = trace(model_or_program, inputs, dynamic_shapes)
-        if obstacle := why_not_runnable(program, chosen):
+        if entries is None:
+            programs = {ENTRY: trace(model_or_program, inputs, dynamic_shapes)}
+        else:
+            programs = trace_entries(model_or_program, inputs, entries, dynamic_shapes)
+        if obstacle := why_not_runnable(programs, chosen):
             raise Error(f"the library could not be loaded, as {obstacle}. `rushlight build` can still build it")
-        _, library = build_folder(program, Path(scratch if out is None else out), name, chosen)
+        _, library = build_folder(programs, Path(scratch if out is None else out), name, chosen)
     assert library
     return library
 
 
-def why_not_runnable(program: Program, target: Target) -> str | None:
+def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | None:
     """Why a library could not be loaded in this process, and so not be checked either."""
     if not target.runs_here():
         return f"this processor lacks {target.isa.name}"
-    missing = [name for name in imported_functions(program) if not hasattr(ctypes.CDLL(None), name)]
+    imported = (name for program in programs.values() for name in imported_functions(program))
+    missing = [name for name in imported if not hasattr(ctypes.CDLL(None), name)]
     if missing:
         return f"it imports {', '.join(missing)}: give bind the source, or load its library with ctypes.RTLD_GLOBAL"
     return None
@@ -72,26 +79,33 @@ def check_options(folder: Path | None, name: str, target: str) -> Target:
 
 
 def build_folder(
-    program: Program, folder: Path, name: str, target: Target, progress: Callable[[str], None] = lambda stage: None
+    programs: Mapping[str, Program],
+    folder: Path,
+    name: str,
+    target: Target,
+    progress: Callable[[str], None] = lambda stage: None,
 ) -> tuple[Manifest, Library | None]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
-    if program.examples is None:
+    if any(program.examples is None for program in programs.values()):
         raise Error("there are no example inputs to check the library on: pass inputs=(x, ...), or export with them")
-    interface = interface_of(program, name)
+    interfaces = {entry: interface_of(program, name, entry) for entry, program in programs.items()}
     with _writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
-        optimized = run_passes(program, OPTIMIZE)
+        optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
         progress("Compiling")
-        manifest, library = compile_program(optimized, interface, target, stage) | {"error": None}, None
-        if not why_not_runnable(program, target):
+        entries = [(interfaces[entry], program) for entry, program in optimized.items()]
+        manifest, library = compile_program(entries, target, stage) | {"error": None}, None
+        if not why_not_runnable(programs, target):
+            library = Library(stage, manifest)  # Once it is published, another build may replace it.
             progress("Checking against PyTorch")
             try:
-                manifest["error"] = self_check(program, interface.dimensions, forward_entry(stage, manifest))
+                manifest["error"] = self_check(programs, library)
             except MismatchError as mismatch:
                 progress("Finding where it diverges")
-                where = explain_divergence(program, optimized, interface, target, mismatch.trial)
+                entry = mismatch.trial.entry
+                where = explain_divergence(programs, optimized[entry], interfaces[entry], target, mismatch.trial)
                 raise Error(f"{mismatch}\n{where} {mismatch.trial.advice}".strip()) from None
-            library = Library(stage, manifest)  # Once it is published, another build may replace it.
+            library.reset()
         publish(stage, folder, manifest)
     return manifest, library
 

@@ -1,5 +1,6 @@
-"""An optimized function to the files of a library."""
+"""Optimized programs to the files of a library."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rushlight.emit.interface import Interface
@@ -7,17 +8,40 @@ from rushlight.emit.library import emit_library
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
+from rushlight.ops.state import plan_state
 from rushlight.plan.steps import Extern
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
 
 
-def compile_program(program: Program, interface: Interface, target: Target, folder: Path) -> Manifest:
+def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path) -> Manifest:
     """Writes every file but the manifest, which it returns."""
-    plan = lower(program.entry)
-    emitted = emit_library(plan, interface, target.isa, folder)
-    compile_library(folder, interface.name, target, any(isinstance(step.kernel, Extern) for step in plan.steps))
-    forward = {
+    name = entries[0][0].name
+    programs = [program for _, program in entries]
+    changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
+    state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
+    plans = [(interface, lower(program.entry, program.functions, state)) for interface, program in entries]
+    emitted = emit_library(plans, target.isa, folder, reset)
+    compile_library(
+        folder, name, target, any(isinstance(step.kernel, Extern) for _, plan in plans for step in plan.steps)
+    )
+    return {
+        "name": name,
+        "target": {"architecture": target.architecture, "isa": target.isa.name},
+        "fingerprint": emitted.fingerprint.hex(),
+        "code_bytes": (folder / f"lib{name}.so").stat().st_size,
+        "weights_bytes": emitted.weights_bytes,
+        "memory_bytes": emitted.memory_bytes,
+        "state_bytes": sum(view.count * view.dtype.itemsize for view in state.values()),
+        "entries": {
+            interface.entry: _describe(interface, program) | {"steps": emitted.steps[interface.entry]}
+            for interface, program in entries
+        },
+    }
+
+
+def _describe(interface: Interface, program: Program) -> dict[str, object]:
+    return {
         "dimensions": [
             {"name": each.name, "min": each.low, "max": each.high, "example": each.example}
             for each in interface.dimensions
@@ -26,14 +50,4 @@ def compile_program(program: Program, interface: Interface, target: Target, fold
         "outputs": [port.description() for port in interface.outputs],
         "input_structure": program.input_structure,
         "output_structure": program.output_structure,
-        "steps": emitted.steps,
-    }
-    return {
-        "name": interface.name,
-        "target": {"architecture": target.architecture, "isa": target.isa.name},
-        "fingerprint": emitted.fingerprint.hex(),
-        "code_bytes": (folder / f"lib{interface.name}.so").stat().st_size,
-        "weights_bytes": emitted.weights_bytes,
-        "memory_bytes": emitted.memory_bytes,
-        "entries": {"forward": forward},
     }

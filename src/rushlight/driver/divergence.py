@@ -10,20 +10,24 @@ import torch
 
 from rushlight import accuracy
 from rushlight.driver.compile import compile_program
-from rushlight.driver.self_check import Trial, oracle
+from rushlight.driver.self_check import Programs, Trial, oracle, state_before
 from rushlight.driver.trace_divergence import Traced, first_wrong_module
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
-from rushlight.ir.nodes import ITEM, Call, Function, Span, values_in
+from rushlight.ir.nodes import ITEM, Call, Function, Span
 from rushlight.ir.program import Program
 from rushlight.ir.types import TensorType
-from rushlight.loader.library import forward_entry
+from rushlight.loader.library import Library
 from rushlight.passes.freeze import freeze
 from rushlight.toolchain.targets import Target
 
 
-def explain_divergence(program: Program, optimized: Program, interface: Interface, target: Target, trial: Trial) -> str:
-    flat = freeze(program)
+def explain_divergence(
+    programs: Programs, optimized: Program, interface: Interface, target: Target, trial: Trial
+) -> str:
+    program = programs[trial.entry]
+    weights = {**program.weights, **state_before(programs, trial)}
+    flat, optimized = freeze(replace(program, weights=weights)), replace(optimized, weights=weights)
     traced: Traced = {}
     steps = set(flat.entry.body)
 
@@ -35,12 +39,13 @@ def explain_divergence(program: Program, optimized: Program, interface: Interfac
         outputs = flat.run(trial.inputs, record)
     except Error as error:
         return f"The traced graph cannot run these inputs: {error}"
-    expected = oracle(program, trial)
+    expected = oracle(programs, trial)
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
-        span = first_wrong_module(program, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
+        span = first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
             f"It first diverges in {span}, which did not do the same when traced as when run. "
-            "Look there for randomness, Python state that changes between calls, or a branch on exporting or on a size."
+            "Look there for randomness, a branch on exporting or on a size, or Python state that changes between "
+            "calls, which belongs in a registered buffer."
         )
     step = _first_wrong_step(optimized, interface, target, traced, trial)
     span = step.span if step else _first_wrong_output(flat, [], [])
@@ -54,7 +59,7 @@ def explain_divergence(program: Program, optimized: Program, interface: Interfac
 
 
 def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequence[Any]) -> Span:
-    results = list(values_in(flat.entry.result))
+    results = flat.outputs
     pairs = zip(results, outputs, expected, strict=False)
     wrong = [value for value, found, wanted in pairs if accuracy.error(found, wanted) > accuracy.LIMIT]
     return next((value.span for value in wrong + results if isinstance(value, Call)), Span())
@@ -69,10 +74,11 @@ def _first_wrong_step(
     probes = [call for call in entry.body if isinstance(call.type, TensorType) and call.name in by_name]
     ports = [Port(call.name, f"out_{number}", call.tensor_type) for number, call in enumerate(probes)]
     probed = optimized.with_entry(Function(entry.params, entry.body, tuple(probes)))
+    probed = replace(probed, shared_state=optimized.shared_state.union(optimized.updates))
     with tempfile.TemporaryDirectory() as folder:
-        manifest = compile_program(probed, replace(interface, outputs=ports), target, Path(folder))
+        manifest = compile_program([(replace(interface, outputs=ports), probed)], target, Path(folder))
         try:
-            results = forward_entry(Path(folder), manifest).run(trial.inputs)
+            results = Library(Path(folder), manifest).entry(trial.entry).run(trial.inputs)
         except Error:
             return None
     for call, result in zip(probes, results, strict=True):

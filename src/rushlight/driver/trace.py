@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from rushlight.capture.dynamic_axes import DynamicAxes
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
@@ -36,19 +37,26 @@ def trace_through(
 ) -> Program:
     """Captures a model and runs the passes. A Program has been through those of STRUCTURE already."""
     with ONE_THREAD_AT_A_TIME:
-        source = _open(model, inputs, shapes)
+        return trace_source(passes, open_model(model, inputs, shapes), dynamic_shapes)
+
+
+def trace_source(passes: Mapping[str, Pass], source: Source, dynamic_shapes: Any, method: str | None = None) -> Program:
+    with ONE_THREAD_AT_A_TIME:
         if isinstance(source.model, Program):
             if dynamic_shapes is not None:
                 raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
             program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
         else:
-            program = capture(replace(source, kwargs=_in_signature_order(source)), dynamic_shapes)
+            source = replace(source, kwargs=_in_signature_order(source, method))
+            if isinstance(dynamic_shapes, DynamicAxes):
+                dynamic_shapes = dynamic_shapes.for_export(source)
+            program = capture(source, dynamic_shapes, method)
         if source.args is not None and isinstance(source.model, Program | ExportedProgram):
             program = replace(program, examples=tuple(program.bind(source.args, source.kwargs)))
         return run_passes(program, passes)
 
 
-def _open(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | None) -> Source:
+def open_model(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | None = None) -> Source:
     if isinstance(model, str | os.PathLike):
         source = open_source(model, shapes)
     elif isinstance(model, ExportedProgram) and model.example_inputs is not None:
@@ -65,9 +73,9 @@ def _open(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | None)
     return source
 
 
-def _in_signature_order(source: Source) -> dict[str, object]:
+def _in_signature_order(source: Source, method: str | None) -> dict[str, object]:
     """Keyword inputs take the order of the model's parameters, so that they can be passed by position too."""
     names: list[str] = []
     with suppress(TypeError, ValueError):  # An exported or built-in model has no signature.
-        names += inspect.signature(getattr(source.model, "forward", source.model)).parameters
+        names += inspect.signature(getattr(source.model, method or "forward", source.model)).parameters
     return {name: source.kwargs[name] for name in (*names, *source.kwargs) if name in source.kwargs}

@@ -7,18 +7,18 @@ import torch
 
 from rushlight import accuracy
 from rushlight.capture.eager import EagerModel, Observation
-from rushlight.driver.self_check import Trial
+from rushlight.driver.self_check import Programs, Trial, eager_calls_before
 from rushlight.ir.nodes import Call, Function, Span, values_in
-from rushlight.ir.program import Program
 
 Traced = dict[Call, torch.Tensor]
 
 
-def first_wrong_module(program: Program, flat: Function, traced: Traced, trial: Trial) -> Span | None:
+def first_wrong_module(programs: Programs, flat: Function, traced: Traced, trial: Trial) -> Span | None:
     """`traced` holds the result of each call in `flat`. The two runs share no names, so tensors pair up by value."""
+    program = programs[trial.entry]
     if not isinstance(program.eager, EagerModel):
         return None
-    eager = program.eager.observe(*trial.inputs, earlier_calls=trial.earlier_calls)
+    eager = program.eager.observe(*trial.inputs, earlier=eager_calls_before(programs, trial))
     known = [*traced.values(), *trial.inputs, *program.weights.values()]
     computed = [tensor for tensors in eager.by_line.values() for tensor in tensors]
     for span, outputs in eager.module_outputs:

@@ -1,20 +1,28 @@
 """Everything in a built folder that is not the compiler's output."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
 from rushlight import weights_file
+from rushlight.emit.entry import entry_function
 from rushlight.emit.example import example_source
 from rushlight.emit.header import header_source
 from rushlight.emit.interface import Interface
 from rushlight.emit.source import library_source
-from rushlight.emit.step_table import StepTable
+from rushlight.emit.step_table import Slots, StepTable
+from rushlight.emit.template import fill
+from rushlight.emit.text import indented
 from rushlight.plan.memory import ALIGNMENT, place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.weights import place_weights
 from rushlight.toolchain.targets import InstructionSet
+
+_NO_RESET = (
+    "int {name}_reset({name}_context *context) {{ return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }}"
+)
 
 
 @dataclass(frozen=True)
@@ -22,33 +30,56 @@ class Emitted:
     fingerprint: bytes
     weights_bytes: int
     memory_bytes: int
-    steps: list[dict[str, Any]]
+    steps: dict[str, list[dict[str, Any]]]  # by entry
 
 
-def emit_library(plan: Plan, interface: Interface, isa: InstructionSet, folder: Path) -> Emitted:
-    """Writes NAME.h, NAME.c, NAME.weights and example.c."""
-    weights, workspace = place_weights(plan), place_workspace(plan)
-    table = StepTable(plan, weights, workspace)
+def emit_library(
+    entries: Sequence[tuple[Interface, Plan]], isa: InstructionSet, folder: Path, reset: Plan | None = None
+) -> Emitted:
+    """Writes NAME.h, NAME.c, NAME.weights and example.c. `reset` gives the state its initial values."""
+    interfaces = [interface for interface, _ in entries]
+    name, has_state = interfaces[0].name, reset is not None and bool(reset.body)
+    if reset and has_state:
+        entries = [*entries, (Interface(name, [], [], [], "reset"), reset)]
+    weights, table = place_weights(plan for _, plan in entries), StepTable()
+    workspaces = [place_workspace(plan) for _, plan in entries]
+    memory_bytes = max(each.size for each in workspaces) + ALIGNMENT  # The library aligns whatever it is given.
+    functions = [
+        "\n".join(entry_function(interface, plan, table, Slots(plan, weights, workspace)))
+        for (interface, plan), workspace in zip(entries, workspaces, strict=True)
+    ]
     # Steps count too, for models that have no weights. Comments, names and the instruction set do not.
-    encoded = "".join(line for line in table.lines if not line.startswith("/*"))
-    nests = repr([*table.kernels, *table.activations])
-    fingerprint = hashlib.sha256(weights.digest + (encoded + nests).encode()).digest()[:16]
-    memory_bytes = workspace.size + ALIGNMENT  # The library aligns whatever it is given.
+    nests = repr([*table.kernels, *table.activations]).encode()
+    fingerprint = hashlib.sha256(weights.digest + table.encoded + nests).digest()[:16]
 
-    name, magic = interface.name, weights_file.header(weights.size, fingerprint)
-    header = header_source(interface, weights.size, memory_bytes)
+    entry_points = fill(
+        "entry_points.c",
+        name=name,
+        weights_header=", ".join(map(str, weights_file.header(weights.size, fingerprint))),
+        steps="\n".join(indented(table.lines)),
+        alignment=ALIGNMENT,
+        initial_status=f"{name}_reset(context)" if has_state else "RL_OK",
+        entries="\n\n".join(functions if has_state else [*functions, _NO_RESET.format(name=name)]),
+    )
+    header = header_source(interfaces, weights.size, memory_bytes)
     sources = {
         f"{name}.h": header,
-        f"{name}.c": library_source(interface, header, table, isa, magic),
-        "example.c": example_source(interface),
+        f"{name}.c": library_source(header, table, entry_points, isa),
+        "example.c": example_source(interfaces[0]),
     }
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
-    return Emitted(fingerprint, weights.size, memory_bytes, [_describe(step, table) for step in plan.steps])
+    steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
+    return Emitted(fingerprint, weights.size, memory_bytes, steps)
 
 
 def _describe(step: Step, table: StepTable) -> dict[str, Any]:
     """A source file goes by its name alone, so that a built folder is the same wherever it was made."""
     span = replace(step.span, file=PurePath(step.span.file).name)
-    return {"kernel": table.kernel_name(step.kernel), "operator": step.operator, **vars(span)}
+    return {
+        "kernel": table.kernel_name(step.kernel),
+        "operator": step.operator,
+        "place": table.starts[id(step)],
+        **vars(span),
+    }

@@ -23,9 +23,13 @@ def formula(size: Size) -> Formula:
     return [_OPERATORS[type(size).__name__], *map(formula, size.args)]
 
 
-def formula_in_c(formula: Formula) -> str:
+def size_in_c(size: Size) -> str:
+    return _formula_in_c(formula(size))
+
+
+def _formula_in_c(formula: Formula) -> str:
     if not isinstance(formula, list):
         return f"(rl_size){formula}"
     operator, *operands = formula
     template = {"add": "({} + {})", "multiply": "({} * {})"}.get(operator, f"rl_{operator}({{}}, {{}})")
-    return reduce(template.format, map(formula_in_c, operands))
+    return reduce(template.format, map(_formula_in_c, operands))

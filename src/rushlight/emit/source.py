@@ -6,14 +6,10 @@ from collections.abc import Iterator
 from rushlight import kernels
 from rushlight.emit.expressions import as_vector, statements
 from rushlight.emit.externs import extern_kernel, extern_sources
-from rushlight.emit.interface import Interface
 from rushlight.emit.loops import nest_kernel
-from rushlight.emit.sizes import formula, formula_in_c
 from rushlight.emit.step_table import StepTable
-from rushlight.emit.template import fill
 from rushlight.emit.text import block, indented
 from rushlight.kernels import Kernel
-from rushlight.plan.memory import ALIGNMENT
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Extern
 from rushlight.toolchain.targets import InstructionSet
@@ -39,8 +35,7 @@ class _Headers:
         return "".join(self.paste(known[name]) for name in re.findall(r"\brl_\w+", generated) if name in known)
 
 
-def library_source(interface: Interface, header: str, table: StepTable, isa: InstructionSet, magic: bytes) -> str:
-    """`magic` is how the library's own weights file begins."""
+def library_source(header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
     headers = _Headers()
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
@@ -57,7 +52,7 @@ def library_source(interface: Interface, header: str, table: StepTable, isa: Ins
         *(extern_kernel(name, extern) for name, extern in externs.items()),
         "\n".join(_dispatch(table)) + "\n",
         headers.paste("runtime.h"),
-        _entry_points(interface, table, magic),
+        entry_points,
         *extern_sources(externs.values()),
     ]
     return "\n".join(part for part in parts if part)
@@ -115,22 +110,3 @@ def _dispatch(table: StepTable) -> Iterator[str]:
     body = block("switch (kernel)", cases) if cases else ["(void)kernel, (void)a, (void)begin, (void)end;"]
     head = "static int rl_dispatch(rl_size kernel, const rl_arguments *a, rl_size begin, rl_size end)"
     yield from block(head, [*body, "return RL_OK;"])
-
-
-def _entry_points(interface: Interface, table: StepTable, magic: bytes) -> str:
-    ports = [*interface.inputs, *interface.outputs]
-    checks = [f"if (!{port.identifier}) return RL_BAD_ARGUMENT;" for port in ports if port.type.count != 0]
-    checks += [f"if ({d.name} < {d.low} || {d.name} > {d.high}) return RL_BAD_SIZE;" for d in interface.dimensions]
-    slots = [f"(uintptr_t){each}" for each in ("context->weights", "context->memory", *(p.identifier for p in ports))]
-    for base, size in table.computed:
-        slots.append(f"{'' if base is None else slots[base] + ' + '}(uintptr_t){formula_in_c(formula(size))}")
-    body = [*checks, "const uintptr_t slots[] = {", *indented(f"{slot}," for slot in slots), "};"]
-    return fill(
-        "entry_points.c",
-        name=interface.name,
-        weights_header=", ".join(map(str, magic)),
-        steps="\n".join(indented(table.lines)),
-        alignment=ALIGNMENT,
-        forward=interface.forward(),
-        body="\n".join(indented(body)),
-    )

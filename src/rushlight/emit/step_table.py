@@ -1,7 +1,8 @@
 """The Plan's steps as a table of bytes. kernels/runtime.h reads it and describes the encoding."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import PurePath
 
 import numpy as np
@@ -17,6 +18,8 @@ from rushlight.plan.weights import Weights
 
 WEIGHTS_SLOT, WORKSPACE_SLOT = 0, 1
 
+Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic size) to the slot that holds their sum
+
 
 def _number(value: int) -> Iterator[int]:
     while value >= 0x80:
@@ -25,48 +28,64 @@ def _number(value: int) -> Iterator[int]:
     yield value
 
 
-class StepTable:
-    """Slots are the weights, the workspace, each input, each output, and then `computed`: (base slot, size)."""
+class Slots:
+    """Where one entry's buffers are. The fixed slots are the weights, the memory, each input and each output."""
 
     def __init__(self, plan: Plan, weights: Weights, workspace: Workspace) -> None:
         self.places = {buffer: (WEIGHTS_SLOT, offset) for buffer, offset in weights.offsets.items()}
         self.places |= {buffer: (WORKSPACE_SLOT, offset) for buffer, offset in workspace.offsets.items()}
         callers = [*plan.inputs, *plan.outputs]
         self.places |= {view.buffer: (slot, 0) for slot, view in enumerate(callers, WORKSPACE_SLOT + 1)}
-        self._first_computed = WORKSPACE_SLOT + 1 + len(callers)
-        self.computed: dict[tuple[int | None, Size], int] = {}
+        self.fixed = WORKSPACE_SLOT + 1 + len(callers)
+
+    def address(self, view: View) -> tuple[int, Size]:
+        slot, start = self.places[view.buffer]
+        return slot, simplified(start + view.offset * view.dtype.itemsize)
+
+
+class StepTable:
+    """The runs of steps of every entry point. `starts` has the place of each step, by its `id`."""
+
+    def __init__(self) -> None:
         self.activations: dict[Activation, int] = {}
         self.kernels: dict[Kernel | Nest | Extern, int] = {}
-        self.lines = [line for step in plan.steps for line in self._step(step)]
+        self.lines: list[str] = []
+        self.encoded = bytearray()
+        self.starts: dict[int, int] = {}
 
     def kernel_name(self, kernel: Kernel | Nest | Extern) -> str:
         if isinstance(kernel, Kernel):
             return kernel.name
         return f"rl_{'loop' if isinstance(kernel, Nest) else 'extern'}{self.kernels[kernel]}"
 
-    def _step(self, step: Step) -> Iterator[str]:
-        number = self.kernels.setdefault(step.kernel, len(self.kernels) + 1)
-        encoded = [*_number(number), *self._argument(step.work), *_number(len(step.arguments))]
-        encoded += [byte for argument in step.arguments.values() for byte in self._argument(argument)]
-        where = f"{step.span.module or 'model'} ({PurePath(step.span.file).name}:{step.span.line})"
-        yield comment(f"{where}: {step.operator} by {self.kernel_name(step.kernel)}")
-        yield from textwrap.wrap(", ".join(map(str, encoded)) + ",", 112)
+    def add_run(self, steps: Sequence[Step], slots: Slots) -> tuple[int, Computed]:
+        """Where the run starts, and the further slots that must be computed ahead of it."""
+        start, computed = len(self.encoded), Computed()
+        for step in steps:
+            number = self.kernels.setdefault(step.kernel, len(self.kernels) + 1)
+            work, *arguments = (self._argument(each, slots, computed) for each in (step.work, *step.arguments.values()))
+            where = f"{step.span.module or 'model'} ({PurePath(step.span.file).name}:{step.span.line})"
+            self.lines.append(comment(f"{where}: {step.operator} by {self.kernel_name(step.kernel)}"))
+            self.starts[id(step)] = len(self.encoded)
+            self._append([*_number(number), *work, *_number(len(arguments)), *chain(*arguments)])
+        self._append([0])
+        return start, computed
 
-    def _argument(self, argument: Argument) -> Iterator[int]:
-        slot, value = self._slot_and_value(argument)
+    def _append(self, encoded: list[int]) -> None:
+        self.encoded += bytes(encoded)
+        self.lines += textwrap.wrap(", ".join(map(str, encoded)) + ",", 112)
+
+    def _argument(self, argument: Argument, slots: Slots, computed: Computed) -> list[int]:
+        slot, value = slots.address(argument) if isinstance(argument, View) else (None, self._value(argument))
         if not isinstance(value, int):
-            slot, value = self.computed.setdefault((slot, value), self._first_computed + len(self.computed)), 0
-        yield from _number((~value << 2 | 2 if value < 0 else value << 2) | (slot is not None))
-        if slot is not None:
-            yield from _number(slot)
+            slot, value = computed.setdefault((slot, value), slots.fixed + len(computed)), 0
+        code = _number((~value << 2 | 2 if value < 0 else value << 2) | (slot is not None))
+        return [*code, *(() if slot is None else _number(slot))]
 
-    def _slot_and_value(self, argument: Argument) -> tuple[int | None, Size]:
-        if isinstance(argument, View):
-            slot, start = self.places[argument.buffer]
-            return slot, simplified(start + argument.offset * argument.dtype.itemsize)
+    def _value(self, argument: Size | float | Activation | None) -> Size:
         if isinstance(argument, Activation):
-            return None, self.activations.setdefault(argument, len(self.activations) + 1)
+            return self.activations.setdefault(argument, len(self.activations) + 1)
         if isinstance(argument, float):
             with np.errstate(over="ignore"):
-                return None, int(np.float32(argument).view(np.int32))
-        return None, 0 if argument is None else simplified(argument)
+                return int(np.float32(argument).view(np.int32))
+        return 0 if argument is None else simplified(argument)

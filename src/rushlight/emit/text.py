@@ -34,6 +34,14 @@ def check_name(name: str) -> None:
         raise Error(f"the name {name!r} is taken by the generated code: choose another")
 
 
+def check_entry_name(name: object) -> None:
+    """It ends the name of a C function, and must keep clear of the header's other names."""
+    if not isinstance(name, str) or not re.fullmatch(rf"[A-Za-z0-9_]{{1,{_LONGEST_NAME}}}", name):
+        raise Error(f"the entry {name!r} cannot name a C function: use ASCII letters, digits and underscores")
+    if re.fullmatch("init|reset|context|OK|BAD_.*|.*_BYTES|H_INCLUDED", name):
+        raise Error(f"the entry {name!r} is taken by the generated code: give the method another name")
+
+
 def comment(text: str) -> str:
     """Escapes whatever could end the comment, open another, splice a line or upset a compiler."""
     escaped = text.encode("unicode_escape").decode("ascii")

@@ -1,14 +1,40 @@
-"""Drops the calls that no output depends on. Captured calls are functional, so nothing else can observe them."""
+"""Drops the calls that no output depends on. Captured calls are functional, so little else can observe them."""
 
-from rushlight.ir.nodes import Function, Value
-from rushlight.ir.types import NumberType
-from rushlight.ir.walk import opened, reads
+from collections.abc import Mapping
+
+import torch
+
+from rushlight.ir.nodes import REQUIRE, Call, Function, Global, Value
+from rushlight.ir.sizes import Dimension, dimensions_in
+from rushlight.ir.types import NumberType, Type, sizes_in
+from rushlight.ir.walk import opened, operands, reads
+
+aten = torch.ops.aten
+_CHECKS = (REQUIRE, aten._assert_async.default, aten._assert_async.msg, aten._linalg_check_errors.default)
 
 
-def without_dead_code(function: Function) -> Function:
-    live: set[Value] = set(opened(function.result))
+def without_dead_code(function: Function, functions: Mapping[str, Function] | None = None) -> Function:
+    """`functions` shows what the calls of global functions do."""
+    live: set[Value] = {*opened(function.result), *_with_effects(function, functions or {})}
     for call in reversed(function.body):
-        # A number read from a tensor is used by name in later sizes, where no edge shows it.
-        if call in live or isinstance(call.type, NumberType):
-            live.update([call], reads(call))
+        if call in live:
+            live.update(reads(call))
     return function.with_body([call for call in function.body if call in live], function.result)
+
+
+def _with_effects(function: Function, functions: Mapping[str, Function]) -> list[Call]:
+    """Checks, and the calls that give a size from the data. Later sizes use it by name, where no edge shows it."""
+    known = {each for param in function.params for each in _sizes_from_data(param.type)}
+    found = []
+    for call in function.body:
+        inner = (functions.get(each.name) if isinstance(each, Global) else each for each in operands(call))
+        given = _sizes_from_data(call.type)
+        is_needed = call.callee in _CHECKS or isinstance(call.type, NumberType) or not given <= known
+        if is_needed or any(isinstance(each, Function) and _with_effects(each, functions) for each in inner):
+            found.append(call)
+        known |= given
+    return found
+
+
+def _sizes_from_data(type: Type) -> set[Dimension]:
+    return {each for size in sizes_in(type) for each in dimensions_in(size) if each.depends_on_data}

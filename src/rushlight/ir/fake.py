@@ -11,18 +11,34 @@ from torch._dynamo.source import ConstantSource
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.utils._sympy.functions import Max, Min
 
 from rushlight.errors import Error, first_line, quietly
 from rushlight.ir.nodes import Operand, Value, map_values
+from rushlight.ir.recurrent_shapes import RECURRENT, empty_results
 from rushlight.ir.schema import invoke
-from rushlight.ir.sizes import Dimension, Size, dimensions_in, simplified, typical
+from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
 
-Symbols = Mapping[sympy.Symbol, Dimension]
+Symbols = Mapping[sympy.Symbol, Size]
 
 
 def size_from_fake(size: Any, symbols: Symbols) -> Size:
-    return size if isinstance(size, int) else simplified(size.node.expr.xreplace(symbols))
+    if isinstance(size, int):
+        return size
+    theirs = _as_number(size.node.expr) if isinstance(size, torch.SymBool) else size.node.expr
+    return simplified(sympy.S(sympy.S(theirs).xreplace(symbols)))
+
+
+def _as_number(condition: sympy.Basic) -> Size:
+    """1 where it holds, else 0."""
+    if isinstance(condition, sympy.And | sympy.Or):
+        return (Min if isinstance(condition, sympy.And) else Max)(*map(_as_number, condition.args))
+    if isinstance(condition, sympy.Not | sympy.Ne | sympy.Lt | sympy.Gt):
+        return 1 - _as_number(~condition)
+    if isinstance(condition, sympy.Eq):
+        return equal(*condition.args)
+    return at_most(condition.lts, condition.gts) if condition.is_Relational else int(bool(condition))
 
 
 def type_from_fake(fake: object, symbols: Symbols) -> Type:
@@ -60,8 +76,11 @@ class FakeWorld:
         for symbol, known in self.symbols.items():
             if known == dimension:
                 return symbol
-        symbol = self.shapes.create_symbol(dimension.example, ConstantSource(dimension.name), DimDynamic.DYNAMIC)
-        if dimension.high is not None:
+        # PyTorch would take an example of 0 or 1 for a constant.
+        symbol = self.shapes.create_symbol(
+            max(dimension.example, 2), ConstantSource(dimension.name), DimDynamic.DYNAMIC
+        )
+        if dimension.high is not None and dimension.high > max(dimension.low, 2):
             self.shapes.constrain_symbol_range(symbol, max(dimension.low, 2), dimension.high)
         self.symbols[symbol] = dimension
         return symbol
@@ -80,7 +99,8 @@ def _infer(operator: OpOverload, types: tuple[Any, ...], attrs: tuple[tuple[str,
         args, fake_attrs = world.fake(types), {name: world.fake(value) for name, value in attrs}
         # Without the Python dispatcher, some of the shape rules in C++ would fix a dynamic size.
         with quietly(), enable_python_dispatcher(), world.mode:
-            return type_from_fake(invoke(operator, args, fake_attrs), world.symbols)
+            result = invoke(operator, args, fake_attrs, empty_results if operator in RECURRENT else None)
+            return type_from_fake(result, world.symbols)
     except Exception as error:  # Operators reject their arguments in every way there is.
         given = ", ".join(map(str, types))
         raise Error(f"{operator} cannot take ({given}): {first_line(error)}") from error

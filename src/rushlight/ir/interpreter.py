@@ -10,10 +10,14 @@ from torch._ops import OpOverload
 from rushlight.errors import Error, first_line
 from rushlight.ir.nodes import (
     ATTRIBUTE,
+    COND,
     FORK,
     ITEM,
     REFERENCE,
+    REQUIRE,
+    SCAN,
     WAIT,
+    WHILE,
     Call,
     Constant,
     Function,
@@ -25,6 +29,31 @@ from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
 from rushlight.ir.walk import free_vars
+
+Tensors = tuple[torch.Tensor, ...]
+Body = Callable[..., Any]
+
+
+def _cond(test: Any, yes: Body, no: Body, args: Tensors) -> Any:
+    return (yes if test else no)(*args, type_args=())
+
+
+def _while_loop(test: Body, body: Body, carried: Tensors, args: Tensors) -> Tensors:
+    while test(*carried, *args, type_args=()):
+        carried = body(*carried, *args, type_args=())
+    return carried
+
+
+def _scan(body: Body, carried: Tensors, sequences: Tensors, args: Tensors, reverse: bool) -> Tensors:
+    direction, rows = -1 if reverse else 1, []
+    for step in range(len(sequences[0]))[::direction]:
+        results = body(*carried, *(each[step] for each in sequences), *args, type_args=())
+        carried = results[: len(carried)]
+        rows.append(results[len(carried) :])
+    return (*carried, *(torch.stack(column) for column in zip(*rows[::direction], strict=True)))
+
+
+_CONTROL_FLOW: dict[object, Body] = {COND: _cond, WHILE: _while_loop, SCAN: _scan}
 
 
 class Interpreter:
@@ -51,10 +80,13 @@ class Interpreter:
     def _closure(self, function: Function) -> Callable[..., Any]:
         captured, sizes = {value: self.values[value] for value in free_vars(function)}, self.sizes
 
-        def run(*args: Any, type_args: Sequence[int] = ()) -> Any:
+        def run(*args: Any, type_args: Sequence[int] | None = None) -> Any:
+            """With `type_args`, even none, the sizes that it learns stay inside."""
             frame = Interpreter(self.functions, self.weights, self.observe)
             frame.values = dict(captured)
-            frame.sizes = {**sizes, **dict(zip(function.type_params, type_args, strict=True))} if type_args else sizes
+            frame.sizes = (
+                sizes if type_args is None else sizes | dict(zip(function.type_params, type_args, strict=True))
+            )
             return frame.run(function, *args)
 
         return run
@@ -68,7 +100,7 @@ class Interpreter:
             for item_type, item in zip(type.items, result, strict=True):
                 self._learn_sizes(item_type, item)
         elif isinstance(type, NumberType) and isinstance(type.size, Dimension):
-            self.sizes[type.size] = result
+            self.sizes[type.size] = int(result)
         elif isinstance(type, TensorType):
             for size, actual in zip(type.shape, result.shape, strict=True):
                 unknown = [each for each in dimensions_in(size) if each not in self.sizes]
@@ -96,7 +128,7 @@ class Interpreter:
         if isinstance(call.callee, Function) and not call.type_args:
             return self.run(call.callee, *args)  # In this frame, since a scoped trace reads values after their scope.
         if isinstance(call.callee, Value):
-            return self._evaluate(call.callee)(*args, type_args=self._evaluate(call.type_args))
+            return self._evaluate(call.callee)(*args, type_args=self._evaluate(call.type_args) or None)
         if call.callee is FORK:
             return args[0](*args[1:])
         if call.callee is WAIT:
@@ -110,6 +142,12 @@ class Interpreter:
             return path if isinstance(call.type, ModuleType) else self.weights[path]
         if call.callee is REFERENCE:
             return self.weights[call.attrs["path"]]
+        if call.callee is REQUIRE:
+            if not args[0]:
+                raise Error(f"a check in {call.span} does not hold for these inputs")
+            return None
+        if call.callee in _CONTROL_FLOW:
+            return _CONTROL_FLOW[call.callee](*args, **call.attrs)
         raise Error(f"{call.callee} in {call.span} is not supported")
 
     def _operator(self, call: Call, operator: OpOverload, args: Sequence[Any]) -> Any:

@@ -44,10 +44,15 @@ class Primitive:
 
 ITEM = Primitive("item")  # item(tuple, index=)
 ATTRIBUTE = Primitive("attribute")  # attribute(module, name=)
-REFERENCE = Primitive("reference")  # reference(path=): a weight by its qualified name, in a scoped trace
+REFERENCE = Primitive("reference")  # reference(path=): a weight by its qualified name, where there is no `self`
 FORK = Primitive("fork")  # fork(function, arguments...) -> future
 WAIT = Primitive("wait")  # wait(future)
-PRIMITIVES = {each.name: each for each in (ITEM, ATTRIBUTE, REFERENCE, FORK, WAIT)}
+REQUIRE = Primitive("require")  # require(size): the run fails where it is 0
+COND = Primitive("cond")  # cond(test, function, function, (arguments))
+WHILE = Primitive("while_loop")  # while_loop(test function, function, (carried), (arguments)) -> carried
+SCAN = Primitive("scan")  # scan(function, (carried), (sequences), (arguments), reverse=) -> carried, then sequences
+CONTROL_FLOW = (COND, WHILE, SCAN)
+PRIMITIVES = {each.name: each for each in (ITEM, ATTRIBUTE, REFERENCE, FORK, WAIT, REQUIRE, *CONTROL_FLOW)}
 
 ENTRY = "forward"
 

@@ -13,7 +13,7 @@ from rushlight.ir.flatten import flatten
 from rushlight.ir.fx_view import format_table
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
-from rushlight.ir.nodes import ENTRY, Call, Function, Operand, Var, type_of, values_in
+from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.rewriter import Rule, rewrite
 from rushlight.ir.sizes import Dimension, substitute, typical
 from rushlight.ir.text.printer import format_program
@@ -25,11 +25,12 @@ from rushlight.structure import Structure, bind_inputs, nest_outputs, tensor_nam
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """Call it to run it in the interpreter, or print it. It never changes: rewrites return a new one.
+    """Call it to run it in the interpreter, or print it. Rewrites return a new one.
 
     The entry function takes `self`, if the model is a module, and then each input tensor. It returns a tuple of
-    tensors. `embedded` names the weights that no state dict holds, which the text therefore spells out. `eager` runs
-    the model that was traced, for as long as that is at hand and means the same.
+    tensors: the outputs, and then the new value of each weight that its attribute `updates` names. `embedded` names
+    the weights that no state dict holds, which the text therefore spells out. `eager` runs the model that was traced,
+    for as long as that is at hand and means the same. `shared_state` names weights that another entry point updates.
     """
 
     functions: Mapping[str, Function]
@@ -40,6 +41,8 @@ class Program:
     eager: Callable[..., Any] | None = None
     embedded: frozenset[str] = frozenset()
     modules: Mapping[str, torch.nn.Module] = field(default_factory=dict)
+    shared_state: frozenset[str] = frozenset()
+    _state: dict[str, torch.Tensor] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, entry: Function, functions: Mapping[str, Function] | None = None) -> Self:
@@ -59,6 +62,15 @@ class Program:
     def inputs(self) -> list[Var]:
         return [param for param in self.entry.params if not isinstance(param.type, ModuleType)]
 
+    @property
+    def updates(self) -> tuple[str, ...]:
+        return tuple(self.entry.attrs.get("updates", ()))
+
+    @property
+    def outputs(self) -> list[Value]:
+        results = list(values_in(self.entry.result))
+        return results[: len(results) - len(self.updates)]
+
     def with_entry(self, entry: Function) -> Self:
         return replace(self, functions={**self.functions, ENTRY: entry})
 
@@ -72,7 +84,10 @@ class Program:
         """
         program = self.with_functions(lambda function: rewrite(function, rule))
         program.verify()
-        return replace(program.with_functions(without_dead_code), eager=None)
+        return replace(program.without_dead_code(), eager=None)
+
+    def without_dead_code(self) -> Self:
+        return self.with_functions(lambda function: without_dead_code(function, self.functions))
 
     def flatten(self, leaves: Leaves = None) -> Self:
         """Inlines all modules but the leaves: classes, paths or a predicate. The default is torch.nn's layers."""
@@ -84,13 +99,16 @@ class Program:
             raise InvalidProgramError(ENTRY, None, "there is no such function, and every program starts there")
         verify_functions(self.functions, self.weights, infer_operators)
         params, result = [param.type for param in self.entry.params], self.entry.result
-        for types, structure, what in (
-            (params[params[:1] == [ModuleType("")] :], self.input_structure, "take"),
-            (list(map(type_of, result)) if isinstance(result, tuple) else [None], self.output_structure, "return"),
+        results = list(map(type_of, result)) if isinstance(result, tuple) else [None]
+        for types, names, what in (
+            (params[params[:1] == [ModuleType("")] :], [*tensor_names(self.input_structure)], "take"),
+            (results, [*tensor_names(self.output_structure), *self.updates], "return"),
         ):
-            count = len(list(tensor_names(structure)))
-            if len(types) != count or not all(isinstance(each, TensorType) for each in types):
-                raise InvalidProgramError(ENTRY, None, f"it must {what} a tuple of {count} tensor(s)")
+            if len(types) != len(names) or not all(isinstance(each, TensorType) for each in types):
+                raise InvalidProgramError(ENTRY, None, f"it must {what} a tuple of {len(names)} tensor(s)")
+        for name, type in zip(self.updates, results[len(self.outputs) :], strict=True):
+            if name not in self.weights or Constant(self.weights[name]).type != type:
+                raise InvalidProgramError(ENTRY, None, f"it updates {name!r}, which is not a weight of type {type}")
 
     def table(self) -> str:
         """The entry as torch.fx lists a graph: opcode, name, target, args and kwargs."""
@@ -113,13 +131,23 @@ class Program:
         return methods
 
     def run(
-        self, tensors: Sequence[torch.Tensor], observe: Callable[[Call, Any], None] = lambda call, result: None
+        self,
+        tensors: Sequence[torch.Tensor],
+        observe: Callable[[Call, Any], None] = lambda call, result: None,
+        state: dict[str, torch.Tensor] | None = None,
     ) -> tuple[torch.Tensor, ...]:
-        """Runs on the input tensors, in order and without their nesting."""
+        """Runs on the input tensors, in order and without their nesting. `state` holds the changed weights."""
         self.require_weights()
         module = [""] * (len(self.entry.params) - len(self.inputs))
+        state, count = {} if state is None else state, len(self.outputs)
         with torch.no_grad():
-            return tuple(Interpreter(self.functions, self.weights, observe).run(self.entry, *module, *tensors))
+            results = Interpreter(self.functions, {**self.weights, **state}, observe).run(self.entry, *module, *tensors)
+        state.update((name, value.clone()) for name, value in zip(self.updates, results[count:], strict=True))
+        return tuple(results[:count])
+
+    def reset(self) -> None:
+        """Puts back the buffers that calls have changed."""
+        self._state.clear()
 
     def examples_at(self, sizes: Mapping[Dimension, int]) -> list[torch.Tensor]:
         """The examples with some dynamic sizes changed. They are repeated or cut, so that their values stay valid."""
@@ -137,7 +165,7 @@ class Program:
         return list(map(_as_input, given, tensor_names(self.input_structure), self.inputs))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return nest_outputs(self.output_structure, iter(self.run(self.bind(args, kwargs))))
+        return nest_outputs(self.output_structure, iter(self.run(self.bind(args, kwargs), state=self._state)))
 
     def __str__(self) -> str:
         return format_program(self)

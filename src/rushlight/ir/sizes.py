@@ -5,7 +5,8 @@ from math import prod
 from typing import Any, Self, TypeAlias
 
 import sympy
-from torch.utils._sympy.functions import FloorDiv
+from torch.utils._sympy.functions import FloorDiv, Max, Min
+from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from rushlight.errors import UnsupportedError
@@ -13,9 +14,14 @@ from rushlight.errors import UnsupportedError
 Size: TypeAlias = int | sympy.Expr
 Shape: TypeAlias = tuple[Size, ...]
 
+LOWEST = -(2**62)  # of an integer that is read from a tensor
+
 
 class Dimension(sympy.Symbol):  # type: ignore[misc]
-    """A size that varies, with its range. `high` is None when nothing bounds it."""
+    """A size that varies, with its range. `high` is None when nothing bounds it.
+
+    One that the shapes of the inputs set is at least 1. One that may be less is counted or read from a tensor.
+    """
 
     __slots__ = ("example", "high", "low")
     low: int
@@ -23,9 +29,14 @@ class Dimension(sympy.Symbol):  # type: ignore[misc]
     example: int
 
     def __new__(cls, name: str, low: int, high: int | None, example: int) -> Self:
-        dimension: Self = sympy.Symbol.__xnew__(cls, name, integer=True, positive=low > 0 or None, nonnegative=True)
+        signs = {"positive": low > 0 or None, "nonnegative": low >= 0 or None}
+        dimension: Self = sympy.Symbol.__xnew__(cls, name, integer=True, **signs)
         dimension.low, dimension.high, dimension.example = low, high, example
         return dimension
+
+    @property
+    def depends_on_data(self) -> bool:
+        return self.low < 1
 
     def _hashable_content(self) -> tuple[object, ...]:
         return (self.name, self.low, -1 if self.high is None else self.high, self.example)
@@ -65,9 +76,17 @@ def product(sizes: Iterable[Size]) -> Size:
     return simplified(prod(sizes))
 
 
-def blocks(count: Size, block: int) -> Size:
+def quotient(count: Size, divisor: Size) -> Size:
+    return count // divisor if isinstance(count + divisor, int) else simplified(FloorDiv(count, divisor))
+
+
+def blocks(count: Size, block: Size) -> Size:
     """How many blocks cover `count` items."""
-    return -(-count // block) if isinstance(count, int) else simplified(FloorDiv(count + block - 1, block))
+    return quotient(count + block - 1, block)
+
+
+def largest(*sizes: Size) -> Size:
+    return max(sizes) if isinstance(sum(sizes), int) else simplified(Max(*sizes))
 
 
 def static(size: Size, what: str) -> int:
@@ -98,6 +117,21 @@ def upper_bound(size: Size) -> int:
     dimensions = dimensions_in(size)
     if not dimensions:
         return int(size)
-    if any(dimension.high is None for dimension in dimensions):
-        raise UnsupportedError("its size depends on the data")
-    return int(bound_sympy(size, {each: ValueRanges(each.low, each.high) for each in dimensions}).upper)
+    ranges = {each: ValueRanges(each.low, int_oo if each.high is None else each.high) for each in dimensions}
+    bound = bound_sympy(size, ranges).upper
+    if not bound.is_Integer:
+        raise UnsupportedError("a size depends on the data and has no bound; give one, as in torch._check(n <= 100)")
+    return int(bound)
+
+
+def lower_bound(size: Size) -> int:
+    return -upper_bound(-size)
+
+
+def at_most(a: Size, b: Size) -> Size:
+    """1 where a <= b, else 0. A truth is a size too, so that nothing else needs to know of conditions."""
+    return int(a <= b) if isinstance(a + b, int) else simplified(Max(0, Min(1, b - a + 1)))
+
+
+def equal(a: Size, b: Size) -> Size:
+    return 1 if same(a, b) else simplified(Min(at_most(a, b), at_most(b, a)))

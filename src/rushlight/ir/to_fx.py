@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 def to_fx(program: "Program") -> fx.GraphModule:
     """Has the rows of `program.table()`, but for forks and plain function values, which are inlined."""
+    if program.updates:
+        raise Error(f"the program updates {program.updates[0]!r}, and state has no form in torch.fx")
     converter = _Converter(program)
     structure = program.input_structure
     tensors = []

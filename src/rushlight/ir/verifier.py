@@ -14,7 +14,18 @@ from rushlight.ir.fake import infer_type
 from rushlight.ir.nodes import DEEPEST_NESTING, Call, Function, Global, Value, Var, join_path, type_of
 from rushlight.ir.schema import parameters
 from rushlight.ir.sizes import Dimension, dimensions_in
-from rushlight.ir.types import FunctionType, FutureType, ModuleType, TensorType, TupleType, Type, sizes_in, with_sizes
+from rushlight.ir.types import (
+    FunctionType,
+    FutureType,
+    ModuleType,
+    NoneType,
+    NumberType,
+    TensorType,
+    TupleType,
+    Type,
+    sizes_in,
+    with_sizes,
+)
 from rushlight.ir.walk import Visitor, free_vars, globals_used
 
 _MOST_CALLS = 2_000_000
@@ -113,7 +124,40 @@ class _Verifier(Visitor):
         if call.callee in (nodes.ITEM, nodes.ATTRIBUTE, nodes.WAIT):
             self.require(len(types) == 1, f"{call.callee} takes 1 argument, not {len(types)}")
             return self.projected(call, types[0])
+        if call.callee in nodes.CONTROL_FLOW:
+            return self.controlled(call, types)
+        if call.callee is nodes.REQUIRE:
+            self.require(types == (NumberType(),), "require takes one size")
+            return NoneType()
         return None
+
+    def controlled(self, call: Call, types: tuple[Type, ...]) -> Type | None:
+        match call.callee, types:
+            case nodes.COND, (test, yes, no, TupleType(args)) if _is_test(test):
+                results = [self.applied(each, args, call) for each in (yes, no)]
+                if any(each.depends_on_data for each in _dimensions(call.type)):  # The branches may differ in size.
+                    return None
+                self.require(_agree(*results), f"one branch gives {results[0]}, and the other {results[1]}")
+                return results[0]
+            case nodes.WHILE, (test, body, TupleType(carried), TupleType(args)):
+                self.require(_is_test(self.applied(test, carried + args, call)), "the test must give one number")
+                self.require(_agree(self.applied(body, carried + args, call), types[2]), f"it must carry {types[2]}")
+                return types[2]
+            case nodes.SCAN, (
+                body,
+                TupleType(carried),
+                TupleType((TensorType(_, (length, *_)), *_) as sequences),
+                TupleType(args),
+            ):
+                tensors = [each for each in sequences if isinstance(each, TensorType) and each.shape[:1] == (length,)]
+                self.require(call.attrs.keys() == {"reverse"}, "scan has the attribute reverse")
+                self.require(len(tensors) == len(sequences), "the sequences must be tensors of one length")
+                step = self.applied(body, (*carried, *(TensorType(t.dtype, t.shape[1:]) for t in tensors), *args), call)
+                items = step.items if isinstance(step, TupleType) else ()
+                self.require(_agree(TupleType(items[: len(carried)]), types[1]), f"it must carry {types[1]}")
+                rows = [each for each in items[len(carried) :] if isinstance(each, TensorType)]
+                return TupleType((*carried, *(TensorType(row.dtype, (length, *row.shape)) for row in rows)))
+        raise InvalidProgramError(self.name, call, f"{call.callee} does not apply to {TupleType(types)}")
 
     def applied(self, callee: Type, types: tuple[Type, ...], call: Call) -> Type:
         self.require(isinstance(callee, FunctionType), f"a {callee} cannot be called")
@@ -151,7 +195,7 @@ class _Verifier(Visitor):
         self.require(call.attrs.keys() == attrs, f"{operator} has the attributes {sorted(attrs)}")
         self.require(not operator._schema.is_mutable, f"{operator} writes in place, and values never change")
         depends_on_data = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}.intersection(operator.tags)
-        if not self.infer_operators or (depends_on_data and not _is_static(call.type)) or _reads_numbers(call):
+        if not self.infer_operators or (depends_on_data and not _is_static(call.type)) or _has_data_sizes(call):
             return None
         try:
             return infer_type(operator, call.args, call.attrs)
@@ -160,19 +204,23 @@ class _Verifier(Visitor):
 
 
 def _dimensions(type: Type) -> list[Dimension]:
-    return [each for size in sizes_in(type) for each in dimensions_in(size)]
+    return [each for size in sizes_in(type) for each in dimensions_in(size) if isinstance(each, Dimension)]
+
+
+def _is_test(type: Type) -> bool:
+    return isinstance(type, NumberType) or (isinstance(type, TensorType) and type.count == 1)
 
 
 def _is_static(type: Type) -> bool:
     return isinstance(type, TensorType) and not _dimensions(type)
 
 
-def _reads_numbers(call: Call) -> bool:
-    """Whether it uses a number read from a tensor, of which fake tensors know too little."""
-    leaves = tree_leaves((call.args, dict(call.attrs)))
+def _has_data_sizes(call: Call) -> bool:
+    """Whether it takes or gives a size that comes from the data, of which fake tensors know too little."""
+    leaves = tree_leaves((call, call.args, dict(call.attrs)))
     sizes = [each for leaf in leaves if isinstance(leaf, sympy.Basic) for each in dimensions_in(leaf)]
     sizes += [each for leaf in leaves if isinstance(leaf, Value) for each in _dimensions(leaf.type)]
-    return any(each.low == 0 for each in sizes)
+    return any(each.depends_on_data for each in sizes)
 
 
 def _agree(a: Type, b: Type) -> bool:

@@ -21,7 +21,7 @@
 /* Each library's header gives these under its own name. */
 enum {
     RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU,
-    RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR, RL_BAD_CALL
+    RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR, RL_BAD_CALL, RL_BAD_VALUE
 };
 
 /* A size, a stride in elements or an offset. It is as wide as a pointer. */

@@ -23,12 +23,12 @@ RL_INLINE uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slo
 
 /* A profiler defines this to read a clock. */
 #ifndef RL_STEP_BOUNDARY
-#define RL_STEP_BOUNDARY()
+#define RL_STEP_BOUNDARY(next_step)
 #endif
 
-/* rl_arguments and rl_dispatch are generated. Kernel 0 ends the table. */
+/* rl_arguments and rl_dispatch are generated. Kernel 0 ends a run. */
 static int rl_run(const uint8_t *table, const uintptr_t *slots) {
-    RL_STEP_BOUNDARY();
+    RL_STEP_BOUNDARY(table);
     for (rl_size kernel; (kernel = (rl_size)rl_read_number(&table));) {
         rl_arguments arguments;
         rl_size work = (rl_size)rl_read_argument(&table, slots), count = (rl_size)rl_read_number(&table);
@@ -36,9 +36,9 @@ static int rl_run(const uint8_t *table, const uintptr_t *slots) {
             uintptr_t word = rl_read_argument(&table, slots);
             __builtin_memcpy((char *)&arguments + i * (rl_size)sizeof word, &word, sizeof word);
         }
-        int status = rl_dispatch(kernel, &arguments, 0, work);
+        int status = work ? rl_dispatch(kernel, &arguments, 0, work) : RL_OK;
         if (status != RL_OK) return status;
-        RL_STEP_BOUNDARY();
+        RL_STEP_BOUNDARY(table);
     }
     return RL_OK;
 }
@@ -52,6 +52,12 @@ RL_INLINE int rl_weights_match(const void *weights, size_t bytes, size_t needed,
     return 1;
 }
 
-/* Python's division, for expressions of dynamic sizes. */
-RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+/* Takes a size from the data, if it is in range. */
+RL_INLINE int rl_settle(rl_size *size, int64_t value, int64_t low, int64_t high) {
+    *size = (rl_size)value;
+    return value >= low && value <= high && *size == value;
+}
+
+/* Python's division, for expressions of dynamic sizes. Only an empty tensor's sizes are divided by 0. */
+RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
 RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }

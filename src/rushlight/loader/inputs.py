@@ -12,20 +12,21 @@ from numpy.typing import NDArray
 from rushlight.errors import Error
 from rushlight.size_formulas import Formula, evaluate, names_in
 
-_KINDS = {"f": "floating-point", "i": "integer", "u": "integer", "b": "bool"}
+_KINDS = {"f": "floating-point", "i": "integer", "u": "integer", "b": "bool", "c": "complex"}
 
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output tensor."""
+    """An input or output tensor. Along the `reported` axes, `shape` is only the most that the data can give."""
 
     name: str
     dtype: np.dtype[Any]
     shape: tuple[Formula, ...]
+    reported: tuple[int, ...]
 
     @classmethod
     def from_manifest(cls, port: dict[str, Any]) -> Self:
-        return cls(port["name"], np.dtype(port["dtype"]), tuple(port["shape"]))
+        return cls(port["name"], np.dtype(port["dtype"]), tuple(port["shape"]), tuple(port.get("reported", ())))
 
     def shape_at(self, sizes: dict[str, int]) -> tuple[int, ...]:
         return tuple(evaluate(size, sizes) for size in self.shape) if sizes else self.shape

@@ -1,8 +1,10 @@
 """A built model, callable from Python."""
 
+import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +21,13 @@ from rushlight.structure import bind_inputs, describe_inputs, nest_outputs
 class Entry:
     """One function of a library."""
 
-    def __init__(self, context: Context, description: dict[str, Any]) -> None:
-        self.context, self.description = context, description
+    def __init__(self, context: Context, name: str, description: dict[str, Any]) -> None:
+        self.context, self.name, self.description = context, name, description
         self._inputs = list(map(Port.from_manifest, description["inputs"]))
         self._outputs = list(map(Port.from_manifest, description["outputs"]))
         self._ranges = {each["name"]: range(each["min"], each["max"] + 1) for each in description["dimensions"]}
         self._parameters, self._results = description["input_structure"], description["output_structure"]
+        self._reported = sum(len(port.reported) for port in self._outputs)
         self._is_flat = all(item["kind"] == "tensor" for item in self._parameters["items"])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,34 +45,44 @@ class Entry:
         inputs = list(map(as_array, given, self._inputs))
         sizes = find_sizes(inputs, self._inputs, self._ranges)
         outputs = [np.empty(port.shape_at(sizes), port.dtype) for port in self._outputs]
-        if status := self.context.forward([sizes[name] for name in self._ranges] if sizes else [], inputs + outputs):
+        reported = list(np.empty((self._reported, 1), np.uintp)) if self._reported else []
+        dynamic = [sizes[name] for name in self._ranges] if sizes else []
+        if status := self.context.call(self.name, dynamic, inputs + outputs + reported):
             raise Error(self._explain(status))
-        return outputs
+        return list(map(partial(_cut, iter(reported)), outputs, self._outputs)) if reported else outputs
 
     def _explain(self, status: int) -> str:
         suspects = [repr(port.name) for port in self._inputs if port.dtype.kind in "iu" and status == BAD_INDEX]
         return describe_status(status) + f": check the values of input {' and '.join(suspects)}" * bool(suspects)
 
 
+def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> NDArray[Any]:
+    """The part of an output's room that the data filled."""
+    shape = [int(next(reported)[0]) if axis in port.reported else size for axis, size in enumerate(room.shape)]
+    return room.reshape(-1)[: math.prod(shape)].reshape(shape)
+
+
 class Library:
     """Call it as the model is called. Arrays in give arrays out, and tensors give tensors."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._context = Context(folder, manifest)
-        self.entries: dict[str, Callable[..., Any]] = {
-            name: Entry(self._context, description) for name, description in manifest["entries"].items()
-        }
+    def __init__(self, folder: Path, manifest: Manifest, code: Path | None = None) -> None:
+        self._context = Context(folder, manifest, code)
+        self.entries = {name: Entry(self._context, name, each) for name, each in manifest["entries"].items()}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.entries["forward"](*args, **kwargs)
+        return (self.entries.get("forward") or self.entry(None))(*args, **kwargs)
+
+    def entry(self, name: str | None) -> Entry:
+        """With no name: forward, or the only one."""
+        if name is None:
+            name = next(iter(self.entries)) if len(self.entries) == 1 else "forward"
+        if name not in self.entries:
+            raise Error(f"the library has no entry {name!r}: choose from {', '.join(self.entries)}")
+        return self.entries[name]
 
     def reset(self) -> None:
         """Puts the model's state, if it has any, back to its initial values."""
         self._context.reset()
-
-
-def forward_entry(folder: Path, manifest: Manifest, library: Path | None = None) -> Entry:
-    return Entry(Context(folder, manifest, library), manifest["entries"]["forward"])
 
 
 def check_threads(threads: int) -> None:

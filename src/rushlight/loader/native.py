@@ -26,6 +26,7 @@ _STATUSES = {
     6: "an index is out of range",
     7: "an integer was divided by zero",
     8: "a bound C function reported a failure",
+    9: "the data fails one of the model's checks, or gives a size outside its range",
 }
 _CONTEXT_BYTES = 256
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
@@ -87,7 +88,8 @@ class Context:
         self.library = _open_library(library)
         weakref.finalize(self, _ctypes.dlclose, self.library._handle).atexit = False
         try:
-            init, self._forward, self._reset = (self.library[f"{name}_{each}"] for each in ("init", "forward", "reset"))
+            init, self._reset = self.library[f"{name}_init"], self.library[f"{name}_reset"]
+            self._entries = {entry: self.library[f"{name}_{entry}"] for entry in manifest["entries"]}
         except AttributeError as error:
             raise Error(f"{library} is not the library of {name!r}: build the model again") from error
 
@@ -98,11 +100,11 @@ class Context:
         if status:
             raise Error(f"{folder} mixes the files of several builds ({describe_status(status)}): build it again")
 
-    def forward(self, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
-        """Takes the dynamic sizes, then the inputs and outputs. Returns the status."""
+    def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
+        """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""
         words = [*map(ctypes.c_size_t, sizes), *map(_pointer, arrays)] if sizes else map(_pointer, arrays)
         with self._turn:
-            status: int = self._forward(self._context, *words)
+            status: int = self._entries[entry](self._context, *words)
         return status
 
     def reset(self) -> None:

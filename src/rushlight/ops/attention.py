@@ -9,8 +9,9 @@ from rushlight import kernels
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Constant, Operand, Value
-from rushlight.ir.sizes import Size, blocks, product, static
+from rushlight.ir.sizes import Size, at_most, blocks, lower_bound, product, same, static
 from rushlight.ir.types import TensorType
+from rushlight.ops.control import either
 from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.windows import require_float32
@@ -21,6 +22,8 @@ from rushlight.plan.views import View
 
 aten = torch.ops.aten
 _QUERY_BLOCK = 120  # RL_QUERY_BLOCK
+_FEW_QUERIES = 2
+ROW_ATTENTION = kernels.Kernel("rl_f32_row_attention", "cpu/row_attention.h")
 
 
 @expands("scaled_dot_product_attention")
@@ -78,22 +81,43 @@ def _attention(
     shared = product(k.shape[-3:-2]) if enable_gqa else heads
     if enable_gqa and k.shape[-3] != v.shape[-3]:
         raise UnsupportedError("keys and values must have the same number of heads")
-    keys, values = pack(plan, by_head(k, shared).moved(2, 3)), pack(plan, by_head(v, shared))
+    k, v = by_head(k, shared), by_head(v, shared)
     q = by_head(q if q.has_unit_stride() else plan.dense(q))
     if mask:
         mask = mask.broadcast((*mask.shape[:-1], length))
         mask = by_head((mask if mask.has_unit_stride() else plan.dense(mask)).broadcast((*out.shape[:-1], length)))
     # Heads lie side by side, as the projection after attention reads them.
     y = plan.allocate(TensorType(out.dtype, (batch, heads, queries, value_depth)), (0, 2, 1, 3))
-    plan.call(
-        kernels.ATTENTION,
-        product((batch, heads, blocks(queries, _QUERY_BLOCK))),
+    arguments: dict[str, Argument] = {
         **{"heads": heads, "group": heads // (shared or 1), "queries": queries, "length": length, "depth": depth},
         **{"value_depth": value_depth, "is_causal": is_causal, "scale": float(depth**-0.5 if scale is None else scale)},
         **_strided("q", q, 3) | _strided("mask", mask, 3) | _strided("y", y, 3),
-        **_strided("keys", keys, 2) | _strided("values", values, 2),
-    )
+    }
+
+    def in_tiles() -> None:
+        packed = _strided("keys", pack(plan, k.moved(2, 3)), 2) | _strided("values", pack(plan, v), 2)
+        plan.call(kernels.ATTENTION, product((batch, heads, blocks(queries, _QUERY_BLOCK))), **arguments, **packed)
+
+    def row_by_row() -> None:
+        keys, values = (each if each.has_unit_stride() else plan.dense(each) for each in (k, v))
+        plan.call(
+            ROW_ATTENTION,
+            product(y.shape[:3]),
+            **arguments,
+            **_strided("keys", keys, 3) | _strided("values", values, 3),
+        )
+
+    # Packing reads every key, which for a few queries is more work than the attention itself.
+    if k.is_constant or not _can_be_few(queries, length):
+        in_tiles()
+    else:
+        either(plan, at_most(queries, _FEW_QUERIES), row_by_row, in_tiles)
     return plan.reshape(y, out.shape)
+
+
+def _can_be_few(queries: Size, length: Size) -> bool:
+    """Where queries and keys are equally many, few queries mean too little work to be worth a second kernel."""
+    return lower_bound(queries) <= _FEW_QUERIES and not same(queries, length)
 
 
 def _strided(name: str, view: View | None, axes: int) -> dict[str, Argument]:

@@ -13,6 +13,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Call, Operand, Value
 from rushlight.ir.sizes import Size, product, static
 from rushlight.ir.types import TensorType
+from rushlight.ops.control import either
 from rushlight.ops.epilogue import Epilogue
 from rushlight.ops.joining import constant_pad
 from rushlight.ops.matmul import gemm_blocking, multiply
@@ -165,12 +166,15 @@ def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, fus
     weight = plan.reshape(weight, (groups, columns, depth, *window.taps))
     if groups != 1 and columns == depth == 1:
         _depthwise(plan, channels_last(plan, x), weight, y, window, fused)
-    elif groups == 1 and suits_winograd(weight.selected(0, 0), y, window):
-        winograd(plan, channels_last(plan, x), weight.selected(0, 0), y, window, fused)
     elif window == Window.of(window.rank, (1,)) and x.shape[2:] == y.shape[2:]:
         _pixel_by_pixel(plan, x, weight, y, fused)
     else:
-        _dense(plan, x, weight, y, window, fused)
+        either(
+            plan,
+            suits_winograd(weight.selected(0, 0), y, window) if groups == 1 else 0,
+            lambda: winograd(plan, channels_last(plan, x), weight.selected(0, 0), y, window, fused),
+            lambda: _dense(plan, x, weight, y, window, fused),
+        )
 
 
 def _zeros(plan: Planner, count: int) -> View:

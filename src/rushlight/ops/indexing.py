@@ -1,7 +1,8 @@
 """Operators that read at positions held in tensors. Every index is checked before it is used."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -9,16 +10,17 @@ import torch
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Shape
+from rushlight.ir.sizes import Shape, equal, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import expands, lowers
+from rushlight.ops.selection import true_places
 from rushlight.plan.packing import PANEL, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_MASKS = (torch.bool, torch.uint8)
+MASKS = (torch.bool, torch.uint8)
 
 
 def _spread(index: View, shape: Shape, axes_after: int) -> Scalar:
@@ -70,36 +72,65 @@ def _checked_anyway(builder: Builder, out: TensorType, x: Value, indices: Sequen
     return builder.call(aten.index.Tensor, x, indices)
 
 
-@expands("index_put")
-def _filled_under_mask(
-    builder: Builder, out: TensorType, x: Value, indices: Sequence[Value | None], value: Value, accumulate: bool
-) -> Operand:
-    """x[mask] = number. Any other write at indices is a scatter, which has no kernel."""
-    *skipped, mask = indices
-    if mask is None or any(skipped) or mask.tensor_type.dtype != torch.bool or value.tensor_type.count != 1:
-        return None
-    axes_after = out.rank - len(skipped) - mask.tensor_type.rank
-    spread = builder.call(aten.reshape.default, mask, mask.tensor_type.shape + (1,) * axes_after)
-    number = builder.call(aten.reshape.default, value, ())
-    return builder.call(aten.where.self, spread, builder.call(aten.add.Tensor, x, number) if accumulate else number, x)
+@dataclass(frozen=True)
+class Indexed:
+    """What x[indices] picks: its shape, and for each of its axes the axis of x, or None for those of the indices."""
+
+    shape: Shape
+    axes: tuple[int | None, ...]
+    indices: Mapping[int, View]
+
+    def locate(self, x: View) -> tuple[View, Scalar]:
+        """Each picked element lies that far from the view's."""
+        after = self.axes[::-1].index(None) if None in self.axes else 0
+        displacement = position(0)
+        for number, (axis, index) in enumerate(self.indices.items()):
+            signed = _spread(index, self.shape, after)
+            step = checked(where(signed < 0, signed + position(x.shape[axis]), signed), x.shape[axis])
+            step *= position(x.strides[axis])
+            displacement = displacement + step if number else step
+        strides = tuple(0 if axis is None else x.strides[axis] for axis in self.axes)
+        return View(x.buffer, self.shape, strides, x.offset), displacement
+
+
+def indexed(plan: Planner, x: View, indices: Sequence[View | None], expected: Shape) -> Indexed:
+    """The indices broadcast together. Their axes replace the indexed ones if those are adjacent, else come first.
+
+    `expected` broadcasts to the result's shape, and may say how many elements a mask picks.
+    """
+    widths = [index.rank if index and index.dtype in MASKS else 1 for index in indices]
+    given = {sum(widths[:place]): index for place, index in enumerate(indices) if index is not None}
+    masks = {axis: index for axis, index in given.items() if index.dtype in MASKS}
+    integers = {axis: index for axis, index in given.items() if axis not in masks}
+    if any(mask.rank == 0 for mask in masks.values()):
+        raise UnsupportedError("a mask with no dimensions is not supported")
+    taken = [*integers, *(axis + step for axis, mask in masks.items() for step in range(mask.rank))]
+    kept = [axis for axis in range(x.rank) if axis not in taken]
+    before = min(taken) if max(taken) - min(taken) + 1 == len(taken) else 0
+    if masks:
+        hints = [
+            *expected[::-1][len(kept) - before :][:1],
+            *(each.shape[-1] for each in integers.values() if each.rank),
+        ]
+        count = next((size for size in hints if size != 1), None)
+        if count is None:
+            count = plan.variable(0, min(upper_bound(mask.count) for mask in masks.values()))
+        for axis, mask in masks.items():
+            found = true_places(plan, mask, count)
+            integers |= {axis + step: found.selected(1, step) for step in range(mask.rank)}
+    sizes = zip_longest(*(index.shape[::-1] for index in integers.values()), fillvalue=1)
+    common = [next((size for size in each if size != 1), 1) for each in sizes][::-1]
+    shape = (*(x.shape[axis] for axis in kept[:before]), *common, *(x.shape[axis] for axis in kept[before:]))
+    return Indexed(shape, (*kept[:before], *[None] * len(common), *kept[before:]), integers)
 
 
 @lowers("index.Tensor")
 def _index(plan: Planner, out: TensorType, x: View, indices: Sequence[View | None]) -> View:
-    """The indices broadcast together. Their axes replace the indexed ones if those are adjacent, else come first."""
-    given = {axis: index for axis, index in enumerate(indices) if index is not None}
-    if any(index.dtype in _MASKS for index in given.values()):
-        raise UnsupportedError("indexing by a mask gives a size that depends on the data; use torch.where")
-    kept = [stride for axis, stride in enumerate(x.strides) if axis not in given]
-    before = min(given) if max(given) - min(given) + 1 == len(given) else 0
-    displacement = None
-    for axis, index in given.items():
-        signed = _spread(index, out.shape, len(kept) - before)
-        step = checked(where(signed < 0, signed + position(x.shape[axis]), signed), x.shape[axis])
-        step *= position(x.strides[axis])
-        displacement = step if displacement is None else displacement + step
-    assert displacement is not None
-    return _gathered(plan, out, x, (*kept[:before], *[0] * (out.rank - len(kept)), *kept[before:]), displacement)
+    picked = indexed(plan, x, indices, out.shape)
+    for size, found in zip(out.shape, picked.shape, strict=True):
+        plan.require(equal(size, found))
+    view, displacement = picked.locate(x)
+    return _gathered(plan, out, x, view.strides, displacement)
 
 
 @expands("one_hot")

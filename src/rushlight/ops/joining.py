@@ -63,9 +63,11 @@ def constant_pad(
 
 
 def _scatter(view_of: Callable[..., View], plan: Planner, out: TensorType, x: View, part: View, **where: Any) -> View:
-    result = plan.allocate(out, x.order())
-    plan.copy(result, x)
-    plan.copy(view_of(plan, TensorType(out.dtype, part.shape), result, **where), part)
+    type = TensorType(out.dtype, part.shape)
+    if view_of(plan, type, x, **where).is_same_place(part):  # The part was changed where it is.
+        return x
+    result = plan.writable(x)
+    plan.copy(view_of(plan, type, result, **where), part)
     return result
 
 

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.grouping import is_composite
-from rushlight.ir.nodes import ITEM, Call, Constant, Function, Span, Value, map_values, values_in
+from rushlight.ir.nodes import ITEM, REFERENCE, Call, Constant, Function, Global, Span, Value, map_values, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import is_random
 from rushlight.ir.sizes import same
-from rushlight.ir.types import NumberType, TensorType, TupleType, Type
+from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.epilogue import Epilogue, as_activation, clamp_bounds
 from rushlight.ops.extern import lower_extern
+from rushlight.ops.in_place import Readers
 from rushlight.ops.loops import lower_loop
 from rushlight.ops.registry import LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
@@ -24,8 +26,11 @@ from rushlight.plan.views import Buffer, View
 aten = torch.ops.aten
 
 
-def lower(function: Function) -> Plan:
-    return _Lowering(function).plan()
+def lower(
+    function: Function, functions: Mapping[str, Function] | None = None, state: Mapping[str, View] | None = None
+) -> Plan:
+    """`functions` holds the bodies of its branches and loops, and `state` what its references read."""
+    return _Lowering(functions or {}, state or {}).plan(function)
 
 
 def _opened(call: Call) -> list[Call]:
@@ -44,38 +49,58 @@ def _placeholder(type: Type) -> Any:
 
 
 class _Lowering:
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, functions: Mapping[str, Function], state: Mapping[str, View]) -> None:
+        self.functions, self.state = functions, state
         self.planner = Planner()
-        self.views: dict[Value, Any] = {param: _placeholder(param.type) for param in function.params}
+        self.views: dict[Value, Any] = {}
         self.problems: dict[tuple[str, str], dict[Span, None]] = {}
 
-    def plan(self) -> Plan:
-        groups = {call: _opened(call) for call in self.function.body}
+    def plan(self, entry: Function) -> Plan:
+        inputs = [_placeholder(param.type) for param in entry.params]
+        updated = [self.state[name] for name in entry.attrs.get("updates", ())]
+        self.planner.owned.update(view.buffer for view in updated)
+        self.run(entry, *inputs)
+        if self.problems:
+            raise Error(_report(self.problems))
+
+        results, outputs = list(values_in(entry.result)), list[View]()
+        claimed = {view.buffer for view in (*inputs, *self.state.values())}
+        for value in results[: len(results) - len(updated)]:
+            outputs.append(self.output(value, claimed))
+            claimed.add(outputs[-1].buffer)
+        self.planner.operator, self.planner.span = "state", Span()
+        self.planner.assign(updated, self.view(tuple(results[len(outputs) :])))
+        return Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
+
+    def run(self, function: Function, *args: View) -> Any:
+        """Adds the steps of a function, and returns the views of its result."""
+        readers = Readers(function, self.views)
+        # State is in use from the start, however late it is first read.
+        state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is REFERENCE}
+        for value, view in (*zip(function.params, args, strict=True), *state.items()):
+            readers.define(value, view)
+        groups = {call: _opened(call) for call in function.body if call not in state}
         linear = [call for group in groups.values() for call in group if call.callee is aten.linear.default]
-        self.planner.tied = {self.view(call.args[1]) for call in linear if isinstance(call.args[1], Constant)}
+        self.planner.tied |= {self.view(call.args[1]) for call in linear if isinstance(call.args[1], Constant)}
         for call, group in groups.items():
             self.planner.enter(next((each for each in group if each.callee in LAYERS), group[-1]))
+            self.planner.spare = readers.reach(call, self.planner.owned)
             try:
-                self.views[call] = self.call(call, group)
+                result = self.call(call, group)
             except UnsupportedError as error:
                 span = self.planner.span
                 operator = span.origin[0] if span.origin else self.planner.operator
                 self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
-                self.views[call] = _placeholder(call.type)  # Planning goes on, to find every problem at once.
-        if self.problems:
-            raise Error(_report(self.problems))
-
-        inputs = [self.views[param] for param in self.function.params]
-        outputs: list[View] = []
-        for value in values_in(self.function.result):
-            outputs.append(self.output(value, {view.buffer for view in inputs + outputs}))
-        return Plan(self.planner.steps, inputs, outputs)
+                result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
+            readers.define(call, result)
+        return map_values(function.result, lambda value: self.views.get(value) or self.view(value))
 
     def view(self, operand: Any) -> Any:
         return map_values(operand, self._view_of)
 
     def _view_of(self, value: Value) -> Any:
+        if isinstance(value, Global):
+            return partial(self.run, self.functions[value.name])
         if isinstance(value.type, TensorType):
             check_dtype(value.type.dtype)
         if isinstance(value, Constant) and value not in self.views:
@@ -128,8 +153,6 @@ class _Lowering:
 def _why_not(call: Call) -> str:
     if is_random(call):
         return "it is random, and a library always gives the same answer"
-    if isinstance(call.type, NumberType):
-        return "it turns a tensor into a Python number"
     return f"it needs {call.callee}, which has no kernel" if call.span.origin else "it has no kernel"
 
 

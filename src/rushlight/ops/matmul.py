@@ -8,7 +8,7 @@ from torch import Tensor
 from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, blocks, product, typical
+from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.epilogue import Epilogue
 from rushlight.ops.registry import decomposes, expands, layer
@@ -24,17 +24,17 @@ _ROW_MULTIPLE = 30  # whole tiles on every instruction set
 _CACHED_FLOATS = 96 * 1024  # what may count on staying in the second-level cache
 
 
-def gemm_blocking(batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size) -> tuple[Size, int]:
+def gemm_blocking(batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size) -> tuple[Size, Size]:
     """The amount of work and the rows in a block, given how many floats a row of the input brings into cache.
 
     Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
     if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
     """
-    tallest = max(_CACHED_FLOATS // typical(row_floats), 4 * _ROW_MULTIPLE)
+    tallest = max(_CACHED_FLOATS // max(typical(row_floats), 1), 4 * _ROW_MULTIPLE)
     if typical(weight_floats) <= _CACHED_FLOATS // 2:
         tallest = 4 * _ROW_MULTIPLE
-    count = typical(rows)
-    row_block = blocks(blocks(count, max(round(count / tallest), 1)), _ROW_MULTIPLE) * _ROW_MULTIPLE
+    row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
+    row_block = largest(blocks(rows, row_blocks * _ROW_MULTIPLE), 1) * _ROW_MULTIPLE
     return product((batch, blocks(rows, row_block), blocks(columns, _COLUMN_BLOCK))), row_block
 
 

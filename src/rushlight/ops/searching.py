@@ -7,7 +7,7 @@ import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, product, typical, upper_bound
+from rushlight.ir.sizes import Size, lower_bound, product, typical, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.terms import Term
@@ -86,7 +86,7 @@ def _isin(
     x, candidates = _promoted(builder, number.get("element", tensors[0]), number.get("test_element", tensors[-1]))
     count = product(candidates.shape)
     candidates = candidates.reshaped((count,))
-    if typical(count) <= _FEW_CANDIDATES or upper_bound(-count) == 0:
+    if typical(count) <= _FEW_CANDIDATES or lower_bound(count) == 0:
         found = x.reshaped((*x.shape, 1)).compare("eq", candidates).call("any.dim", -1)
     else:
         ordered = candidates.call("gather", 0, candidates.call("argsort"))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 from rushlight.errors import Error
-from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.nodes import Function
 from rushlight.ir.program import Program
 from rushlight.passes.common_subexpressions import merge_common_subexpressions
@@ -13,6 +12,8 @@ from rushlight.passes.freeze import freeze
 from rushlight.passes.fuse_layers import fuse_layers
 from rushlight.passes.fuse_loops import fuse_loops
 from rushlight.passes.merge_reshapes import merge_reshapes
+from rushlight.passes.outline_bodies import outline_bodies
+from rushlight.passes.recurrence_as_scans import recurrence_as_scans
 from rushlight.passes.scopes.explicit_self import explicit_self
 from rushlight.passes.scopes.inline_scopes import inline_scopes
 from rushlight.passes.scopes.lambda_lift import lambda_lift
@@ -21,14 +22,15 @@ from rushlight.passes.scopes.pack_results import pack_results
 from rushlight.passes.scopes.register_methods import register_methods
 from rushlight.passes.scopes.scope_outputs import scope_outputs
 from rushlight.passes.scopes.simplify_tuples import simplify_tuples
+from rushlight.passes.share_heads import share_heads
 from rushlight.passes.split_complex import split_complex
 
 Pass = Callable[[Program], Program]
 
 
-def _on_entry(rewrite: Callable[[Function], Function]) -> Pass:
+def _on_each(rewrite: Callable[[Function], Function]) -> Pass:
     """Dead code goes after each rewrite, so that the next counts only real readers."""
-    return lambda program: program.with_entry(without_dead_code(rewrite(program.entry)))
+    return lambda program: program.with_functions(rewrite).without_dead_code()
 
 
 def _verified(program: Program) -> Program:
@@ -46,20 +48,23 @@ STRUCTURE: dict[str, Pass] = {
     "inline-scopes": inline_scopes,
     "make-forks": make_forks,
     "simplify-tuples": simplify_tuples,
-    "dead-code": lambda program: program.with_functions(without_dead_code),
+    "dead-code": Program.without_dead_code,
     "verify": _verified,
 }
 
-# Program to one flat function of kernel-sized calls.
+# Program to flat functions of kernel-sized calls: the entry, and the bodies of its branches and loops.
 OPTIMIZE: dict[str, Pass] = {
     "freeze": freeze,
-    "split-complex": _on_entry(split_complex),
-    "decompose": _on_entry(decompose),
-    "common-subexpressions": _on_entry(merge_common_subexpressions),
-    "merge-reshapes": _on_entry(merge_reshapes),
-    "fold-batch-norm": _on_entry(fold_batch_norm),
-    "fuse-layers": _on_entry(fuse_layers),
-    "fuse-loops": _on_entry(fuse_loops),
+    "recurrence-as-scans": _on_each(recurrence_as_scans),
+    "outline-bodies": outline_bodies,
+    "share-heads": _on_each(share_heads),
+    "split-complex": _on_each(split_complex),
+    "decompose": _on_each(decompose),
+    "common-subexpressions": _on_each(merge_common_subexpressions),
+    "merge-reshapes": _on_each(merge_reshapes),
+    "fold-batch-norm": _on_each(fold_batch_norm),
+    "fuse-layers": _on_each(fuse_layers),
+    "fuse-loops": _on_each(fuse_loops),
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rushlight.ir.sizes import upper_bound
-from rushlight.plan.steps import Plan
+from rushlight.plan.steps import Let, Plan, Repeat, Step, While, walk
 from rushlight.plan.views import Buffer
 
 ALIGNMENT = 64
@@ -23,16 +23,34 @@ class Workspace:
 
 def lifetimes(plan: Plan) -> dict[Buffer, range]:
     """The steps during which each workspace buffer holds something."""
-    callers = {view.buffer for view in (*plan.inputs, *plan.outputs)}
+    callers = {view.buffer for view in (*plan.inputs, *plan.outputs, *plan.state)}
     alive: dict[Buffer, range] = {}
-    for number, step in enumerate(plan.steps):
-        for buffer in step.buffers():
+    loops = []
+    for number, statement in enumerate(walk(plan.body)):
+        if isinstance(statement, Repeat | While):
+            loops.append(range(number, number + len(list(walk([statement])))))
+        for buffer in statement.buffers() if isinstance(statement, Step | Let) else ():
             if buffer.data is None and buffer not in callers:
                 alive[buffer] = range(alive[buffer].start if buffer in alive else number, number + 1)
+    # What comes into a loop or out of it must last through every turn.
+    for loop in loops:
+        for buffer, life in alive.items():
+            if (life[0] in loop) != (life[-1] in loop):
+                alive[buffer] = range(min(life.start, loop.start), max(life.stop, loop.stop))
     return alive
 
 
 def place_workspace(plan: Plan) -> Workspace:
+    """State comes first, alike for every entry point. Then the rest, by `_place_temporaries`."""
+    offsets, start = {}, 0
+    for view in plan.state:
+        offsets[view.buffer] = start
+        start += aligned(upper_bound(view.count) * view.dtype.itemsize)
+    rest = _place_temporaries(plan)
+    return Workspace(offsets | {buffer: start + at for buffer, at in rest.offsets.items()}, start + rest.size)
+
+
+def _place_temporaries(plan: Plan) -> Workspace:
     """Largest first, each in the lowest gap among the buffers that are alive with it."""
     alive = lifetimes(plan)
     sizes = {buffer: aligned(upper_bound(buffer.count) * buffer.dtype.itemsize) for buffer in alive}

@@ -1,6 +1,8 @@
 """Collects the steps of a Plan. Operators lower by calling it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +13,12 @@ from numpy.typing import NDArray
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import Call, Span
 from rushlight.ir.schema import operator_name
-from rushlight.ir.sizes import Shape, Size, product, upper_bound
+from rushlight.ir.sizes import LOWEST, Dimension, Shape, Size, equal, product, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.kernels import Kernel
 from rushlight.plan.nests import make_nest
 from rushlight.plan.scalars import Scalar, load
-from rushlight.plan.steps import Argument, Step
+from rushlight.plan.steps import Argument, Block, Let, Require, Step
 from rushlight.plan.views import Buffer, View, dense_strides
 
 DTYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
@@ -24,7 +26,7 @@ DTYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.int16, t
 
 def check_dtype(dtype: torch.dtype) -> None:
     if dtype not in DTYPES:
-        advice = "; convert the model and its inputs with .float()" if dtype.is_floating_point else ""
+        advice = "; compute in float32" if dtype.is_floating_point else ""
         raise UnsupportedError(f"{dtype} is not supported{advice}")
 
 
@@ -32,12 +34,16 @@ class Planner:
     """Layout is settled here: a kernel asks for the order that it needs, and gets a copy only if it must."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: Block = []
         self.operator = ""
         self.span = Span()
         self.tied: set[View] = set()  # weights that a linear layer packs
         self.packed: dict[View, View] = {}
+        self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
+        self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
         self._copies: dict[tuple[View, tuple[int, ...]], View] = {}
+        self._known: set[Dimension] = set()
+        self._variables = itertools.count()
 
     def enter(self, call: Call) -> None:
         """The steps from here on are charged to this call."""
@@ -46,7 +52,8 @@ class Planner:
     def allocate(self, type: TensorType, order: Sequence[int] | None = None) -> View:
         check_dtype(type.dtype)
         upper_bound(type.count)
-        return View.dense(Buffer(type.dtype, type.count), type.shape, order)
+        self.owned.add(buffer := Buffer(type.dtype, type.count))
+        return View.dense(buffer, type.shape, order)
 
     def constant(self, array: NDArray[Any]) -> View:
         """Stores each element once, in whatever order they already lie."""
@@ -70,6 +77,71 @@ class Planner:
 
     def copy(self, out: View, source: View) -> None:
         self.store(out, load(source.broadcast(out.shape)))
+
+    def copied(self, view: View) -> View:
+        result = self.allocate(
+            TensorType(view.dtype, view.shape), view.order() if view.is_dense(view.order()) else None
+        )
+        self.copy(result, view)
+        return result
+
+    def writable(self, view: View) -> View:
+        """The same tensor, to be changed: where it is, if its old value is of no more use."""
+        if view != self.spare:
+            return self.copied(view)
+        self._copies = {key: to for key, to in self._copies.items() if view.buffer not in (key[0].buffer, to.buffer)}
+        self.packed = {key: to for key, to in self.packed.items() if key.buffer is not view.buffer}
+        return view
+
+    def assign(self, targets: Sequence[View], sources: Sequence[View]) -> None:
+        """Copies as if all at once, since a source may lie in a target."""
+        pairs = [(to, source) for to, source in zip(targets, sources, strict=True) if not to.is_same_place(source)]
+        changing = {to.buffer for to, _ in pairs}
+        for to, source in [(to, self.copied(each) if each.buffer in changing else each) for to, each in pairs]:
+            self.copy(to, source)
+
+    @contextmanager
+    def block(self, owned: Sequence[View] = ()) -> Iterator[Block]:
+        """Collects the steps of a branch or loop. Nothing that they make is relied on afterwards."""
+        outer = self.steps, self.owned, self.packed, self._copies, self._known
+        self.steps, self.owned = [], {view.buffer for view in owned}
+        self.packed, self._copies, self._known = dict(self.packed), dict(self._copies), set(self._known)
+        try:
+            yield self.steps
+        finally:
+            self.steps, self.owned, self.packed, self._copies, self._known = outer
+
+    def variable(self, low: int, high: int | None) -> Dimension:
+        """A size that has no value until it is settled."""
+        return Dimension(f"t{next(self._variables)}", low, high, high or 0)
+
+    def settle(self, size: Size, value: View | Size) -> None:
+        """Gives a size from the data its value or, if it has one, requires that the two are equal."""
+        if isinstance(size, Dimension) and size.depends_on_data and size not in self._known:
+            self.assume_settled([size])
+            self.steps.append(Let(size, value))
+            return
+        if isinstance(value, View):
+            self.settle(found := self.variable(LOWEST, None), value)
+            value = found
+        self.require(equal(size, value))
+
+    def assume_settled(self, dimensions: Iterable[Dimension]) -> None:
+        self._known.update(dimensions)
+
+    def truth(self, test: View | Size) -> Size:
+        """0 where a size, or a tensor's one element, is 0."""
+        if not isinstance(test, View):
+            return test
+        if test.dtype != torch.bool:
+            self.copy(flag := self.allocate(TensorType(torch.bool, test.shape)), test)
+            test = flag
+        self.settle(truth := self.variable(0, 1), test)
+        return truth
+
+    def require(self, truth: Size) -> None:
+        if truth != 1:
+            self.steps.append(Require(truth, self.span))
 
     def dense(self, view: View, order: Sequence[int] | None = None) -> View:
         """The same tensor with no gaps, and its axes in memory in `order`. Row-major by default."""

@@ -1,13 +1,13 @@
 """What a Plan is made of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import torch
 
 from rushlight.ir.nodes import Span
-from rushlight.ir.sizes import Size
+from rushlight.ir.sizes import Dimension, Size
 from rushlight.kernels import Kernel
 from rushlight.plan.nests import Nest, Operation
 from rushlight.plan.views import Buffer, View
@@ -49,9 +49,78 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Inputs and outputs are dense, row-major and the caller's. Other buffers are weights or workspace."""
+class Let:
+    """Gives a size that depends on the data its value: a tensor's one element, or a formula. It must be in range."""
 
-    steps: list[Step]
+    dimension: Dimension
+    value: View | Size
+
+    def buffers(self) -> Iterator[Buffer]:
+        return iter([self.value.buffer] if isinstance(self.value, View) else [])
+
+
+@dataclass(frozen=True)
+class Require:
+    """The run fails where `truth` is 0."""
+
+    truth: Size
+    span: Span
+
+
+@dataclass(frozen=True)
+class Branch:
+    test: Size
+    yes: "Block"
+    no: "Block"
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Runs the body with the counter at 0, 1 and so on."""
+
+    counter: Dimension
+    count: Size
+    body: "Block"
+
+
+@dataclass(frozen=True)
+class While:
+    """`before` runs ahead of each test."""
+
+    before: "Block"
+    test: Size
+    body: "Block"
+
+
+Statement: TypeAlias = Step | Let | Require | Branch | Repeat | While
+Block: TypeAlias = list[Statement]
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    """Each statement, and after it those inside it."""
+    for statement in block:
+        yield statement
+        for inner in vars(statement).values():
+            if isinstance(inner, list):
+                yield from walk(inner)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One entry point. Inputs and outputs are dense, row-major and the caller's, and `state` lasts between calls.
+
+    Other buffers are weights or workspace.
+    """
+
+    body: Block
     inputs: list[View]
     outputs: list[View]
+    state: Sequence[View] = ()
+
+    @property
+    def steps(self) -> list[Step]:
+        """The kernel calls, those in branches and loops too."""
+        return [each for each in walk(self.body) if isinstance(each, Step)]
+
+    def buffers(self) -> Iterator[Buffer]:
+        return (buffer for each in walk(self.body) if isinstance(each, Step | Let) for buffer in each.buffers())

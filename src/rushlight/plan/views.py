@@ -74,6 +74,12 @@ class View:
         dense = View.dense(self.buffer, self.shape, order)
         return all(size == 1 or same(a, b) for size, a, b in zip(self.shape, self.strides, dense.strides, strict=True))
 
+    def is_same_place(self, other: View) -> bool:
+        """Whether two views of one shape have each element at the same address."""
+        pairs = zip(self.shape, self.strides, other.strides, strict=True)
+        is_same_start = self.buffer is other.buffer and same(self.offset, other.offset)
+        return is_same_start and all(size == 1 or same(a, b) for size, a, b in pairs)
+
     def has_unit_stride(self, axis: int = -1) -> bool:
         return bool(self.shape[axis] == 1 or self.strides[axis] == 1)
 

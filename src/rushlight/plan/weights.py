@@ -1,6 +1,7 @@
-"""Places the weights that a Plan reads. Equal ones are stored once."""
+"""Places the weights that Plans read. Equal ones are stored once."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,13 +21,13 @@ class Weights:
     digest: bytes
 
 
-def place_weights(plan: Plan) -> Weights:
+def place_weights(plans: Iterable[Plan]) -> Weights:
     """In order of use, so that an inference reads the file from start to end."""
     offsets: dict[Buffer, int] = {}
     arrays: dict[int, NDArray[Any]] = {}
     by_digest: dict[bytes, int] = {}
     size = HEADER_BYTES
-    for buffer in dict.fromkeys(buffer for step in plan.steps for buffer in step.buffers()):
+    for buffer in dict.fromkeys(buffer for plan in plans for buffer in plan.buffers()):
         if buffer.data is None:
             continue
         offsets[buffer] = by_digest.setdefault(hashlib.sha256(buffer.data.data).digest(), size)

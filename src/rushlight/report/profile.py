@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
-from rushlight.loader.library import Entry, forward_entry
+from rushlight.loader.library import Entry, Library
 from rushlight.size_formulas import evaluate
 from rushlight.toolchain.compiler import compile_object, link_shared
 from rushlight.toolchain.targets import find_target
@@ -50,26 +50,33 @@ def timed(run: Callable[[], object]) -> float:
 def latency(entry: Entry, inputs: Sequence[object], seconds: float) -> float:
     """The median time of a call from Python, in seconds."""
     entry.run(inputs)
-    return statistics.median(timed(lambda: entry.run(inputs)) for _ in _runs(seconds))
+    times = []
+    for _ in _runs(seconds):
+        entry.context.reset()  # A cache would fill up.
+        times.append(timed(lambda: entry.run(inputs)))
+    return statistics.median(times)
 
 
-def step_times(folder: Path, manifest: Manifest, inputs: Sequence[object], seconds: float) -> list[float]:
-    """The median time of each step. The shipped library has no clock, so its source is compiled again with one."""
+def step_times(folder: Path, manifest: Manifest, name: str, inputs: Sequence[object], seconds: float) -> list[float]:
+    """The median time in each step. The shipped library has no clock, so its source is compiled again with one."""
     source = file_in(folder, f"{manifest['name']}.c")
     if not source.is_file():
         raise Error(f"{source} is missing, and timing by module needs it")
-    with tempfile.TemporaryDirectory(prefix="rushlight-") as name:
-        scratch = Path(name)
+    with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
+        scratch = Path(temporary)
         shutil.copy(source, scratch / "library.c")
         (scratch / "profiler.c").write_bytes(files(__package__).joinpath("profiler.c").read_bytes())
         compile_object(scratch, "profiler.c", "profiler.o", find_target(manifest["target"]["isa"]))
         link_shared(scratch, "profiler.o", "profiler.so")
-        entry = forward_entry(folder, manifest, scratch / "profiler.so")
+        entry = Library(folder, manifest, scratch / "profiler.so").entry(name)
 
-    clock = np.zeros((len(entry.description["steps"]) + 1, 2), np.int64)
-    samples = []
+    places = np.array([step["place"] for step in entry.description["steps"]], int)
+    start, samples = entry.context.library.rl_profile_start, []
     for _ in _runs(seconds):
-        entry.context.library.rl_profile_start(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p(clock.ctypes.data))
+        entry.context.reset()
+        times = np.zeros(places.max(initial=0) + 1, np.int64)
+        start(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p(times.ctypes.data))
         entry.run(inputs)
-        samples.append(np.diff(clock[:, 0]) + np.diff(clock[:, 1]) * 1e-9)
+        start(None, None)
+        samples.append(times[places] * 1e-9)
     return list(map(float, np.median(samples, axis=0)))

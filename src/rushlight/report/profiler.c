@@ -1,16 +1,29 @@
 /* Wraps a library's source so that a clock is read between steps. */
 #include <stdint.h>
 
-static int (*profile_clock)(int, void *);
-static int64_t *profile_times;
+static void profile_boundary(const uint8_t *next_step);
+#define RL_STEP_BOUNDARY(next_step) profile_boundary(next_step)
 
-/* `clock` is clock_gettime. `times` gets seconds and nanoseconds around each step of the next call. */
+#include "library.c"
+
+static int (*profile_clock)(int, void *);
+static int64_t *profile_times, profile_last;
+static const uint8_t *profile_step;
+
+/* `clock` is clock_gettime. Each step's nanoseconds are added to `times`, at the step's place in the table. */
 void rl_profile_start(int (*clock)(int, void *), int64_t *times) {
     profile_clock = clock;
     profile_times = times;
+    profile_step = NULL;
 }
 
-#define RL_MONOTONIC 1
-#define RL_STEP_BOUNDARY() (profile_clock(RL_MONOTONIC, profile_times), profile_times += 2)
-
-#include "library.c"
+static void profile_boundary(const uint8_t *next_step) {
+    enum { MONOTONIC = 1 };
+    int64_t time[2];
+    if (!profile_clock) return;
+    profile_clock(MONOTONIC, time);
+    int64_t now = time[0] * 1000000000 + time[1];
+    if (profile_step) profile_times[profile_step - rl_steps] += now - profile_last;
+    profile_step = *next_step ? next_step : NULL;
+    profile_last = now;
+}

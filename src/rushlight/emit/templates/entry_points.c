@@ -2,7 +2,6 @@ static const uint8_t rl_weights_header[] = {${weights_header}};
 
 static const uint8_t rl_steps[] = {
 ${steps}
-    0,
 };
 
 int ${name}_init(${name}_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes) {
@@ -15,13 +14,7 @@ int ${name}_init(${name}_context *context, const void *weights, size_t weights_b
     if (!memory || memory_bytes < ${name}_MEMORY_BYTES) return RL_BAD_MEMORY;
     context->weights = weights;
     context->memory = (char *)memory + (0 - (uintptr_t)memory) % ${alignment};
-    return RL_OK;
+    return ${initial_status};
 }
 
-${forward} {
-    if (!context || !context->weights) return RL_BAD_ARGUMENT;
-${body}
-    return rl_run(rl_steps, slots);
-}
-
-int ${name}_reset(${name}_context *context) { return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }
+${entries}

@@ -31,7 +31,7 @@ ${tensors}
 
     ${name}_context context;
     int status = ${name}_init(&context, weights, weights_bytes, memory, ${name}_MEMORY_BYTES);
-    if (status == ${name}_OK) status = ${name}_forward(${arguments});
+    if (status == ${name}_OK) status = ${name}_${entry}(${arguments});
     if (status == ${name}_OK) {
 ${prints}
     } else {

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* The size of ${name}.weights, and the working memory that one context needs. */
+/* The size of ${name}.weights, and the memory that one context needs for its state and its work. */
 #define ${name}_WEIGHTS_BYTES ((size_t)${weights_bytes})
 #define ${name}_MEMORY_BYTES ((size_t)${memory_bytes})
 
@@ -23,7 +23,8 @@ enum {
     ${name}_BAD_SIZE = 5,     /* a dynamic size is outside its range */
     ${name}_BAD_INDEX = 6,    /* an index is out of range; the outputs hold nothing of use */
     ${name}_BAD_DIVISOR = 7,  /* an integer was divided by zero; the outputs hold nothing of use */
-    ${name}_BAD_CALL = 8      /* a bound C function returned other than 0; the outputs hold nothing of use */
+    ${name}_BAD_CALL = 8,     /* a bound C function returned other than 0; the outputs hold nothing of use */
+    ${name}_BAD_VALUE = 9     /* the data fails one of the model's checks; the outputs hold nothing of use */
 };
 
 /* The caller owns it, and its fields are private. One context serves one call at a time. */
@@ -32,15 +33,15 @@ typedef struct {
     void *memory;
 } ${name}_context;
 
-/* Checks the processor, the weights and the memory. Both must outlive the context. The weights are only read, so
-   contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is. */
+/* Checks the processor, the weights and the memory, and sets the initial state. Both must outlive the context. The
+   weights are only read, so contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is. */
 int ${name}_init(${name}_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes);
 
-/* Runs the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */
-${tensors}
-${forward};
+/* These run the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */
 
-/* Puts the model's state, if it has any, back as init left it. */
+${entries}
+
+/* Puts the model's state, if it has any, back as init left it. A call that failed may have changed part of it. */
 int ${name}_reset(${name}_context *context);
 
 #ifdef __cplusplus

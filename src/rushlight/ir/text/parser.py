@@ -77,7 +77,7 @@ class _Parser(LiteralParser):
         example = self.tokens.integer()
         self.tokens.expect("in")
         match self.literal():
-            case (int(low), int() | None as high) if 0 <= low <= example <= (example if high is None else high):
+            case (int(low), int() | None as high) if low <= example <= (example if high is None else high):
                 self.dimensions[token.text] = Dimension(token.text, low, high, example)
             case _:
                 raise self.tokens.error("a dim is declared as NAME = EXAMPLE in (LOW, HIGH)", token)

@@ -82,8 +82,9 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                                 rl_size end) {
     const rl_epilogue *e = &g->epilogue;
     rl_size taps = window ? window->taps_y * window->taps_x : 1;
-    rl_size tap_block = rl_most(1, rl_least(RL_MOST_TAPS, RL_DEPTH_BLOCK / g->depth));
-    rl_size depth_block = rl_blocks(g->depth, rl_blocks(g->depth, RL_DEPTH_BLOCK));
+    rl_size some_depth = rl_most(g->depth, 1); /* A depth that is counted from the data may be 0. */
+    rl_size tap_block = rl_most(1, rl_least(RL_MOST_TAPS, RL_DEPTH_BLOCK / some_depth));
+    rl_size depth_block = rl_blocks(some_depth, rl_blocks(some_depth, RL_DEPTH_BLOCK));
     rl_size column_blocks = rl_blocks(g->columns, RL_COLUMN_BLOCK), row_blocks = rl_blocks(g->rows, g->row_block);
     rl_strip s;
     s.c_step = g->y_step;

@@ -1,0 +1,61 @@
+"""`self.buffer = new` becomes a write into the buffer once the model has returned.
+
+Export does so too, but one buffer after another, and after taking the outputs. That is wrong for a model that swaps
+two buffers, or returns the old value of one.
+"""
+
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import torch
+import torch.export._trace
+from torch import nn
+from torch.utils._pytree import tree_map_only
+
+from rushlight.errors import Error
+
+
+class StateError(Error):
+    pass
+
+
+class Slot(NamedTuple):
+    path: str
+    owner: nn.Module
+    tensor: torch.Tensor
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+def buffer_slots(root: nn.Module) -> list[Slot]:
+    return [
+        Slot(name, owner, tensor)
+        for path, owner in root.named_modules()
+        for name, tensor in owner.named_buffers(path, recurse=False, remove_duplicate=False)
+    ]
+
+
+def write_back(slots: list[Slot], outputs: Any) -> Any:
+    changed = [(slot, new) for slot in slots if (new := slot.owner._buffers.get(slot.name)) is not slot.tensor]
+    for slot, new in changed:
+        old = slot.tensor
+        if new is None or new.dtype != old.dtype or str(new.shape) != str(old.shape):
+            raise StateError(
+                f"the model replaces the buffer {slot.path!r} by one of another shape or type. State has a fixed size: "
+                "allocate the largest, and write into it"
+            )
+    if changed:
+        outputs = tree_map_only(torch.Tensor, torch.clone, outputs)
+    for slot, value in [(slot, new.clone()) for slot, new in changed if new is not None]:
+        slot.owner._buffers[slot.name] = slot.tensor.copy_(value)
+    return outputs
+
+
+def unseen_by_export() -> AbstractContextManager[object]:
+    def watch_nothing(*_: object) -> object:
+        return nn.modules.module.register_module_buffer_registration_hook(lambda *_: None)
+
+    return patch.object(torch.export._trace, "register_buffer_assignment_hook", watch_nothing)

@@ -1,0 +1,89 @@
+"""The C function of one entry point: its checks, its branches and loops, and between them runs of the step table."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import torch
+
+from rushlight.emit.interface import Interface
+from rushlight.emit.sizes import size_in_c
+from rushlight.emit.step_table import Slots, StepTable
+from rushlight.emit.text import C_TYPES, block, comment, indented
+from rushlight.ir.sizes import Size
+from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While, walk
+from rushlight.plan.views import View
+
+
+def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Slots) -> list[str]:
+    """Adds the plan's steps to the table too."""
+    ports = [*interface.inputs, *interface.outputs]
+    pointers = [port.identifier for port in ports if port.type.count != 0]
+    pointers += [name for port in interface.outputs for name in port.reported_sizes().values()]
+    checks = ["if (!context || !context->weights) return RL_BAD_ARGUMENT;"]
+    checks += [f"if (!{name}) return RL_BAD_ARGUMENT;" for name in pointers]
+    checks += [f"if ({d.name} < {d.low} || {d.name} > {d.high}) return RL_BAD_SIZE;" for d in interface.dimensions]
+
+    writer = _Writer(table, slots)
+    body = writer.block(plan.body) + ([] if plan.steps else writer.run([]))  # C warns of what is unused.
+    variables = dict.fromkeys(each.dimension.name for each in walk(plan.body) if isinstance(each, Let))
+    addresses = ["context->weights", "context->memory", *(port.identifier for port in ports)]
+    declarations = [
+        "int status;",
+        *(f"rl_size {name} = 0;" for name in variables),
+        f"uintptr_t slots[{writer.slot_count}];",
+    ]
+    declarations += [f"slots[{slot}] = (uintptr_t){address};" for slot, address in enumerate(addresses)]
+    reports = [
+        f"*{name} = (size_t){size_in_c(view.shape[axis])};"
+        for port, view in zip(interface.outputs, plan.outputs, strict=False)
+        for axis, name in port.reported_sizes().items()
+    ]
+    return block(interface.prototype(), [*checks, *declarations, *body, *reports, "return RL_OK;"])
+
+
+class _Writer:
+    def __init__(self, table: StepTable, slots: Slots) -> None:
+        self.table, self.slots = table, slots
+        self.slot_count = slots.fixed
+
+    def block(self, statements: Block) -> list[str]:
+        lines: list[str] = []
+        for are_steps, group in groupby(statements, lambda each: isinstance(each, Step)):
+            if are_steps:
+                lines += self.run([each for each in group if isinstance(each, Step)])
+            else:
+                lines += [line for statement in group for line in self.statement(statement)]
+        return lines
+
+    def run(self, steps: Sequence[Step]) -> list[str]:
+        start, computed = self.table.add_run(steps, self.slots)
+        self.slot_count = max(self.slot_count, self.slots.fixed + len(computed))
+        lines = [f"slots[{slot}] = {_address(*what)};" for what, slot in computed.items()]
+        return [*lines, f"if ((status = rl_run(rl_steps + {start}, slots))) return status;"]
+
+    def statement(self, statement: Statement) -> Iterator[str]:
+        match statement:
+            case Let(dimension, value):
+                found = self.element(value) if isinstance(value, View) else size_in_c(value)
+                high = 2**62 if dimension.high is None else dimension.high
+                yield f"if (!rl_settle(&{dimension.name}, {found}, {dimension.low}, {high})) return RL_BAD_VALUE;"
+            case Require(truth, span):
+                yield f"if (!{size_in_c(truth)}) return RL_BAD_VALUE; {comment(span.module or 'model')}"
+            case Branch(test, yes, no):
+                yield from block(f"if ({size_in_c(test)} != 0)", self.block(yes))[:-1]
+                yield from ("} else {", *indented(self.block(no)), "}")
+            case Repeat(counter, count, body):
+                head = f"for (rl_size {counter.name} = 0; {counter.name} < {size_in_c(count)}; {counter.name}++)"
+                yield from block(head, self.block(body))
+            case While(before, test, body):
+                yield from block(
+                    "for (;;)", [*self.block(before), f"if (!{size_in_c(test)}) break;", *self.block(body)]
+                )
+
+    def element(self, view: View) -> str:
+        element = f"*(const {C_TYPES[view.dtype]} *)({_address(*self.slots.address(view))})"
+        return f"{element} != 0" if view.dtype == torch.bool else element
+
+
+def _address(slot: int | None, offset: Size) -> str:
+    return f"{'' if slot is None else f'slots[{slot}] + '}(uintptr_t){size_in_c(offset)}"

@@ -1,0 +1,211 @@
+"""Operators that write at positions held in tensors. Every index is checked, and the last write to a place wins."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from rushlight.errors import UnsupportedError
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.indexing import indexed
+from rushlight.ops.loops import read
+from rushlight.ops.registry import expands, lowers
+from rushlight.ops.selection import running_count
+from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import Scalar, apply, checked, load, position, put, scalar, where
+from rushlight.plan.views import View
+
+aten = torch.ops.aten
+
+_COMBINE: dict[str | None, Callable[[Scalar, Scalar], Scalar]] = {
+    None: lambda old, new: new,
+    **dict.fromkeys(("sum", "add", "mean"), operator.add),
+    **dict.fromkeys(("prod", "multiply"), operator.mul),
+    "amax": partial(apply, "maximum"),
+    "amin": partial(apply, "minimum"),
+}
+
+
+def _write(plan: Planner, target: View, displacement: Scalar, value: Scalar, reduce: str | None) -> None:
+    plan.store(target, put(_COMBINE[reduce](load(target, displacement), value.to(target.dtype)), displacement))
+
+
+@expands("index_put")
+def _filled_under_mask(
+    builder: Builder, out: TensorType, x: Value, indices: Sequence[Value | None], value: Value, accumulate: bool
+) -> Operand:
+    """x[mask] = number needs no indices."""
+    *skipped, mask = indices
+    if mask is None or any(skipped) or mask.tensor_type.dtype != torch.bool or value.tensor_type.count != 1:
+        return None
+    axes_after = out.rank - len(skipped) - mask.tensor_type.rank
+    spread = builder.call(aten.reshape.default, mask, mask.tensor_type.shape + (1,) * axes_after)
+    number = builder.call(aten.reshape.default, value, ())
+    return builder.call(aten.where.self, spread, builder.call(aten.add.Tensor, x, number) if accumulate else number, x)
+
+
+@lowers("index_put _unsafe_index_put")
+def _index_put(
+    plan: Planner, out: TensorType, x: View, indices: Sequence[View | None], values: View, accumulate: bool
+) -> View:
+    picked, result = indexed(plan, x, indices, values.shape), plan.writable(x)
+    while values.rank > len(picked.shape):
+        values = values.selected(0, 0)
+    _write(plan, *picked.locate(result), read(values, picked.shape), "sum" if accumulate else None)
+    return result
+
+
+@lowers("scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_reduce.two")
+def _scatter(
+    plan: Planner,
+    out: TensorType,
+    x: View,
+    index: View,
+    source: View | None = None,
+    *,
+    dim: int,
+    value: Any = None,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> View:
+    if index.count == 0:
+        return x
+    result, index = plan.writable(x), plan.reshape(index, index.shape or (1,))
+
+    def write(into: View, element: Scalar, how: str | None) -> None:
+        into = plan.reshape(into, into.shape or (1,))
+        strides = tuple(0 if axis == dim % into.rank else stride for axis, stride in enumerate(into.strides))
+        displacement = checked(load(index), into.shape[dim]) * position(into.strides[dim])
+        _write(plan, replace(into, shape=index.shape, strides=strides), displacement, element, how)
+
+    if not include_self:
+        write(result, scalar(_identity(reduce, x.dtype), x.dtype), None)
+    if source is None:
+        write(result, scalar(value, x.dtype), reduce)
+    else:  # It may be larger than the index.
+        write(result, load(replace(plan.reshape(source, source.shape or (1,)), shape=index.shape)), reduce)
+    if reduce == "mean":
+        if x.dtype == torch.bool:
+            raise UnsupportedError("bools have no mean")
+        counts = plan.allocate(TensorType(torch.int64, x.shape))
+        plan.store(counts, scalar(include_self, torch.int64))
+        write(counts, scalar(1, torch.int64), "sum")
+        plan.store(result, _divided(load(result), apply("maximum", load(counts), 1)))
+    return result
+
+
+lowers("scatter_add")(partial(_scatter, reduce="sum"))
+
+
+def _identity(reduce: str | None, dtype: torch.dtype) -> float:
+    if reduce not in ("amax", "amin"):
+        return int(reduce == "prod")
+    if dtype.is_floating_point or dtype == torch.bool:
+        low, high = (-math.inf, math.inf) if dtype.is_floating_point else (0, 1)
+    else:
+        low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    return low if reduce == "amax" else high
+
+
+def _divided(total: Scalar, count: Scalar) -> Scalar:
+    """An integer mean rounds down."""
+    if total.dtype.is_floating_point:
+        return total / count
+    total = total.to(torch.int64)
+    return apply("quotient", total, count) - (apply("remainder", total, count) < 0).to(torch.int64)
+
+
+def _as_scatter(
+    scatter: Any,
+    b: Builder,
+    out: TensorType,
+    x: Value,
+    index: Value,
+    source: Value,
+    dim: int,
+    alpha: Any = 1,
+    **how: Any,
+) -> Operand:
+    """The same index serves a whole slice."""
+    count, rank = index.tensor_type.count, max(out.rank, 1)
+    shape = tuple(count if axis == dim % rank else size for axis, size in enumerate(out.shape or (1,)))
+    column = b.call(aten.reshape.default, index, [count if axis == dim % rank else 1 for axis in range(rank)])
+    source = b.call(aten.reshape.default, source, shape)
+    if alpha != 1:
+        source = b.call(aten.mul.Tensor, source, b.call(aten.scalar_tensor.default, alpha, dtype=out.dtype))
+    return b.add(out, scatter, x, b.call(aten.expand.default, column, shape), source, dim=dim, **how)
+
+
+expands("index_copy")(partial(_as_scatter, aten.scatter.src))
+expands("index_add")(partial(_as_scatter, aten.scatter_add.default))
+expands("index_reduce")(partial(_as_scatter, aten.scatter_reduce.two))
+
+
+@expands("index_fill.int_Scalar index_fill.int_Tensor")
+def _index_fill(b: Builder, out: TensorType, x: Value, index: Value, value: Operand, dim: int) -> Operand:
+    fill = (aten._to_copy if isinstance(value, Value) else aten.scalar_tensor).default
+    x, value = b.call(aten.reshape.default, x, out.shape or (1,)), b.call(fill, value, dtype=out.dtype)
+    filled = b.add(
+        x.type, aten.index_put.default, x, (*[None] * (dim % x.tensor_type.rank), index), value, accumulate=False
+    )
+    return b.call(aten.reshape.default, filled, out.shape)
+
+
+@expands("put")
+def _put(b: Builder, out: TensorType, x: Value, index: Value, source: Value, accumulate: bool) -> Operand:
+    x, index, source = (b.call(aten.reshape.default, each, (each.tensor_type.count,)) for each in (x, index, source))
+    written = b.add(x.type, aten.index_put.default, x, (index,), source, accumulate=accumulate)
+    return b.call(aten.reshape.default, written, out.shape)
+
+
+@lowers("masked_scatter")
+def _masked_scatter(plan: Planner, out: TensorType, x: View, mask: View, source: View) -> View:
+    x, mask = (plan.reshape(each.broadcast(out.shape), (out.count,)) for each in (x, mask))
+    # Where the mask is false, the read goes to one spare element in front.
+    padded, result = plan.allocate(TensorType(out.dtype, (source.count + 1,))), plan.allocate(out)
+    plan.store(padded.sliced(0, 0, 1), scalar(0, out.dtype))
+    plan.copy(plan.reshape(padded.sliced(0, 1, source.count), source.shape), source)
+    place = checked(where(load(mask), load(running_count(plan, mask)), 0), padded.count)
+    element = load(replace(padded, shape=x.shape, strides=(0,)), place)
+    plan.store(plan.reshape(result, x.shape), where(load(mask), element, load(x)))
+    return result
+
+
+@expands("embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only")
+def _embedding_bag(
+    b: Builder,
+    out: TupleType,
+    table: Value,
+    indices: Value,
+    offsets: Value,
+    weights: Operand,
+    mode: int,
+    include_last_offset: bool,
+    padding_idx: int | None = None,
+    **only_for_training: bool,
+) -> Operand:
+    """Each row is added to its bag. Padding goes to one spare bag at the end."""
+    result, *saved = out.items
+    assert isinstance(result, TensorType)
+    (bags, width), count = result.shape, indices.tensor_type.count
+    indices, starts = (b.call(aten._to_copy.default, each, dtype=torch.int64) for each in (indices, offsets))
+    marks = b.call(aten.zeros.default, (count + 1,), dtype=torch.int64)
+    marks = b.call(aten.scatter_add.default, marks, 0, starts, b.call(aten.ones_like.default, starts))
+    bag = b.call(aten.sub.Tensor, b.call(aten.slice.Tensor, b.call(aten.cumsum.default, marks, 0), 0, 0, count), 1)
+    if padding_idx is not None and padding_idx >= 0:
+        bag = b.call(aten.masked_fill.Scalar, bag, b.call(aten.eq.Scalar, indices, padding_idx), bags)
+    rows = b.call(aten.embedding.default, table, indices)
+    if weights is not None:
+        rows = b.call(aten.mul.Tensor, rows, b.call(aten.unsqueeze.default, weights, 1))
+    zeros = b.call(aten.zeros.default, (bags + 1, width), dtype=result.dtype)
+    how = {"reduce": ("sum", "mean", "amax")[mode], "include_self": False}
+    totals = _as_scatter(aten.scatter_reduce.two, b, zeros.type, zeros, bag, rows, 0, **how)
+    return b.call(aten.slice.Tensor, totals, 0, 0, bags), *(
+        b.add(each, Primitive("a bag's saved indices")) for each in saved
+    )
