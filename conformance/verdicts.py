@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 import rushlight
 from conformance.samples import Sample, together
 from rushlight import accuracy
-from rushlight.errors import first_line
+from rushlight.errors import first_line, quietly
 
 Outcome = Literal["pass", "refused", "wrong", "crash"]
 OUTCOMES: tuple[Outcome, ...] = ("pass", "refused", "wrong", "crash")  # from best to worst
@@ -39,7 +39,8 @@ def judge(samples: Sequence[Sample]) -> Verdict:
 def _judge_one(sample: Sample) -> Verdict:
     library = None
     try:
-        library = rushlight.build(sample.function, tuple(sample.tensors))
+        with quietly():
+            library = rushlight.build(sample.function, tuple(sample.tensors))
         error = accuracy.worst_error(_tensors(library(*sample.tensors)), _tensors(sample.eager()))
     except Exception as failure:
         if isinstance(failure, rushlight.Error) and library is None:

@@ -166,8 +166,8 @@ def layer_norm(rng: Random) -> Case:
     return Case(f"layer_norm over {shape}", lambda x: F.layer_norm(x, shape, weight, bias), [x])
 
 
-def attention(rng: Random, lengths=(1, 2, 5, 7, 16, 17, 33)) -> Case:
-    queries, length = rng.choice(lengths), rng.choice(lengths)
+def attention(rng: Random, lengths=(1, 2, 5, 7, 16, 17, 33), queries=None) -> Case:
+    queries, length = rng.choice(queries or lengths), rng.choice(lengths)
     depth, value_depth = rng.choice([1, 5, 16, 19]), rng.choice([1, 5, 16, 19, 67])
     heads, shared = rng.choice([((), ()), ((3,), (3,)), ((2, 2), (2, 2)), ((2, 4), (2, 2)), ((2, 1, 2), (2, 1, 2))])
     inputs = [torch.randn(*heads, queries, depth), *(torch.randn(*shared, length, n) for n in (depth, value_depth))]
@@ -182,6 +182,10 @@ def attention(rng: Random, lengths=(1, 2, 5, 7, 16, 17, 33)) -> Case:
 
 def long_attention(rng: Random) -> Case:
     return attention(rng, [3, 121, 256, 257, 263, 521])
+
+
+def decoding_attention(rng: Random) -> Case:
+    return attention(rng, [3, 17, 127, 128, 129, 263], queries=[1, 2])
 
 
 def tied_embedding(rng: Random) -> Case:
@@ -217,6 +221,26 @@ def fourier(rng: Random) -> Case:
         return torch.view_as_real(y) if y.is_complex() else y
 
     return Case(f"{name} of {length} along {dim}", transform, [torch.randn(2, *shape)])
+
+
+def _positive_definite(a: torch.Tensor) -> torch.Tensor:
+    return a @ a.mT + torch.eye(a.shape[-2])
+
+
+def linear_algebra(rng: Random) -> list[Case]:
+    functions = {
+        "lu": lambda a: torch.cat([each.flatten() for each in torch.linalg.lu(a)]),
+        "qr": lambda a: torch.cat([each.flatten() for each in torch.linalg.qr(a, "complete")]),
+        "cholesky": lambda a: torch.linalg.cholesky_ex(_positive_definite(a)).L,
+        "solve": lambda a: torch.linalg.solve_ex(_positive_definite(a), a).result,
+        "svdvals": torch.linalg.svdvals,
+        "pinv": torch.linalg.pinv,
+    }
+    return [
+        Case(name, function, [torch.randn(*rng.choice([(), (3,)]), *sides)])
+        for name, function in functions.items()
+        for sides in [(1, 1), (3, 7), (9, 5)]
+    ]
 
 
 def not_finite(rng: Random) -> list[Case]:
@@ -266,10 +290,11 @@ COUNTS = {
     transposed_convolution: 15,
     ordering: 30,
     fourier: 20,
+    decoding_attention: 12,
 }
 
 
 def layer_cases(seed: int) -> list[Case]:
     torch.manual_seed(seed)
     rng = Random(seed)
-    return [make(rng) for make, count in COUNTS.items() for _ in range(count)] + not_finite(rng)
+    return [make(rng) for make, count in COUNTS.items() for _ in range(count)] + linear_algebra(rng) + not_finite(rng)

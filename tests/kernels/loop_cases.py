@@ -62,11 +62,19 @@ ON_FLAGS = {
     "count": lambda x: x.float().sum(-1),
     "all": lambda x: x.all(0),
 }
+GRID = torch.linspace(-1.3, 1.3, 30).reshape(1, 3, 5, 2)  # It reaches past every border.
 LOOKUPS = {
     "embedding": lambda x, index: F.embedding(index, x[0]),
     "index_select": lambda x, index: x.index_select(2, index),
     "gather": lambda x, index: x.gather(1, index.expand(2, 2, -1)[..., :2]),
     "index": lambda x, index: x[index, :, -index],
+    "index_add": lambda x, index: x.index_add(0, index, x[:1].expand(3, -1, -1)),
+    "scatter_reduce": lambda x, index: x.scatter_reduce(1, index[:2].expand(2, 1, 2), x, "amax", include_self=False),
+    "masked_scatter": lambda x, index: x.masked_scatter(x > 0, x.flip(1)),
+    "nonzero_static": lambda x, index: (x > 0).nonzero_static(size=7),
+    "searchsorted": lambda x, index: torch.searchsorted(index.cumsum(0).float(), x.nan_to_num()),
+    "bicubic": lambda x, index: F.interpolate(x[None].nan_to_num(0, 0, 0), (5, 3), mode="bicubic"),
+    "grid_sample": lambda x, index: F.grid_sample(x[None].nan_to_num(0, 0, 0), GRID, align_corners=False),
 }
 
 

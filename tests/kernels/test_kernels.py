@@ -1,7 +1,9 @@
 """Every kernel against eager PyTorch, under the sanitizers, on every instruction set that this host can run."""
 
+import re
 import subprocess
 from functools import cache
+from pathlib import Path
 
 import pytest
 import torch
@@ -35,8 +37,10 @@ def test_matches_pytorch_as_shipped(cases, target, tmp_path):
 
 
 def test_cases_reach_every_tuned_kernel():
-    tuned = {each for each in vars(kernels).values() if isinstance(each, kernels.Kernel)}
-    assert tuned - {step.kernel for step in suite(layer_cases).plan.steps} == set()
+    source = "".join(path.read_text() for path in Path(kernels.__file__).with_name("cpu").glob("*.h"))
+    written = set(re.findall(r"void (\w+)\(\s*const \1_args \*", source))
+    reached = {step.kernel.name for step in suite(layer_cases).plan.steps if isinstance(step.kernel, kernels.Kernel)}
+    assert written == reached
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -1,4 +1,7 @@
-"""The kinds of fault that model converters are known for, each on generated cases. Many cases share one build."""
+"""The kinds of fault that model converters are known for, each on generated cases. Many cases share one build.
+
+The borders of pooling and resizing are in test_windows.py and test_resizing.py.
+"""
 
 import math
 from functools import partial
@@ -8,6 +11,7 @@ import torch.nn.functional as F
 from checks import assert_close, check
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map
 
 import rushlight
@@ -172,6 +176,38 @@ def test_softmax_of_awkward_rows(cases):
         return [*x.softmax(1), *x.log_softmax(1), *x.T.double().softmax(0).T, *x.logsumexp(1), x.logcumsumexp(1)]
 
     check(lambda *inputs: list(map(normalized, inputs)), *(rows(*case) for case in cases))
+
+
+@few_builds
+@several(AWKWARD, st.sampled_from(["query", "key", "value", "mask"]), st.sampled_from([1, 5]), count=8)
+def test_attention_with_one_awkward_number(cases):
+    """The plain formula is the truth, since PyTorch's fused kernel hides some NaNs. One query has its own kernel."""
+
+    def tensors(number, place, queries):
+        shapes = {"query": (queries, 6), "key": (19, 6), "value": (19, 3), "mask": (queries, 19)}
+        made = {name: torch.randn(2, *shape) for name, shape in shapes.items()}
+        made[place][0, -1, 2] = number
+        return list(made.values())
+
+    def model(inputs):
+        return [list(F.scaled_dot_product_attention(*each)) for each in inputs]
+
+    inputs = [tensors(*case) for case in cases]
+    library = rushlight.build(model, (tree_map(torch.randn_like, inputs),))
+    with sdpa_kernel(SDPBackend.MATH):
+        assert_close(library(inputs), model(inputs))
+
+
+@few_builds
+@several(st.sampled_from([math.nan, math.inf, -math.inf]), st.sampled_from([2, 17, 70]), count=4)
+def test_norms_keep_what_is_not_finite_in_its_own_row(cases):
+    def normalized(x):
+        return F.layer_norm(x, x.shape[-1:]), F.rms_norm(x, x.shape[-1:]), F.group_norm(x, 2), F.normalize(x), x.var(-1)
+
+    inputs = [torch.randn(2, 4, length) for _, length in cases]
+    for x, (number, length) in zip(inputs, cases, strict=True):
+        x[1, 2, length // 2] = number
+    check(lambda *inputs: list(map(normalized, inputs)), *inputs)
 
 
 @few_builds

@@ -20,7 +20,7 @@ OPTIONAL_PASSES = ["common-subexpressions", "merge-reshapes", "fold-batch-norm",
 Step = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
-def random_step(rng: Random, shape: torch.Size) -> Step:
+def common_step(rng: Random, shape: torch.Size) -> Step:
     axis, order, size = rng.randrange(3), rng.sample(range(3), 3), rng.choice([1, 2, 5, 17])
     start, padding = rng.randrange(shape[axis]), [rng.randint(-1, 2) for _ in range(rng.choice([2, 4]))]
     weight, filters = torch.randn(size, shape[2]) / shape[2], torch.randn(size, shape[1], 2) / shape[1]
@@ -84,15 +84,67 @@ def random_step(rng: Random, shape: torch.Size) -> Step:
     )
 
 
+def rarer_step(rng: Random, shape: torch.Size) -> Step:
+    """Each is continuous in its tensors, so that a rounding error cannot change which element is picked."""
+    axis, size, stride = rng.randrange(3), rng.choice([1, 2, 5, 17]), rng.randint(1, 3)
+    count, mask, order = rng.randint(1, shape[axis]), torch.rand(shape) < 0.5, torch.randperm(shape[axis])
+    index, grid = torch.randint(shape[axis], shape), torch.randn(1, 3, size, 2)
+    spreading, cube = torch.randn(shape[1], size, 3) / shape[1], torch.randn(2, 1, 2, 1, 3) / 2
+    reduce, mode = rng.choice(["sum", "mean", "amax"]), rng.choice(["nearest", "bilinear", "bicubic", "area"])
+
+    def assign(a, b):
+        result = a + 1
+        result[*[slice(None)] * axis, order[:count]] = b.narrow(axis, 0, 1)
+        return result
+
+    def scale_positive(a, b):
+        result = a.clone()
+        result[a > 0] = a[a > 0] * 2
+        return result
+
+    return rng.choice(
+        [
+            lambda a, b: a.sort(axis).values,
+            lambda a, b: a.topk(count, axis).values,
+            lambda a, b: a.median(axis, keepdim=True).values,
+            lambda a, b: a.quantile(0.3, axis, keepdim=True),
+            lambda a, b: a.gather(axis, index),
+            lambda a, b: a.scatter_reduce(axis, index, b, reduce),
+            lambda a, b: a.index_add(axis, order, a),
+            lambda a, b: a.index_copy(axis, order, b),
+            lambda a, b: a.masked_scatter(mask, b.expand_as(a).flip(axis)),
+            lambda a, b: a + b[b > 0].sum() / b.numel(),
+            assign,
+            scale_positive,
+            lambda a, b: torch.fft.rfft(a, dim=axis, norm="ortho").abs(),
+            lambda a, b: torch.fft.irfft(torch.complex(a, b), size + 1, axis),
+            lambda a, b: (torch.fft.fft2(a, norm="ortho") * b.tanh()).imag,
+            lambda a, b: F.conv_transpose1d(a, spreading, stride=stride, padding=1),
+            lambda a, b: F.conv3d(a[None], cube, stride=(1, stride, 1), padding=1).flatten(0, 1),
+            lambda a, b: F.interpolate(a[None], (size, count), mode=mode)[0],
+            lambda a, b: F.grid_sample(a[None], grid, padding_mode="border", align_corners=True)[0],
+            lambda a, b: F.avg_pool2d(a, 3, stride, 1, ceil_mode=True, count_include_pad=False),
+            lambda a, b: F.max_pool3d(a[None], 2, stride, 1)[0],
+            lambda a, b: F.adaptive_max_pool1d(a, size),
+            lambda a, b: F.unfold(a[None], 2, padding=1, stride=stride),
+            lambda a, b: F.group_norm(a, 1, eps=0.1),
+            lambda a, b: torch.linalg.solve(a.tanh() @ a.tanh().mT / shape[2] + torch.eye(shape[1]), b),
+            lambda a, b: torch.linalg.svdvals(a)[None],
+            lambda a, b: (a.abs() + 1).lgamma(),
+            lambda a, b: a.tanh().cumprod(axis),
+        ]
+    )
+
+
 def random_graph(rng: Random, x: torch.Tensor, length: int) -> Callable[[torch.Tensor], list[torch.Tensor]]:
     """Its results are the values that nothing reads, and a few that something does."""
     values, calls = [x], []
     while len(calls) < length:
         first, second = max(len(values) - rng.choice([1, 1, 1, 2, 4]), 0), rng.randrange(len(values))
-        step = random_step(rng, values[first].shape)
+        step = rng.choice([common_step, common_step, rarer_step])(rng, values[first].shape)
         try:
             value = step(values[first], values[second])
-        except RuntimeError:
+        except (RuntimeError, IndexError):
             continue
         if 0 < value.numel() < 5000:
             values.append(value)
