@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/ir.md", "docs/write-a-pass.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/dynamic.md", "docs/ir.md", "docs/write-a-pass.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert examples
