@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance bench
+.PHONY: demo test conformance bench pretrained chat
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,13 @@ conformance: .venv/installed-test
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)
+
+pretrained: .venv/installed-hf
+	$(BIN)/python benchmarks/pretrained.py $(MODELS)
+
+chat: .venv/installed-hf
+	$(BIN)/python examples/chat/compile_chat.py
+	$(BIN)/python examples/chat/compare_chat.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -3,7 +3,6 @@
 `python benchmarks/compare.py [NAME...]` prints a Markdown table. docs/performance.md describes the method.
 """
 
-import gc
 import json
 import os
 import statistics
@@ -11,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 import onnxruntime
 import torch
 import zoo
+from timing import interleaved, print_table, speedup
 from torch import Tensor, nn
 
 import rushlight
@@ -28,8 +27,6 @@ from rushlight.report.profile import timed
 from rushlight.report.units import format_bytes, format_seconds
 
 OUT = Path(__file__).parents[1] / "build" / "bench"
-ROUNDS = 15
-SECONDS_A_TURN = 0.2
 
 
 @dataclass(frozen=True)
@@ -69,17 +66,6 @@ def onnx_session(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> o
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def interleaved(runners: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
-    """Each runner's median in each round. A turn starts with an untimed call, which refills the caches."""
-    medians: dict[str, list[float]] = {name: [] for name in runners}
-    gc.collect()
-    for _ in range(ROUNDS):
-        for name, run in runners.items():
-            calls = max(2, round(SECONDS_A_TURN / timed(run)))
-            medians[name].append(statistics.median(timed(run) for _ in range(calls)))
-    return medians
-
-
 def measure(name: str) -> Result:
     model, examples = zoo.load(name)
     build_seconds = build_from_cold(name, model, examples)
@@ -98,13 +84,10 @@ def measure(name: str) -> Result:
                 "eager": lambda: model(*tensors),
             }
         )
-    speedups = {
-        peer: statistics.median(theirs / ours for theirs, ours in zip(times[peer], times["ours"], strict=True))
-        for peer in ("onnx", "eager")
-    }
+    speedups = {peer: speedup(times["ours"], times[peer]) for peer in ("onnx", "eager")}
     row = [name, *(format_bytes(manifest[f"{part}_bytes"]) for part in ("code", "weights", "memory"))]
     row += [f"{error:.1e}", f"{build_seconds:.0f} s", *(format_seconds(statistics.median(t)) for t in times.values())]
-    return Result([*row, *(f"{speedup:.2f}x" for speedup in speedups.values())], speedups["onnx"])
+    return Result([*row, *(f"{each:.2f}x" for each in speedups.values())], speedups["onnx"])
 
 
 def main(names: list[str]) -> None:
@@ -114,8 +97,7 @@ def main(names: list[str]) -> None:
     results = [measure(name) for name in names]
     titles = ["Model", "Code", "Weights", "Workspace", "Error", "Build", "rushlight", "ONNX Runtime", "PyTorch"]
     titles += ["vs ONNX Runtime", "vs PyTorch"]
-    for row in (titles, ["---"] * len(titles), *(result.row for result in results)):
-        print(f"| {' | '.join(row)} |")
+    print_table(titles, [result.row for result in results])
     print(f"\nGeometric mean against ONNX Runtime: {statistics.geometric_mean(r.speedup for r in results):.2f}x")
 
 

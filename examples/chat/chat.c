@@ -1,4 +1,4 @@
-/* Talks with a language model: each line of input is one turn. build.py compiles the model and writes vocabulary.h.
+/* Talks with a language model: each line of input is one turn. compile_chat.py writes the two headers.
    With a file name as its argument, it also writes there the id of each token that the model reads. */
 #include <ctype.h>
 #include <stdio.h>

@@ -7,9 +7,9 @@ import torch
 
 from rushlight.emit.interface import Interface
 from rushlight.emit.sizes import size_in_c
-from rushlight.emit.step_table import Slots, StepTable
+from rushlight.emit.step_table import Computed, Slots, StepTable
 from rushlight.emit.text import C_TYPES, block, comment, indented
-from rushlight.ir.sizes import Size
+from rushlight.ir.sizes import Size, dimensions_in
 from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While, walk
 from rushlight.plan.views import View
 
@@ -30,7 +30,7 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
     declarations = [
         "int status;",
         *(f"rl_size {name} = 0;" for name in variables),
-        f"uintptr_t slots[{writer.slot_count}];",
+        f"uintptr_t slots[{slots.count}];",
     ]
     declarations += [f"slots[{slot}] = (uintptr_t){address};" for slot, address in enumerate(addresses)]
     reports = [
@@ -38,13 +38,14 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
         for port, view in zip(interface.outputs, plan.outputs, strict=False)
         for axis, name in port.reported_sizes().items()
     ]
+    declarations += _assignments(writer.early)
     return block(interface.prototype(), [*checks, *declarations, *body, *reports, "return RL_OK;"])
 
 
 class _Writer:
     def __init__(self, table: StepTable, slots: Slots) -> None:
         self.table, self.slots = table, slots
-        self.slot_count = slots.fixed
+        self.early = Computed()  # what the sizes of the inputs settle, and is computed once
 
     def block(self, statements: Block) -> list[str]:
         lines: list[str] = []
@@ -57,9 +58,9 @@ class _Writer:
 
     def run(self, steps: Sequence[Step]) -> list[str]:
         start, computed = self.table.add_run(steps, self.slots)
-        self.slot_count = max(self.slot_count, self.slots.fixed + len(computed))
-        lines = [f"slots[{slot}] = {_address(*what)};" for what, slot in computed.items()]
-        return [*lines, f"if ((status = rl_run(rl_steps + {start}, slots))) return status;"]
+        late = {what: slot for what, slot in computed.items() if any(d.depends_on_data for d in dimensions_in(what[1]))}
+        self.early |= {what: slot for what, slot in computed.items() if what not in late}
+        return [*_assignments(late), f"if ((status = rl_run(rl_steps + {start}, slots))) return status;"]
 
     def statement(self, statement: Statement) -> Iterator[str]:
         match statement:
@@ -83,6 +84,10 @@ class _Writer:
     def element(self, view: View) -> str:
         element = f"*(const {C_TYPES[view.dtype]} *)({_address(*self.slots.address(view))})"
         return f"{element} != 0" if view.dtype == torch.bool else element
+
+
+def _assignments(computed: Computed) -> list[str]:
+    return [f"slots[{slot}] = {_address(*what)};" for what, slot in computed.items()]
 
 
 def _address(slot: int | None, offset: Size) -> str:

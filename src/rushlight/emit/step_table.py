@@ -29,14 +29,21 @@ def _number(value: int) -> Iterator[int]:
 
 
 class Slots:
-    """Where one entry's buffers are. The fixed slots are the weights, the memory, each input and each output."""
+    """Where one entry's buffers are. The first slots are the weights, the memory, each input and each output."""
 
     def __init__(self, plan: Plan, weights: Weights, workspace: Workspace) -> None:
         self.places = {buffer: (WEIGHTS_SLOT, offset) for buffer, offset in weights.offsets.items()}
         self.places |= {buffer: (WORKSPACE_SLOT, offset) for buffer, offset in workspace.offsets.items()}
         callers = [*plan.inputs, *plan.outputs]
         self.places |= {view.buffer: (slot, 0) for slot, view in enumerate(callers, WORKSPACE_SLOT + 1)}
-        self.fixed = WORKSPACE_SLOT + 1 + len(callers)
+        self.count = WORKSPACE_SLOT + 1 + len(callers)
+        self._computed = Computed()
+
+    def holding(self, base: int | None, size: Size) -> int:
+        """The slot for the sum of a base slot and a dynamic size."""
+        if (base, size) not in self._computed:
+            self._computed[base, size], self.count = self.count, self.count + 1
+        return self._computed[base, size]
 
     def address(self, view: View) -> tuple[int, Size]:
         slot, start = self.places[view.buffer]
@@ -78,7 +85,7 @@ class StepTable:
     def _argument(self, argument: Argument, slots: Slots, computed: Computed) -> list[int]:
         slot, value = slots.address(argument) if isinstance(argument, View) else (None, self._value(argument))
         if not isinstance(value, int):
-            slot, value = computed.setdefault((slot, value), slots.fixed + len(computed)), 0
+            slot, value = computed.setdefault((slot, value), slots.holding(slot, value)), 0
         code = _number((~value << 2 | 2 if value < 0 else value << 2) | (slot is not None))
         return [*code, *(() if slot is None else _number(slot))]
 

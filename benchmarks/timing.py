@@ -1,0 +1,30 @@
+"""Times several ways of doing one thing in turns, so that a drifting machine slows them all alike."""
+
+import gc
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+
+from rushlight.report.profile import timed
+
+ROUNDS = 15
+SECONDS_A_TURN = 0.2
+
+
+def interleaved(runners: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Each runner's median in each round. A turn starts with an untimed call, which refills the caches."""
+    medians: dict[str, list[float]] = {name: [] for name in runners}
+    gc.collect()
+    for _ in range(ROUNDS):
+        for name, run in runners.items():
+            calls = max(2, round(SECONDS_A_TURN / timed(run)))
+            medians[name].append(statistics.median(timed(run) for _ in range(calls)))
+    return medians
+
+
+def speedup(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    return statistics.median(their / our for their, our in zip(theirs, ours, strict=True))
+
+
+def print_table(titles: list[str], rows: Iterable[list[str]]) -> None:
+    for row in (titles, ["---"] * len(titles), *rows):
+        print(f"| {' | '.join(row)} |")
