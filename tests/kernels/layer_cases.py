@@ -233,6 +233,7 @@ def linear_algebra(rng: Random) -> list[Case]:
         "qr": lambda a: torch.cat([each.flatten() for each in torch.linalg.qr(a, "complete")]),
         "cholesky": lambda a: torch.linalg.cholesky_ex(_positive_definite(a)).L,
         "solve": lambda a: torch.linalg.solve_ex(_positive_definite(a), a).result,
+        "matrix_exp": lambda a: torch.linalg.matrix_exp(-_positive_definite(a).tril()),
         "svdvals": torch.linalg.svdvals,
         "pinv": torch.linalg.pinv,
     }

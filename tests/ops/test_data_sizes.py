@@ -22,6 +22,8 @@ def picking(x):
         "nonzero": (x > 0).nonzero(),
         "tuple": torch.where(x.relu()),
         "masked_select": x.masked_select(x[:, :1] > 0),
+        "broadcast by its mask": x[0].masked_select(x > 0),
+        "tuple of a number": x[0, 0].relu().nonzero(as_tuple=True),
         "mask": x[x > 0] * 2,
         "columns": x[:, x[0] > 0],
         "layer": F.layer_norm(F.linear(rows, WEIGHT).relu(), (7,)),
@@ -71,7 +73,26 @@ def distinct(x):
     return whole.unique(return_inverse=True, return_counts=True), whole.unique_consecutive(return_counts=True)
 
 
-@pytest.mark.parametrize("model", [picking, kernels_on_picked_rows, writing, floats, distinct])
+def distinct_slices(x):
+    signs, wanted = x.sign(), {"return_inverse": True, "return_counts": True}
+    return signs.unique(dim=0, **wanted), signs.unique(dim=-1), signs[None].unique_consecutive(dim=1, **wanted)
+
+
+def repeating(x):
+    repeats = (x[:, 0] > 0) * 2
+    rows, all_alike = x.repeat_interleave(repeats, 0), x.repeat_interleave(repeats[:1])
+    torch._check(rows.shape[0] <= 10)
+    torch._check(all_alike.shape[0] <= 30)
+    return (
+        rows,
+        all_alike,
+        x.repeat_interleave(torch.stack([repeats[0], 2 - repeats[0], repeats[0] * 0]), 1, output_size=2),
+    )
+
+
+@pytest.mark.parametrize(
+    "model", [picking, kernels_on_picked_rows, writing, floats, distinct, distinct_slices, repeating]
+)
 def test_any_number_may_be_picked(model):
     program = rushlight.trace(model, (X,))
     check_on(model, SOME_NONE_ALL_ONE, program=program)
@@ -91,6 +112,13 @@ def test_slices_at_integers_from_the_data_follow_python():
 
     ends = [(1, 4), (0, 0), (3, 1), (-2, 9), (-9, -1), (7, 8)]
     check_on(model, [(X, torch.tensor(each)) for each in ends])
+
+
+def test_narrowing_at_a_start_from_the_data():
+    library = check_on(lambda x, start: x.narrow(0, start, 2), [(X, torch.tensor(i)) for i in (1, 0, 3, -2, -5)])
+    for start in (4, -1, -6):
+        with pytest.raises(rushlight.Error, match="fails one of the model's checks"):
+            library(X, torch.tensor(start))
 
 
 def test_an_index_from_the_data_is_checked():

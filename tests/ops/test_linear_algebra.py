@@ -27,6 +27,13 @@ def test_singular_values_at_any_scale():
     torch.testing.assert_close(found, linalg.svdvals(x), rtol=1e-12, atol=0)
 
 
+def test_exponentials_at_any_scale():
+    x = torch.randn(4, 4, dtype=torch.float64)
+    check(
+        lambda *inputs: list(map(linalg.matrix_exp, inputs)), x * 0, x * 1e-9, x * 9, (x - x.T) * 1e3, x / 0, x[:0, :0]
+    )
+
+
 @pytest.mark.parametrize("function", [linalg.inv, linalg.cholesky, lambda a: linalg.solve(a, a[0])])
 def test_a_singular_matrix_gives_a_status(function):
     library = rushlight.build(lambda a: function(a), (torch.eye(3),))

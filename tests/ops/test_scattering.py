@@ -109,7 +109,7 @@ def test_embedding_bags():
         bags = [
             F.embedding_bag(indices, table, offsets, mode=mode, padding_idx=p)
             for mode in ("sum", "mean", "max")
-            for p in (None, 2)
+            for p in (None, 2, -1)
         ]
         return [
             *bags,
@@ -120,3 +120,29 @@ def test_embedding_bags():
 
     indices = torch.tensor([1, 2, 2, 8, 0, 1])
     check_on(model, [(indices, torch.tensor(each), torch.randn(6)) for each in ([0, 1, 3, 5], [0, 0, 4, 6])])
+
+
+def test_an_embedding_with_a_greatest_norm_shortens_the_rows_that_it_reads():
+    model = torch.nn.Embedding(6, 5, max_norm=1.5, norm_type=1).eval()
+    check_on(model, [(torch.tensor(each),) for each in ([[1, 4], [1, 0]], [[5, 4], [2, 2]])])
+
+
+def test_segments():
+    def model(x, lengths, offsets):
+        options = [{"reduce": how, "initial": start} for how in ("sum", "prod", "mean", "max") for start in (None, 2)]
+        by_length = [torch.segment_reduce(x, lengths=lengths, axis=1, **each) for each in options]
+        return by_length, torch.segment_reduce(x, "min", offsets=offsets, axis=1)
+
+    x, offsets = torch.randn(2, 6, 3), torch.tensor([[1, 1, 4], [0, 5, 6]])
+    library = check(model, x, torch.tensor([[2, 0, 4], [1, 5, 0]]), offsets)
+    with pytest.raises(rushlight.Error, match="fails one of the model's checks"):
+        library(x, torch.tensor([[2, 0, 5], [1, 5, 0]]), offsets)
+
+
+def test_an_index_under_a_false_mask_may_lie_anywhere():
+    def model(x, index):
+        mask, aten = (index >= -4) & (index < 4), torch.ops.aten
+        picked = aten._unsafe_masked_index(x, mask, [index], 7)
+        return picked, aten._unsafe_masked_index_put_accumulate(x, mask, [index], picked)
+
+    check(model, torch.randn(4), torch.tensor([9, -1, 2, -5, 2]))

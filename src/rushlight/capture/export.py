@@ -16,6 +16,7 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from rushlight.capture.copied_state import on_copied_state
 from rushlight.capture.eager import EntryPoint
 from rushlight.capture.forks import seeing_jit_forks
+from rushlight.capture.mended_calls import MendingCalls
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.capture.reassigned import Slot, StateError, buffer_slots, unseen_by_export, write_back
 from rushlight.capture.recurrent import KeepingRecurrence
@@ -73,7 +74,7 @@ def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes) -> Iterator[No
             nonlocal depth
             if (depth := depth + 1) == 1:
                 buffers.extend(buffer_slots(root))
-                modes = (entry.precision(), KeepingRecurrence(), Spelling())
+                modes = (entry.precision(), KeepingRecurrence(), MendingCalls(), Spelling())
                 for watcher in (recording(entry.model, scopes), seeing_jit_forks(), *modes):
                     watchers.enter_context(watcher)
 

@@ -41,9 +41,9 @@ def _is_training(node: Node) -> bool:
     if not isinstance(node.target, torch._ops.OpOverload) or node.target.namespace != "aten":
         return False
     tensors, attrs = split_arguments(node.target, node.args, node.kwargs)
-    if "batch_norm" in node.target.name():
+    if "batch_norm" in node.target.name() or "instance_norm" in node.target.name():
         keeps_statistics = len(tensors) > 3 and tensors[3] is not None
-        return bool(attrs.get("training") and keeps_statistics)
+        return bool(attrs.get("training", attrs.get("use_input_stats")) and keeps_statistics)
     if "dropout" in node.target.name():
         return bool(attrs.get("train") and attrs.get("p"))
     return bool(attrs.get("dropout_p") or (attrs.get("train") and attrs.get("dropout")))

@@ -17,6 +17,7 @@ from rushlight.plan.views import View
 _LU, _CHOLESKY, _SUBSTITUTE, _QR, _REFLECT = (
     Kernel(f"rl_f64_{name}", "cpu/linear_algebra.h") for name in ("lu", "cholesky", "substitute", "qr", "reflect")
 )
+_EXPONENTIAL = Kernel("rl_f64_matrix_exp", "cpu/matrix_exp.h")
 _ROW_ORDER = Kernel("rl_row_order", "cpu/linear_algebra.h")
 
 
@@ -123,3 +124,10 @@ def _reflect(plan: Planner, out: TensorType, vectors: View, tau: View, c: View, 
         **{"rows": x.shape[-2], "columns": x.shape[-1], "steps": steps, "is_transposed": transpose == left},
     )
     return _copy(plan, transposed(x, not left), out.dtype)
+
+
+@lowers("linalg_matrix_exp")
+def _exponential(plan: Planner, out: TensorType, a: View) -> View:
+    x, scratch = _copy(plan, a), plan.allocate(TensorType(torch.float64, (2, *a.shape[-2:])))
+    plan.call(_EXPONENTIAL, product(a.shape[:-2]), x=x, scratch=scratch, rows=a.shape[-1])
+    return _copy(plan, x, a.dtype)

@@ -6,13 +6,14 @@ from itertools import zip_longest
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Shape, equal, upper_bound
 from rushlight.ir.types import TensorType
-from rushlight.ops.registry import expands, lowers
+from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.ops.selection import true_places
 from rushlight.plan.packing import PANEL, pack_rows
 from rushlight.plan.planner import Planner
@@ -70,6 +71,20 @@ def _along(plan: Planner, out: TensorType, x: View, axis: int, index: Scalar) ->
 @expands("_unsafe_index.Tensor")
 def _checked_anyway(builder: Builder, out: TensorType, x: Value, indices: Sequence[Operand]) -> Operand:
     return builder.call(aten.index.Tensor, x, indices)
+
+
+def clamped_indices(x: Tensor, indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+    pairs = zip(indices, x.shape, strict=False)
+    return [index if index is None else index.clamp(-size, size - 1) for index, size in pairs]
+
+
+@decomposes("_unsafe_masked_index")
+def _masked_index(x: Tensor, mask: Tensor, indices: Sequence[Tensor | None], fill: Any) -> Any:
+    """Where the mask is false, an index may lie anywhere, even along an axis that has no elements."""
+    if x.numel() == 0:
+        pairs = zip_longest(indices, x.shape)
+        x = x.new_full([size if index is None else 1 for index, size in pairs], fill)
+    return aten.index(x, clamped_indices(x, indices)).masked_fill(~mask, fill)
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
+from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.ops.indexing import indexed
+from rushlight.ops.indexing import clamped_indices, indexed
 from rushlight.ops.loops import read
-from rushlight.ops.registry import expands, lowers
+from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.ops.selection import running_count
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, put, scalar, where
@@ -59,6 +61,13 @@ def _index_put(
         values = values.selected(0, 0)
     _write(plan, *picked.locate(result), read(values, picked.shape), "sum" if accumulate else None)
     return result
+
+
+@decomposes("_unsafe_masked_index_put_accumulate")
+def _masked_index_add(x: Tensor, mask: Tensor, indices: Sequence[Tensor | None], values: Tensor) -> Any:
+    if x.numel() == 0:
+        return x.clone()
+    return aten.index_put(x, clamped_indices(x, indices), values.masked_fill(~mask, 0), accumulate=True)
 
 
 @lowers("scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_reduce.two")
@@ -177,7 +186,47 @@ def _masked_scatter(plan: Planner, out: TensorType, x: View, mask: View, source:
     return result
 
 
-@expands("embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only")
+@decomposes("segment_reduce")
+def _segment_reduce(
+    x: Tensor,
+    reduce: str,
+    lengths: Tensor | None = None,
+    offsets: Tensor | None = None,
+    axis: int = 0,
+    unsafe: bool = False,
+    initial: float | None = None,
+) -> Tensor:
+    """What lies before the first segment, or after the last, goes to a spare one at that end."""
+    if offsets is None:
+        assert lengths is not None
+        offsets = torch.constant_pad_nd(lengths.cumsum(-1), (1, 0))
+        if not unsafe:
+            aten._assert_async((lengths >= 0).all() & (offsets[..., -1] == x.shape[axis]).all())
+    axis, how = axis % x.dim(), {"max": "amax", "min": "amin", "mean": "sum"}.get(reduce, reduce)
+    to_rank = (..., *[None] * (x.dim() - axis - 1))
+    segment = torch.searchsorted(offsets, torch.arange(x.shape[axis]).expand(x.shape[: axis + 1]), right=True)
+    shape = (*x.shape[:axis], offsets.shape[-1] + 1, *x.shape[axis + 1 :])
+    start = x.new_full(shape, _identity(how, x.dtype) if initial is None else initial)
+    totals = start.scatter_reduce(axis, segment[to_rank].expand(x.shape), x, how).narrow(axis, 1, shape[axis] - 2)
+    counts = offsets.diff()[to_rank]
+    return totals / (counts if initial is None else counts.clamp(min=1)) if reduce == "mean" else totals
+
+
+@decomposes("embedding_renorm")
+def _shorten_rows(table: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    rows = table[indices]
+    norms = torch.linalg.vector_norm(rows, norm_type, -1, keepdim=True)
+    return table.index_put((indices,), torch.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
+
+
+@expands("embedding_bag.padding_idx")
+def _padded_bag(b: Builder, out: TupleType, table: Value, *rest: Any, padding_idx: int | None, **attrs: Any) -> Operand:
+    """Here a negative index counts from the end. In the other forms it means that there is no padding."""
+    row = None if padding_idx is None else padding_idx % table.tensor_type.shape[0]
+    return _embedding_bag(b, out, table, *rest, **attrs | {"padding_idx": row})
+
+
+@expands("embedding_bag _embedding_bag _embedding_bag_forward_only")
 def _embedding_bag(
     b: Builder,
     out: TupleType,
@@ -187,7 +236,7 @@ def _embedding_bag(
     weights: Operand,
     mode: int,
     include_last_offset: bool,
-    padding_idx: int | None = None,
+    padding_idx: Size | None = None,
     **only_for_training: bool,
 ) -> Operand:
     """Each row is added to its bag. Padding goes to one spare bag at the end."""
@@ -198,7 +247,7 @@ def _embedding_bag(
     marks = b.call(aten.zeros.default, (count + 1,), dtype=torch.int64)
     marks = b.call(aten.scatter_add.default, marks, 0, starts, b.call(aten.ones_like.default, starts))
     bag = b.call(aten.sub.Tensor, b.call(aten.slice.Tensor, b.call(aten.cumsum.default, marks, 0), 0, 0, count), 1)
-    if padding_idx is not None and padding_idx >= 0:
+    if padding_idx is not None:
         bag = b.call(aten.masked_fill.Scalar, bag, b.call(aten.eq.Scalar, indices, padding_idx), bags)
     rows = b.call(aten.embedding.default, table, indices)
     if weights is not None:

@@ -10,6 +10,7 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.schema import split_arguments
 from rushlight.ir.sizes import Size, product
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType
+from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import apply, load, position, put, reduce, scalar, where
@@ -87,32 +88,52 @@ def _masked_select(builder: Builder, out: TensorType, x: Value, mask: Value) -> 
 
 @expands("_unique2")
 def _unique(builder: Builder, out: TupleType, x: Value, sorted: bool, **wanted: bool) -> Operand:
-    if x.tensor_type.count == 0:
-        return None
     ordered = builder.call(aten.sort.stable, _flat(builder, x), stable=True)
-    return _runs(builder, out, builder.item(ordered, 0), builder.item(ordered, 1), **wanted)
+    return _runs(builder, out, builder.item(ordered, 0), 0, builder.item(ordered, 1))
 
 
-@expands("unique_consecutive")
-def _unique_consecutive(builder: Builder, out: TupleType, x: Value, dim: int | None, **wanted: bool) -> Operand:
-    if x.tensor_type.count == 0 or (dim is not None and x.tensor_type.rank > 1):
+@expands("unique_dim")
+def _unique_slices(b: Builder, out: TupleType, x: Value, dim: int, sorted: bool, **wanted: bool) -> Operand:
+    """Slices are put in dictionary order by one stable sort for each of their elements, the last first."""
+    shape, dim = x.tensor_type.shape, dim % x.tensor_type.rank
+    if not isinstance(width := product(shape[:dim] + shape[dim + 1 :]), int):
         return None
-    return _runs(builder, out, _flat(builder, x), None, **wanted)
+    keys = b.call(aten.reshape.default, b.call(aten.movedim.int, x, dim, -1), (width, shape[dim]))
+    order = b.call(aten.arange.default, shape[dim])
+    for place in reversed(range(width)):
+        key = b.call(aten.index_select.default, b.call(aten.select.int, keys, 0, place), 0, order)
+        order = b.call(aten.index_select.default, order, 0, b.call(aten.argsort.stable, key, stable=True))
+    return _runs(b, out, b.call(aten.index_select.default, x, dim, order), dim, order)
 
 
-def _runs(b: Builder, out: Any, x: Value, order: Operand, return_inverse: bool, return_counts: bool) -> Operand:
-    """The value of each run of equal neighbours, the run of each element, and each run's length."""
-    length, (count,) = x.tensor_type.count, out.items[0].shape
-    numbers = b.call(aten.arange.default, length)
-    previous = b.call(aten.index.Tensor, x, (b.call(aten.sub.Tensor, numbers, 1),))
-    is_start = b.call(aten.logical_or.default, b.call(aten.ne.Tensor, x, previous), b.call(aten.eq.Scalar, numbers, 0))
-    values = _typed(b, out.items[0], aten.index.Tensor, x, (is_start,))
+@expands("unique_consecutive unique_dim_consecutive")
+def _unique_consecutive(builder: Builder, out: TupleType, x: Value, dim: int | None, **wanted: bool) -> Operand:
+    if dim is None or x.tensor_type.rank == 0:
+        return _runs(builder, out, _flat(builder, x), 0)
+    return _runs(builder, out, x, dim % x.tensor_type.rank)
+
+
+def _runs(b: Builder, out: Any, x: Value, axis: int, order: Operand = None) -> Operand:
+    """The value of each run of equal neighbours along an axis, the run of each, and each run's length.
+
+    The types say which are wanted: the others are empty.
+    """
+    if out.items[0].rank != x.tensor_type.rank:
+        return None
+    if x.tensor_type.count == 0:
+        return tuple(full(b, each, 0) for each in out.items)
+    numbers, before = b.call(aten.arange.default, x.tensor_type.shape[axis]), (None,) * axis
+    differs = b.call(aten.ne.Tensor, x, b.call(aten.index.Tensor, x, (*before, b.call(aten.sub.Tensor, numbers, 1))))
+    if others := [each for each in range(x.tensor_type.rank) if each != axis]:
+        differs = b.call(aten.any.dims, differs, others)
+    is_start = b.call(aten.logical_or.default, differs, b.call(aten.eq.Scalar, numbers, 0))
+    values = _typed(b, out.items[0], aten.index.Tensor, x, (*before, is_start))
     run = b.call(aten.sub.Tensor, b.call(aten.cumsum.default, is_start, 0), 1)
     inverse, counts = (b.call(aten.zeros.default, each.shape, dtype=torch.int64) for each in out.items[1:])
-    if return_inverse:
+    if inverse.tensor_type.count != 0:
         inverse = run if order is None else b.call(aten.scatter.src, run, 0, order, run)
         inverse = b.call(aten.reshape.default, inverse, out.items[1].shape)
-    if return_counts and out.items[2].shape == (count,):
+    if counts.tensor_type.count != 0:
         counts = _typed(b, counts.type, aten.scatter_add.default, counts, 0, run, b.call(aten.ones_like.default, run))
     return values, inverse, counts
 
@@ -136,6 +157,15 @@ def _repeated_indices(b: Builder, out: TensorType, repeats: Value, output_size: 
     ending = _tally(b, out.count + 1, ends, b.call(aten.ones_like.default, ends))
     ending = _typed(b, TensorType(torch.int64, out.shape), aten.slice.Tensor, ending, 0, 0, out.count)
     return b.call(aten._to_copy.default, b.call(aten.cumsum.default, ending, 0), dtype=out.dtype)
+
+
+@expands("repeat_interleave.self_Tensor")
+def _repeated(b: Builder, out: TensorType, x: Value, repeats: Value, dim: int | None, output_size: Any) -> Operand:
+    x, dim = (_flat(b, x), 0) if dim is None else (x, dim)
+    repeats = b.call(aten._to_copy.default, repeats, dtype=torch.int64)
+    repeats = b.call(aten.expand.default, repeats, (x.tensor_type.shape[dim],))
+    indices = _repeated_indices(b, TensorType(torch.int64, (out.shape[dim],)), repeats, output_size)
+    return _typed(b, out, aten.index_select.default, x, dim, indices)
 
 
 @expands("bincount")

@@ -48,15 +48,38 @@ def _counts(x: Tensor, bins: int, min: float, max: float) -> Tensor:
 
 @decomposes("histogram.bins_tensor")
 def _histogram(x: Tensor, edges: Tensor, weight: Tensor | None = None, density: bool = False) -> Any:
-    bin, is_inside = torch.bucketize(x, edges, right=True) - 1, (x >= edges[0]) & (x <= edges[-1])
-    totals = _totals(torch.ones_like(x) if weight is None else weight, bin, is_inside, edges.shape[0] - 1)
-    return totals / totals.sum() / edges.diff() if density else totals, edges
+    return _joint_histogram(x[..., None], [edges], None, weight, density)[0], edges
+
+
+def _even_edges(x: Tensor, bins: int, range: Sequence[float] | None) -> Tensor:
+    """Each edge is measured from the nearer end, as in PyTorch, so both ends are exact."""
+    low, high = _range(x, range, 0.5)
+    step, place = (high - low) / bins, torch.arange(bins + 1)
+    return torch.where(place < (bins + 1) // 2, low + step * place, high - step * (bins - place))
 
 
 @decomposes("histogram.bin_ct")
 def _even_histogram(x: Tensor, bins: int, range: Sequence[float] | None = None, **options: Any) -> Any:
-    """Each edge is measured from the nearer end, as in PyTorch, so both ends are exact."""
-    low, high = _range(x, range, 0.5)
-    step, place = (high - low) / bins, torch.arange(bins + 1)
-    edges = torch.where(place < (bins + 1) // 2, low + step * place, high - step * (bins - place))
-    return _histogram(x, edges, **options)
+    return _histogram(x, _even_edges(x, bins, range), **options)
+
+
+@decomposes("histogramdd.TensorList_bins")
+def _joint_histogram(x: Tensor, edges: Sequence[Tensor], range: Any, weight: Tensor | None, density: bool) -> Any:
+    """The last axis of x holds a point's coordinates."""
+    cell, is_inside = x.new_zeros(x.shape[:-1], dtype=torch.int64), x.new_ones(x.shape[:-1], dtype=torch.bool)
+    volumes = x.new_ones(())
+    for along, own in zip(x.unbind(-1), edges, strict=True):
+        bins = own.shape[0] - 1
+        cell = cell * bins + (torch.bucketize(along, own, right=True) - 1).clamp(max=bins - 1)
+        is_inside = is_inside & (along >= own[0]) & (along <= own[-1])
+        volumes = volumes[..., None] * own.diff()
+    weight = x.new_ones(cell.shape) if weight is None else weight
+    totals = _totals(weight, cell, is_inside, volumes.numel()).reshape(volumes.shape)
+    return totals / totals.sum() / volumes if density else totals, tuple(edges)
+
+
+@decomposes("histogramdd histogramdd.int_bins")
+def _even_joint_histogram(x: Tensor, bins: Any, range: Any, weight: Tensor | None, density: bool) -> Any:
+    counts = [bins] * x.shape[-1] if isinstance(bins, int) else bins
+    edges = [_even_edges(x[..., i], count, range and range[2 * i : 2 * i + 2]) for i, count in enumerate(counts)]
+    return _joint_histogram(x, edges, None, weight, density)
