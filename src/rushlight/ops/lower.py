@@ -11,14 +11,14 @@ from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import ITEM, REFERENCE, Call, Constant, Function, Global, Span, Value, map_values, values_in
 from rushlight.ir.rewriter import Rewriter
-from rushlight.ir.schema import is_random
+from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import same
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.epilogue import Epilogue, as_activation, clamp_bounds
 from rushlight.ops.extern import lower_extern
 from rushlight.ops.in_place import Readers
 from rushlight.ops.loops import lower_loop
-from rushlight.ops.registry import LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
+from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import Buffer, View
@@ -116,8 +116,8 @@ class _Lowering:
             return lower_loop(self.planner, group, {value: self.view(value) for value in values_in(call.args)})
         if call.callee is ITEM:
             return self.view(call.args[0])[call.attrs["index"]]
-        if call.callee in LOWERINGS:
-            return LOWERINGS[call.callee](self.planner, call.type, *self.view(call.args), **call.attrs)
+        if lowering := LOWERINGS.get(call.callee) or FOREIGN_LOWERINGS.get(operator_name(call.callee)):
+            return lowering(self.planner, call.type, *self.view(call.args), **call.attrs)
         raise UnsupportedError(_why_not(call))
 
     def layer(self, group: list[Call]) -> View:

@@ -42,6 +42,8 @@ EXPANSIONS: dict[Callee, list[Callable[..., Operand]]] = {}
 DECOMPOSITIONS: dict[Callee, Callable[..., Any]] = {}
 # (planner, result type, *views, **attrs) -> the result
 LOWERINGS: dict[Callee, Callable[..., View]] = {}
+# The same for the operators of other packages, by name, since those may never be imported.
+FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
 LAYERS: dict[Callee, Callable[..., View]] = {}
 # (*elements, **attrs) -> one element of the result
