@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance bench pretrained chat
+.PHONY: demo test conformance soundness bench pretrained chat
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ test: .venv/installed-test
 
 conformance: .venv/installed-test
 	$(BIN)/python -m conformance $(ARGS)
+
+soundness: .venv/installed-test
+	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)

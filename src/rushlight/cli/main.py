@@ -13,9 +13,11 @@ import typer
 from rushlight.cli.bench import bench
 from rushlight.cli.build import build
 from rushlight.cli.console import err
+from rushlight.cli.deps import deps
 from rushlight.cli.run import run
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
+from rushlight.cli.why import why
 from rushlight.errors import Error, Note, first_line
 
 app = typer.Typer(
@@ -24,7 +26,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, show):
+for command in (build, run, bench, show, deps, why):
     app.command()(command)
 
 

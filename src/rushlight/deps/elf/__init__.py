@@ -1,0 +1,1 @@
+"""Reads a built x86-64 library without loading it."""

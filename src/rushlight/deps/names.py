@@ -1,0 +1,83 @@
+"""The names of symbols and operators, and the patterns that pick them out."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import pydemumble
+
+from rushlight.errors import Error
+
+ROOT = "__ROOT__"  # its edges are what the runtime itself may call
+BASE = "__BASE__"  # in PyTorch's files, its edges are what every build needs
+
+# A name, perhaps with a namespace and an overload, perhaps as the start of a schema.
+_SCHEMA = re.compile(r"\s*((?:\w+::)?[A-Za-z_]\w*(?:\.\w+)?)\s*(?:\(.*->.*)?", re.DOTALL | re.ASCII)
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """`operator` is searched for in an operator's name, and the others in demangled symbols."""
+
+    operator: Sequence[str] = (r"^\w+::\w+$",)
+    register: Sequence[str] = (
+        r"torch::Library::_(def|impl|fallback)\b",
+        r"c10::RegisterOperators::checkSchemaAndRegisterOp_",
+        r"^(aoti_)?torch_library_(def|impl)",
+    )
+    invoke: Sequence[str] = (r"c10::Dispatcher::find(Schema|SchemaOrThrow|Op)\b", r"^(aoti_)?torch_call_dispatcher$")
+    root: Sequence[str] = (r"torch::jit::",)
+
+    def __post_init__(self) -> None:
+        for pattern in (*self.operator, *self.register, *self.invoke, *self.root):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise Error(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+def demangled(symbol: str) -> str:
+    return pydemumble.demangle(symbol) or symbol
+
+
+def without_parameters(function: str) -> str:
+    return re.split(r"\((?!anonymous)|\.cold", function)[0]
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Tells whether any of the patterns is in a name, other than in the type of a parameter."""
+    compiled = [re.compile(pattern) for pattern in patterns]
+
+    def matches(name: str) -> bool:
+        for pattern in compiled:
+            match = pattern.search(name)
+            while match and name.count("(", 0, match.start()) > name.count(")", 0, match.start()):
+                match = pattern.search(name, match.start() + 1)
+            if match:
+                return True
+        return False
+
+    return matches
+
+
+def name_in_schema(text: str) -> str | None:
+    """`add.out(Tensor x) -> Tensor` gives `add.out`. Text that is neither a schema nor a name gives None."""
+    match = _SCHEMA.fullmatch(text)
+    return match[1] if match else None
+
+
+def without_overload(name: str) -> str:
+    return name.partition(".")[0] if "::" in name else name
+
+
+def find_name(name: str, known: Collection[str], where: object) -> str:
+    """What a user means. `aten::add`, `aten::add.Tensor`, `aten.add.Tensor` and `add` are all `aten::add`."""
+    name = name.strip()
+    dotted = without_overload(name.removeprefix("torch.ops.").replace(".", "::", "::" not in name))
+    for spelling in (name, dotted, without_overload(f"aten::{name}")):
+        if spelling in known:
+            return spelling
+    by_lower_case = {each.lower(): each for each in sorted(known)}
+    nearest = [by_lower_case[each] for each in get_close_matches(dotted.lower(), by_lower_case)]
+    raise Error(f"{where} has no {name!r}" + (f": the nearest are {', '.join(nearest)}" if nearest else ""))
