@@ -35,9 +35,8 @@ class Case:
     dynamic_shapes: Any = None
 
 
-class Text(FirstOutput):
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return super().forward(ids, mask)
+def on_text(model: nn.Module) -> nn.Module:
+    return FirstOutput(model, "input_ids", "attention_mask")
 
 
 def padded_text(batch: int, length: int) -> tuple[Tensor, Tensor]:
@@ -51,22 +50,22 @@ def noise(*shape: int) -> tuple[Tensor]:
 
 def vit() -> Case:
     model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    return Case(FirstOutput(model), noise, [(1, 3, 224, 224)])
+    return Case(FirstOutput(model, "pixel_values"), noise, [(1, 3, 224, 224)])
 
 
 def wav2vec2() -> Case:
     model = transformers.AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h")
-    return Case(FirstOutput(model), noise, [(1, 32000)])
+    return Case(FirstOutput(model, "input_values"), noise, [(1, 32000)])
 
 
 def t5_encoder() -> Case:
-    return Case(Text(transformers.T5EncoderModel.from_pretrained("google-t5/t5-small")), padded_text, [(1, 128)])
+    return Case(on_text(transformers.T5EncoderModel.from_pretrained("google-t5/t5-small")), padded_text, [(1, 128)])
 
 
 def minilm() -> Case:
     model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     axes = {0: Dim("batch", max=8), 1: Dim("length", max=256)}
-    return Case(Text(model), padded_text, [(2, 32), (1, 1), (1, 12), (1, 128), (8, 256)], [axes, axes])
+    return Case(on_text(model), padded_text, [(2, 32), (1, 1), (1, 12), (1, 128), (8, 256)], [(axes, axes)])
 
 
 def lstm() -> Case:
@@ -76,13 +75,8 @@ def lstm() -> Case:
 
 def resnet50() -> Case:
     model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-
-    class Images(FirstOutput):
-        def forward(self, images: Tensor) -> Tensor:
-            return super().forward(images)
-
     sizes = [(batch, 3, 224, 224) for batch in (2, 1, 4)]
-    return Case(Images(model), noise, sizes, [{0: Dim("batch", max=4)}])
+    return Case(FirstOutput(model, "pixel_values"), noise, sizes, [({0: Dim("batch", max=4)},)])
 
 
 CASES = {case.__name__: case for case in (vit, wav2vec2, t5_encoder, minilm, lstm, resnet50)}
