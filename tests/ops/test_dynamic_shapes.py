@@ -1,9 +1,11 @@
 """A library with dynamic sizes is right at every size in their range."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
-from checks import assert_close
+from checks import assert_close, check_on
 from torch.export import Dim
 
 import rushlight
@@ -68,6 +70,58 @@ def test_two_sizes_down_to_one():
     library = rushlight.build(model, (torch.randn(2, 4, 5),), dynamic_shapes=(sizes,))
     for x in (torch.randn(batch, length, 5) for batch in (1, 2, 3) for length in (1, 2, 9)):
         assert_close(library(x), model(x))
+
+
+@pytest.mark.parametrize("dim", [Dim("n", max=5), Dim.DYNAMIC(max=5), Dim.AUTO(min=1, max=5)])
+@pytest.mark.parametrize("example", [1, 3])
+def test_the_range_and_the_example_may_start_at_one(dim, example):
+    calls = [(torch.randn(n, 2), {"y": torch.randn(n, 1)}) for n in (example, 1, 5)]
+    check_on(lambda x, more: x * more["y"], calls, dynamic_shapes={"x": {0: dim}, "more": {"y": [dim, None]}})
+    assert calls[0][0].shape == (example, 2)
+
+
+@pytest.mark.parametrize("dim", [Dim("n", min=2, max=5), Dim.DYNAMIC(min=2, max=5)])
+def test_a_minimum_of_two_is_kept(dim):
+    with pytest.raises(rushlight.Error, match="2 to 5"):
+        rushlight.build(lambda x: x + 1, torch.ones(3), dynamic_shapes=[{0: dim}])(torch.ones(1))
+
+
+def test_derived_sizes_go_down_to_one():
+    d = Dim("d", max=8)
+    calls = [(torch.randn(2 * n), torch.randn(n + 1)) for n in (3, 1, 8)]
+    check_on(lambda x, y: x.view(-1, 2).sum(1) + y[1:], calls, dynamic_shapes=[{0: 2 * d}, {0: d + 1}])
+
+
+@pytest.mark.parametrize("model", [lambda x: x * 2 if x.numel() == 1 else x + 1, lambda x: x.squeeze().sum(0)])
+def test_a_model_that_does_something_else_at_one_is_caught(model):
+    with pytest.raises(rushlight.Error, match="min=2"):
+        rushlight.build(model, torch.randn(3, 2), dynamic_shapes=[{0: Dim("a", max=4), 1: Dim("b", max=4)}])
+
+
+def test_sizes_that_are_computed_in_floats():
+    def model(x):
+        n = x.shape[1]
+        resized = [F.interpolate(x.mT, scale_factor=scale, mode="linear") for scale in (1.5, 0.3)]
+        return resized, x[:, : math.ceil(n / 3)], x.new_ones(math.floor(n * 0.75 + 0.5))
+
+    check_every_length(model)
+
+
+def test_a_size_that_only_floats_give_is_refused():
+    assert int(100 * 0.29) == 28
+    with pytest.raises(rushlight.Error, match="not whole-number arithmetic"):
+        sizes = [{2: Dim.DYNAMIC(min=10, max=200)}]
+        rushlight.build(lambda x: F.interpolate(x, scale_factor=0.29), torch.ones(1, 1, 20), dynamic_shapes=sizes)
+
+
+def test_shapes_that_the_model_does_not_allow_get_the_reason():
+    with pytest.raises(rushlight.Error, match=r"(?s)guard 4 <= .*Dim\('n', min=4, max=8\)"):
+        rushlight.build(lambda x: x[:4] + 1, torch.ones(6), dynamic_shapes=[{0: Dim("n", max=8)}])
+
+
+def test_a_dynamic_python_integer_is_refused():
+    with pytest.raises(rushlight.Error, match="a Python number that varies"):
+        rushlight.build(lambda x, n: x[:n] + 1, (torch.ones(8), 4), dynamic_shapes=[None, Dim.DYNAMIC(max=8)])
 
 
 def test_padding_that_changes_sign_is_refused():

@@ -116,3 +116,40 @@ def test_even_a_fault_in_the_compiler_gives_no_traceback(cli, model, tmp_path, m
     monkeypatch.setattr(driver, "compile_program", lambda *_: 1 / 0)
     cli("build", model, "-o", tmp_path / "new" / "out").assert_failed("ZeroDivisionError")
     assert not (tmp_path / "new").exists()
+
+
+PAIR_FILE = """
+def make():
+    import torch
+    return lambda x, more: x * more["scale"], (torch.ones(1, 4), {"scale": torch.ones(1, 1)})
+"""
+
+
+@pytest.fixture
+def pair(tmp_path):
+    (tmp_path / "pair.py").write_text(PAIR_FILE)
+    return f"{tmp_path / 'pair.py'}:make"
+
+
+def test_axes_vary_by_a_flag(cli, pair, tmp_path):
+    assert cli("build", pair, "-o", tmp_path / "out", "--dynamic", "0=6", "--dynamic", "x: -1 = 3..9").status == 0
+    library = rushlight.load(tmp_path / "out")
+    for rows, columns in ((1, 3), (6, 9)):
+        x, scale = torch.randn(rows, columns), torch.randn(rows, 1)
+        assert_close(library(x, {"scale": scale}), x * scale)
+    with pytest.raises(rushlight.Error, match="1 to 6, 3 to 9"):
+        library(torch.ones(7, 4), {"scale": torch.ones(7, 1)})
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("batch", "write INPUT:AXIS=MAX"),
+        ("0=5..2", "write INPUT:AXIS=MAX"),
+        ("y:0=4", "only x, more.scale"),
+        ("2=4", "no axis 2"),
+        ("x:1=3", "has size 4"),
+    ],
+)
+def test_a_bad_axis_is_refused(cli, pair, tmp_path, flag, message):
+    cli("build", pair, "-o", tmp_path / "out", "--dynamic", flag).assert_failed(message)

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import torch
@@ -54,8 +54,8 @@ def parse_dynamic_axes(flags: Sequence[str]) -> DynamicAxes | None:
     return DynamicAxes(axes) if axes else None
 
 
-def _dotted(path: Sequence[object]) -> str:
-    return ".".join(str(next(iter(vars(key).values()))) for key in path)
+def _dotted(path: Sequence[Any]) -> str:
+    return ".".join(str(astuple(key)[0]) for key in path)
 
 
 def _matching(axis: _Axis, tensors: dict[str, torch.Tensor]) -> list[str]:

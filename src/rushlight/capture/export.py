@@ -108,6 +108,16 @@ def _as_module(entry: EntryPoint) -> nn.Module:
     return module
 
 
+def _explain_conflicts(message: str) -> str:
+    conflicts = re.findall(r"^ *- (.*?)(?: If you're using.*)?$", message, re.MULTILINE)
+    lines = ["the model does not allow these dynamic shapes:", *(f"  {each}" for each in conflicts[:5])]
+    if fixes := re.search(r"Suggested fixes:(\n  .*)+", message):
+        lines.append(fixes[0])
+    if "Not all values" in message:
+        lines.append("If the condition does hold, use Dim.DYNAMIC(min=..., max=...), which needs no proof of it.")
+    return "\n".join(lines)
+
+
 def _explain(error: BaseException) -> str:
     frames = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     frame = user_frame(frames)
@@ -122,6 +132,8 @@ def _explain(error: BaseException) -> str:
             f"the model cannot be exported: it {'returns' if unknown[1] else 'takes'} a {unknown[1] or unknown[2]}. "
             "Use tensors, numbers, tuples, lists and dicts, or a dataclass given to torch.export.register_dataclass"
         )
+    if re.search("Constraints violated|user-specified ranges", str(error)):
+        return _explain_conflicts(str(error))
     return (
         f"the model cannot be exported{where}: {first_line(error)}\n"
         "Check that the example inputs fit the model and that forward uses only tensors and PyTorch operators; "

@@ -28,10 +28,22 @@ _OPERATORS |= {ast.Eq: sympy.Eq, ast.NotEq: sympy.Ne, ast.Lt: sympy.Lt, ast.LtE:
 _OPERATORS |= {ast.Gt: sympy.Gt, ast.GtE: sympy.Ge, "min": Min, "max": Max}
 
 
+class _InPython(PythonReferenceAnalysis):
+    """PyTorch's own leaves these two to SymPy, and then rejects the result."""
+
+    @staticmethod
+    def trunc_to_int(x: float, dtype: torch.dtype) -> int:
+        return int(x)
+
+    @staticmethod
+    def int_truediv(a: int, b: int) -> float:
+        return a / b
+
+
 def check_guards(exported: ExportedProgram, program: Program) -> None:
     """Most that fail concern only strides. The eager model shows which; without it, only `size != 1` is let pass."""
     for guard in _guards(exported, program):
-        failing = [point for point in _points(guard) if not sympy_interp(PythonReferenceAnalysis, point, guard)]
+        failing = [point for point in _points(guard) if not sympy_interp(_InPython, point, guard)]
         for point in failing[:2] + failing[2:][-1:]:
             if not (_agrees_at(program, point) if program.eager else isinstance(guard, sympy.Ne) and 1 in guard.args):
                 where = ", ".join(f"{_describe(program, each)} is {size}" for each, size in point.items())

@@ -20,6 +20,7 @@ from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
 from rushlight.capture.precision import note_narrow, widened, widened_program
 from rushlight.capture.scopes import END, MARK, Scopes, marked
+from rushlight.capture.size_one import double_single_axes, dynamic_axes, start_ranges_at_one
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import source_line
 from rushlight.capture.spelling import is_spelled_as_method
@@ -53,7 +54,10 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
     is_narrow = note_narrow([*held_dtypes(model), *(each.dtype for each in tensors_in((source.args, source.kwargs)))])
     entry = EntryPoint(model, method, is_narrow)
+    axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
+    double_single_axes(tensors_in((args, kwargs)), axes)
     exported, scopes = export(entry, args, kwargs, dynamic_shapes)
+    start_ranges_at_one(exported, axes)
     program = _Recorder(exported, scopes, model).program(EagerModel(entry, args, kwargs), tensors_in((args, kwargs)))
     check_guards(exported, program)
     return program
@@ -94,6 +98,7 @@ class _Recorder(GraphReader):
 
     def program(self, eager: Callable[..., Any] | None, examples: list[torch.Tensor] | None = None) -> Program:
         inputs = self._read_placeholders()
+        input_structure = signature.input_structure(self.exported, list(map(_example, inputs)))
         for node in self.exported.graph.nodes:
             if node.op == "call_function":
                 self._record(node)
@@ -113,7 +118,7 @@ class _Recorder(GraphReader):
         return Program(
             {ENTRY: Function(params, top.body, (*result, *updates.values()), attrs)},
             weights,
-            signature.input_structure(self.exported, list(map(_example, inputs))),
+            input_structure,
             signature.output_structure(self.exported, list(map(_example, outputs))),
             None if examples is None else tuple(examples),
             eager,

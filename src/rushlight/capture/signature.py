@@ -68,5 +68,12 @@ def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
                     bounds = exported.range_constraints.get(symbol) or size.shape_env.var_to_range[symbol]
                     high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)
                     hint = int(size.shape_env.backed_var_to_val[symbol])
-                    found[symbol] = Dimension(f"n{len(found)}", max(int(bounds.lower), 1), high, hint)
+                    found[symbol] = Dimension(f"n{len(found)}", _lowest(exported, symbol, bounds), high, hint)
     return found
+
+
+def _lowest(exported: ExportedProgram, symbol: sympy.Symbol, bounds: Any) -> int:
+    """Where only sizes such as 2 * d are given, they alone have kept the minimum that was asked for."""
+    derived = {size: each for size, each in exported.range_constraints.items() if size.free_symbols == {symbol}}
+    may_be_one = [size.subs(symbol, 1) >= max(each.lower, 1) for size, each in derived.items() if size != symbol]
+    return 1 if bounds.lower == 2 and may_be_one and all(may_be_one) else max(int(bounds.lower), 1)

@@ -100,9 +100,12 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     if program.eager or program.updates:  # A trace is of one call, so state that changes shows only in the next.
         yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=names)
     sizes = (size for param in program.inputs for size in param.tensor_type.shape)
-    for dimension in dict.fromkeys(each for size in sizes for each in dimensions_in(size)):
-        for size in sorted({dimension.low, dimension.high or 0} - {dimension.example}):
-            inputs = program.examples_at({dimension: size})
-            advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (size == 1)
-            shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
-            yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)
+    dimensions = dict.fromkeys(each for size in sizes for each in dimensions_in(size))
+    points = [{each: end} for each in dimensions for end in (each.low, each.high or 0) if end != each.example]
+    if len(smallest := {each: each.low for each in dimensions if each.low != each.example}) > 1:
+        points.append(smallest)
+    for point in points:
+        inputs = program.examples_at(point)
+        advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
+        shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
+        yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)

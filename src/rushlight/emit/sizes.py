@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from rushlight.emit.rounded_sizes import ROUNDINGS, in_whole_numbers
 from rushlight.errors import Error
 from rushlight.ir.sizes import Dimension, Size
 from rushlight.size_formulas import Formula
@@ -18,8 +19,10 @@ def formula(size: Size) -> Formula:
         return size.name
     if size.is_Pow and size.exp.is_Integer and size.exp > 0:
         return ["multiply", *[formula(size.base)] * int(size.exp)]
+    if type(size).__name__ in ROUNDINGS and (exact := in_whole_numbers(size)) is not None:
+        return formula(exact)
     if type(size).__name__ not in _OPERATORS:
-        raise Error(f"the model computes {size} from its dynamic sizes, which is not whole-number arithmetic")
+        raise Error(f"the model computes the size {size}, which is not whole-number arithmetic: use +, -, *, // and %")
     return [_OPERATORS[type(size).__name__], *map(formula, size.args)]
 
 

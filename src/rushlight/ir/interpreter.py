@@ -102,6 +102,8 @@ class Interpreter:
         elif isinstance(type, NumberType) and isinstance(type.size, Dimension):
             self.sizes[type.size] = int(result)
         elif isinstance(type, TensorType):
+            if type.rank != result.dim():
+                raise Error(f"a tensor that was traced as {type} has shape {tuple(result.shape)} at these sizes")
             for size, actual in zip(type.shape, result.shape, strict=True):
                 unknown = [each for each in dimensions_in(size) if each not in self.sizes]
                 if len(unknown) == 1 and (
