@@ -119,6 +119,11 @@ def test_shapes_that_the_model_does_not_allow_get_the_reason():
         rushlight.build(lambda x: x[:4] + 1, torch.ones(6), dynamic_shapes=[{0: Dim("n", max=8)}])
 
 
+def test_a_bound_too_large_to_check_is_refused():
+    with pytest.raises(rushlight.Error, match="lower the bounds"):
+        rushlight.build(lambda x: (x @ x.T).softmax(1) @ x, torch.ones(2, 4), dynamic_shapes=[{0: Dim("n", max=10**7)}])
+
+
 def test_a_dynamic_python_integer_is_refused():
     with pytest.raises(rushlight.Error, match="a Python number that varies"):
         rushlight.build(lambda x, n: x[:n] + 1, (torch.ones(8), 4), dynamic_shapes=[None, Dim.DYNAMIC(max=8)])

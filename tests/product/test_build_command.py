@@ -121,7 +121,7 @@ def test_even_a_fault_in_the_compiler_gives_no_traceback(cli, model, tmp_path, m
 PAIR_FILE = """
 def make():
     import torch
-    return lambda x, more: x * more["scale"], (torch.ones(1, 4), {"scale": torch.ones(1, 1)})
+    return lambda x, more: x * more["scale"][torch.arange(x.shape[0])], (torch.ones(1, 4), {"scale": torch.ones(1, 1)})
 """
 
 

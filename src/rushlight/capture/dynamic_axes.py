@@ -1,74 +1,75 @@
-"""The --dynamic flag: which axes of which inputs vary, and how far."""
+"""Reads `dynamic_shapes` by tensor, to help export along: it takes a size of 1 for a constant, and starts at 2."""
 
 import inspect
-import re
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
+from torch._dynamo.exc import UserError
 from torch.export import Dim, ExportedProgram
-from torch.utils import _pytree as pytree
+from torch.export.dynamic_shapes import _DerivedDim, _DimHint, _DimHintType, _tree_map_with_path
+from torch.utils._sympy.value_ranges import ValueRanges
 
-from rushlight.capture.sources import Source
-from rushlight.errors import Error
+from rushlight.capture.eager import tensors_in
 
-_FLAG = re.compile(r"(?:(?P<input>.+):)?(?P<axis>-?\d{1,3})=(?:(?P<low>\d{1,12})\.\.)?(?P<high>\d{1,12})")
-
-
-@dataclass(frozen=True)
-class _Axis:
-    flag: str
-    input: str | None
-    axis: int
-    low: int
-    high: int
+Axes = Mapping[int, Any]  # of one tensor: a Dim, or a hint such as Dim.DYNAMIC, by axis
 
 
-@dataclass(frozen=True)
-class DynamicAxes:
-    axes: Sequence[_Axis]
-
-    def for_export(self, source: Source) -> Any:
-        """`dynamic_shapes` for a model. Export finds out which of the axes must be equal."""
-        if isinstance(source.model, ExportedProgram) or source.args is None:
-            raise Error("--dynamic needs the model itself. For a .pt2, pass dynamic_shapes to torch.export.export")
-        signature = inspect.signature(getattr(source.model, "forward", source.model))
-        arguments = signature.bind_partial(*source.args, **source.kwargs).arguments
-        paths, _ = pytree.tree_flatten_with_path(dict(arguments))
-        tensors = {_dotted(path): each for path, each in paths if isinstance(each, torch.Tensor)}
-        chosen: dict[str, dict[int, Any]] = {name: {} for name in tensors}
-        for axis in self.axes:
-            for name in _matching(axis, tensors):
-                chosen[name][axis.axis % tensors[name].dim()] = Dim.DYNAMIC(min=axis.low, max=axis.high)
-        return pytree.tree_map_with_path(lambda path, _: chosen.get(_dotted(path)) or None, dict(arguments))
+class SharedDim(_DimHint):
+    """As with a named Dim, all axes that have one are equal. As with a hint, export need not prove what it assumes."""
 
 
-def parse_dynamic_axes(flags: Sequence[str]) -> DynamicAxes | None:
-    axes = []
-    for flag in flags:
-        parts = _FLAG.fullmatch("".join(flag.split()))
-        if not parts or not 1 <= int(parts["low"] or 1) < int(parts["high"]):
-            raise Error(f"--dynamic {flag!r}: write INPUT:AXIS=MAX or INPUT:AXIS=MIN..MAX, as in --dynamic x:0=1..16")
-        axes.append(_Axis(flag, parts["input"], int(parts["axis"]), int(parts["low"] or 1), int(parts["high"])))
-    return DynamicAxes(axes) if axes else None
+def dynamic_axes(function: Callable[..., Any], args: Any, kwargs: Any, dynamic_shapes: Any) -> list[Axes]:
+    """For each input tensor, in order. Where `dynamic_shapes` does not fit the inputs, export will say how."""
+    found: dict[int, Axes] = {}
+
+    def note(path: object, leaf: object, axes: Any) -> None:
+        if isinstance(leaf, torch.Tensor) and isinstance(axes, dict | list | tuple):
+            pairs = axes.items() if isinstance(axes, dict) else enumerate(axes)
+            found[id(leaf)] = {axis: dim for axis, dim in pairs if axis in range(leaf.dim()) and _varies(dim)}
+
+    with suppress(TypeError, ValueError, UserError):
+        if isinstance(dynamic_shapes, dict | list | tuple):
+            named = inspect.signature(getattr(function, "forward", function)).bind(*args, **kwargs).arguments
+            inputs = named if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(named.values())
+            _tree_map_with_path(note, inputs, dynamic_shapes, tree_name="inputs")
+    return [found.get(id(each), {}) for each in tensors_in((args, kwargs))]
 
 
-def _dotted(path: Sequence[Any]) -> str:
-    return ".".join(str(astuple(key)[0]) for key in path)
+def _varies(dim: object) -> bool:
+    if isinstance(dim, _DimHint):
+        return dim.type != _DimHintType.STATIC and dim.max not in (None, 1)
+    return isinstance(dim, Dim) and dim.max != dim.min
 
 
-def _matching(axis: _Axis, tensors: dict[str, torch.Tensor]) -> list[str]:
-    if axis.input not in (None, *tensors):
-        raise Error(f"--dynamic {axis.flag}: the model has no such input, only {', '.join(tensors)}")
-    names = [
-        name for name, each in tensors.items() if axis.input in (None, name) and -each.dim() <= axis.axis < each.dim()
-    ]
-    if not names:
-        raise Error(f"--dynamic {axis.flag}: there is no axis {axis.axis}")
-    for name in names:
-        if not axis.low <= (size := tensors[name].shape[axis.axis]) <= axis.high:
-            raise Error(
-                f"--dynamic {axis.flag}: the example of {name} has size {size} there, which is out of that range"
-            )
-    return names
+def double_single_axes(examples: Sequence[torch.Tensor], axes: Sequence[Axes]) -> None:
+    """Changes the examples themselves. Sizes that are derived from each other would stop agreeing, and are left."""
+    if not any(isinstance(dim, _DerivedDim) for each in axes for dim in each.values()):
+        for example, dynamic in zip(examples, axes, strict=True):
+            repeats = [2 if axis in dynamic and size == 1 else 1 for axis, size in enumerate(example.shape)]
+            if 2 in repeats:
+                example.data = example.repeat(repeats)
+
+
+def tie_shared_sizes(tensors: Sequence[torch.Tensor], axes: Sequence[Axes]) -> None:
+    """Tells a running export."""
+    first: dict[int, int] = {}
+    for tensor, dynamic in zip(tensors, axes, strict=False):
+        for axis, dim in dynamic.items():
+            if isinstance(dim, SharedDim):
+                torch._check(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
+
+
+def start_ranges_at_one(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
+    """A named Dim keeps the minimum that it was given, but a hint's comes back as 2."""
+    names = exported.graph_signature.user_inputs
+    inputs = [node.meta.get("val") for node in exported.graph.find_nodes(op="placeholder") if node.name in names]
+    minima: dict[Any, int] = {}
+    for tensor, dynamic in zip(tensors_in(inputs), axes, strict=True):
+        for axis, dim in dynamic.items():
+            if isinstance(size := tensor.shape[axis], torch.SymInt):
+                minima[size.node.expr] = max(minima.get(size.node.expr, 1), dim.min or 1)
+    for symbol, bounds in exported.range_constraints.items():
+        if symbol.is_Symbol and minima.get(symbol) == 1 and bounds.lower == 2:
+            exported.range_constraints[symbol] = ValueRanges(1, bounds.upper)

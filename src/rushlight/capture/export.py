@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,8 @@ from torch.export.graph_signature import InputKind
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from rushlight.capture.copied_state import on_copied_state
-from rushlight.capture.eager import EntryPoint
+from rushlight.capture.dynamic_axes import Axes, tie_shared_sizes
+from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.forks import seeing_jit_forks
 from rushlight.capture.mended_calls import MendingCalls
 from rushlight.capture.module_tree import tensor_identity
@@ -30,13 +31,13 @@ _MODULE_PARTS = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_mod
 
 
 def export(
-    entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], dynamic_shapes: Any
+    entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], dynamic_shapes: Any, axes: Sequence[Axes]
 ) -> tuple[ExportedProgram, Scopes]:
     scopes = Scopes()
     try:
         with quietly(), on_copied_state(entry.model) as held, recording_every_function(), torch.no_grad():
             module = _as_module(entry)
-            with torch.fx.traceback.preserve_node_meta(), _watching(module, entry, scopes), unseen_by_export():
+            with torch.fx.traceback.preserve_node_meta(), _watching(module, entry, scopes, axes), unseen_by_export():
                 exported = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except (NestingError, StateError):
         raise
@@ -64,15 +65,16 @@ def _restore_held_tensors(exported: ExportedProgram, model: object, held: list[t
 
 
 @contextlib.contextmanager
-def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes) -> Iterator[None]:
+def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes, axes: Sequence[Axes]) -> Iterator[None]:
     """Watches from inside the model's call, so that export's own modules and function modes are not in between."""
     with contextlib.ExitStack() as watchers:
         depth = 0  # A model may call itself.
         buffers: list[Slot] = []
 
-        def start(*_: object) -> None:
+        def start(module: nn.Module, *inputs: object) -> None:
             nonlocal depth
             if (depth := depth + 1) == 1:
+                tie_shared_sizes(tensors_in(inputs), axes)
                 buffers.extend(buffer_slots(root))
                 modes = (entry.precision(), KeepingRecurrence(), MendingCalls(), Spelling())
                 for watcher in (recording(entry.model, scopes), seeing_jit_forks(), *modes):
@@ -85,7 +87,10 @@ def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes) -> Iterator[No
             watchers.close()
             return write_back(buffers, outputs)
 
-        with root.register_forward_pre_hook(start), root.register_forward_hook(stop, always_call=True):
+        with (
+            root.register_forward_pre_hook(start, with_kwargs=True),
+            root.register_forward_hook(stop, always_call=True),
+        ):
             yield
 
 

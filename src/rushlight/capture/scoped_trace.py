@@ -12,6 +12,7 @@ from torch.fx import Node
 
 from rushlight.capture import refusals, signature
 from rushlight.capture.copied_state import held_dtypes
+from rushlight.capture.dynamic_axes import double_single_axes, dynamic_axes, start_ranges_at_one
 from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
 from rushlight.capture.export import export
 from rushlight.capture.functionalize import functionalize
@@ -20,7 +21,6 @@ from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
 from rushlight.capture.precision import note_narrow, widened, widened_program
 from rushlight.capture.scopes import END, MARK, Scopes, marked
-from rushlight.capture.size_one import double_single_axes, dynamic_axes, start_ranges_at_one
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import source_line
 from rushlight.capture.spelling import is_spelled_as_method
@@ -56,7 +56,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     entry = EntryPoint(model, method, is_narrow)
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
     double_single_axes(tensors_in((args, kwargs)), axes)
-    exported, scopes = export(entry, args, kwargs, dynamic_shapes)
+    exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
     program = _Recorder(exported, scopes, model).program(EagerModel(entry, args, kwargs), tensors_in((args, kwargs)))
     check_guards(exported, program)

@@ -19,7 +19,7 @@ Shapes = Annotated[
 ]
 Dynamic = Annotated[
     list[str] | None,
-    Option(metavar="[INPUT:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x:0=16. With no INPUT, in every input."),
+    Option(metavar="[INPUTS:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x,y:0=16; by default in every input."),
 ]
 
 
@@ -34,7 +34,7 @@ def build(
     """Compile a model, check it against PyTorch, and print its sizes and error."""
     with _progress() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.dynamic_axes import parse_dynamic_axes
+        from rushlight.capture.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.build import build_folder, check_options, why_not_runnable
         from rushlight.driver.trace import trace_through

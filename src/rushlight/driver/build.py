@@ -3,7 +3,7 @@
 import ctypes
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging
 from rushlight.driver.self_check import MismatchError, self_check
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
-from rushlight.emit.interface import interface_of
+from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error
 from rushlight.ir.binding import imported_functions
@@ -96,6 +96,7 @@ def build_folder(
         entries = [(interfaces[entry], program) for entry, program in optimized.items()]
         manifest, library = compile_program(entries, target, stage) | {"error": None}, None
         if not why_not_runnable(programs, target):
+            _check_room(manifest, interfaces.values())
             library = Library(stage, manifest)  # Once it is published, another build may replace it.
             progress("Checking against PyTorch")
             try:
@@ -108,6 +109,16 @@ def build_folder(
             library.reset()
         publish(stage, folder, manifest)
     return manifest, library
+
+
+def _check_room(manifest: Manifest, interfaces: Iterable[Interface]) -> None:
+    """The check runs at the bounds, and PyTorch needs as much memory again."""
+    needed = manifest["memory_bytes"] + max(each.most_bytes() for each in interfaces)
+    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3:
+        raise Error(
+            f"the inputs, outputs and workspace take up to {needed / 1e9:,.1f} GB, and more than a third of this "
+            "machine's memory cannot be checked: lower the bounds of the dynamic sizes"
+        )
 
 
 @contextmanager

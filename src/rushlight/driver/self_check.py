@@ -107,5 +107,6 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     for point in points:
         inputs = program.examples_at(point)
         advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
+        advice = advice or "Check the range, and that sizes which must be equal share one Dim." * (len(dimensions) > 1)
         shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
         yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from rushlight.capture.dynamic_axes import DynamicAxes
+from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs

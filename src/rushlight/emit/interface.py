@@ -61,6 +61,10 @@ class Interface:
     outputs: list[Port]
     entry: str = ENTRY
 
+    def most_bytes(self) -> int:
+        """Of all inputs and outputs."""
+        return sum(upper_bound(port.type.count) * port.type.dtype.itemsize for port in (*self.inputs, *self.outputs))
+
     def prototype(self) -> str:
         parameters = [f"{self.name}_context *context", *(f"size_t {each.name}" for each in self.dimensions)]
         parameters += [f"const {port.c_type} *{port.identifier}" for port in self.inputs]
