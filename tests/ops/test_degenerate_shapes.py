@@ -40,3 +40,7 @@ def test_a_lone_result_plus_a_lone_weight_is_no_residual():
         return (y + shift).tanh() * y
 
     check(model, torch.randn(1, 3))
+
+
+def test_distances_to_no_points():
+    check(lambda a, b: [torch.cdist(a, b, p) for p in (1, 2, torch.inf)], torch.randn(4, 5), torch.randn(0, 5))

@@ -56,6 +56,13 @@ def test_images():
     )
 
 
+def test_rearrangements():
+    def model(x):
+        return F.native_channel_shuffle(x, 2), torch.combinations(x[0, 0], 3, True)
+
+    check(model, torch.randn(2, 6, 4))
+
+
 def test_sequences_without_a_batch():
     pools = [
         nn.MaxPool1d(3, 2, ceil_mode=True),
@@ -95,3 +102,37 @@ def test_products():
         ]
 
     check(model, torch.randn(2, 3, 4) * 3, torch.randn(2, 4, 2) * 3, torch.randn(4))
+
+
+def test_attention_that_the_fused_kernel_does_not_serve():
+    def model(q, k, mask):
+        wide, attend = q.double(), F.scaled_dot_product_attention
+        return [
+            attend(wide, wide, wide, mask),
+            attend(wide, wide[:, :2], wide[:, 2:], is_causal=True, scale=0.3, enable_gqa=True),
+            attend(q, k, k[:, :1], mask, enable_gqa=True),
+            torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(q, q, q, 0, True)[0],
+            torch._masked_softmax(q @ q.mT, mask[1:3], 3, 1),
+        ]
+
+    check(model, torch.randn(2, 4, 5, 3), torch.randn(2, 2, 5, 3), torch.ones(5, 5, dtype=torch.bool).tril(-1))
+
+
+def test_quantization_that_a_model_spells_out():
+    def model(x, scales, zeros, weight):
+        return [
+            torch.fake_quantize_per_tensor_affine(x, 0.1, 3, -8, 7),
+            torch.fake_quantize_per_tensor_affine(x.log(), scales[:1], zeros[:1], 0, 15),
+            torch.fake_quantize_per_channel_affine(x, scales, zeros, 0, 0, 15),
+            torch._int_mm(weight, weight.T),
+            torch._weight_int8pack_mm(x, weight, x[0, :5]),
+        ]
+
+    ties, weight = torch.arange(-24, 24).reshape(3, 16) * 0.05, torch.randint(-128, 128, (5, 16), dtype=torch.int8)
+    check(model, ties, torch.tensor([0.1, 0.3, 0.02]), torch.tensor([5, 0, 9], dtype=torch.int32), weight)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32])
+def test_wide_unsigned_integers(dtype):
+    x = torch.tensor([0, 7, torch.iinfo(dtype).max]).to(dtype)
+    check(lambda x: (x / 3, x.long(), x * x, x == x[2], x.sum(), x[x.long() % 3], (x.double() / 2).to(dtype)), x)

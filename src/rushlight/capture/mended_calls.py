@@ -1,5 +1,6 @@
 """Export gets the sizes of a few calls wrong. While it runs, each is made in an equal form that it gets right."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,14 @@ def _narrow(function: Any, input: Tensor, dim: int, start: Any, length: Any) -> 
     return function(input, dim, start.item() if isinstance(start, Tensor) else start, length)
 
 
+def _combinations(function: Any, input: Tensor, r: int = 2, with_replacement: bool = False) -> Any:
+    """Export takes their number to depend on the data."""
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    if r < 1 or input.dim() != 1:
+        return function(input, r, with_replacement)
+    return input[torch.tensor([*choose(range(len(input)), r)], dtype=torch.int64).reshape(-1, r)]
+
+
 _BY_NAME: dict[str, Callable[..., Any]] = {
     "masked_select": _masked_select,
     "nonzero": _nonzero,
@@ -38,6 +47,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "narrow": _narrow,
 }
 _MENDED = {getattr(owner, name): mend for name, mend in _BY_NAME.items() for owner in (torch, Tensor)}
+_MENDED[torch.combinations] = _combinations
 
 
 class MendingCalls(TorchFunctionMode):

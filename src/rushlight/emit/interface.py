@@ -109,4 +109,4 @@ def _typical(example: torch.Tensor) -> int | None:
     """1 suits an index, a mask and a divisor alike. This is the nearest to it within the example's range."""
     if example.is_floating_point() or example.is_complex() or not example.numel():
         return None
-    return min(max(1, int(example.min())), int(example.max()))
+    return min(max(1, int(example.long().min())), int(example.long().max()))

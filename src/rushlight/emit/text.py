@@ -15,6 +15,8 @@ C_TYPES = {
     torch.int64: "int64_t",
     torch.int32: "int32_t",
     torch.int16: "int16_t",
+    torch.uint32: "uint32_t",
+    torch.uint16: "uint16_t",
     torch.int8: "int8_t",
     torch.uint8: "uint8_t",
     torch.bool: "uint8_t",

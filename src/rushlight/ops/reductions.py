@@ -10,6 +10,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.creation import full
 from rushlight.ops.loops import index_along, reduced_axes
 from rushlight.ops.registry import expands, lowers, reduction
 from rushlight.plan.planner import Planner
@@ -76,6 +77,8 @@ def _variance_and_mean(builder: Builder, out: TupleType, x: Value, dim: Any, cor
 
 @expands("_cdist_forward")
 def _distances(builder: Builder, out: TensorType, a: Value, b: Value, p: float, compute_mode: int | None) -> Operand:
+    if 0 in (a.tensor_type.count, b.tensor_type.count):
+        return full(builder, out, 0)
     rows, columns = builder.call(aten.unsqueeze.default, a, -2), builder.call(aten.unsqueeze.default, b, -3)
     return builder.call(aten.linalg_vector_norm.default, builder.call(aten.sub.Tensor, rows, columns), p, (-1,))
 

@@ -60,6 +60,11 @@ def _unbind(builder: Builder, out: TupleType, x: Value, dim: int) -> Operand:
     return tuple(builder.call(aten.select.int, x, dim, index) for index in range(len(out.items)))
 
 
+@expands("native_channel_shuffle")
+def _channel_shuffle(builder: Builder, out: TensorType, x: Value, groups: int) -> Operand:
+    return builder.call(aten.channel_shuffle.default, x, groups)
+
+
 @lowers("reshape")
 def _reshape(plan: Planner, out: TensorType, x: View, shape: Any) -> View:
     return plan.reshape(x, out.shape)

@@ -21,7 +21,9 @@ from rushlight.plan.scalars import Scalar, load
 from rushlight.plan.steps import Argument, Block, Let, Require, Step
 from rushlight.plan.views import Buffer, View, dense_strides
 
-DTYPES = (torch.float32, torch.float64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
+# Integers are compared and divided as int64, which rules out uint64.
+_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint32, torch.uint16, torch.uint8)
+DTYPES = (torch.float32, torch.float64, torch.bool, *_INTEGERS)
 
 
 def check_dtype(dtype: torch.dtype) -> None:
