@@ -13,7 +13,7 @@ def _on_grid(x: Tensor, scale: Tensor, zero: Any, low: int, high: int) -> Tensor
     """Multiplying by the reciprocal, as PyTorch does, decides which way a tie goes. NaN goes to the lowest level."""
     scale, zero = (each.reshape(()) if each.numel() == 1 else each for each in (scale.float(), zero))
     level = ((x * scale.reciprocal()).round() + zero).nan_to_num(low).clamp(low, high)
-    return (level.float() - zero).mul(scale).to(x.dtype)
+    return torch.mul(level.float() - zero, scale).to(x.dtype)
 
 
 @decomposes("fake_quantize_per_tensor_affine")

@@ -220,10 +220,11 @@ def _shorten_rows(table: Tensor, indices: Tensor, max_norm: float, norm_type: fl
 
 
 @expands("embedding_bag.padding_idx")
-def _padded_bag(b: Builder, out: TupleType, table: Value, *rest: Any, padding_idx: int | None, **attrs: Any) -> Operand:
+def _padded_bag(b: Builder, out: TupleType, table: Value, *rest: Any, **attrs: Any) -> Operand:
     """Here a negative index counts from the end. In the other forms it means that there is no padding."""
-    row = None if padding_idx is None else padding_idx % table.tensor_type.shape[0]
-    return _embedding_bag(b, out, table, *rest, **attrs | {"padding_idx": row})
+    if attrs["padding_idx"] is not None:
+        attrs["padding_idx"] %= table.tensor_type.shape[0]
+    return _embedding_bag(b, out, table, *rest, **attrs)
 
 
 @expands("embedding_bag _embedding_bag _embedding_bag_forward_only")
