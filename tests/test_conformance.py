@@ -15,7 +15,7 @@ from conformance.workers import in_workers
 from rushlight.ops.registry import POINTWISE
 
 X = [torch.arange(4.0)]
-REFUSED_IN_SLICE = {}
+REFUSED_IN_SLICE = {"randn", "equal", "nn.functional.instance_norm"}  # random, not exportable, and in training mode
 
 
 def test_a_slice_passes(tmp_path):
@@ -24,7 +24,7 @@ def test_a_slice_passes(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     verdicts = [each for path in tmp_path.iterdir() for each in Records(path).verdicts.items()]
     assert len(verdicts) == 48
-    assert {name for name, verdict in verdicts if verdict.outcome != "pass"} <= REFUSED_IN_SLICE, done.stdout
+    assert {name for name, verdict in verdicts if verdict.outcome != "pass"} == REFUSED_IN_SLICE, done.stdout
 
 
 def test_a_refusal_hides_no_wrong_sample(monkeypatch):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tools import operator_table
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -20,3 +22,9 @@ def test_links_lead_to_files():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_list_of_operators_is_current():
+    page = operator_table.PAGE.read_text()
+    assert "`softplus`" in page
+    assert page == operator_table.current_page(), "run tools/operator_table.py"

@@ -44,3 +44,7 @@ def test_a_lone_result_plus_a_lone_weight_is_no_residual():
 
 def test_distances_to_no_points():
     check(lambda a, b: [torch.cdist(a, b, p) for p in (1, 2, torch.inf)], torch.randn(4, 5), torch.randn(0, 5))
+
+
+def test_taking_one_element():
+    check(lambda x, index: (x.take(index), x[0, 0].take(index * 0)), torch.randn(2, 3), torch.tensor(-2))

@@ -73,6 +73,11 @@ def _checked_anyway(builder: Builder, out: TensorType, x: Value, indices: Sequen
     return builder.call(aten.index.Tensor, x, indices)
 
 
+@expands("take")
+def _take(builder: Builder, out: TensorType, x: Value, index: Value) -> Operand:
+    return builder.add(out, aten.index.Tensor, builder.call(aten.reshape.default, x, (x.tensor_type.count,)), (index,))
+
+
 def clamped_indices(x: Tensor, indices: Sequence[Tensor | None]) -> list[Tensor | None]:
     pairs = zip(indices, x.shape, strict=False)
     return [index if index is None else index.clamp(-size, size - 1) for index, size in pairs]

@@ -214,7 +214,7 @@ def _segment_reduce(
 
 @decomposes("embedding_renorm")
 def _shorten_rows(table: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
-    rows = table[indices]
+    rows = aten.index(table, [indices])
     norms = torch.linalg.vector_norm(rows, norm_type, -1, keepdim=True)
     return table.index_put((indices,), torch.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
 
