@@ -103,7 +103,7 @@ def test_names_stay_text(tmp_path):
 
 
 def test_a_closure_always_has_the_base_and_has_the_root_on_request(graph):
-    expected = {"aten::add", "aten::to", "aten::empty", "aten::size"}
+    expected = {"aten::to", "aten::empty", "aten::size"}
     assert closure(read_graph(graph), ["aten::add"]) == expected
     assert closure(read_graph(graph), ["aten::add"], with_runtime=True) == expected | {"aten::clone"}
 

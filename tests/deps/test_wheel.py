@@ -82,7 +82,8 @@ def test_the_unpickler_needs_it_too(graph, symbols):
 
 def test_the_graph_is_tight(graph, symbols):
     median = statistics.median(map(len, graph.values()))
-    needed = closure(operator_graph(symbols, Patterns(), {"CPU"}), (f"aten::{name}" for name in MOBILENET_V2.split()))
+    roots = {f"aten::{name}" for name in MOBILENET_V2.split()}
+    needed = roots | closure(operator_graph(symbols, Patterns(), {"CPU"}), roots)
     print(f"\n{len(graph) - 1} operators, median degree {median}; MobileNetV2 on CPU needs {len(needed)}")
     assert median <= 12
     assert len(needed) <= 160

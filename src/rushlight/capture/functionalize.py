@@ -14,6 +14,7 @@ from torch.export.graph_signature import InputKind, InputSpec
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_map_only, tree_structure
 
+from rushlight.capture.spans import note_called_operators
 from rushlight.errors import Error, first_line, quietly
 
 
@@ -25,6 +26,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
             if not all(map(_is_functional, functional.graph.nodes)):  # Tracing again costs more than a small build.
                 with _with_distinct_carries(functional.graph_module):
                     functional = functional.run_decompositions({})
+                note_called_operators(functional.graph_module)
     except Exception as error:
         raise Error(
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"

@@ -23,7 +23,7 @@ from rushlight.capture.data_sizes import (
 )
 from rushlight.capture.fx_graph import NodeReader
 from rushlight.capture.recurrent import original_call
-from rushlight.capture.spans import source_line
+from rushlight.capture.spans import called_operator, source_line
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import size_from_fake, type_from_fake
 from rushlight.ir.nodes import COND, SCAN, WHILE, Call, Constant, Function, Operand, Value, Var, type_of, values_in
@@ -159,6 +159,7 @@ class GraphReader(NodeReader):
             example = node.meta.get("val")
             file, line = source_line(node)
             builder.span = replace(outer.span, file=file, line=line, as_method=False) if file else outer.span
+            builder.span = replace(builder.span, called=called_operator(node))
             if node.op == "placeholder" and torch.is_tensor(example):
                 params.append(Var(self._type(node), "x"))
                 self.operands[node] = params[-1]

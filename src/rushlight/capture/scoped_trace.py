@@ -22,7 +22,7 @@ from rushlight.capture.module_tree import ModuleTree
 from rushlight.capture.precision import note_narrow, widened, widened_program
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
-from rushlight.capture.spans import source_line
+from rushlight.capture.spans import called_operator, source_line
 from rushlight.capture.spelling import is_spelled_as_method
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
@@ -159,7 +159,9 @@ class _Recorder(GraphReader):
 
     def _record(self, node: Node) -> None:
         scope = self.scopes[-1]
-        span = Span(scope.module, *source_line(node), as_method=is_spelled_as_method(node))
+        span = Span(
+            scope.module, *source_line(node), as_method=is_spelled_as_method(node), called=called_operator(node)
+        )
         if node.target is not MARK:
             builder = Builder(span)
             builder.body = scope.body

@@ -9,7 +9,7 @@ from pathlib import Path
 from traceback import StackSummary, walk_stack
 
 import torch
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
@@ -17,6 +17,8 @@ _RUSHLIGHT = f"{Path(__file__).parents[1]}/"
 _FRAMEWORK = (f"{Path(torch.__file__).parent}/", _RUSHLIGHT, "<eval_with_key>", "<frozen")
 _PYTHON = f"{sysconfig.get_path('stdlib')}/"
 _EXPORT_WRAPPER = ("<string>", 1)
+_OVERLOAD = re.compile(r"\w+\.\w+\.\w+")
+_CALLED = "rushlight_called"
 
 Frame = tuple[str, int]
 
@@ -65,6 +67,20 @@ def source_line(node: Node) -> Frame:
     frames = [(file, int(line)) for file, line in _FRAME.findall(node.meta.get("stack_trace") or "")]
     layers = [frame for frame in frames if not frame[0].startswith(_RUSHLIGHT)]
     return user_frame(frames) or (layers[-1] if layers else ("", 0))
+
+
+def note_called_operators(retraced: GraphModule) -> None:
+    """A node's own record of its source can be from any earlier trace, so it is read right after ours."""
+    for module in retraced.modules():
+        for node in module.graph.nodes if isinstance(module, GraphModule) else ():
+            for source in node.meta.get("from_node", [])[-1:]:
+                if _OVERLOAD.fullmatch(source.target) and source.target != str(node.target):
+                    node.meta[_CALLED] = source.target.removesuffix(".default")
+
+
+def called_operator(node: Node) -> str:
+    """The operator that the model called, if functionalization replaced it."""
+    return str(node.meta.get(_CALLED, ""))
 
 
 def module_stack(node: Node) -> dict[str, tuple[str, str]] | None:

@@ -32,7 +32,7 @@ def build(
     dynamic: Dynamic = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
-    with _progress() as progress:
+    with spinner() as progress:
         progress("Loading PyTorch")
         from rushlight.capture.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
@@ -62,7 +62,7 @@ def summary(folder: Path, manifest: Manifest, obstacle: str | None) -> str:
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
+def spinner() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal, and a line for each stage in a log."""
     if not err.is_terminal:
         yield lambda stage: err.print(f"{stage}...")

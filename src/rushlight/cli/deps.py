@@ -4,13 +4,18 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
 from rushlight.errors import Error
+from rushlight.loader.folder import MANIFEST
+
+if TYPE_CHECKING:
+    from rushlight.deps.graph import Graph
+    from rushlight.deps.names import Patterns
 
 _WARNINGS_SHOWN = 10
 
@@ -20,7 +25,9 @@ def _pattern(help: str) -> Any:
 
 
 def deps(
-    inputs: Annotated[list[Path], Argument(help="C or C++ sources, LLVM bitcode or IR, or x86-64 shared libraries.")],
+    inputs: Annotated[
+        list[Path], Argument(help="C or C++ sources, LLVM bitcode, x86-64 libraries; or a built folder.")
+    ],
     output: Annotated[Path, Option("-o", metavar="FILE", help="YAML, unless it ends in .json, .dot or .gv.")],
     debug_path: Annotated[bool, Option("--debug-path", help="Give each edge a shortest chain of functions.")] = False,
     transitive: Annotated[bool, Option("--transitive", help="Write all that an operator may come to call.")] = False,
@@ -39,16 +46,34 @@ def deps(
 ) -> None:
     """Write the graph of which operators each operator may call."""
     from rushlight.deps.backends import parse_backends
-    from rushlight.deps.graph import closed, operator_graph, unseen_callees
+    from rushlight.deps.built import BuiltFolder
+    from rushlight.deps.graph import closed
     from rushlight.deps.graph_files import write_graph
     from rushlight.deps.names import ROOT, Patterns
-    from rushlight.deps.readers import read_symbols
 
     given = {"operator": operator_pattern, "register": register_pattern, "invoke": invoke_pattern, "root": root_pattern}
     patterns = Patterns(**{name: tuple(each) for name, each in given.items() if each})
     keys = None if backends is None else parse_backends(backends)
     check_output(output, inputs)
     flags = [*(f"-I{folder}" for folder in include or ()), *(f"-D{macro}" for macro in define or ())]
+    if len(inputs) > 1 or not (inputs[0] / MANIFEST).exists():
+        graph = _graph_of_code(inputs, patterns, keys, flags, debug_path)
+    elif keys or flags or patterns != Patterns():
+        raise Error("a built folder's dispatch is settled, so it takes no --backends, patterns, -I or -D")
+    else:
+        graph = BuiltFolder(inputs[0]).graph(debug_path)
+    graph = closed(graph) if transitive else graph
+    write_graph(graph, output)
+    out.print(f"Wrote {len(graph.keys() - {ROOT}):,} names and {sum(map(len, graph.values())):,} edges to {output}")
+
+
+def _graph_of_code(
+    inputs: list[Path], patterns: "Patterns", keys: set[str] | None, flags: list[str], debug_path: bool
+) -> "Graph":
+    from rushlight.deps.graph import operator_graph, unseen_callees
+    from rushlight.deps.names import ROOT
+    from rushlight.deps.readers import read_symbols
+
     with _progress() as progress:
         symbols = read_symbols(inputs, patterns, flags, progress)
         graph = operator_graph(symbols, patterns, keys, debug_path, lambda done: progress("Searching", done))
@@ -64,9 +89,7 @@ def deps(
             f"no operator is registered or called in {', '.join(map(str, inputs))}: for code with a registry of its "
             "own, see the patterns in --help"
         )
-    graph = closed(graph) if transitive else graph
-    write_graph(graph, output)
-    out.print(f"Wrote {len(graph) - 1:,} operators and {sum(map(len, graph.values())):,} edges to {output}")
+    return graph
 
 
 def check_output(output: Path, inputs: list[Path]) -> None:

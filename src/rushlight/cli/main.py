@@ -14,6 +14,7 @@ from rushlight.cli.bench import bench
 from rushlight.cli.build import build
 from rushlight.cli.console import err
 from rushlight.cli.deps import deps
+from rushlight.cli.ops import ops
 from rushlight.cli.run import run
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
@@ -26,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, show, deps, why):
+for command in (build, run, bench, show, ops, deps, why):
     app.command()(command)
 
 

@@ -1,6 +1,6 @@
 """What each operator may call, and why.
 
-sources, bitcode ─llvm/→ ┐
-x86-64 libraries ─elf/→  ├ symbol graph ─search→ operator graph ─→ files, closure, chains
-a built folder ─built.py→┘
+sources, bitcode ─llvm/→ symbol graph ─search→ operator graph ─→ files, closures, chains
+x86-64 libraries ─elf/→  symbol graph ─┘        ↑
+a built folder ─built.py────────────────────────┘
 """

@@ -57,8 +57,17 @@ def unseen_callees(symbols: SymbolGraph) -> list[str]:
 
 
 def closure(graph: Graph, operators: Iterable[str], with_runtime: bool = False) -> set[str]:
-    """The operators, and all that they may come to call."""
-    return Search(graph.get, [*operators, BASE, *([ROOT] if with_runtime else [])]).reached - {BASE, ROOT}
+    """All that the operators may come to call. One of them is in it only if it is called in its turn."""
+    starts = [*operators, BASE, *([ROOT] if with_runtime else [])]
+    return Search(graph.get, (callee for start in starts for callee in graph.get(start, ()))).reached
+
+
+def united(graphs: Iterable[Graph]) -> Graph:
+    whole: Graph = {}
+    for graph in graphs:
+        for name, callees in graph.items():
+            whole[name] = callees | whole.get(name, {})
+    return whole
 
 
 def shortest_chain(graph: Graph, starts: Collection[str], end: str) -> list[str]:

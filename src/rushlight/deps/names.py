@@ -71,13 +71,18 @@ def without_overload(name: str) -> str:
     return name.partition(".")[0] if "::" in name else name
 
 
+def pytorch_spelling(operator: str) -> str:
+    """`aten.add.Tensor`, as a program prints it, is `aten::add.Tensor` in PyTorch's files."""
+    return operator if "::" in operator else operator.replace(".", "::", 1).removesuffix(".default")
+
+
 def find_name(name: str, known: Collection[str], where: object) -> str:
-    """What a user means. `aten::add`, `aten::add.Tensor`, `aten.add.Tensor` and `add` are all `aten::add`."""
+    """What a user means. `aten::add.Tensor`, `aten.add.Tensor` and `add` all find `aten::add`."""
     name = name.strip()
-    dotted = without_overload(name.removeprefix("torch.ops.").replace(".", "::", "::" not in name))
-    for spelling in (name, dotted, without_overload(f"aten::{name}")):
+    qualified, in_aten = pytorch_spelling(name.removeprefix("torch.ops.")), f"aten::{name}"
+    for spelling in (name, qualified, without_overload(qualified), in_aten, without_overload(in_aten)):
         if spelling in known:
             return spelling
     by_lower_case = {each.lower(): each for each in sorted(known)}
-    nearest = [by_lower_case[each] for each in get_close_matches(dotted.lower(), by_lower_case)]
+    nearest = [by_lower_case[each] for each in get_close_matches(qualified.lower(), by_lower_case)]
     raise Error(f"{where} has no {name!r}" + (f": the nearest are {', '.join(nearest)}" if nearest else ""))

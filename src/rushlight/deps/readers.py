@@ -66,7 +66,11 @@ def _start(path: Path) -> bytes:
 def _is_library(path: Path) -> bool:
     """What is not a library must be something that clang reads."""
     if not path.is_file():
-        raise Error(f"{path} is a folder: name the files in it" if path.is_dir() else f"there is no file {path}")
+        raise Error(
+            f"{path} is a folder: name the files in it, or give one built folder alone"
+            if path.is_dir()
+            else f"there is no file {path}"
+        )
     start = _start(path)
     if start.startswith((_ELF, *_BITCODE)) or path.suffix in (*_SOURCES, ".ll"):
         return start.startswith(_ELF)

@@ -20,9 +20,10 @@ from rushlight.errors import Error
 from rushlight.ir.binding import imported_functions
 from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
+from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
-from rushlight.passes.order import OPTIMIZE, run_passes
+from rushlight.passes.order import optimize
 from rushlight.toolchain.targets import Target, find_target
 
 
@@ -91,10 +92,13 @@ def build_folder(
     interfaces = {entry: interface_of(program, name, entry) for entry, program in programs.items()}
     with _writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
-        optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
+        optimized, uses = dict[str, Program](), list[Use]()
+        for entry, program in programs.items():
+            optimized[entry], held = optimize(program)
+            uses += held
         progress("Compiling")
         entries = [(interfaces[entry], program) for entry, program in optimized.items()]
-        manifest, library = compile_program(entries, target, stage) | {"error": None}, None
+        manifest, library = compile_program(entries, target, stage, uses) | {"error": None}, None
         if not why_not_runnable(programs, target):
             _check_room(manifest, interfaces.values())
             library = Library(stage, manifest)  # Once it is published, another build may replace it.

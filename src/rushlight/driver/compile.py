@@ -5,7 +5,9 @@ from pathlib import Path
 
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
+from rushlight.emit.provenance import describe_uses
 from rushlight.ir.program import Program
+from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
@@ -14,8 +16,10 @@ from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
 
 
-def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path) -> Manifest:
-    """Writes every file but the manifest, which it returns."""
+def compile_program(
+    entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path, uses: Sequence[Use] = ()
+) -> Manifest:
+    """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     name = entries[0][0].name
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
@@ -37,6 +41,7 @@ def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target
             interface.entry: _describe(interface, program) | {"steps": emitted.steps[interface.entry]}
             for interface, program in entries
         },
+        "operators": describe_uses(uses, emitted.symbols),
     }
 
 

@@ -11,10 +11,12 @@ from rushlight.emit.entry import entry_function
 from rushlight.emit.example import example_source
 from rushlight.emit.header import header_source
 from rushlight.emit.interface import Interface
+from rushlight.emit.provenance import symbols_by_use
 from rushlight.emit.source import library_source
 from rushlight.emit.step_table import Slots, StepTable
 from rushlight.emit.template import fill
 from rushlight.emit.text import indented
+from rushlight.ir.uses import Use
 from rushlight.plan.memory import ALIGNMENT, place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.weights import place_weights
@@ -31,6 +33,7 @@ class Emitted:
     weights_bytes: int
     memory_bytes: int
     steps: dict[str, list[dict[str, Any]]]  # by entry
+    symbols: dict[Use, list[str]]
 
 
 def emit_library(
@@ -71,7 +74,7 @@ def emit_library(
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
-    return Emitted(fingerprint, weights.size, memory_bytes, steps)
+    return Emitted(fingerprint, weights.size, memory_bytes, steps, symbols_by_use((plan for _, plan in entries), table))
 
 
 def _describe(step: Step, table: StepTable) -> dict[str, Any]:
@@ -81,5 +84,5 @@ def _describe(step: Step, table: StepTable) -> dict[str, Any]:
         "kernel": table.kernel_name(step.kernel),
         "operator": step.operator,
         "place": table.starts[id(step)],
-        **vars(span),
+        **{name: value for name, value in vars(span).items() if name != "called"},
     }

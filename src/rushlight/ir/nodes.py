@@ -18,7 +18,8 @@ class Span:
     """Where a call came from.
 
     `origin` lists the operators that were decomposed to reach it, outermost first. `as_method` says that the source
-    spelled it x.add(y), and not x + y or torch.add(x, y).
+    spelled it x.add(y), and not x + y or torch.add(x, y). `called` is the operator that the model called, where
+    capture put others in its place, as it does for relu_ and batch_norm. A program's text does not keep that.
     """
 
     module: str = ""
@@ -26,6 +27,7 @@ class Span:
     line: int = 0
     origin: tuple[str, ...] = ()
     as_method: bool = False
+    called: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         module = f"module {self.module!r}" if self.module else "the top module"

@@ -26,5 +26,5 @@ def lower_extern(plan: Planner, function: Function, args: Sequence[Any]) -> View
             arguments |= {f"tensor{number}": view, **{f"size{number}_{a}": size for a, size in enumerate(view.shape)}}
     tensors = tuple((view.dtype, view.rank, n >= len(args)) if view else None for n, view in enumerate(views))
     extern = Extern(name, function.attrs.get("source"), tensors, function.attrs.get("numbers", ()))
-    plan.steps.append(Step(extern, 1, arguments, plan.operator, plan.span))
+    plan.steps.append(Step(extern, 1, arguments, plan.operator, plan.span, plan.calls))
     return outputs if isinstance(result, TupleType) else outputs[0]

@@ -82,7 +82,9 @@ class _Lowering:
         groups = {call: _opened(call) for call in function.body if call not in state}
         linear = [call for group in groups.values() for call in group if call.callee is aten.linear.default]
         self.planner.tied |= {self.view(call.args[1]) for call in linear if isinstance(call.args[1], Constant)}
+        outer = self.planner.calls
         for call, group in groups.items():
+            self.planner.calls = group
             self.planner.enter(next((each for each in group if each.callee in LAYERS), group[-1]))
             self.planner.spare = readers.reach(call, self.planner.owned)
             try:
@@ -93,6 +95,7 @@ class _Lowering:
                 self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
                 result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
             readers.define(call, result)
+        self.planner.calls = outer
         return map_values(function.result, lambda value: self.views.get(value) or self.view(value))
 
     def view(self, operand: Any) -> Any:

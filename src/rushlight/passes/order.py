@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from rushlight.errors import Error
 from rushlight.ir.nodes import Function
 from rushlight.ir.program import Program
+from rushlight.ir.uses import Use, uses_in
 from rushlight.passes.common_subexpressions import merge_common_subexpressions
 from rushlight.passes.decompose import decompose
 from rushlight.passes.fold_batch_norm import fold_batch_norm
@@ -72,6 +73,15 @@ def run_passes(program: Program, passes: Mapping[str, Pass]) -> Program:
     for run in passes.values():
         program = run(program)
     return program
+
+
+def optimize(program: Program) -> tuple[Program, list[Use]]:
+    """Also gives every operator that the program held on the way, since passes fold and merge many away."""
+    uses: dict[Use, None] = {}
+    for run in OPTIMIZE.values():
+        program = run(program)
+        uses |= dict.fromkeys(uses_in(program))
+    return program, list(uses)
 
 
 def passes_until(last: str) -> dict[str, Pass]:

@@ -1,6 +1,7 @@
 """Spells each recurrent layer as one matrix product for the whole input, and a loop over time for the rest."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import SCAN, Call, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.ir.schema import operator_name
 from rushlight.ir.types import TensorType, TupleType
 
 aten = torch.ops.aten
@@ -57,6 +59,7 @@ _CELLS: dict[object, Cell] = {
 def _layers(b: Rewriter, call: Call) -> Operand:
     if call.callee not in _CELLS or (call.attrs["train"] and call.attrs["dropout"]):
         return None
+    b.span = replace(call.span, origin=(*call.span.origin, operator_name(call.callee)))
     x, states, weights = call.args[0], list(values_in(call.args[1])), list(values_in(call.args[2]))
     directions = 2 if call.attrs["bidirectional"] else 1
     count = call.attrs["num_layers"] * directions

@@ -39,6 +39,7 @@ class Planner:
         self.steps: Block = []
         self.operator = ""
         self.span = Span()
+        self.calls: Sequence[Call] = ()
         self.tied: set[View] = set()  # weights that a linear layer packs
         self.packed: dict[View, View] = {}
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
@@ -69,13 +70,13 @@ class Planner:
         assert arguments.keys() == set(kernel.fields), f"{kernel.name}: {arguments.keys() ^ set(kernel.fields)}"
         if work != 0:
             ordered = {field: arguments[field] for field in kernel.fields}
-            self.steps.append(Step(kernel, work, ordered, self.operator, self.span))
+            self.steps.append(Step(kernel, work, ordered, self.operator, self.span, self.calls))
 
     def store(self, out: View, value: Scalar, reduced: Sequence[int] = (), is_scan: bool = False) -> None:
         """Computes `value` for each element of `out`, which is broadcast along the axes that are reduced."""
         if product(size for axis, size in enumerate(out.shape) if is_scan or axis not in reduced) != 0:
             nest, work, arguments = make_nest(out, value.to(out.dtype), reduced, is_scan)
-            self.steps.append(Step(nest, work, arguments, self.operator, self.span))
+            self.steps.append(Step(nest, work, arguments, self.operator, self.span, self.calls))
 
     def copy(self, out: View, source: View) -> None:
         self.store(out, load(source.broadcast(out.shape)))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import torch
 
-from rushlight.ir.nodes import Span
+from rushlight.ir.nodes import Call, Span
 from rushlight.ir.sizes import Dimension, Size
 from rushlight.kernels import Kernel
 from rushlight.plan.nests import Nest, Operation
@@ -43,6 +43,7 @@ class Step:
     arguments: Mapping[str, Argument]
     operator: str
     span: Span
+    calls: Sequence[Call] = ()  # all that it helps to compute
 
     def buffers(self) -> Iterator[Buffer]:
         return (argument.buffer for argument in self.arguments.values() if isinstance(argument, View))

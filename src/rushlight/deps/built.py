@@ -1,0 +1,101 @@
+"""Reads a built folder: its operators and their decompositions from the manifest, and the rest from its C."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from rushlight.deps.graph import Graph
+from rushlight.deps.llvm.modules import Modules
+from rushlight.deps.names import ROOT, find_name, pytorch_spelling, without_overload
+from rushlight.deps.search import Search
+from rushlight.errors import Error
+from rushlight.loader.folder import MANIFEST, file_in, reading
+from rushlight.toolchain.bitcode import ir_of_source
+
+# Intrinsics, which become instructions, and the compiler's names for literals.
+_NO_SYMBOL = re.compile(r"_|llvm\.|\.|v\w+_[fsu]\d+$")
+# These switch between all of a library's kernels or activations. The manifest says which one each operator picks.
+_SWITCHES = ("rl_dispatch", "rl_activation")
+
+
+class Use(NamedTuple):
+    place: str
+    chain: list[str]  # the operator that the model calls, then each that it was decomposed into
+    symbols: list[str]  # the kernels that compute the last of them
+
+
+class Reason(NamedTuple):
+    place: str
+    chain: list[str]  # operators, then symbols
+    other_places: int = 0
+    has_code: bool = True
+
+
+class BuiltFolder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with reading(folder) as manifest:
+            if "operators" not in manifest:
+                raise Error(f"{folder / MANIFEST} does not list its operators: build the model again")
+            source, architecture = file_in(folder, f"{manifest['name']}.c"), manifest["target"]["architecture"]
+            graph = Modules([ir_of_source(source, ["-ffreestanding"], architecture)]).graph
+        self._uses = [
+            Use(
+                _place(each["module"], each["file"], each["line"]),
+                list(map(pytorch_spelling, each["chain"])),
+                each["symbols"],
+            )
+            for each in manifest["operators"]
+        ]
+        steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
+        self._leaders = {(pytorch_spelling(step["operator"]), step["kernel"]) for step in steps}
+        self._picked = {symbol for use in self._uses for symbol in use.symbols}
+        names = {symbol: name for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
+        self._exported = [names[symbol] for symbol in graph.exported if symbol in names]
+        self._references = {
+            name: {names[each] for each in graph.references.get(symbol, ()) if each in names}
+            for symbol, name in names.items()
+        }
+
+    def _without_switches(self, symbol: str) -> Collection[str]:
+        return self._references.get(symbol, set()) - (self._picked if symbol in _SWITCHES else set())
+
+    def graph(self, with_paths: bool = False) -> Graph:
+        """Operators lead to operators and kernels, and those to helpers. The root is the library's own code."""
+        edges = {name: set(self._without_switches(name)) for name in self._references} | {ROOT: set(self._exported)}
+        for use in self._uses:
+            operators = list(map(without_overload, use.chain))
+            for operator, callees in zip(operators, [*([each] for each in operators[1:]), use.symbols], strict=True):
+                edges.setdefault(operator, set()).update(callees)
+        return {
+            name: {callee: [name, callee] if with_paths else [] for callee in callees}
+            for name, callees in edges.items()
+        }
+
+    def why(self, name: str) -> Reason:
+        operators = {
+            spelling for use in self._uses for each in use.chain for spelling in (each, without_overload(each))
+        }
+        name = find_name(name, operators | self._references.keys(), self._folder)
+        return self._why_operator(name) if name in operators else self._why_symbol(name)
+
+    def _why_operator(self, name: str) -> Reason:
+        uses = [use for use in self._uses if name in (*use.chain, *map(without_overload, use.chain))]
+        use = min(uses, key=lambda use: (not use.symbols, -len(use.chain)))
+        chain = [*use.chain, ", ".join(use.symbols)] if use.symbols else use.chain
+        return Reason(use.place, chain, len({each.place for each in uses}) - 1, has_code=bool(use.symbols))
+
+    def _why_symbol(self, name: str) -> Reason:
+        chains = [(use, Search(self._without_switches, use.symbols).chain([name])) for use in self._uses]
+        if chains := [(use, chain) for use, chain in chains if chain]:
+            # A layer has a better claim to its kernel than what was fused into it.
+            use, chain = min(
+                chains, key=lambda pair: (len(pair[1]), (pair[0].chain[-1], pair[1][0]) not in self._leaders)
+            )
+            return Reason(use.place, use.chain + chain, len({each.place for each, _ in chains}) - 1)
+        return Reason("the library's own code", Search(self._references.get, self._exported).chain([name]) or [name])
+
+
+def _place(module: str, file: str, line: int) -> str:
+    return (f"module {module!r}" if module else "the top module") + (f" ({file}:{line})" if file else "")
