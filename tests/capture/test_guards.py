@@ -50,3 +50,10 @@ def test_a_condition_that_always_holds_is_accepted(trace, tmp_path):
 def test_a_branch_that_changes_nothing_is_accepted():
     program = as_module(Branching(lambda n: n != 7, lambda x: x + x), ({"rows": torch.randn(4)},), None)
     assert_close(program({"rows": torch.ones(7)}), torch.full((7,), 2.0))
+
+
+def test_a_shape_that_is_wrong_only_inside_the_range_is_refused():
+    """Export's formula leaves out the rule that a last window may not start in the padding."""
+    with pytest.raises(rushlight.Error, match=r"does not hold where n0 .* is 5"):
+        sizes = [{2: Dim.DYNAMIC(min=4, max=8)}]
+        rushlight.trace(nn.MaxPool1d(2, 2, 1, ceil_mode=True), (torch.randn(1, 2, 6),), sizes)

@@ -56,7 +56,7 @@ def test_layers():
         return [
             (F.linear(x, weight).relu(), x @ x.mT, x.mT @ x, x.softmax(1), F.group_norm(x.mT, 2)),
             (F.conv2d(x.mT, filters, stride=2, padding=2), F.max_pool2d(x, 2), F.adaptive_avg_pool2d(x, 3)),
-            F.scaled_dot_product_attention(x, x, x, is_causal=True),
+            (F.scaled_dot_product_attention(x, x, x, is_causal=True), F.max_pool1d(x.mT, 3, 2, ceil_mode=True)),
         ]
 
     check_every_length(model)
@@ -132,3 +132,16 @@ def test_a_dynamic_python_integer_is_refused():
 def test_padding_that_changes_sign_is_refused():
     with pytest.raises(rushlight.Error, match="may be negative or not"):
         build(lambda x: F.pad(x, (0, 0, 0, 12 - x.shape[1])))
+
+
+def test_decompositions_on_a_computed_size_that_may_be_one():
+    def model(x):
+        return torch.trapezoid(x, x.cumsum(1)), torch.unfold_copy(x, 1, 2, 1), F.pad(x[:, 1:], (2, 1), "replicate")
+
+    calls = [(torch.randn(3, n),) for n in (4, 2, 3, 6)]
+    check_on(model, calls, dynamic_shapes=[{1: Dim.DYNAMIC(min=2, max=6)}])
+
+
+def test_a_decomposition_that_holds_for_only_some_sizes_is_refused():
+    with pytest.raises(rushlight.Error, match="pdist: it cannot be compiled for this range of dynamic sizes"):
+        build(lambda x: F.pdist(x[0]))

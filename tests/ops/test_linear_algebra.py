@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from checks import assert_close, check
+from checks import assert_close, check, check_on
 from torch import linalg
 from torch.export import Dim
 
@@ -17,7 +17,7 @@ def test_matrices_that_need_pivoting_or_have_no_inverse():
             (linalg.matrix_rank(singular), linalg.eigvalsh(singular), linalg.cholesky_ex(singular).info),
         ]
 
-    swapped = torch.tensor([[0.0, 2, 1], [0, 0, -3], [4, 1, 0]])
+    swapped = torch.tensor([[-0.0, 2, 1], [0, 0, -3], [4, 1, 0]])
     check(model, swapped, torch.stack([torch.tensor([[1.0, 2, 4], [2, 4, 8], [0, 1, 1]]), torch.zeros(3, 3)]))
 
 
@@ -46,6 +46,11 @@ def test_pivots_from_the_caller_are_checked():
     library = check(lambda lu, pivots: torch.lu_unpack(lu, pivots), lu, pivots)
     with pytest.raises(rushlight.Error, match="out of range"):
         library(lu, torch.tensor([1, 4, 3], dtype=torch.int32))
+
+
+def test_singular_values_of_any_number_of_points():
+    sizes = [{0: Dim.DYNAMIC(min=3, max=9)}]
+    check_on(lambda x: linalg.svdvals(x), [(torch.randn(n, 3),) for n in (5, 3, 9)], dynamic_shapes=sizes)
 
 
 def test_a_dynamic_number_of_rows():

@@ -13,11 +13,13 @@ from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
+from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.fx_graph import NodeReader
 from rushlight.errors import quietly
 from rushlight.ir.fake import FakeWorld
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random
+from rushlight.ir.sizes import Dimension, lower_bound
 
 
 def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:
@@ -46,10 +48,23 @@ def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None
                 traced = make_fx(torch.func.functionalize(traced), tracing_mode="symbolic")(*fakes)
     except Exception:  # Decompositions reject arguments in every way there is. The call is then refused by name.
         return None
-    if world.shapes.guards:  # It would hold only for some of the dynamic sizes.
-        return None
+    if not all(_only_excludes_one(guard.expr.xreplace(world.symbols)) for guard in world.shapes.guards):
+        return None  # It would hold only for some of the dynamic sizes.
     function = _read(traced, [leaves[index] for index in varying], world, span)
     return function if type_of(function.result) == call.type and not _writes(traced) else None
+
+
+def has_decomposition(operator: OpOverload) -> bool:
+    return _find(operator) is not None
+
+
+def _only_excludes_one(guard: sympy.Basic) -> bool:
+    """PyTorch asks this of every size, for the sake of strides. The self-check tries each size at its least."""
+    if not isinstance(guard, sympy.Rel) or not all(isinstance(each, Dimension) for each in guard.free_symbols):
+        return False
+    size = guard.lhs
+    is_about_one = (type(guard), guard.rhs) in ((sympy.Ne, 1), (sympy.Gt, 1), (sympy.Ge, 2))
+    return is_about_one and not is_from_data(size) and lower_bound(size) >= 1
 
 
 def _without_onednn() -> AbstractContextManager[None]:

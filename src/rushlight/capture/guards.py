@@ -15,10 +15,13 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from rushlight import accuracy
+from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.signature import dimensions
 from rushlight.errors import Error
+from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
-from rushlight.ir.sizes import Dimension, dimensions_in
+from rushlight.ir.sizes import Dimension, dimensions_in, substitute, typical
+from rushlight.ir.types import TensorType
 
 ARCHIVED_GUARDS = "rushlight_guards"  # Kept in the graph's metadata, where PyTorch will not run them.
 _MOST_POINTS = 10_000
@@ -114,10 +117,18 @@ def _points(guard: sympy.Basic) -> Iterator[dict[Dimension, int]]:
 
 
 def _agrees_at(program: Program, point: Mapping[Dimension, int]) -> bool:
+    """The interpreter lets each operator find its own shape, but compiled code goes by the types. Both must agree."""
+
+    def check_type(call: Call, result: Any) -> None:
+        if isinstance(call.type, TensorType):
+            for size, actual in zip(call.type.shape, result.shape, strict=True):
+                if not is_from_data(size) and typical(substitute(size, point)) != actual:
+                    raise ValueError(call)
+
     assert program.eager
     inputs = program.examples_at(point)
     try:
-        return accuracy.worst_error(program.run(inputs), program.eager(*inputs)) <= accuracy.LIMIT
+        return accuracy.worst_error(program.run(inputs, check_type), program.eager(*inputs)) <= accuracy.LIMIT
     except Exception:  # Whatever the model raises, it does not take these sizes.
         return False
 

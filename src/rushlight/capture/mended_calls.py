@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.overrides import TorchFunctionMode
@@ -39,15 +40,22 @@ def _combinations(function: Any, input: Tensor, r: int = 2, with_replacement: bo
     return input[torch.tensor([*choose(range(len(input)), r)], dtype=torch.int64).reshape(-1, r)]
 
 
-_BY_NAME: dict[str, Callable[..., Any]] = {
-    "masked_select": _masked_select,
-    "nonzero": _nonzero,
-    "unique": _unique,
-    "unique_consecutive": _unique,
-    "narrow": _narrow,
+def _max_pool1d(function: Any, input: Tensor, *args: Any, **rest: Any) -> Any:
+    """Export fixes its dynamic sizes, but not those of the form that also gives indices."""
+    if all(isinstance(size, int) for size in input.shape):
+        return function(input, *args, **rest)
+    return F.max_pool1d_with_indices(input, *args, **rest)[0]
+
+
+_FUNCTIONS: dict[Callable[..., Any], tuple[Any, ...]] = {
+    _masked_select: (torch.masked_select, Tensor.masked_select),
+    _nonzero: (torch.nonzero, Tensor.nonzero),
+    _unique: (torch.unique, Tensor.unique, torch.unique_consecutive, Tensor.unique_consecutive),
+    _narrow: (torch.narrow, Tensor.narrow),
+    _combinations: (torch.combinations,),
+    _max_pool1d: (torch.max_pool1d, F.max_pool1d),
 }
-_MENDED = {getattr(owner, name): mend for name, mend in _BY_NAME.items() for owner in (torch, Tensor)}
-_MENDED[torch.combinations] = _combinations
+_MENDED = {function: mend for mend, functions in _FUNCTIONS.items() for function in functions}
 
 
 class MendingCalls(TorchFunctionMode):

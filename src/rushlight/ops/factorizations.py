@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from rushlight.errors import UnsupportedError
-from rushlight.ir.sizes import Shape, product, upper_bound
+from rushlight.ir.sizes import Shape, at_most, product, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import Kernel
 from rushlight.ops.loops import index_along
@@ -66,6 +66,7 @@ def _lu_unpack(plan: Planner, out: TupleType, lu: View, pivots: View, unpack_dat
 def _permutation(plan: Planner, out: TensorType, pivots: View) -> View:
     *batch, _, rows = out.shape
     pivots = pivots.broadcast((*batch, pivots.shape[-1]))
+    plan.require(at_most(pivots.shape[-1], rows))
     exchanges = computed(plan, TensorType(torch.int64, pivots.shape), checked(load(pivots) - 1, rows))
     order = plan.allocate(TensorType(torch.int64, (*batch, 1, rows)))
     plan.call(_ROW_ORDER, product(batch), exchanges=exchanges, order=order, rows=rows, steps=pivots.shape[-1])

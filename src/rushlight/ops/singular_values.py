@@ -4,9 +4,10 @@ from typing import Any
 
 import torch
 
+from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import product, static
+from rushlight.ir.sizes import lower_bound, product, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import Kernel
 from rushlight.ops.factorizations import computed, transposed
@@ -34,7 +35,10 @@ def _without_eigenvectors(builder: Builder, out: TupleType, a: Value, UPLO: str,
 
 
 def _is_tall(a: View) -> bool:
-    return static(a.shape[-2] - a.shape[-1], "the difference of a matrix's sides") > 0
+    excess = a.shape[-2] - a.shape[-1]
+    if lower_bound(excess) < 0 < upper_bound(excess):
+        raise UnsupportedError("its matrices may be tall or wide, depending on the sizes")
+    return upper_bound(excess) > 0
 
 
 def _scale(plan: Planner, a: View) -> View:

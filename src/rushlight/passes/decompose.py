@@ -4,16 +4,19 @@ from dataclasses import replace
 
 from torch._ops import OpOverload
 
-from rushlight.capture.decomposition import pytorch_decomposition
+from rushlight.capture.decomposition import has_decomposition, pytorch_decomposition
 from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
-from rushlight.ir.schema import operator_name
-from rushlight.ops.registry import DECOMPOSITIONS, EXPANSIONS, has_kernel
+from rushlight.ir.schema import is_random, operator_name
+from rushlight.ir.sizes import dimensions_in
+from rushlight.ir.types import sizes_in
+from rushlight.ops.registry import DECOMPOSITIONS, EXPANSIONS, has_kernel, refused
 from rushlight.passes.fold_constants import fold
 from rushlight.passes.resolve_strides import resolve_strides
 
 # Some of PyTorch's decompositions call themselves once for each axis, and some for ever.
 _DEEPEST_RECURSION = 8
+_ONLY_FIXED = "it cannot be compiled for this range of dynamic sizes; narrow the range, or fix the sizes"
 
 
 def decompose(function: Function) -> Function:
@@ -44,6 +47,13 @@ class _Decomposer(Rewriter):
             if has_kernel(operator) or call.span.origin.count(name) == _DEEPEST_RECURSION:
                 return None
             function = pytorch_decomposition(call, self.span, DECOMPOSITIONS.get(operator))
-            return function and self.inline(resolve_strides(function), list(values_in(call.args)))
+            if function:
+                return self.inline(resolve_strides(function), list(values_in(call.args)))
+            return refused(self, call.type, _ONLY_FIXED) if _fails_for_its_sizes(operator, call) else None
         finally:
             self.span = outer
+
+
+def _fails_for_its_sizes(operator: OpOverload, call: Call) -> bool:
+    has_rule = operator in DECOMPOSITIONS or has_decomposition(operator)
+    return has_rule and not is_random(call) and any(map(dimensions_in, sizes_in(type_of(call.args))))

@@ -124,7 +124,7 @@ RL_FUNCTION void rl_f64_qr(const rl_f64_qr_args *a, rl_size begin, rl_size end) 
             for (rl_size i = 1; i < rows - k; i++) below = rl_f64_hypot(below, v[i * columns]);
             *tau = 0;
             if (below == 0) continue;
-            double diagonal = -rl_f64_copysign(rl_f64_hypot(below, v[0]), v[0]);
+            double diagonal = rl_f64_hypot(below, v[0]) * (v[0] < 0 ? 1 : -1);
             for (rl_size i = 1; i < rows - k; i++) v[i * columns] /= v[0] - diagonal;
             *tau = (diagonal - v[0]) / diagonal;
             v[0] = diagonal;
