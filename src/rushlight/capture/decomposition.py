@@ -29,7 +29,7 @@ def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None
     """
     assert isinstance(call.callee, OpOverload)
     operator, world = call.callee, FakeWorld()
-    decomposition = own or _find(operator)
+    decomposition = own or find_decomposition(operator)
     if decomposition is None or is_random(call):
         return None
     leaves, nesting = pytree.tree_flatten((call.args, dict(call.attrs)))
@@ -55,7 +55,7 @@ def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None
 
 
 def has_decomposition(operator: OpOverload) -> bool:
-    return _find(operator) is not None
+    return find_decomposition(operator) is not None
 
 
 def _only_excludes_one(guard: sympy.Basic) -> bool:
@@ -73,7 +73,7 @@ def _without_onednn() -> AbstractContextManager[None]:
 
 
 @cache
-def _find(operator: OpOverload) -> Callable[..., Any] | None:
+def find_decomposition(operator: OpOverload) -> Callable[..., Any] | None:
     found: Callable[..., Any] | None = _core_table().get(operator) or decomposition_table.get(operator)
     return found or (operator.decompose if operator._can_decompose() else None)
 

@@ -48,7 +48,7 @@ def _gru(b: Builder, from_input: Value, from_hidden: Value, hidden: Value) -> tu
     return (b.call(aten.add.Tensor, new, b.call(aten.mul.Tensor, keep, b.call(aten.sub.Tensor, hidden, new))),)
 
 
-_CELLS: dict[object, Cell] = {
+CELLS: dict[object, Cell] = {
     aten.lstm.input: _lstm,
     aten.gru.input: _gru,
     aten.rnn_tanh.input: partial(_plain, aten.tanh.default),
@@ -57,7 +57,7 @@ _CELLS: dict[object, Cell] = {
 
 
 def _layers(b: Rewriter, call: Call) -> Operand:
-    if call.callee not in _CELLS or (call.attrs["train"] and call.attrs["dropout"]):
+    if call.callee not in CELLS or (call.attrs["train"] and call.attrs["dropout"]):
         return None
     b.span = replace(call.span, origin=(*call.span.origin, operator_name(call.callee)))
     x, states, weights = call.args[0], list(values_in(call.args[1])), list(values_in(call.args[2]))
@@ -74,7 +74,7 @@ def _layers(b: Rewriter, call: Call) -> Operand:
         for index in range(first, first + directions):
             initial = [b.call(aten.select.int, each, 0, index) for each in states]
             own = weights[index * each_has : (index + 1) * each_has]
-            *final, output = _scan(b, _CELLS[call.callee], x, initial, own, reverse=index > first)
+            *final, output = _scan(b, CELLS[call.callee], x, initial, own, reverse=index > first)
             finals.append(final)
             outputs.append(output)
         x = b.call(aten.cat.default, outputs, 2) if directions == 2 else outputs[0]

@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
 from rushlight.capture.decomposition import pytorch_decomposition
-from rushlight.ir.nodes import Call, Function, Operand, Primitive, Value, Var, map_values, type_of, values_in
+from rushlight.ir.nodes import Call, Callee, Function, Operand, Primitive, Value, Var, map_values, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import operator_name, parameters
 from rushlight.ir.types import TensorType, TupleType, Type
@@ -38,11 +38,18 @@ def _is_complex(type: Type) -> bool:
     return _paired(type) != type
 
 
-def _needs_splitting(call: Call) -> bool:
+def is_transform(operator: Callee) -> bool:
     """A transform may be complex only on the inside."""
-    has_complex_number = any(isinstance(leaf, complex) for leaf in tree_leaves((call.args, dict(call.attrs))))
-    is_transform = call.callee in COMPLEX_RULES and operator_name(call.callee).startswith(("aten.fft_", "aten.stft"))
-    return has_complex_number or is_transform or _is_complex(call.type) or _is_complex(type_of(call.args))
+    return operator in COMPLEX_RULES and operator_name(operator).startswith(("aten.fft_", "aten.stft"))
+
+
+def has_complex_number(call: Call) -> bool:
+    return any(isinstance(leaf, complex) for leaf in tree_leaves((call.args, dict(call.attrs))))
+
+
+def _needs_splitting(call: Call) -> bool:
+    has_complex_tensor = _is_complex(call.type) or _is_complex(type_of(call.args))
+    return has_complex_tensor or has_complex_number(call) or is_transform(call.callee)
 
 
 def _paired(type: Type, last_axis: tuple[int, ...] = (2,)) -> Type:

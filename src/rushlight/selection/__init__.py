@@ -1,0 +1,11 @@
+"""Lists of operators, and all that a shared runtime must hold to serve them.
+
+needs = needs_of(selection_of(roots_of(program)))    # or needs_of(read_selection("aten::conv2d,aten::add"))
+missing = [root for root in roots_of(another) if not needs.covers(root)]
+"""
+
+from rushlight.selection.lists import read_selection
+from rushlight.selection.needs import Needs, every_operator, needs_of, symbol_of
+from rushlight.selection.roots import Root, roots_of, selection_of
+
+__all__ = ["Needs", "Root", "every_operator", "needs_of", "read_selection", "roots_of", "selection_of", "symbol_of"]

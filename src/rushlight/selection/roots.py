@@ -1,0 +1,59 @@
+"""The operators that a model calls."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch._ops import OpOverload
+
+from rushlight.deps.names import pytorch_spelling
+from rushlight.ir.nodes import Call, Span, type_of
+from rushlight.ir.program import Program
+from rushlight.ir.schema import operator_name
+from rushlight.ir.types import TensorType, TupleType, Type
+from rushlight.ir.walk import all_calls
+from rushlight.passes.split_complex import has_complex_number
+from rushlight.selection.names import functional_form, name_of
+
+
+class Root(NamedTuple):
+    """`operator` is like "aten::add.Tensor", even where the model wrote add_, which `span.called` then tells.
+
+    `dtypes` are the floating and complex ones among its operands and results, or if there are none, the others.
+    """
+
+    operator: str
+    dtypes: frozenset[torch.dtype]
+    span: Span
+
+
+def roots_of(program: Program) -> list[Root]:
+    """Of a program as `trace` gives it, before it is optimized."""
+    calls = (call for function in program.functions.values() for call in all_calls(function))
+    return list(dict.fromkeys(_root(call) for call in calls if isinstance(call.callee, OpOverload)))
+
+
+def selection_of(roots: Iterable[Root]) -> dict[str, frozenset[torch.dtype]]:
+    """As `needs_of` takes it."""
+    selection: dict[str, frozenset[torch.dtype]] = defaultdict(frozenset)
+    for root in roots:
+        selection[name_of(root.operator)] |= root.dtypes
+    return dict(selection)
+
+
+def _root(call: Call) -> Root:
+    dtypes = {*_dtypes_in(call.type), *_dtypes_in(type_of(call.args))}
+    inexact = {each for each in dtypes if each.is_floating_point or each.is_complex}
+    if has_complex_number(call):
+        inexact |= {each.to_complex() for each in inexact or [torch.float32]}
+    operator = functional_form(pytorch_spelling(call.span.called or operator_name(call.callee)))
+    return Root(operator, frozenset(inexact or dtypes), call.span)
+
+
+def _dtypes_in(type: Type) -> Iterator[torch.dtype]:
+    if isinstance(type, TensorType):
+        yield type.dtype
+    elif isinstance(type, TupleType):
+        for item in type.items:
+            yield from _dtypes_in(item)
