@@ -3,6 +3,7 @@
 import pytest
 import torch
 from checks import assert_close
+from product.support import Apply
 from torch import nn
 from torch.export import Dim
 
@@ -57,3 +58,39 @@ def test_a_shape_that_is_wrong_only_inside_the_range_is_refused():
     with pytest.raises(rushlight.Error, match=r"does not hold where n0 .* is 5"):
         sizes = [{2: Dim.DYNAMIC(min=4, max=8)}]
         rushlight.trace(nn.MaxPool1d(2, 2, 1, ceil_mode=True), (torch.randn(1, 2, 6),), sizes)
+
+
+@pytest.mark.parametrize("otherwise", [lambda x: x.relu() * 2, lambda x: x[-3:].amax() + x])
+def test_a_branch_that_agrees_only_on_the_examples_is_refused(otherwise):
+    with pytest.raises(rushlight.Error, match="does not hold where"):
+        as_module(Branching(lambda n: n != 7, otherwise), ({"rows": torch.ones(4)},), None)
+
+
+class Appends(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("rows", torch.zeros(64, 4))
+        self.register_buffer("length", torch.tensor(0))
+
+    def forward(self, x):
+        self.rows[self.length + torch.arange(x.shape[1])] = x[0]
+        self.length += x.shape[1]
+        return self.rows.sum(0)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
+        lambda: Apply(lambda x: x[0][x[0, :, 0] > 0]),
+        Appends,
+    ],
+    ids=["transformer", "masked rows", "cache"],
+)
+def test_an_archive_whose_guards_fail_only_at_one_is_right_there(make, tmp_path):
+    model = make().eval()
+    exported = torch.export.export(model, (torch.randn(1, 5, 4),), dynamic_shapes=[{1: Dim("n", max=20)}])
+    torch.export.save(exported, tmp_path / "model.pt2")
+    library = rushlight.build(tmp_path / "model.pt2")
+    for x in (torch.randn(1, n, 4) for n in (1, 2, 20, 1)):
+        assert_close(library(x), model(x))

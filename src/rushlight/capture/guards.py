@@ -4,7 +4,7 @@ import ast
 import itertools
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -17,11 +17,14 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 from rushlight import accuracy
 from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.signature import dimensions
+from rushlight.capture.varied_inputs import boldly_varied, is_inexact
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, dimensions_in, substitute, typical
 from rushlight.ir.types import TensorType
+
+Point = Mapping[Dimension, int]
 
 ARCHIVED_GUARDS = "rushlight_guards"  # Kept in the graph's metadata, where PyTorch will not run them.
 _MOST_POINTS = 10_000
@@ -44,16 +47,28 @@ class _InPython(PythonReferenceAnalysis):
 
 
 def check_guards(exported: ExportedProgram, program: Program) -> None:
-    """Most that fail concern only strides. The eager model shows which; without it, only `size != 1` is let pass."""
+    """Most that fail concern only strides. The eager model shows which; without it, only a size of 1 is let pass."""
+    tried: list[Point] = []
     for guard in _guards(exported, program):
         failing = [point for point in _points(guard) if not sympy_interp(_InPython, point, guard)]
-        for point in failing[:2] + failing[2:][-1:]:
-            if not (_agrees_at(program, point) if program.eager else isinstance(guard, sympy.Ne) and 1 in guard.args):
+        at_one = [point for point in failing if 1 in point.values()]
+        elsewhere = [point for point in failing if 1 not in point.values()]
+        if program.eager:
+            doubtful = [point for point in (*_ends(at_one), *_ends(elsewhere)) if point not in tried]
+            tried += doubtful
+        else:  # The self-check runs the graph at 1.
+            doubtful = [] if isinstance(guard, sympy.Ne) and 1 in guard.args else elsewhere
+        for point in doubtful:
+            if not (program.eager and _holds_at(program, point)):
                 where = ", ".join(f"{_describe(program, each)} is {size}" for each, size in point.items())
                 raise Error(
                     f"the trace assumes {guard}, and does not hold where {where}. Narrow the range of the dynamic "
                     "size, or remove the Python code that depends on it"
                 )
+
+
+def _ends(points: list[Point]) -> list[Point]:
+    return points[:2] + points[2:][-1:]
 
 
 def _guards(exported: ExportedProgram, program: Program) -> Iterator[sympy.Basic]:
@@ -103,7 +118,7 @@ def _read(node: ast.expr, shapes: Mapping[str, Any]) -> Any:
     raise ValueError(node)
 
 
-def _points(guard: sympy.Basic) -> Iterator[dict[Dimension, int]]:
+def _points(guard: sympy.Basic) -> Iterator[Point]:
     """Every size if they are few; else both ends, an even spread and the neighbours of the guard's own numbers."""
     varying = dimensions_in(guard)
     most = max(round(_MOST_POINTS ** (1 / len(varying))), 2)
@@ -116,7 +131,25 @@ def _points(guard: sympy.Basic) -> Iterator[dict[Dimension, int]]:
     return (dict(zip(varying, point, strict=True)) for point in itertools.product(*axes))
 
 
-def _agrees_at(program: Program, point: Mapping[Dimension, int]) -> bool:
+def _holds_at(program: Program, point: Point) -> bool:
+    """Two branches may agree on the examples alone. Other values count, unless they differ at the traced sizes too."""
+    inputs = program.examples_at(point)
+    if not _agrees(program, point, inputs):
+        return False
+    if any(map(is_inexact, inputs)) and _differs(program, boldly_varied(inputs, 0)):
+        return any(_differs(program, boldly_varied(program.examples or (), seed)) for seed in range(3))
+    return True
+
+
+def _differs(program: Program, inputs: Sequence[torch.Tensor]) -> bool:
+    assert program.eager
+    try:
+        return accuracy.worst_error(program.run(inputs), program.eager(*inputs)) > accuracy.LIMIT
+    except Exception:  # The user never promised that it takes these values.
+        return False
+
+
+def _agrees(program: Program, point: Point, inputs: Sequence[torch.Tensor]) -> bool:
     """The interpreter lets each operator find its own shape, but compiled code goes by the types. Both must agree."""
 
     def check_type(call: Call, result: Any) -> None:
@@ -126,7 +159,6 @@ def _agrees_at(program: Program, point: Mapping[Dimension, int]) -> bool:
                     raise ValueError(call)
 
     assert program.eager
-    inputs = program.examples_at(point)
     try:
         return accuracy.worst_error(program.run(inputs, check_type), program.eager(*inputs)) <= accuracy.LIMIT
     except Exception:  # Whatever the model raises, it does not take these sizes.
