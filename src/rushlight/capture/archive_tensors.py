@@ -74,7 +74,9 @@ def read_examples(pickled: bytes, program: ExportedProgram) -> tuple[tuple[objec
         stand_ins: list[Callable[..., Any] | tuple[Callable[..., Any], str]] = [(_Record, name) for name in foreign]
         with torch.serialization.safe_globals(stand_ins):
             examples = torch.load(io.BytesIO(pickled), map_location="cpu", weights_only=True)
-        leaves = [_vet_leaf(*pair) for pair in zip(_leaves(examples), _declared_inputs(program), strict=True)]
+        given = list(zip(_leaves(examples), _declared_inputs(program), strict=True))
+        vetted = {id(leaf): _vet_leaf(leaf, declared) for leaf, declared in given}
+        leaves = [vetted[id(leaf)] for leaf, _ in given]  # A tensor that was given twice stays one.
     except Exception as error:  # The unpickler has no one type of failure.
         contents = f" (they name {', '.join(map(repr, foreign))})" if foreign else ""
         raise Error(

@@ -13,6 +13,7 @@ from torch.export import ExportedProgram
 
 from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
+from rushlight.capture.merged_inputs import refuse_merged_inputs
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
 from rushlight.errors import Error
@@ -63,6 +64,8 @@ def open_model(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | 
         source = Source(model, *model.example_inputs)
     else:
         source = Source(model, None, {})
+    if isinstance(source.model, ExportedProgram):
+        refuse_merged_inputs(source.model, source.model.example_inputs or (source.args or (), source.kwargs))
     if inputs is not None:
         source = Source(source.model, *split_inputs(inputs))
     if isinstance(source.model, type):
