@@ -5,7 +5,7 @@ A deep copy would fail on models that hold locks, files or tensors with a histor
 
 import sys
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
@@ -18,27 +18,51 @@ from torch import nn
 
 from rushlight.capture.precision import NARROW
 
+State = list[tuple[object, dict[str, Any]]]  # the attributes of each object in a model
+
 # By exact type, since a subclass may refuse to be written to.
 _MAPPINGS, _SEQUENCES = (dict, OrderedDict, defaultdict), (list, deque)
 
 
 @contextmanager
-def on_copied_state(model: object) -> Iterator[list[torch.Tensor]]:
+def on_copied_state(model: object, saved: State | None = None) -> Iterator[list[torch.Tensor]]:
     """Gives each object of the model copies of its tensors and containers for a while. Narrow floats become float32.
 
-    Yields the copied tensors, in the same order each time.
+    They are copies of its present state, or of one that was `saved`. Yields the tensors, in the same order each time.
     """
-    originals = [(owner, dict(vars(owner))) for owner in _reachable(model) if _keeps_state(owner)]
+    owners = state_owners(model) if saved is None else [owner for owner, _ in saved]
+    originals = [(owner, dict(vars(owner))) for owner in owners]
     copies: dict[object, Any] = {}
     try:
-        for owner, attributes in originals:
-            vars(owner).update({name: _copied(value, copies) for name, value in attributes.items()})
+        _install(_copied_state(saved or originals, copies))
         with torch.random.fork_rng(devices=[]):
             yield [each for key, each in copies.items() if isinstance(key, int) and isinstance(each, torch.Tensor)]
     finally:
-        for owner, attributes in originals:
-            vars(owner).clear()
-            vars(owner).update(attributes)
+        _install(originals)
+
+
+def saved_state(model: object, weights: Mapping[str, torch.Tensor]) -> State:
+    """The model's state, apart from the model. It shares those `weights` that are copies of the model's parameters."""
+    copies: dict[object, Any] = {}
+    for name, parameter in model.named_parameters() if isinstance(model, nn.Module) else ():
+        if name in weights and _is_plain(parameter) and _is_copy(weights[name], parameter):
+            copies[parameter.untyped_storage()._cdata, parameter.dtype] = _whole(weights[name])
+    return _copied_state([(owner, vars(owner)) for owner in state_owners(model)], copies)
+
+
+def state_owners(model: object) -> list[object]:
+    return list(filter(_keeps_state, _reachable(model)))
+
+
+def _copied_state(state: State, copies: dict[object, Any]) -> State:
+    return [(owner, {name: _copied(value, copies) for name, value in held.items()}) for owner, held in state]
+
+
+def _install(state: State) -> None:
+    for owner, attributes in state:
+        vars(owner).update(attributes)
+        for name in vars(owner).keys() - attributes.keys():
+            del vars(owner)[name]
 
 
 def held_dtypes(model: object) -> set[torch.dtype]:
@@ -91,19 +115,25 @@ def _variables_of(function: FunctionType) -> Iterator[object]:
             yield cell.cell_contents
 
 
+def _is_plain(tensor: torch.Tensor) -> bool:
+    is_dense = type(tensor) in (torch.Tensor, nn.Parameter) and tensor.layout == torch.strided and tensor.is_cpu
+    return is_dense and not (tensor.is_quantized or tensor.is_conj() or tensor.is_neg())
+
+
+def _is_copy(tensor: torch.Tensor, original: torch.Tensor) -> bool:
+    return _is_plain(tensor) and torch.equal(_whole(tensor), _whole(original))
+
+
+def _whole(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
+
+
 def _cloned(tensor: torch.Tensor, copies: dict[object, Any]) -> torch.Tensor:
     """Tensors that are views of one storage stay so."""
-    if (
-        tensor.layout != torch.strided
-        or not tensor.is_cpu
-        or tensor.is_quantized
-        or tensor.is_conj()
-        or tensor.is_neg()
-    ):
+    if not _is_plain(tensor):
         return tensor.clone()
-    storage = tensor.untyped_storage()
-    if (key := (storage._cdata, tensor.dtype)) not in copies:
-        whole = torch.empty(0, dtype=tensor.dtype).set_(storage)
+    if (key := (tensor.untyped_storage()._cdata, tensor.dtype)) not in copies:
+        whole = _whole(tensor)
         copies[key] = whole.float() if tensor.dtype in NARROW else whole.clone()
     copy: torch.Tensor = copies[key].new_empty(0)
     return copy.set_(copies[key].untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())

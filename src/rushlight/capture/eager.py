@@ -1,8 +1,8 @@
 """Runs the user's model without changing it."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,8 +12,9 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from rushlight.capture.copied_state import on_copied_state
+from rushlight.capture.copied_state import State, on_copied_state
 from rushlight.capture.precision import InFloat32
+from rushlight.capture.python_state import Snapshot
 from rushlight.capture.spans import Frame, running_line
 from rushlight.ir.nodes import Span
 
@@ -61,31 +62,43 @@ class Observation(TorchFunctionMode):
 class EagerModel:
     """The model, called with the same tensors in the same order as its Program's entry.
 
-    Each use starts from the model's present state, and first makes the `earlier` calls, whose results are dropped.
+    Each use starts from the state that was traced, and first makes the `earlier` calls, whose results are dropped.
+    `changed` names the attributes that calls have been seen to rebind or refill.
     """
 
-    def __init__(self, entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
-        self.entry, self.model = entry, entry.model
+    def __init__(self, entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], state: State) -> None:
+        self.entry, self.model, self._state = entry, entry.model, state
+        self.changed: set[str] = set()
         self._leaves, self._nesting = pytree.tree_flatten((args, kwargs))
 
     def __call__(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> list[torch.Tensor]:
-        with on_copied_state(self.model):
+        with self.on_its_state():
             for other, inputs in earlier:
-                other._run(inputs)
-            return self._run(tensors)
+                other.run(inputs)
+            return self.run(tensors)
+
+    @contextmanager
+    def on_its_state(self) -> Iterator[None]:
+        with on_copied_state(self.model, self._state):
+            before = Snapshot(self.model)
+            try:
+                yield
+            finally:
+                self.changed |= Snapshot(self.model).changed_since(before)
 
     def observe(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> Observation:
         observation = Observation()
-        with on_copied_state(self.model):  # The hooks go with the copied state.
+        with self.on_its_state():  # The hooks go with the copied state.
             for other, inputs in earlier:
-                other._run(inputs)
+                other.run(inputs)
             for path, module in self.model.named_modules() if isinstance(self.model, nn.Module) else ():
                 module.register_forward_hook(partial(observation.after_module, path))
             with observation:
-                self._run(tensors)
+                self.run(tensors)
         return observation
 
-    def _run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """One call, which changes the model: make it inside `on_its_state`."""
         remaining = iter(tensors)
         leaves = [next(remaining).clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)

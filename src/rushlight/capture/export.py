@@ -19,7 +19,15 @@ from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.forks import seeing_jit_forks
 from rushlight.capture.mended_calls import MendingCalls
 from rushlight.capture.module_tree import tensor_identity
-from rushlight.capture.reassigned import Slot, StateError, buffer_slots, unseen_by_export, write_back
+from rushlight.capture.reassigned import (
+    Slot,
+    StateError,
+    buffer_slots,
+    sharing_memory,
+    unseen_by_export,
+    untie,
+    write_back,
+)
 from rushlight.capture.recurrent import KeepingRecurrence
 from rushlight.capture.refusals import refuse_training_batch_norm
 from rushlight.capture.scopes import NestingError, Scopes, recording
@@ -33,11 +41,23 @@ _MODULE_PARTS = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_mod
 def export(
     entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], dynamic_shapes: Any, axes: Sequence[Axes]
 ) -> tuple[ExportedProgram, Scopes]:
-    scopes = Scopes()
+    exported, scopes, reassigned = _export(entry, args, kwargs, dynamic_shapes, axes, ())
+    if tied := sharing_memory(entry.model, reassigned):
+        exported, scopes, _ = _export(entry, args, kwargs, dynamic_shapes, axes, tied)
+    return exported, scopes
+
+
+def _export(
+    entry: EntryPoint, args: Any, kwargs: Any, dynamic_shapes: Any, axes: Sequence[Axes], tied: Sequence[Slot]
+) -> tuple[ExportedProgram, Scopes, list[Slot]]:
+    """Also tells which buffers the model reassigns. Those that are `tied` get memory of their own first."""
+    scopes, reassigned = Scopes(), list[Slot]()
     try:
         with quietly(), on_copied_state(entry.model) as held, recording_every_function(), torch.no_grad():
+            untie(tied)
             module = _as_module(entry)
-            with torch.fx.traceback.preserve_node_meta(), _watching(module, entry, scopes, axes), unseen_by_export():
+            watching = _watching(module, entry, scopes, axes, reassigned)
+            with torch.fx.traceback.preserve_node_meta(), watching, unseen_by_export():
                 exported = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except (NestingError, StateError):
         raise
@@ -46,7 +66,7 @@ def export(
             refuse_training_batch_norm(entry.model)
         raise Error(_explain(error)) from error
     _restore_held_tensors(exported, entry.model, held)
-    return exported, scopes
+    return exported, scopes, reassigned
 
 
 def _restore_held_tensors(exported: ExportedProgram, model: object, held: list[torch.Tensor]) -> None:
@@ -65,7 +85,9 @@ def _restore_held_tensors(exported: ExportedProgram, model: object, held: list[t
 
 
 @contextlib.contextmanager
-def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes, axes: Sequence[Axes]) -> Iterator[None]:
+def _watching(
+    root: nn.Module, entry: EntryPoint, scopes: Scopes, axes: Sequence[Axes], reassigned: list[Slot]
+) -> Iterator[None]:
     """Watches from inside the model's call, so that export's own modules and function modes are not in between."""
     with contextlib.ExitStack() as watchers:
         depth = 0  # A model may call itself.
@@ -85,6 +107,7 @@ def _watching(root: nn.Module, entry: EntryPoint, scopes: Scopes, axes: Sequence
             if (depth := depth - 1) != 0:
                 return outputs
             watchers.close()
+            reassigned.extend(slot for slot in buffers if slot.present() is not slot.tensor)
             return write_back(buffers, outputs)
 
         with (

@@ -24,7 +24,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, dimensions_in, substitute, typical
 from rushlight.ir.types import TensorType
 
-Point = Mapping[Dimension, int]
+Point = dict[Dimension, int]
 
 ARCHIVED_GUARDS = "rushlight_guards"  # Kept in the graph's metadata, where PyTorch will not run them.
 _MOST_POINTS = 10_000

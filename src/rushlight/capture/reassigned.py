@@ -4,6 +4,8 @@ Export does so too, but one buffer after another, and after taking the outputs. 
 two buffers, or returns the old value of one.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -11,8 +13,9 @@ from unittest.mock import patch
 import torch
 import torch.export._trace
 from torch import nn
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
+from rushlight.capture.python_state import attributes
 from rushlight.errors import Error
 
 
@@ -29,6 +32,9 @@ class Slot(NamedTuple):
     def name(self) -> str:
         return self.path.rpartition(".")[2]
 
+    def present(self) -> torch.Tensor | None:
+        return self.owner._buffers.get(self.name)
+
 
 def buffer_slots(root: nn.Module) -> list[Slot]:
     return [
@@ -39,7 +45,7 @@ def buffer_slots(root: nn.Module) -> list[Slot]:
 
 
 def write_back(slots: list[Slot], outputs: Any) -> Any:
-    changed = [(slot, new) for slot in slots if (new := slot.owner._buffers.get(slot.name)) is not slot.tensor]
+    changed = [(slot, new) for slot in slots if (new := slot.present()) is not slot.tensor]
     for slot, new in changed:
         old = slot.tensor
         if new is None or new.dtype != old.dtype or str(new.shape) != str(old.shape):
@@ -52,6 +58,25 @@ def write_back(slots: list[Slot], outputs: Any) -> Any:
     for slot, value in [(slot, new.clone()) for slot, new in changed if new is not None]:
         slot.owner._buffers[slot.name] = slot.tensor.copy_(value)
     return outputs
+
+
+def sharing_memory(model: object, slots: Sequence[Slot]) -> list[Slot]:
+    """Assigning to such a buffer parts it from the other tensor, whereas a write into it would change both."""
+    if not slots or not isinstance(model, nn.Module):
+        return []
+    holders = Counter(_memory(each) for held in attributes(model) for each in tree_leaves(held.value))
+    own = [Slot(path, model.get_submodule(path.rpartition(".")[0]), model.get_buffer(path)) for path, _, _ in slots]
+    return [slot for slot in own if _memory(slot.tensor) and holders[_memory(slot.tensor)] > 1]
+
+
+def _memory(value: Any) -> int:
+    is_dense = type(value) in (torch.Tensor, nn.Parameter) and value.layout == torch.strided
+    return value.untyped_storage().data_ptr() if is_dense else 0
+
+
+def untie(slots: Sequence[Slot]) -> None:
+    for slot in slots:
+        slot.owner._buffers[slot.name] = slot.owner.get_buffer(slot.name).clone()
 
 
 def unseen_by_export() -> AbstractContextManager[object]:

@@ -1,7 +1,6 @@
 """Records a model's run: each module call is a nested scope, and each weight a reference by qualified name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from rushlight.capture import refusals, signature
-from rushlight.capture.copied_state import held_dtypes
+from rushlight.capture.copied_state import held_dtypes, saved_state
 from rushlight.capture.dynamic_axes import double_single_axes, dynamic_axes, start_ranges_at_one
 from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
 from rushlight.capture.export import export
@@ -40,7 +39,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
         if dynamic_shapes is not None:
             raise Error("an exported model's shapes are already fixed: pass dynamic_shapes to torch.export.export")
         with marked(model) as scopes:
-            program = _Recorder(model, scopes, None).program(None)
+            program = _Recorder(model, scopes, None).program()
         check_guards(model, program)
         return widened_program(program)
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
@@ -58,7 +57,8 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     double_single_axes(tensors_in((args, kwargs)), axes)
     exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
-    program = _Recorder(exported, scopes, model).program(EagerModel(entry, args, kwargs), tensors_in((args, kwargs)))
+    program = _Recorder(exported, scopes, model).program(tensors_in((args, kwargs)))
+    program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, program.weights)))
     check_guards(exported, program)
     return program
 
@@ -96,7 +96,7 @@ class _Recorder(GraphReader):
         self.referenced: set[str] = set()
         self.scopes = [_Scope({"module": ""} if self.is_module else {}, "")]
 
-    def program(self, eager: Callable[..., Any] | None, examples: list[torch.Tensor] | None = None) -> Program:
+    def program(self, examples: list[torch.Tensor] | None = None) -> Program:
         inputs = self._read_placeholders()
         input_structure = signature.input_structure(self.exported, list(map(_example, inputs)))
         for node in self.exported.graph.nodes:
@@ -121,9 +121,8 @@ class _Recorder(GraphReader):
             input_structure,
             signature.output_structure(self.exported, list(map(_example, outputs))),
             None if examples is None else tuple(examples),
-            eager,
-            frozenset(weights.keys() - self.in_state_dict),
-            self.tree.modules,
+            embedded=frozenset(weights.keys() - self.in_state_dict),
+            modules=self.tree.modules,
         )
 
     def _new_value(self, name: str, node: Node) -> Value:

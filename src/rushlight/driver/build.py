@@ -12,8 +12,9 @@ from rushlight.driver.compile import compile_program
 from rushlight.driver.divergence import explain_divergence
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging
-from rushlight.driver.self_check import MismatchError, self_check
+from rushlight.driver.self_check import self_check
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
+from rushlight.driver.trials import MismatchError
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error

@@ -10,8 +10,8 @@ import torch
 
 from rushlight import accuracy
 from rushlight.driver.compile import compile_program
-from rushlight.driver.self_check import Programs, Trial, oracle, state_before
 from rushlight.driver.trace_divergence import Traced, first_wrong_module
+from rushlight.driver.trials import Programs, Trial, oracle, state_before
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.ir.nodes import ITEM, Call, Function, Span

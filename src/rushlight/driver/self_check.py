@@ -1,39 +1,16 @@
 """Compares a freshly built library with PyTorch."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 
 from rushlight import accuracy
-from rushlight.capture.eager import EagerModel, EarlierCalls
-from rushlight.errors import Error, first_line
-from rushlight.ir.program import Program
+from rushlight.driver.later_calls import check_later_calls, python_state_advice
+from rushlight.driver.trials import EntryCall, MismatchError, ModelError, Programs, Trial, describe_error, oracle
+from rushlight.errors import Error
 from rushlight.ir.sizes import dimensions_in
 from rushlight.loader.library import Library
-
-Programs = Mapping[str, Program]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One call of an entry, from the initial state, after the `earlier` entries have run on their examples."""
-
-    entry: str
-    inputs: Sequence[torch.Tensor]
-    description: str
-    advice: str = ""
-    earlier: Sequence[str] = ()
-
-
-class MismatchError(Error):
-    def __init__(self, trial: Trial, problem: str) -> None:
-        super().__init__(f"the library does not match PyTorch {trial.description}: {problem}")
-        self.trial = trial
-
-
-class ModelError(Error):
-    pass
 
 
 def self_check(programs: Programs, library: Library) -> float:
@@ -42,41 +19,17 @@ def self_check(programs: Programs, library: Library) -> float:
     for trial, expected in _answered_trials(programs):
         try:
             library.reset()
-            for entry in trial.earlier:
-                library.entry(entry).run(programs[entry].examples or ())
+            for entry, inputs in trial.earlier:
+                library.entry(entry).run(inputs)
             error = accuracy.worst_error(library.entry(trial.entry).run(trial.inputs), expected)
         except Error as failure:
             raise MismatchError(trial, str(failure)) from failure
         if error > accuracy.LIMIT:
-            size = f"the error is {error:.2g}, and the limit is {accuracy.LIMIT:g}"
-            raise MismatchError(trial, size if error < float("inf") else "shapes, integers, NaNs or infinities differ")
+            advice = python_state_advice(programs) if trial.earlier else trial.advice
+            raise MismatchError(replace(trial, advice=advice), describe_error(error))
         worst = max(worst, error)
+    check_later_calls(programs, library)
     return worst
-
-
-def oracle(programs: Programs, trial: Trial) -> Sequence[torch.Tensor]:
-    program = programs[trial.entry]
-    try:
-        if isinstance(program.eager, EagerModel):
-            outputs: Sequence[torch.Tensor] = program.eager(*trial.inputs, earlier=eager_calls_before(programs, trial))
-        else:
-            outputs = program.run(trial.inputs, state=state_before(programs, trial))
-    except Exception as error:
-        problem = f"the model itself fails {trial.description}: {first_line(error)}. {trial.advice}"
-        raise ModelError(problem.strip()) from error
-    return [output.detach().resolve_neg().resolve_conj() for output in outputs]
-
-
-def eager_calls_before(programs: Programs, trial: Trial) -> EarlierCalls:
-    earlier = [programs[entry] for entry in trial.earlier]
-    return [(each.eager, each.examples or ()) for each in earlier if isinstance(each.eager, EagerModel)]
-
-
-def state_before(programs: Programs, trial: Trial) -> dict[str, torch.Tensor]:
-    state: dict[str, torch.Tensor] = {}
-    for entry in trial.earlier:
-        programs[entry].run(programs[entry].examples or (), state=state)
-    return state
 
 
 def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch.Tensor]]]:
@@ -95,10 +48,11 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     """The examples, twice, then each dynamic size at both ends of its range, where export's assumptions are weakest."""
     program, names = programs[entry], list(programs)
     assert program.examples is not None
+    calls = [EntryCall(name, each.examples or ()) for name, each in programs.items()]
     where = f"in {entry}, " * (len(programs) > 1)
-    yield Trial(entry, program.examples, f"{where}on the example inputs", earlier=names[: names.index(entry)])
+    yield Trial(entry, program.examples, f"{where}on the example inputs", earlier=calls[: names.index(entry)])
     if program.eager or program.updates:  # A trace is of one call, so state that changes shows only in the next.
-        yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=names)
+        yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=calls)
     sizes = (size for param in program.inputs for size in param.tensor_type.shape)
     dimensions = dict.fromkeys(each for size in sizes for each in dimensions_in(size))
     points = [{each: end} for each in dimensions for end in (each.low, each.high or 0) if end != each.example]

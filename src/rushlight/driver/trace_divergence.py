@@ -7,7 +7,7 @@ import torch
 
 from rushlight import accuracy
 from rushlight.capture.eager import EagerModel, Observation
-from rushlight.driver.self_check import Programs, Trial, eager_calls_before
+from rushlight.driver.trials import Programs, Trial, eager_calls_before
 from rushlight.ir.nodes import Call, Function, Span, values_in
 
 Traced = dict[Call, torch.Tensor]
