@@ -18,6 +18,7 @@ from rushlight.cli.ops import ops
 from rushlight.cli.run import run
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
+from rushlight.cli.size import size
 from rushlight.cli.why import why
 from rushlight.errors import Error, Note, first_line
 
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, show, ops, deps, why):
+for command in (build, run, bench, size, show, ops, deps, why):
     app.command()(command)
 
 

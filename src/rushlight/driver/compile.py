@@ -41,7 +41,9 @@ def compile_program(
             interface.entry: _describe(interface, program) | {"steps": emitted.steps[interface.entry]}
             for interface, program in entries
         },
+        "reset_steps": emitted.steps.get("reset", []),
         "operators": describe_uses(uses, emitted.symbols),
+        "buffers": emitted.buffers,
     }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from rushlight import weights_file
+from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
 from rushlight.emit.example import example_source
 from rushlight.emit.header import header_source
@@ -34,6 +35,7 @@ class Emitted:
     memory_bytes: int
     steps: dict[str, list[dict[str, Any]]]  # by entry
     symbols: dict[Use, list[str]]
+    buffers: dict[str, list[dict[str, Any]]]
 
 
 def emit_library(
@@ -74,7 +76,9 @@ def emit_library(
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
-    return Emitted(fingerprint, weights.size, memory_bytes, steps, symbols_by_use((plan for _, plan in entries), table))
+    plans = [plan for _, plan in entries]
+    buffers = describe_buffers(plans, weights, workspaces, table)
+    return Emitted(fingerprint, weights.size, memory_bytes, steps, symbols_by_use(plans, table), buffers)
 
 
 def _describe(step: Step, table: StepTable) -> dict[str, Any]:

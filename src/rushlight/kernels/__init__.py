@@ -52,6 +52,8 @@ class Kernel:
         return tuple(_fields(f"{self.name}_args"))
 
 
+ACTIVATE = "rl_activate_rows"  # Every layer can call it, and it holds all of a model's fused activations.
+
 ATTENTION = Kernel("rl_f32_attention", "cpu/attention.h")
 CONVOLUTION = Kernel("rl_f32_convolution", "cpu/convolution.h")
 CONVOLUTION_3D = Kernel("rl_f32_convolution_3d", "cpu/convolution_3d.h")

@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 from rushlight.errors import Error
 
 
-def cached_file(key: str, suffix: str, make: Callable[[Path], None]) -> Path:
+def cached_file(key: str, suffix: str, make: Callable[[Path], object]) -> Path:
     """The file for `key`. It appears whole or not at all, and only one process makes it."""
     folder = user_cache_path("rushlight").absolute()
     path = folder / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)

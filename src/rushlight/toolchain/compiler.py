@@ -18,10 +18,11 @@ _FREESTANDING = "-fPIC -ffreestanding -nostdinc -fno-stack-protector -fno-asynch
 _LINK = "-shared --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu"
 
 
-def _zig(*arguments: str | Path, folder: Path | None = None) -> None:
+def _zig(*arguments: str | Path, folder: Path | None = None) -> str:
     result = subprocess.run([_ZIG / "zig", *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise Error(f"{arguments[0]} failed:\n{result.stderr.strip()}")
+    return result.stdout
 
 
 def compile_object(folder: Path, source: str, output: str, target: Target) -> None:
@@ -51,8 +52,18 @@ def _libc_headers(target: Target) -> list[str]:
 
 
 def link_shared(folder: Path, object_file: str, output: str, may_import: bool = True) -> None:
-    flags = [*_LINK.split(), *([] if may_import else ["--no-undefined"])]
-    _zig("ld.lld", *flags, "--no-rosegment", f"-soname={output}", object_file, "-o", output, folder=folder)
+    _link(folder, object_file, output, *([] if may_import else ["--no-undefined"]))
+
+
+def _link(folder: Path, object_file: str, output: str, *more: str) -> str:
+    flags = [*_LINK.split(), *more, "--no-rosegment", f"-soname={output}"]
+    return _zig("ld.lld", *flags, object_file, "-o", output, folder=folder)
+
+
+def relink(archive: Path, name: str, folder: Path) -> str:
+    """Makes NAME.o and libNAME.so in `folder` from libNAME.a. Returns the linker's map, and what it folded."""
+    _zig("ar", "x", archive.absolute(), f"{name}.o", folder=folder)
+    return _link(folder, f"{name}.o", f"lib{name}.so", "--print-map", "--print-icf-sections")
 
 
 def compile_library(folder: Path, name: str, target: Target, may_import: bool = False) -> None:

@@ -1,6 +1,5 @@
 // The program's data, and what the three panels share.
 
-const byId = (id) => document.getElementById(id);
 const program = JSON.parse(byId("data").textContent);
 const graphs = program.graphs;
 const modules = new Map(program.modules.map((module) => [module.path, { ...module, children: [], calls: 0 }]));
@@ -12,7 +11,6 @@ const lineage = (path) => (path ? [...lineage(parentOf(path)), path] : [""]);
 const isWithin = (path, outer) => !outer || path === outer || path.startsWith(`${outer}.`);
 const isCall = (card) => card.callee !== "";
 const moduleName = (path) => lastName(path) || lastName(modules.get("")?.cls ?? "") || graphs[0].name;
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 for (const module of modules.values()) {
   if (module.path) modules.get(parentOf(module.path)).children.push(module);
@@ -26,23 +24,7 @@ graphs.forEach((graph, number) => {
   });
 });
 
-// Strings among the children become text nodes, so nothing that a model names is ever read as markup.
-function element(tag, attributes, ...children) {
-  const made = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  for (const child of children.flat(Infinity)) if (child) made.append(child);
-  return made;
-}
-
-const classes = (flags) =>
-  Object.keys(flags)
-    .filter((name) => flags[name])
-    .join(" ");
-
-// A place is { graph, card, module }. It lives in the address, so the back button and bookmarks work.
-const address = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value !== undefined))}`;
-const link = (place, ...children) => element("a", { href: address(place) }, children);
-
+// A place is { graph, card, module }.
 function currentPlace() {
   const query = new URLSearchParams(location.hash.slice(1));
   const indexIn = (items, name) =>

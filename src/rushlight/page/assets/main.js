@@ -47,12 +47,6 @@ function onWheel(event) {
   zoomTo(drawing.zoom * Math.exp(-step / 100), event.clientX - left, event.clientY - top);
 }
 
-function switchTheme() {
-  const style = document.documentElement.style;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-}
-
 function totals() {
   const operators = graphs
     .flatMap((graph, number) => (number === flattened ? [] : graph.cards))

@@ -1,0 +1,55 @@
+"""`rushlight size`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from rushlight.cli.console import err, out
+from rushlight.errors import Error
+
+
+def size(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that build or runtime wrote.")],
+    as_json: Annotated[bool, Option("--json", help="Print every row, as JSON.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a treemap, as one page.")] = None,
+    diff: Annotated[Path | None, Option(metavar="OLD", help="Show what has changed since this other build.")] = None,
+    limits: Annotated[
+        list[str] | None,
+        Option(
+            "--max",
+            metavar="[PART=]SIZE",
+            help="Fail above this code size, as in 20KB (1 KB is 1,000). PART may be weights, workspace or state.",
+        ),
+    ] = None,
+) -> None:
+    """Charge every byte of code, weights and workspace to a kernel, operator and module."""
+    from rushlight.page.treemap import treemap_page
+    from rushlight.report.size.accounts import accounts_of
+    from rushlight.report.size.budget import check_budgets, parse_budget
+    from rushlight.report.size.tables import change_tables, size_tables
+
+    budgets = [parse_budget(limit) for limit in limits or ()]
+    accounts, old = accounts_of(folder), accounts_of(diff) if diff else {}
+    described = {name: account.description(old.get(name)) for name, account in accounts.items()}
+    if html:
+        _write_page(html, treemap_page(described, folder.resolve().name), [folder, diff or folder])
+    if as_json:
+        echo(json.dumps(described, indent=1))
+    else:
+        out.print(change_tables(accounts, old) if old else size_tables(accounts))
+    check_budgets(budgets, accounts)
+
+
+def _write_page(path: Path, page: str, folders: list[Path]) -> None:
+    from rushlight.loader.folder import read_manifest
+
+    built = {(folder / file).resolve() for folder in folders for file in read_manifest(folder)["files"]}
+    if path.resolve() in built:
+        raise Error(f"{path} is a file of the build: write the page elsewhere")
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from error
+    err.print(f"Wrote {path}")

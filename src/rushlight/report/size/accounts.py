@@ -1,0 +1,52 @@
+"""The accounts of a built folder: its code, weights, workspace and state."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rushlight.errors import Error, first_line
+from rushlight.loader.folder import MANIFEST, Manifest, file_in, reading
+from rushlight.report.size.charges import HEADERS, IDLE, PADDING, Account, Owner
+from rushlight.report.size.code import code_account
+from rushlight.report.size.needs import CHORES, Needs
+from rushlight.report.size.pieces import Pieces
+from rushlight.weights_file import HEADER_BYTES, check_weights
+
+ACCOUNTS = ("code", "weights", "workspace", "state")
+
+
+def accounts_of(folder: Path) -> dict[str, Account]:
+    with reading(folder) as manifest:
+        if "buffers" not in manifest:
+            raise Error(f"{folder / MANIFEST} does not list its buffers: build the model again")
+        try:
+            return _accounts(folder, manifest)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise Error(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
+
+
+def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
+    name, needs = manifest["name"], Needs(manifest)
+    pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name)
+    weights_path = file_in(folder, f"{name}.weights")
+    check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
+    weights, workspace, state = (_buffers(manifest["buffers"][part], needs) for part in ACCOUNTS[1:])
+    weights.charge(HEADER_BYTES, [HEADERS])
+    _fill(weights, weights_path.stat().st_size, PADDING)
+    _fill(workspace, manifest["memory_bytes"] - state.total, IDLE)
+    return dict(zip(ACCOUNTS, (code_account(pieces, needs, name), weights, workspace, state), strict=True))
+
+
+def _buffers(buffers: Iterable[dict[str, Any]], needs: Needs) -> Account:
+    """Steps that only reset or copy a buffer are no reason to keep it."""
+    account = Account()
+    for buffer in buffers:
+        owners = {needs.steps[place] for place in buffer["steps"]}
+        account.charge(buffer["bytes"], {each for each in owners if each.operator not in CHORES.values()} or owners)
+    return account
+
+
+def _fill(account: Account, total: int, rest: Owner) -> None:
+    if account.total > total:
+        raise ValueError(f"buffers of {account.total:,} bytes cannot lie in {total:,}")
+    account.charge(total - account.total, [rest])
