@@ -17,6 +17,7 @@ from rushlight.deps.search import Search
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    torch.manual_seed(0)  # This runs before the fixture that seeds each test, and a tangent magnifies rounding.
     rushlight.build(*models.net(), out=(folder := tmp_path_factory.mktemp("net")), target="portable")
     return folder
 
