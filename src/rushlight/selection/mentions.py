@@ -44,7 +44,7 @@ def _definitions(file: str) -> dict[tuple[int, str], list[ast.AST]]:
     found: dict[tuple[int, str], list[ast.AST]] = defaultdict(list)
     for node in ast.walk(ast.parse("".join(lines))):
         if isinstance(node, ast.FunctionDef):
-            found[(node.decorator_list or [node])[0].lineno, node.name].append(node)
+            found[min([node.lineno, *(each.lineno for each in node.decorator_list)]), node.name].append(node)
         elif isinstance(node, ast.Lambda):
             found[node.lineno, "<lambda>"].append(node)
     return found
