@@ -18,7 +18,8 @@ conformance: .venv/installed-test
 	$(BIN)/python -m conformance $(ARGS)
 
 soundness: .venv/installed-test
-	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py
+	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py tests/selection/test_closure.py
+	$(BIN)/python -m conformance.closure
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)

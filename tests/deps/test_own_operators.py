@@ -1,4 +1,4 @@
-"""`why` and `deps` on a built folder, and `ops` on models."""
+"""`why` and `deps` on a built folder."""
 
 import json
 import shutil
@@ -8,7 +8,6 @@ import torch
 from deps import models
 from deps.support import graph_of, written
 from product.support import place
-from torchgen.selective_build.selector import SelectiveBuilder
 
 import rushlight
 from rushlight.deps.built import BuiltFolder
@@ -103,58 +102,3 @@ def test_mistakes_with_a_folder(cli, folder, tmp_path):
     del manifest["operators"]
     written(older / "manifest.json", json.dumps(manifest))
     cli("why", "gelu", older).assert_failed("build the model again")
-
-
-SMALL, ADDER = (f"{models.__file__}:{name}" for name in ("small", "adder"))
-
-
-def selected(cli, folder, *arguments):
-    outcome = cli("ops", *arguments, "-o", folder / "selected_operators.yaml")
-    assert outcome.status == 0, outcome.err
-    return SelectiveBuilder.from_yaml_path(folder / "selected_operators.yaml"), outcome.err
-
-
-def roots_of(selection):
-    return {name for name in selection.operators if selection.is_root_operator(name)}
-
-
-def test_ops_lists_what_models_call_and_what_that_becomes(cli, tmp_path):
-    selection, _ = selected(cli, tmp_path, SMALL, ADDER)
-    called = "linear batch_norm relu_ dropout add.Tensor relu"
-    assert roots_of(selection) == {f"aten::{name}" for name in called.split()}
-    assert selection.is_operator_selected("aten::mul.Tensor")  # The batch norm is folded through it.
-    assert not selection.is_operator_selected("aten::add.out")
-    assert selection.operators["aten::linear"].to_dict()["debug_info"] == (SMALL,)
-    assert selection.operators["aten::relu"].to_dict()["debug_info"] == (SMALL, ADDER)
-
-
-def test_an_archives_roots_are_its_own_operators(cli, tmp_path):
-    exported = torch.export.export(*models.small())
-    for each in (exported, exported.run_decompositions()):
-        torch.export.save(each, tmp_path / "small.pt2")
-        names = {node.target.name() for node in each.graph.nodes if isinstance(node.target, torch._ops.OpOverload)}
-        assert roots_of(selected(cli, tmp_path, tmp_path / "small.pt2")[0]) == names
-
-
-def test_ops_closes_over_graphs(cli, tmp_path):
-    edges = {
-        "aten::add": ["aten::to"],
-        "aten::to": ["aten::empty"],
-        "__BASE__": ["aten::size"],
-        "__ROOT__": ["aten::t"],
-    }
-    first = written(tmp_path / "first.json", json.dumps(edges))
-    second = written(tmp_path / "second.json", json.dumps({"aten::relu": [], "aten::t": ["aten::transpose"]}))
-    expected = {"aten::add.Tensor", "aten::relu", "aten::to", "aten::empty", "aten::size"}
-
-    selection, messages = selected(cli, tmp_path, ADDER, "--deps", first)
-    assert selection.operators.keys() == expected
-    assert roots_of(selection) == {"aten::add.Tensor", "aten::relu"}
-    assert selection.is_operator_selected("aten::empty.memory_format")
-    assert "the graph lacks aten::relu," in messages
-
-    selection, messages = selected(cli, tmp_path, ADDER, "--deps", first, "--deps", second, "--with-root")
-    assert selection.operators.keys() == expected | {"aten::t", "aten::transpose"}
-    assert "warning" not in messages
-    cli("ops", ADDER, "--with-root", "-o", tmp_path / "list.yaml").assert_failed("needs a graph")
-    cli("ops", ADDER, "--deps", first, "-o", first).assert_failed("is also an input")

@@ -1,7 +1,8 @@
 """`rushlight ops`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,12 +11,17 @@ from rushlight.cli.console import err, out
 from rushlight.cli.deps import check_output
 from rushlight.errors import Error
 
+if TYPE_CHECKING:
+    from rushlight.selection.models import Calls
+
 
 def ops(
     models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Each a .pt2 archive, file.py:function or hf:NAME.")
+        list[str],
+        Argument(metavar="MODEL...", help="Each a .pt2 archive, file.py:function, hf:NAME or a TorchScript file."),
     ],
     output: Annotated[Path, Option("-o", metavar="FILE", help="The selected_operators.yaml to write.")],
+    flat: Annotated[bool, Option("--flat", help="Write a plain YAML list of names.")] = False,
     graphs: Annotated[
         list[Path] | None,
         Option("--deps", metavar="GRAPH", help="Close over this graph, in place of rushlight's own decompositions."),
@@ -25,35 +31,43 @@ def ops(
     dynamic: Dynamic = None,
 ) -> None:
     """List the operators that models call, and all that those bring in."""
-    from rushlight.deps.graph import closure, united
+    from rushlight.deps.graph import united
     from rushlight.deps.graph_files import read_graph
-    from rushlight.deps.names import pytorch_spelling, without_overload
-    from rushlight.deps.selection import Selection
 
     if with_root and not graphs:
         raise Error("--with-root needs a graph: add --deps GRAPH")
-    check_output(output, [*map(Path, models), *(graphs or ())])
-    graph, selection = united(map(read_graph, graphs or ())), Selection()
+    check_output(output, [*map(Path, models), *(Path(each.rpartition(":")[0]) for each in models), *(graphs or ())])
+    graph = united(map(read_graph, graphs or ()))
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.dynamic_flag import parse_dynamic_axes
-        from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.trace import trace_through
-        from rushlight.ir.uses import uses_in
-        from rushlight.passes.order import STRUCTURE, optimize
+        from rushlight.selection.listing import Listing
+        from rushlight.selection.models import add_with_closure_in, add_with_own_closure
+        from rushlight.selection.names import name_of
+        from rushlight.selection.rules import has_rule, is_for_torchscript
 
-        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+        listing = Listing()
+        add = partial(add_with_closure_in, graph, with_root) if graphs else add_with_own_closure
         for model in dict.fromkeys(models):
-            progress(f"Tracing {model}")
-            program = trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)
-            roots = {pytorch_spelling(use.chain[0]) for use in uses_in(program)}
-            selection.add(model, roots, are_roots=True)
-            if graphs:
-                selection.add(model, closure(graph, map(without_overload, roots), with_root), all_overloads=True)
-            else:
-                selection.add(model, (pytorch_spelling(each) for use in optimize(program)[1] for each in use.chain))
-    called = [name for name, need in sorted(selection.needs.items()) if need.is_root]
-    if graphs and (unknown := [name for name in called if without_overload(name) not in graph]):
+            progress(f"Reading {model}")
+            add(listing, _calls_of(model, shapes or [], dynamic or []))
+    roots = {name: name_of(name) for name in listing.roots if not is_for_torchscript(name_of(name))}
+    if graphs and (unknown := [name for name, base in roots.items() if base not in graph]):
         err.print(f"warning: the graph lacks {', '.join(unknown)}, so the list may be short of what they call")
-    selection.write(output)
-    out.print(f"Wrote {len(selection.needs):,} operators, {len(called):,} of them roots, to {output}")
+    if not graphs and (refused := [name for name, base in roots.items() if not has_rule(base)]):
+        err.print(f"warning: rushlight cannot compile {', '.join(refused)}")
+    listing.write(output, flat)
+    out.print(f"Wrote {len(listing.entries):,} operators, {len(listing.roots):,} of them roots, to {output}")
+
+
+def _calls_of(model: str, shapes: list[str], dynamic: list[str]) -> "Calls":
+    from rushlight.capture.dynamic_flag import parse_dynamic_axes
+    from rushlight.capture.sources import parse_shapes
+    from rushlight.driver.trace import trace_through
+    from rushlight.passes.order import STRUCTURE
+    from rushlight.selection.models import Calls
+    from rushlight.selection.torchscript import is_torchscript, torchscript_operators
+
+    if is_torchscript(Path(model)):
+        return Calls.of_names(model, torchscript_operators(Path(model)))
+    program = trace_through(STRUCTURE, model, dynamic_shapes=parse_dynamic_axes(dynamic), shapes=parse_shapes(shapes))
+    return Calls.of_program(model, program)

@@ -16,7 +16,7 @@ from rushlight.kernels import Kernel
 from rushlight.passes.split_complex import is_transform
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.selection.mentions import Mentions
-from rushlight.selection.names import known_operators, name_of, overloads
+from rushlight.selection.names import is_query, known_operators, name_of, overloads
 from rushlight.selection.reach import reach
 from rushlight.selection.rules import Kind, Rule, has_rule, is_pointwise, rules_of
 
@@ -25,6 +25,7 @@ MathFunction: TypeAlias = tuple[str, torch.dtype]
 INTEGRAL = torch.int64  # It stands for every integer dtype, and for bool.
 _FLOATS = (torch.float32, torch.float64)
 _ALWAYS_HELD = {("sqrt", torch.float32), ("pow", torch.float32)}
+_NEVER_COMPLEX = {"aten::arange"}  # Eager PyTorch refuses it, and its decomposition counts in float64.
 
 _CASTS = {"float": torch.float32, "double": torch.float64}
 _ATTRIBUTES = dict.fromkeys([*_CASTS, "int", "long", "bool", "type"], "to") | {"T": "numpy_T"}
@@ -34,7 +35,7 @@ _SYNTAX: dict[type[ast.AST], str] = {
     **{ast.BitAnd: "__and__", ast.BitOr: "__or__", ast.BitXor: "__xor__", ast.Invert: "bitwise_not"},
     **{ast.LShift: "__lshift__", ast.RShift: "__rshift__"},
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
-    ast.Subscript: "slice select unsqueeze index alias",
+    **{ast.Subscript: "slice select unsqueeze index alias", ast.For: "unbind", ast.comprehension: "unbind"},
 }
 
 
@@ -59,7 +60,8 @@ def edges_of(name: str, dtype: torch.dtype) -> Edges:
         for inner, found in _in_each_dtype(rule, dtype.to_real()).items():
             edges.add(_lowered(found, inner, dtype) if rule.kind is Kind.LOWERING else _spelled(rule, found, inner))
     if dtype.is_complex:
-        edges.operators |= {(callee, dtype) for callee, each in edges.operators if each == dtype.to_real()}
+        real = {callee for callee, each in edges.operators if each == dtype.to_real()}
+        edges.operators |= {(callee, dtype) for callee in real - _NEVER_COMPLEX}
     return edges
 
 
@@ -107,10 +109,11 @@ def _spelled(rule: Rule, found: Mentions, dtype: torch.dtype) -> Edges:
     if rule.kind is Kind.TRACED:
         spelled = {_ATTRIBUTES.get(name, name) for name in found.attributes if hasattr(torch.Tensor, name)}
         spelled |= {name for each in found.syntax & _SYNTAX.keys() for name in _SYNTAX[each].split()}
+        spelled |= {"_to_copy"} if found.syntax else set()  # PyTorch's decorators promote the operands.
     else:
         spelled = {word.partition(".")[0] for word in found.words}
     names |= {f"aten::{name}" for name in spelled}
-    names = set(filter(has_rule, names & known_operators()))
+    names = {name for name in names & known_operators() if has_rule(name) and not is_query(name)}
     # Integers become float32 with no cast to show for it, as in `arange(n) / 2`.
     edges = Edges({(name, dtype) for name in names} | {(name, torch.float32) for name in filter(is_pointwise, names)})
     for primitive in (each for each in found.objects if isinstance(each, Primitive)):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import reprlib
 import warnings
 from collections.abc import Iterable
 from functools import cache
@@ -13,9 +14,9 @@ import yaml
 
 from rushlight.deps.names import find_name, pytorch_spelling
 from rushlight.errors import Error, Note
-from rushlight.selection.names import SCALAR_TYPES, known_operators, name_of, overloads
+from rushlight.selection.names import SCALAR_TYPES, known_operators, name_of
 from rushlight.selection.needs import every_operator
-from rushlight.selection.rules import has_rule
+from rushlight.selection.rules import has_rule, is_for_torchscript
 
 Selection: TypeAlias = dict[str, frozenset[torch.dtype] | None]
 
@@ -92,7 +93,7 @@ def _selection(entries: Iterable[_Entry], where: str) -> Selection:
     left_out = set()
     for spelling, dtypes, is_root in entries:
         if not isinstance(spelling, str):
-            raise Error(f"{where} has a {type(spelling).__name__} where the name of an operator should be")
+            raise Error(f"{where} has {reprlib.repr(spelling)} where the name of an operator should be")
         name = _operator(spelling) if is_root else name_of(spelling)
         if name in known_operators() and has_rule(name):
             before = selection.get(name, frozenset())
@@ -100,8 +101,9 @@ def _selection(entries: Iterable[_Entry], where: str) -> Selection:
         elif is_root:
             left_out.add(name)
     if not selection:
-        raise Error(f"{where} names no operator" + (" that rushlight can compile" if left_out else ""))
-    scripted = {name for name in left_out if name.startswith("prim::") or not overloads(name)}
+        rest = f" that rushlight can compile: {', '.join(sorted(left_out))}" if left_out else ""
+        raise Error(f"{where} names no operator{rest}")
+    scripted = set(filter(is_for_torchscript, left_out))
     for names, reason in ((scripted, "only TorchScript runs them"), (left_out - scripted, "they cannot be compiled")):
         if names:
             warnings.warn(f"left out, since {reason}: {', '.join(sorted(names))}", Note, stacklevel=1)

@@ -82,6 +82,9 @@ class _Reader(ast.NodeVisitor):
                 return getattr(owner, node.attr, _UNKNOWN)
         return _UNKNOWN
 
+    def is_dtype(self, node: ast.AST) -> bool:
+        return isinstance(self.resolve(node), torch.dtype)
+
     def outcome(self, test: ast.expr) -> bool | None:
         """None unless the dtype settles it."""
         match test:
@@ -118,6 +121,20 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Raise(self, node: ast.Raise) -> None:
         pass
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> None:
+        pass
+
+    def visit_Call(self, node: ast.Call) -> None:
+        if self.resolve(node.func) is not torch.finfo:
+            self.generic_visit(node)
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        match node:
+            case ast.Assign([ast.Name()], ast.Tuple(items)) if all(self.is_dtype(each) for each in items):
+                pass  # It says which are allowed.
+            case _:
+                self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:

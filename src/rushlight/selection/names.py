@@ -1,4 +1,4 @@
-"""Operators by the names that lists give them: `aten::add`, with its overloads merged."""
+"""Operators and dtypes by the names that lists give them. `aten::add` stands for all its overloads."""
 
 from functools import cache
 
@@ -8,6 +8,10 @@ from torch._ops import OpOverload, OpOverloadPacket
 from rushlight.deps.names import pytorch_spelling, without_overload
 from rushlight.ir.schema import operator_name
 from rushlight.ops.registry import FOREIGN_LOWERINGS
+from rushlight.plan.planner import DTYPES
+
+INEXACT = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128})
+INTEGRALS = frozenset(DTYPES) - INEXACT
 
 # As C++ and PyTorch's files spell them.
 SCALAR_TYPES = {
@@ -33,9 +37,20 @@ def known_operators() -> frozenset[str]:
 def overloads(name: str) -> list[OpOverload]:
     """Those that work on tensors, and not on TorchScript's numbers, lists and strings."""
     namespace, _, base = name.partition("::")
-    packet = getattr(getattr(torch.ops, namespace), base, None)
+    packet = getattr(getattr(torch.ops, namespace), base, None) if base else None
     every = [getattr(packet, each) for each in packet.overloads()] if isinstance(packet, OpOverloadPacket) else []
     return [each for each in every if torch._C._dispatch_has_kernel(each.name())]
+
+
+@cache
+def is_query(name: str) -> bool:
+    """Such as aten::size, which tracing answers at once. aten::item and its like read the data, and so stay."""
+    return all(
+        each._schema.returns
+        and not any("Tensor" in str(result.type) for result in each._schema.returns)
+        and torch.Tag.data_dependent_output not in each.tags
+        for each in overloads(name)
+    )
 
 
 def functional_form(name: str) -> str:

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 import torch
 
 from rushlight.kernels import Kernel
-from rushlight.plan.planner import DTYPES
 from rushlight.selection.edges import INTEGRAL, Edges, MathFunction, edges_of
-from rushlight.selection.names import known_operators, name_of
+from rushlight.selection.names import INEXACT, INTEGRALS, known_operators, name_of
 from rushlight.selection.roots import Root
 from rushlight.selection.rules import has_rule
-
-_INEXACT = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128})
-_INTEGRALS = frozenset(DTYPES) - _INEXACT
 
 
 @dataclass(frozen=True)
@@ -30,24 +26,32 @@ class Needs:
     graph: Mapping[str, frozenset[str]]
 
     def covers(self, root: Root) -> bool:
-        return (dtypes := self.operators.get(name_of(root.operator))) is not None and root.dtypes <= dtypes
+        """No list can supply an operator that has no rule: it is either folded away, or refused while lowering."""
+        name = name_of(root.operator)
+        return not has_rule(name) or (name in self.operators and root.dtypes <= self.operators[name])
 
 
 def needs_of(operators: Mapping[str, Collection[torch.dtype] | None]) -> Needs:
     """None selects every dtype. Overloads are merged, and integers and bool are always selected."""
     starts = {
-        (name_of(name), dtype if dtype in _INEXACT else INTEGRAL)
+        (name_of(name), dtype if dtype in INEXACT else INTEGRAL)
         for name, dtypes in operators.items()
-        for dtype in (INTEGRAL, *(_INEXACT if dtypes is None else dtypes))
+        for dtype in (INTEGRAL, *(INEXACT if dtypes is None else dtypes))
     }
     whole = _closure(starts)
     selected: dict[str, set[torch.dtype]] = defaultdict(set)
     graph: dict[str, set[str]] = defaultdict(set)
     for name, dtype in whole.operators:
         edges = edges_of(name, dtype)
-        selected[name] |= _INTEGRALS if dtype == INTEGRAL else {dtype}
+        selected[name] |= INTEGRALS if dtype == INTEGRAL else {dtype}
         graph[name] |= {callee for callee, _ in edges.operators} - {name}
         graph[name] |= {*(kernel.name for kernel in edges.kernels), *map(symbol_of, edges.functions)}
+    # That one model adds only indices is no reason to refuse another that adds its floats, if that costs nothing.
+    for name in [name for name, dtypes in selected.items() if dtypes == INTEGRALS]:
+        for dtype in {dtype for _, dtype in starts if dtype.is_floating_point}:
+            more = _closure([(name, dtype)])
+            if more.kernels <= whole.kernels and more.functions <= whole.functions:
+                selected[name].add(dtype)
     return Needs(
         {name: frozenset(selected[name]) for name in sorted(selected)},
         frozenset(whole.kernels),

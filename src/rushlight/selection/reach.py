@@ -14,7 +14,7 @@ from rushlight.selection.mentions import Mentions, closure_of, mentions_of
 # Where rules and decompositions are written. Other code works on types and sizes, or runs whatever it is handed.
 _READ = (
     *("rushlight.ops.", "rushlight.passes.", "rushlight.plan."),
-    *("torch._decomp", "torch._refs", "torch._prims_common.wrappers", "torch._meta_registrations"),
+    *("torch._decomp", "torch._refs", "torch._meta_registrations"),
     *("torch.functional", "torch.nn.functional", "torch._tensor"),
 )
 # These list every function, or run whichever operator they are given.
@@ -56,8 +56,8 @@ def _held_by(value: Any) -> Iterator[Any]:
             yield value.fget
         case FunctionType() if not _is_read(value.__globals__.get("__name__", "")):  # It may wrap one that is.
             yield from filter(callable, closure_of(value).values())
-        case tuple() | list():
-            yield from value
+        case tuple() | list():  # One of dtypes says which are allowed.
+            yield from (each for each in value if not isinstance(each, torch.dtype))
         case dict() if not any(isinstance(key, OpOverload) for key in value):  # A table of rules serves one at a time.
             yield from value.values()
         case type() if _is_read(value.__module__):

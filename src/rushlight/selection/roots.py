@@ -14,11 +14,11 @@ from rushlight.ir.schema import operator_name
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ir.walk import all_calls
 from rushlight.passes.split_complex import has_complex_number
-from rushlight.selection.names import functional_form, name_of
+from rushlight.selection.names import INEXACT, INTEGRALS, functional_form, name_of
 
 
 class Root(NamedTuple):
-    """`operator` is like "aten::add.Tensor", even where the model wrote add_, which `span.called` then tells.
+    """`operator` is like "aten::add.Tensor", even where the model wrote add_.
 
     `dtypes` are the floating and complex ones among its operands and results, or if there are none, the others.
     """
@@ -27,11 +27,16 @@ class Root(NamedTuple):
     dtypes: frozenset[torch.dtype]
     span: Span
 
+    @property
+    def as_called(self) -> str:
+        return pytorch_spelling(self.span.called) if self.span.called else self.operator
+
 
 def roots_of(program: Program) -> list[Root]:
     """Of a program as `trace` gives it, before it is optimized."""
     calls = (call for function in program.functions.values() for call in all_calls(function))
-    return list(dict.fromkeys(_root(call) for call in calls if isinstance(call.callee, OpOverload)))
+    roots = (_root(call) for call in calls if isinstance(call.callee, OpOverload))
+    return list({(root, root.as_called): root for root in roots}.values())
 
 
 def selection_of(roots: Iterable[Root]) -> dict[str, frozenset[torch.dtype]]:
@@ -44,11 +49,11 @@ def selection_of(roots: Iterable[Root]) -> dict[str, frozenset[torch.dtype]]:
 
 def _root(call: Call) -> Root:
     dtypes = {*_dtypes_in(call.type), *_dtypes_in(type_of(call.args))}
-    inexact = {each for each in dtypes if each.is_floating_point or each.is_complex}
+    inexact = dtypes & INEXACT
     if has_complex_number(call):
         inexact |= {each.to_complex() for each in inexact or [torch.float32]}
     operator = functional_form(pytorch_spelling(call.span.called or operator_name(call.callee)))
-    return Root(operator, frozenset(inexact or dtypes), call.span)
+    return Root(operator, frozenset(inexact or dtypes & INTEGRALS), call.span)
 
 
 def _dtypes_in(type: Type) -> Iterator[torch.dtype]:

@@ -20,7 +20,7 @@ from rushlight.passes.recurrence_as_scans import CELLS, recurrence_as_scans
 from rushlight.passes.resolve_strides import resolve_strides
 from rushlight.passes.split_complex import split_complex
 from rushlight.plan.planner import Planner
-from rushlight.selection.names import functional_form, known_operators, name_of, overloads
+from rushlight.selection.names import functional_form, is_query, known_operators, name_of, overloads
 
 # What a write through a view becomes.
 _WRITING_BACK = "copy slice_scatter select_scatter diagonal_scatter as_strided_scatter"
@@ -117,6 +117,11 @@ def has_rule(name: str) -> bool:
         return True
     is_refused = all(each in registry.REFUSALS or _has_out(each) for each in overloads(name))
     return name.startswith("aten::") and not is_refused and any(_pytorch_rules(name, is_complex=False))
+
+
+def is_for_torchscript(name: str) -> bool:
+    """An instruction of its interpreter, or an operator on its numbers and lists. Export leaves none behind."""
+    return name.startswith("prim::") or (name in known_operators() and is_query(name) and name not in _own_rules())
 
 
 @cache

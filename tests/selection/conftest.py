@@ -1,0 +1,3 @@
+from product.conftest import cli
+
+__all__ = ["cli"]
