@@ -31,5 +31,17 @@ class Sum(nn.Module):
         return (x + x).relu()
 
 
+class Updated(nn.Module):
+    def forward(self, x):
+        y = x.clone()
+        transposed = y.t()
+        y.add_(1)
+        return transposed.sin()
+
+
+def updated():
+    return Updated(), (torch.randn(2, 3),)
+
+
 def adder():
     return Sum(), (torch.randn(3),)

@@ -34,6 +34,8 @@ def _is_operator(name):
 def opinfo_edges(dtype, samples_each, stride=1):
     from torch.testing._internal.common_methods_invocations import op_db
 
+    torch.set_num_threads(1)
+
     def call(info, sample):
         return lambda: info.op(sample.input, *sample.args, **sample.kwargs)
 

@@ -1,5 +1,8 @@
 """What the tests of the dependency graph share."""
 
+import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import yaml
@@ -7,6 +10,7 @@ import ziglang
 from product.support import output_of
 
 PROJECT = Path(__file__).parent / "project"
+IS_LONG = "SOUNDNESS" in os.environ  # `make soundness` sets it
 
 # A runtime in C with a registry of its own, which compiles in a blink.
 REGISTRY = """
@@ -40,6 +44,12 @@ def link(library, *sources, flags=(), compile_flags=(), target="x86_64-linux-gnu
         zig("clang", "-O2", *compile_flags, source, "-o", source.with_suffix(".o"), target=target)
     zig("ld.lld", "-shared", "--eh-frame-hdr", *flags, *(source.with_suffix(".o") for source in sources), "-o", library)
     return library
+
+
+def apart(function, *arguments):
+    """Calls it in another process, since importing OpInfo changes PyTorch's global settings."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def written(path, text):

@@ -102,6 +102,11 @@ def test_names_stay_text(tmp_path):
     ]
 
 
+def test_a_closure_holds_no_symbols():
+    graph = {"aten::softmax": {"aten::_softmax": []}, "aten::_softmax": {"rl_f32_softmax": []}}
+    assert closure(graph, ["aten::softmax"]) == {"aten::_softmax"}
+
+
 def test_a_closure_always_has_the_base_and_has_the_root_on_request(graph):
     expected = {"aten::to", "aten::empty", "aten::size"}
     assert closure(read_graph(graph), ["aten::add"]) == expected

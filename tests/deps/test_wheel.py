@@ -1,6 +1,5 @@
 """The graph of the installed libtorch_cpu.so, against what PyTorch really does. `make soundness` runs more of it."""
 
-import os
 import platform
 import statistics
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from deps.observed import opinfo_edges, quantized_edges
+from deps.support import IS_LONG, apart
 
 from rushlight.deps.graph import closure, operator_graph
 from rushlight.deps.graph_files import read_graph
@@ -20,7 +20,6 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="this mac
 
 LIBRARY = Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"
 MOBILENET_V2 = "conv2d batch_norm hardtanh hardtanh_ add add_ pad adaptive_avg_pool2d flatten dropout linear"
-IS_LONG = "SOUNDNESS" in os.environ
 OTHER_DTYPES = [torch.float64, torch.float16, torch.bfloat16, torch.complex64, torch.int64, torch.uint8, torch.bool]
 
 # A fresh process shows the memory that the command takes from cold, and that it never loads torch.
@@ -98,7 +97,7 @@ def assert_are_direct(observed, graph, at_least):
 
 @pytest.mark.parametrize("dtype", [torch.float32, *OTHER_DTYPES * IS_LONG], ids=str)
 def test_calls_seen_in_opinfo_are_edges(graph, dtype):
-    observed = opinfo_edges(dtype, samples_each=100) if IS_LONG else opinfo_edges(dtype, samples_each=2, stride=4)
+    observed = apart(opinfo_edges, dtype, *((100, 1) if IS_LONG else (2, 4)))
     assert_are_direct(observed, graph, at_least=400)
 
 

@@ -26,7 +26,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
             if not all(map(_is_functional, functional.graph.nodes)):  # Tracing again costs more than a small build.
                 with _with_distinct_carries(functional.graph_module):
                     functional = functional.run_decompositions({})
-                note_called_operators(functional.graph_module)
+                note_called_operators(functional.graph_module, exported.graph_module)
     except Exception as error:
         raise Error(
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"

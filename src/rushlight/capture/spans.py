@@ -5,6 +5,7 @@ import re
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from traceback import StackSummary, walk_stack
 
@@ -69,13 +70,24 @@ def source_line(node: Node) -> Frame:
     return user_frame(frames) or (layers[-1] if layers else ("", 0))
 
 
-def note_called_operators(retraced: GraphModule) -> None:
+def note_called_operators(retraced: GraphModule, original: GraphModule) -> None:
     """A node's own record of its source can be from any earlier trace, so it is read right after ours."""
-    for module in retraced.modules():
-        for node in module.graph.nodes if isinstance(module, GraphModule) else ():
-            for source in node.meta.get("from_node", [])[-1:]:
-                if _OVERLOAD.fullmatch(source.target) and source.target != str(node.target):
-                    node.meta[_CALLED] = source.target.removesuffix(".default")
+    views = {node.target for node in _nodes(original) if getattr(node.target, "is_view", False)}
+    for source, group in groupby(_nodes(retraced), _source_of):
+        *before, last = group
+        # A view of a tensor that has since been updated is made again, as if by its reader.
+        for node in (*(each for each in before if each.target not in views), last):
+            if source and _OVERLOAD.fullmatch(source[1]) and source[1] != str(node.target):
+                node.meta[_CALLED] = source[1].removesuffix(".default")
+
+
+def _nodes(module: GraphModule) -> list[Node]:
+    return [node for each in module.modules() if isinstance(each, GraphModule) for node in each.graph.nodes]
+
+
+def _source_of(node: Node) -> tuple[str, str] | None:
+    """The name and target of the node that it was traced from."""
+    return next(((each.name, each.target) for each in reversed(node.meta.get("from_node", []))), None)
 
 
 def called_operator(node: Node) -> str:

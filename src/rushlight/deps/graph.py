@@ -59,7 +59,8 @@ def unseen_callees(symbols: SymbolGraph) -> list[str]:
 def closure(graph: Graph, operators: Iterable[str], with_runtime: bool = False) -> set[str]:
     """All that the operators may come to call. One of them is in it only if it is called in its turn."""
     starts = [*operators, BASE, *([ROOT] if with_runtime else [])]
-    return Search(graph.get, (callee for start in starts for callee in graph.get(start, ()))).reached
+    reached = Search(graph.get, (callee for start in starts for callee in graph.get(start, ()))).reached
+    return {name for name in reached if "::" in name}  # A built folder's graph has C symbols too.
 
 
 def united(graphs: Iterable[Graph]) -> Graph:
