@@ -72,7 +72,7 @@ LOOKUPS = {
     "scatter_reduce": lambda x, index: x.scatter_reduce(1, index[:2].expand(2, 1, 2), x, "amax", include_self=False),
     "masked_scatter": lambda x, index: x.masked_scatter(x > 0, x.flip(1)),
     "nonzero_static": lambda x, index: (x > 0).nonzero_static(size=7),
-    "searchsorted": lambda x, index: torch.searchsorted(index.cumsum(0).float(), x.nan_to_num()),
+    "searchsorted": lambda x, index: torch.searchsorted(index.cumsum(0).float(), x.nan_to_num().contiguous()),
     "bicubic": lambda x, index: F.interpolate(x[None].nan_to_num(0, 0, 0), (5, 3), mode="bicubic"),
     "grid_sample": lambda x, index: F.grid_sample(x[None].nan_to_num(0, 0, 0), GRID, align_corners=False),
 }
