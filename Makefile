@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance soundness bench pretrained chat
+.PHONY: demo test conformance soundness bench pretrained chat fuzz packed
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,13 @@ soundness: .venv/installed-test
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)
+	$(BIN)/python benchmarks/runtimes.py $(MODELS)
+
+fuzz: .venv/installed-test
+	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no
+
+packed: .venv/installed-test
+	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
 pretrained: .venv/installed-hf
 	$(BIN)/python benchmarks/pretrained.py $(MODELS)

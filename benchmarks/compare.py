@@ -18,7 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 import onnxruntime
 import torch
 import zoo
-from timing import interleaved, print_table, speedup
+from timing import interleaved, other_inputs, print_table, speedup
 from torch import Tensor, nn
 
 import rushlight
@@ -33,15 +33,6 @@ OUT = Path(__file__).parents[1] / "build" / "bench"
 class Result:
     row: list[str]
     speedup: float
-
-
-def other_inputs(examples: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """Not the inputs that the build saw: new floats, and integers in a new order."""
-    torch.manual_seed(1)
-    return tuple(
-        torch.randn_like(each) if each.is_floating_point() else each[..., torch.randperm(each.shape[-1])]
-        for each in examples
-    )
 
 
 def build_from_cold(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> float:

@@ -4,10 +4,22 @@ import gc
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
+import torch
+from torch import Tensor
+
 from rushlight.report.profile import timed
 
 ROUNDS = 15
 SECONDS_A_TURN = 0.2
+
+
+def other_inputs(examples: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Not the inputs that the build saw: new floats, and integers in a new order."""
+    torch.manual_seed(1)
+    return tuple(
+        torch.randn_like(each) if each.is_floating_point() else each[..., torch.randperm(each.shape[-1])]
+        for each in examples
+    )
 
 
 def interleaved(runners: dict[str, Callable[[], object]]) -> dict[str, list[float]]:

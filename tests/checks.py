@@ -1,5 +1,8 @@
 """Compares compiled models with eager PyTorch."""
 
+import shutil
+
+import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
@@ -8,6 +11,10 @@ from rushlight import accuracy
 from rushlight.toolchain.targets import host_targets
 
 RUNNABLE_TARGETS = [name for name, target in host_targets().items() if target.runs_here()]
+
+
+def require(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
 def assert_close(actual, expected):

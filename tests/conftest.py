@@ -1,6 +1,16 @@
+import sys
+import tempfile
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from product.support import Outcome
+
+import rushlight
+from rushlight.cli.main import main
+from rushlight.driver.runtime import build_runtime
+from rushlight.selection.lists import read_selection
+from rushlight.toolchain.targets import find_target
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -10,3 +20,45 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--packed", action="store_true", help="run models on a shared runtime, in place of compiling them")
+    parser.addoption("--fuzz-seconds", type=int, help="fuzz the model loader for this long, from a new seed")
+
+
+@pytest.fixture(scope="session")
+def full_runtime(tmp_path_factory):
+    """Every operator, with dynamic dispatch."""
+    folder = tmp_path_factory.mktemp("full_runtime")
+    build_runtime(read_selection("all"), folder, find_target("native"), is_dynamic=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def packed(request, monkeypatch):
+    if not request.config.getoption("--packed"):
+        return
+    runtime, build = request.getfixturevalue("full_runtime"), rushlight.build
+
+    def pack(model, inputs=None, *more, dynamic_shapes=None, **options):
+        if more or options:
+            return build(model, inputs, *more, dynamic_shapes=dynamic_shapes, **options)
+        with tempfile.TemporaryDirectory() as folder:
+            return rushlight.pack(model, inputs, runtime=runtime, out=f"{folder}/model", dynamic_shapes=dynamic_shapes)
+
+    monkeypatch.setattr(rushlight, "build", pack)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, which spares importing torch again."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rushlight", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

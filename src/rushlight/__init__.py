@@ -11,17 +11,19 @@ if TYPE_CHECKING:
     from rushlight.capture.forks import fork, wait
     from rushlight.capture.scopes import wrap
     from rushlight.driver.build import build
+    from rushlight.driver.pack import pack
     from rushlight.driver.trace import trace
     from rushlight.ir.binding import bind
     from rushlight.ir.text.parser import parse
 
-__all__ = ["Error", "bind", "build", "fork", "ir", "load", "parse", "trace", "wait", "wrap"]
+__all__ = ["Error", "bind", "build", "fork", "ir", "load", "pack", "parse", "trace", "wait", "wrap"]
 
 # These import torch, which running a built library must not.
 _LAZY = {
     "bind": "ir.binding",
     "build": "driver.build",
     "fork": "capture.forks",
+    "pack": "driver.pack",
     "parse": "ir.text.parser",
     "trace": "driver.trace",
     "wait": "capture.forks",

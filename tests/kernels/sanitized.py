@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
+from checks import require
 
 import rushlight
 from rushlight import accuracy
@@ -37,10 +37,6 @@ class Case:
     description: str
     function: Callable[..., torch.Tensor]
     inputs: Sequence[torch.Tensor]
-
-
-def require(program: str) -> str:
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
 class Suite:

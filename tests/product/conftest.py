@@ -1,13 +1,11 @@
 import shutil
-import sys
 
 import pytest
 import torch
-from product.support import Built, Outcome
+from product.support import Built
 from torch import nn
 
 import rushlight
-from rushlight.cli.main import main
 
 
 class Scorer(nn.Module):
@@ -44,17 +42,3 @@ def retrained(tmp_path_factory):
 def folder(scorer, tmp_path):
     """A copy of `scorer`'s folder that a test may change."""
     return shutil.copytree(scorer.folder, tmp_path / "built")
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Runs the command in this process, which spares importing torch again."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rushlight", *map(str, arguments)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Outcome(stop.value.code, *capsys.readouterr())
-
-    return run

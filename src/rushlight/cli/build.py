@@ -14,6 +14,7 @@ from rushlight.loader.folder import Manifest
 from rushlight.report.units import format_bytes
 
 Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAME.")]
+TargetName = Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")]
 Shapes = Annotated[
     list[str] | None, Option("--shape", help="An hf: model's input shape, as in input_ids=1x64. Repeat for each input.")
 ]
@@ -27,7 +28,7 @@ def build(
     model: Model,
     folder: Annotated[Path, Option("-o", metavar="DIR", help="The folder to write.")],
     name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
-    target: Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")] = "native",
+    target: TargetName = "native",
     shapes: Shapes = None,
     dynamic: Dynamic = None,
 ) -> None:

@@ -15,7 +15,9 @@ from rushlight.cli.build import build
 from rushlight.cli.console import err
 from rushlight.cli.deps import deps
 from rushlight.cli.ops import ops
+from rushlight.cli.pack import pack
 from rushlight.cli.run import run
+from rushlight.cli.runtime import runtime
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
 from rushlight.cli.size import size
@@ -28,7 +30,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, size, show, ops, deps, why):
+for command in (build, run, bench, size, show, ops, deps, why, runtime, pack):
     app.command()(command)
 
 

@@ -14,14 +14,15 @@ EntryName = Annotated[str | None, Option("--entry", help="The entry point, if no
 
 
 def run(
-    folder: Annotated[Path, Argument(help="A folder that build wrote.")],
+    folder: Annotated[Path, Argument(help="A folder that build or runtime wrote.")],
     output: Annotated[Path, Option("-o", metavar="OUT.npz", help="The .npz file to write: arr_0, arr_1 and so on.")],
     inputs: Annotated[list[Path] | None, Argument(help="A .npy file for each input tensor, in order.")] = None,
     name: EntryName = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="A model file, if the folder is a runtime.")] = None,
 ) -> None:
-    """Run a library on arrays, and save its outputs in order."""
+    """Run a library or a model file on arrays, and save its outputs in order."""
     with reading(folder) as manifest:
-        entry = Library(folder, manifest).entry(name)
+        entry = Library(folder, manifest, model=model).entry(name)
     results = entry.run([read_array(path) for path in inputs or []])
     write_arrays(output, results)
     for number, (port, result) in enumerate(zip(entry.description["outputs"], results, strict=True)):

@@ -3,15 +3,14 @@
 import ctypes
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rushlight.driver.compile import compile_program
 from rushlight.driver.divergence import explain_divergence
 from rushlight.driver.entries import trace_entries
-from rushlight.driver.publish import check_folder, publish, staging
+from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.driver.self_check import self_check
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
 from rushlight.driver.trials import MismatchError
@@ -49,15 +48,18 @@ def build(
             raise Error(f"{option} is not supported: a library computes in float32")
     chosen = check_options(None if out is None else Path(out), name, target)
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
-        if entries is None:
-            programs = {ENTRY: trace(model_or_program, inputs, dynamic_shapes)}
-        else:
-            programs = trace_entries(model_or_program, inputs, entries, dynamic_shapes)
+        programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
         if obstacle := why_not_runnable(programs, chosen):
             raise Error(f"the library could not be loaded, as {obstacle}. `rushlight build` can still build it")
         _, library = build_folder(programs, Path(scratch if out is None else out), name, chosen)
     assert library
     return library
+
+
+def trace_all(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dict[str, Program]:
+    if entries is None:
+        return {ENTRY: trace(model, inputs, dynamic_shapes)}
+    return trace_entries(model, inputs, entries, dynamic_shapes)
 
 
 def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | None:
@@ -75,7 +77,7 @@ def check_options(folder: Path | None, name: str, target: str) -> Target:
     """What can be refused before the slow work starts."""
     check_name(name)
     if folder is not None:
-        with _writing_to(folder):
+        with writing_to(folder):
             check_folder(folder, name)
     return find_target(target)
 
@@ -88,10 +90,8 @@ def build_folder(
     progress: Callable[[str], None] = lambda stage: None,
 ) -> tuple[Manifest, Library | None]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
-    if any(program.examples is None for program in programs.values()):
-        raise Error("there are no example inputs to check the library on: pass inputs=(x, ...), or export with them")
-    interfaces = {entry: interface_of(program, name, entry) for entry, program in programs.items()}
-    with _writing_to(folder), staging(folder) as stage:
+    interfaces = interfaces_of(programs, name)
+    with writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
         optimized, uses = dict[str, Program](), list[Use]()
         for entry, program in programs.items():
@@ -99,36 +99,45 @@ def build_folder(
             uses += held
         progress("Compiling")
         entries = [(interfaces[entry], program) for entry, program in optimized.items()]
-        manifest, library = compile_program(entries, target, stage, uses) | {"error": None}, None
+        manifest, library = compile_program(entries, target, stage, uses), None
+        manifest["error"] = None
         if not why_not_runnable(programs, target):
-            _check_room(manifest, interfaces.values())
+            check_room(manifest["memory_bytes"], interfaces.values())
             library = Library(stage, manifest)  # Once it is published, another build may replace it.
             progress("Checking against PyTorch")
-            try:
-                manifest["error"] = self_check(programs, library)
-            except MismatchError as mismatch:
-                progress("Finding where it diverges")
-                entry = mismatch.trial.entry
-                where = explain_divergence(programs, optimized[entry], interfaces[entry], target, mismatch.trial)
-                raise Error(f"{mismatch}\n{where} {mismatch.trial.advice}".strip()) from None
-            library.reset()
+            manifest["error"] = checked_error(library, programs, optimized, interfaces, target)
         publish(stage, folder, manifest)
     return manifest, library
 
 
-def _check_room(manifest: Manifest, interfaces: Iterable[Interface]) -> None:
+def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Interface]:
+    if any(program.examples is None for program in programs.values()):
+        raise Error("there are no example inputs to check the library on: pass inputs=(x, ...), or export with them")
+    return {entry: interface_of(program, name, entry) for entry, program in programs.items()}
+
+
+def checked_error(
+    library: Library,
+    programs: Mapping[str, Program],
+    optimized: Mapping[str, Program],
+    interfaces: Mapping[str, Interface],
+    target: Target,
+) -> float:
+    try:
+        return self_check(programs, library)
+    except MismatchError as mismatch:
+        entry = mismatch.trial.entry
+        where = explain_divergence(programs, optimized[entry], interfaces[entry], target, mismatch.trial)
+        raise Error(f"{mismatch}\n{where} {mismatch.trial.advice}".strip()) from None
+    finally:
+        library.reset()
+
+
+def check_room(memory_bytes: int, interfaces: Iterable[Interface]) -> None:
     """The check runs at the bounds, and PyTorch needs as much memory again."""
-    needed = manifest["memory_bytes"] + max(each.most_bytes() for each in interfaces)
+    needed = memory_bytes + max(each.most_bytes() for each in interfaces)
     if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3:
         raise Error(
             f"the inputs, outputs and workspace take up to {needed / 1e9:,.1f} GB, and more than a third of this "
             "machine's memory cannot be checked: lower the bounds of the dynamic sizes"
         )
-
-
-@contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"cannot write to {folder}: {error.strerror or error}") from error

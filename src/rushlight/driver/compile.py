@@ -11,7 +11,7 @@ from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
-from rushlight.plan.steps import Extern
+from rushlight.plan.steps import Extern, Plan
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
 
@@ -21,10 +21,7 @@ def compile_program(
 ) -> Manifest:
     """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     name = entries[0][0].name
-    programs = [program for _, program in entries]
-    changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
-    state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
-    plans = [(interface, lower(program.entry, program.functions, state)) for interface, program in entries]
+    plans, reset = plan_entries(entries)
     emitted = emit_library(plans, target.isa, folder, reset)
     compile_library(
         folder, name, target, any(isinstance(step.kernel, Extern) for _, plan in plans for step in plan.steps)
@@ -36,9 +33,9 @@ def compile_program(
         "code_bytes": (folder / f"lib{name}.so").stat().st_size,
         "weights_bytes": emitted.weights_bytes,
         "memory_bytes": emitted.memory_bytes,
-        "state_bytes": sum(view.count * view.dtype.itemsize for view in state.values()),
+        "state_bytes": sum(view.count * view.dtype.itemsize for view in reset.state),
         "entries": {
-            interface.entry: _describe(interface, program) | {"steps": emitted.steps[interface.entry]}
+            interface.entry: describe_entry(interface, program) | {"steps": emitted.steps[interface.entry]}
             for interface, program in entries
         },
         "reset_steps": emitted.steps.get("reset", []),
@@ -47,7 +44,15 @@ def compile_program(
     }
 
 
-def _describe(interface: Interface, program: Program) -> dict[str, object]:
+def plan_entries(entries: Sequence[tuple[Interface, Program]]) -> tuple[list[tuple[Interface, Plan]], Plan]:
+    """Also gives the plan that resets their state."""
+    programs = [program for _, program in entries]
+    changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
+    state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
+    return [(interface, lower(program.entry, program.functions, state)) for interface, program in entries], reset
+
+
+def describe_entry(interface: Interface, program: Program) -> dict[str, object]:
     return {
         "dimensions": [
             {"name": each.name, "min": each.low, "max": each.high, "example": each.example}

@@ -10,14 +10,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rushlight.errors import Error
-from rushlight.loader.folder import FORMAT, MANIFEST, PREVIOUS, VERSION, Manifest, locked, read_manifest
+from rushlight.loader.folder import FORMAT, MANIFEST, PREVIOUS, RUNTIME, VERSION, Manifest, locked, read_manifest
 
 _STAGING = ".rushlight-staging-"
 _ABSENT = ".absent"  # In PREVIOUS, stands for a file that did not exist before.
 
 
 def _file_names(name: str) -> list[str]:
-    return [MANIFEST, f"{name}.h", f"{name}.c", f"{name}.weights", f"lib{name}.a", f"lib{name}.so", "example.c"]
+    weights = [f"{name}.weights"] * (name != RUNTIME)
+    return [MANIFEST, f"{name}.h", f"{name}.c", *weights, f"lib{name}.a", f"lib{name}.so", "example.c"]
 
 
 def check_folder(folder: Path, name: str) -> None:
@@ -104,3 +105,11 @@ def _roll_back(folder: Path) -> None:
         else:
             file.replace(folder / file.name)
     previous.rmdir()
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot write to {folder}: {error.strerror or error}") from error

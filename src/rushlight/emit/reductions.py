@@ -12,7 +12,7 @@ _COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum", "lo
 _TERMS_BEFORE_SETTLING = 1 << 15
 
 
-def _identity(kind: str, dtype: torch.dtype) -> str:
+def identity_of(kind: str, dtype: torch.dtype) -> float:
     value: float = -math.inf if kind == "logsumexp" else kind == "prod"
     if kind.endswith(("max", "min")):
         if dtype.is_floating_point or dtype == torch.bool:
@@ -20,7 +20,7 @@ def _identity(kind: str, dtype: torch.dtype) -> str:
         else:
             low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
         value = low if kind.endswith("max") else high
-    return literal(repr(value + 0), dtype)
+    return value + 0
 
 
 class Accumulator:
@@ -34,7 +34,7 @@ class Accumulator:
         self.is_vector = nest.vector_axis is not None
         self.joins_lanes = nest.vector_axis is not None and nest.vector_axis >= nest.outer_rank
         self.is_compensated = self.kind == "sum" and self.dtype.is_floating_point
-        identity = _identity(self.kind, self.dtype)
+        identity = literal(repr(identity_of(self.kind, self.dtype)), self.dtype)
         self.identity = f"rl_splat({identity})" if self.is_vector else identity
 
     def start(self) -> list[str]:

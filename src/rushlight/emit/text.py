@@ -32,7 +32,7 @@ def check_name(name: str) -> None:
             f"the name {name!r} cannot start a C identifier: use up to {_LONGEST_NAME} ASCII letters, digits and "
             "underscores, starting with a letter"
         )
-    if name.lower() in ("example", "rl") or name.lower().startswith("rl_"):
+    if name.lower() in ("example", "rl", "rushlight") or name.lower().startswith("rl_"):
         raise Error(f"the name {name!r} is taken by the generated code: choose another")
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 
+BACKENDS = ("CPU", "QuantizedCPU", "SparseCPU")  # Model files know them by place.
+
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _STRUCT = re.compile(r"typedef struct \{([^{}]*)\} (\w+);")
 _DEFINITION = re.compile(r"^RL_(?:INLINE|FUNCTION) [^(]*?(\w+)\(", re.MULTILINE)
@@ -32,12 +34,28 @@ def _structs() -> dict[str, str]:
     return {name: members for members, name in _STRUCT.findall(text)}
 
 
-def _fields(struct: str) -> list[str]:
-    fields: list[str] = []
+def _fields(struct: str) -> dict[str, bool]:
+    """Whether each is a pointer."""
+    fields: dict[str, bool] = {}
     for member in _structs()[struct].split(";")[:-1]:
         type, *names = re.findall(r"\w+", member.replace("const ", ""))
-        fields += _fields(type) if type in _structs() and "*" not in member else names
+        fields |= _fields(type) if type in _structs() and "*" not in member else dict.fromkeys(names, "*" in member)
     return fields
+
+
+@cache
+def enumeration(path: str, name: str) -> dict[str, int]:
+    """The members of a plain C enum, in lower case and without their prefix."""
+    members = re.findall(rf"enum {name} \{{(.*?)\}}", _COMMENT.sub("", read(path)), re.DOTALL)[0]
+    return {each.lower(): number for number, each in enumerate(re.findall(r"[A-Za-z]+_(\w+)", members))}
+
+
+@cache
+def check_headers() -> dict[str, str]:
+    """The header that declares what each kernel reads and writes."""
+    return {
+        name.removesuffix("_check"): path for path in _headers("checks") for name in _DEFINITION.findall(read(path))
+    }
 
 
 @dataclass(frozen=True)
@@ -46,10 +64,15 @@ class Kernel:
 
     name: str
     header: str
+    backend: str = "CPU"
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
         return tuple(_fields(f"{self.name}_args"))
+
+    @property
+    def pointers(self) -> list[str]:
+        return [name for name, is_pointer in _fields(f"{self.name}_args").items() if is_pointer]
 
 
 ACTIVATE = "rl_activate_rows"  # Every layer can call it, and it holds all of a model's fused activations.

@@ -45,3 +45,7 @@ RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 
 /* How many blocks cover `count` items. */
 RL_INLINE rl_size rl_blocks(rl_size count, rl_size block) { return (count + block - 1) / block; }
+
+/* Python's division, for expressions of dynamic sizes. Only an empty tensor's sizes are divided by 0. */
+RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
+RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }

@@ -57,7 +57,3 @@ RL_INLINE int rl_settle(rl_size *size, int64_t value, int64_t low, int64_t high)
     *size = (rl_size)value;
     return value >= low && value <= high && *size == value;
 }
-
-/* Python's division, for expressions of dynamic sizes. Only an empty tensor's sizes are divided by 0. */
-RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
-RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }

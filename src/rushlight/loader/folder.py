@@ -16,7 +16,8 @@ from rushlight.errors import Error
 MANIFEST = "manifest.json"
 FORMAT, VERSION = "rushlight library", 1
 PREVIOUS = ".rushlight-previous"
-_FIELDS = ("name", "target", "fingerprint", "memory_bytes", "entries", "files")
+RUNTIME = "rushlight"  # the name of every shared runtime
+_FIELDS = ("name", "target", "entries", "files")
 _ADVICE = "give the folder that `rushlight build -o` wrote"
 
 Manifest = dict[str, Any]
@@ -62,6 +63,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise Error(f"{path} was not written by rushlight")
     if manifest.get("version") != VERSION:
         raise Error(f"{path} has format version {manifest.get('version')}: upgrade rushlight, which reads {VERSION}")
-    if missing := [field for field in _FIELDS if field not in manifest]:
+    own = ("runtime",) if manifest.get("name") == RUNTIME else ("fingerprint", "memory_bytes")
+    if missing := [field for field in (*_FIELDS, *own) if field not in manifest]:
         raise Error(f"{path} is damaged: it lacks {', '.join(missing)}")
     return manifest

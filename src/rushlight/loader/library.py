@@ -15,13 +15,14 @@ from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, as_array, find_sizes, is_tensor
 from rushlight.loader.native import BAD_INDEX, Context, describe_status
+from rushlight.loader.packed import PackedContext
 from rushlight.structure import bind_inputs, describe_inputs, nest_outputs
 
 
 class Entry:
     """One function of a library."""
 
-    def __init__(self, context: Context, name: str, description: dict[str, Any]) -> None:
+    def __init__(self, context: Context | PackedContext, name: str, description: dict[str, Any]) -> None:
         self.context, self.name, self.description = context, name, description
         self._inputs = list(map(Port.from_manifest, description["inputs"]))
         self._outputs = list(map(Port.from_manifest, description["outputs"]))
@@ -65,9 +66,16 @@ def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> ND
 class Library:
     """Call it as the model is called. Arrays in give arrays out, and tensors give tensors."""
 
-    def __init__(self, folder: Path, manifest: Manifest, code: Path | None = None) -> None:
-        self._context = Context(folder, manifest, code)
-        self.entries = {name: Entry(self._context, name, each) for name, each in manifest["entries"].items()}
+    def __init__(self, folder: Path, manifest: Manifest, code: Path | None = None, model: Path | None = None) -> None:
+        if "runtime" in manifest and model is None:
+            raise Error(f"{folder} is a shared runtime, which runs the files that `rushlight pack` makes: give a model")
+        if "runtime" not in manifest and model is not None:
+            raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
+        self._context = Context(folder, manifest, code) if model is None else PackedContext(folder, manifest, model)
+        try:
+            self.entries = {name: Entry(self._context, name, each) for name, each in self._context.entries.items()}
+        except (LookupError, TypeError, ValueError) as error:
+            raise Error(f"{model or folder} is damaged: its description of the entries cannot be read") from error
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return (self.entries.get("forward") or self.entry(None))(*args, **kwargs)
@@ -90,8 +98,8 @@ def check_threads(threads: int) -> None:
         raise Error(f"a library runs on one thread, so threads must be 1, not {threads!r}")
 
 
-def load(folder: str | os.PathLike[str], threads: int = 1) -> Library:
-    """Opens a folder that `build` wrote."""
+def load(folder: str | os.PathLike[str], threads: int = 1, model: str | os.PathLike[str] | None = None) -> Library:
+    """Opens a folder that `build` wrote, or a model file on the shared runtime in a folder."""
     check_threads(threads)
     with reading(Path(folder)) as manifest:
-        return Library(Path(folder), manifest)
+        return Library(Path(folder), manifest, model=None if model is None else Path(model))

@@ -18,9 +18,9 @@ from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
 from rushlight.weights_file import check_weights
 
-BAD_CPU, BAD_INDEX = 4, 6
+BAD_CPU, BAD_INDEX, BAD_KERNEL = 4, 6, 10
 _STATUSES = {
-    2: "the weights are not this library's",
+    2: "the weights are not this library's, or the model file is damaged",
     3: "the manifest is not this library's",
     5: "a dynamic size is outside its range",
     6: "an index is out of range",
@@ -28,7 +28,7 @@ _STATUSES = {
     8: "a bound C function reported a failure",
     9: "the data fails one of the model's checks, or gives a size outside its range",
 }
-_CONTEXT_BYTES = 256
+CONTEXT_BYTES = 256
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
 _OBJECT_HEADER_BYTES = object.__basicsize__
 
@@ -37,7 +37,7 @@ def describe_status(status: int) -> str:
     return _STATUSES.get(status, f"the library returned status {status}")
 
 
-def _pointer(array: NDArray[Any]) -> ctypes.c_void_p:
+def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
     """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
     return ctypes.c_void_p.from_address(id(array) + _OBJECT_HEADER_BYTES)
 
@@ -50,8 +50,19 @@ def _is_whole(elf: bytes) -> bool:
     return bool(offset + entry_bytes * entries <= len(elf))
 
 
-def _open_library(path: Path) -> ctypes.CDLL:
-    """Opens a copy, since dlopen would hand back the library that had this path before a rebuild."""
+def unsuited_processor(folder: Path, manifest: Manifest) -> Error:
+    return Error(f"{folder} was built for {manifest['target']['isa']}, which this processor lacks: build it again here")
+
+
+def open_library(path: Path, manifest: Manifest, owner: object) -> ctypes.CDLL:
+    """Opens a copy, since dlopen would hand back the library that had this path before a rebuild.
+
+    It is closed when its owner goes.
+    """
+    if (architecture := manifest["target"]["architecture"]) != platform.machine():
+        raise Error(f"{path.parent} was built for {architecture}, and this machine is {platform.machine()}")
+    if not path.is_file():
+        raise Error(f"{path} is missing: build the model again")
     code = path.read_bytes()
     if not _is_whole(code):  # dlopen would crash.
         raise Error(f"{path} is cut short or is not a library: build the model again")
@@ -59,9 +70,11 @@ def _open_library(path: Path) -> ctypes.CDLL:
         copy = Path(folder, path.name)
         copy.write_bytes(code)
         try:
-            return ctypes.CDLL(str(copy))
+            library = ctypes.CDLL(str(copy))
         except OSError as error:
             raise Error(f"cannot load {path}: {error}") from error
+    weakref.finalize(owner, _ctypes.dlclose, library._handle).atexit = False
+    return library
 
 
 class Context:
@@ -71,22 +84,18 @@ class Context:
     """
 
     def __init__(self, folder: Path, manifest: Manifest, library: Path | None = None) -> None:
-        name, target = manifest["name"], manifest["target"]
-        if target["architecture"] != platform.machine():
-            raise Error(f"{folder} was built for {target['architecture']}, and this machine is {platform.machine()}")
+        name, self.entries = manifest["name"], manifest["entries"]
         weights_path, library = file_in(folder, f"{name}.weights"), library or file_in(folder, f"lib{name}.so")
-        for path in (weights_path, library):
-            if not path.is_file():
-                raise Error(f"{path} is missing: build the model again")
+        self.library = open_library(library, manifest, self)
+        if not weights_path.is_file():
+            raise Error(f"{weights_path} is missing: build the model again")
         check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
         with weights_path.open("rb") as file:
             self._weights = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         self._memory = np.empty(manifest["memory_bytes"], np.uint8)
-        self._context = ctypes.create_string_buffer(_CONTEXT_BYTES)
+        self._context = ctypes.create_string_buffer(CONTEXT_BYTES)
         self._turn = threading.Lock()
 
-        self.library = _open_library(library)
-        weakref.finalize(self, _ctypes.dlclose, self.library._handle).atexit = False
         try:
             init, self._reset = self.library[f"{name}_init"], self.library[f"{name}_reset"]
             self._entries = {entry: self.library[f"{name}_{entry}"] for entry in manifest["entries"]}
@@ -94,15 +103,15 @@ class Context:
             raise Error(f"{library} is not the library of {name!r}: build the model again") from error
 
         weights_bytes, memory_bytes = ctypes.c_size_t(self._weights.size), ctypes.c_size_t(self._memory.size)
-        status = init(self._context, _pointer(self._weights), weights_bytes, _pointer(self._memory), memory_bytes)
+        status = init(self._context, pointer(self._weights), weights_bytes, pointer(self._memory), memory_bytes)
         if status == BAD_CPU:
-            raise Error(f"{folder} was built for {target['isa']}, which this processor lacks: build it again here")
+            raise unsuited_processor(folder, manifest)
         if status:
             raise Error(f"{folder} mixes the files of several builds ({describe_status(status)}): build it again")
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""
-        words = [*map(ctypes.c_size_t, sizes), *map(_pointer, arrays)] if sizes else map(_pointer, arrays)
+        words = [*map(ctypes.c_size_t, sizes), *map(pointer, arrays)] if sizes else map(pointer, arrays)
         with self._turn:
             status: int = self._entries[entry](self._context, *words)
         return status

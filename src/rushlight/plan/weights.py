@@ -23,11 +23,15 @@ class Weights:
 
 def place_weights(plans: Iterable[Plan]) -> Weights:
     """In order of use, so that an inference reads the file from start to end."""
+    return place_buffers(buffer for plan in plans for buffer in plan.buffers())
+
+
+def place_buffers(buffers: Iterable[Buffer]) -> Weights:
     offsets: dict[Buffer, int] = {}
     arrays: dict[int, NDArray[Any]] = {}
     by_digest: dict[bytes, int] = {}
     size = HEADER_BYTES
-    for buffer in dict.fromkeys(buffer for plan in plans for buffer in plan.buffers()):
+    for buffer in dict.fromkeys(buffers):
         if buffer.data is None:
             continue
         offsets[buffer] = by_digest.setdefault(hashlib.sha256(buffer.data.data).digest(), size)

@@ -8,7 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from rushlight.deps.names import pytorch_spelling
-from rushlight.ir.nodes import Call, Span, type_of
+from rushlight.ir.nodes import Call, Function, Span, type_of
 from rushlight.ir.program import Program
 from rushlight.ir.schema import operator_name
 from rushlight.ir.types import TensorType, TupleType, Type
@@ -34,8 +34,10 @@ class Root(NamedTuple):
 
 def roots_of(program: Program) -> list[Root]:
     """Of a program as `trace` gives it, before it is optimized."""
-    calls = (call for function in program.functions.values() for call in all_calls(function))
-    roots = (_root(call) for call in calls if isinstance(call.callee, OpOverload))
+    calls = [call for function in program.functions.values() for call in all_calls(function)]
+    bound = [call.callee for call in calls if isinstance(call.callee, Function) and "extern" in call.callee.attrs]
+    in_c = {call for function in bound for call in all_calls(function)}
+    roots = (_root(call) for call in calls if isinstance(call.callee, OpOverload) and call not in in_c)
     return list({(root, root.as_called): root for root in roots}.values())
 
 

@@ -2,7 +2,7 @@
 typedef struct {
     const float *bias, *residual; /* either may be null; residual is laid out like y */
     rl_real low, high;
-    rl_size activation; /* a case of rl_activation, or 0 for none */
+    rl_size activation; /* what rl_activate_rows knows it by, or 0 for none */
 } rl_epilogue;
 
 RL_INLINE void rl_plain_epilogue(rl_epilogue *e) {
@@ -11,17 +11,8 @@ RL_INLINE void rl_plain_epilogue(rl_epilogue *e) {
     e->activation = 0;
 }
 
-/* The model's own activations: RL_ACTIVATIONS says how many there are, and this function is generated. */
-RL_INLINE rl_vec rl_activation(rl_size which, rl_vec x);
-
-RL_FUNCTION void rl_activate_rows(rl_size which, float *y, rl_size rows, rl_size columns, rl_size step) {
-    for (rl_size row = 0; row < rows; row++, y += step) {
-        for (rl_size column = 0; column < columns; column += RL_LANES) {
-            rl_size lanes = rl_least(columns - column, RL_LANES);
-            rl_store_part(y + column, rl_activation(which, rl_load_part(y + column, lanes)), lanes);
-        }
-    }
-}
+/* A compiled library has it in activation.h, and a shared runtime in shared/activation.h. */
+RL_FUNCTION void rl_activate_rows(rl_size which, float *y, rl_size rows, rl_size columns, rl_size step);
 
 RL_INLINE void rl_activate(const rl_epilogue *e, float *y, rl_size rows, rl_size columns, rl_size step) {
     if (RL_ACTIVATIONS && e->activation) rl_activate_rows(e->activation, y, rows, columns, step);

@@ -52,7 +52,7 @@ RL_FUNCTION void rl_row_order(const rl_row_order_args *a, rl_size begin, rl_size
         for (rl_size i = 0; i < a->rows; i++) order[i] = i;
         for (rl_size k = 0; k < a->steps; k++) {
             int64_t other = a->exchanges[matrix * a->steps + k], kept = order[k];
-            order[k] = order[other], order[other] = kept;
+            if ((uint64_t)other < (uint64_t)a->rows) order[k] = order[other], order[other] = kept;
         }
     }
 }

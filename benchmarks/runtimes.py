@@ -1,0 +1,62 @@
+"""Measures shared runtimes: their sizes, and the speed of each packed model beside its own library.
+
+`python benchmarks/runtimes.py [NAME...]` prints two Markdown tables. docs/performance.md describes the method.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+import zoo
+from timing import interleaved, other_inputs, print_table, speedup
+
+import rushlight
+from rushlight import accuracy
+from rushlight.driver.runtime import Selection, build_runtime, united
+from rushlight.report.units import format_bytes, format_seconds
+from rushlight.selection.lists import read_selection
+from rushlight.selection.roots import roots_of, selection_of
+from rushlight.toolchain.targets import find_target
+
+
+def size_row(name: str, selection: Selection, folder: Path) -> list[str]:
+    """Leaves the static runtime in the folder."""
+    start = time.perf_counter()
+    dynamic, static = (build_runtime(selection, folder, find_target("native"), is_dynamic=is_) for is_ in (True, False))
+    seconds = (time.perf_counter() - start) / 2
+    sizes = [format_bytes(each["code_bytes"]) for each in (dynamic, static)]
+    return [name, str(len(static["runtime"]["operators"])), *sizes, f"{seconds:.0f} s"]
+
+
+def measure(name: str, folder: Path) -> tuple[Selection, list[str], list[str]]:
+    model, examples = zoo.load(name)
+    program = rushlight.trace(model, examples)
+    selection = selection_of(roots_of(program))
+    sizes = size_row(name, selection, folder)
+    packed, compiled = rushlight.pack(program, runtime=folder, out=folder / "model"), rushlight.build(program)
+    tensors = other_inputs(examples)
+    arrays = [each.numpy() for each in tensors]
+    error = accuracy.error(packed(*arrays), model(*tensors))
+    times = interleaved({"compiled": partial(compiled, *arrays), "packed": partial(packed, *arrays)})
+    medians = [format_seconds(statistics.median(each)) for each in times.values()]
+    return selection, sizes, [name, f"{error:.1e}", *medians, f"{speedup(times['compiled'], times['packed']):.2f}"]
+
+
+def main(names: list[str]) -> None:
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    with tempfile.TemporaryDirectory() as scratch:
+        selections, sizes, speeds = zip(*(measure(name, Path(scratch)) for name in names), strict=True)
+        wider = {"these together": united(selections), "every operator": read_selection("all")}
+        sizes += tuple(size_row(name, selection, Path(scratch)) for name, selection in wider.items())
+    print_table(["Runtime for", "Operators", "Dynamic", "Static", "Build"], sizes)
+    print()
+    print_table(["Model", "Error", "Compiled", "Packed", "Packed time over compiled"], speeds)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(zoo.MODELS))

@@ -1,0 +1,70 @@
+"""`rushlight runtime`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rushlight.cli.build import Dynamic, Shapes, TargetName, spinner
+from rushlight.cli.console import out
+from rushlight.errors import Error
+from rushlight.report.units import format_bytes
+
+
+class Dispatch(StrEnum):
+    STATIC = "static"
+    DYNAMIC = "dynamic"
+
+
+def runtime(
+    folder: Annotated[Path, Option("-o", metavar="DIR", help="The folder to write.")],
+    models: Annotated[
+        list[str] | None, Argument(metavar="MODEL...", help="Each a .pt2 archive, file.py:function or hf:NAME.")
+    ] = None,
+    lists: Annotated[
+        list[str] | None,
+        Option(
+            "--ops", metavar="FILE|LIST", help="A file of operators, a list such as aten::conv2d,aten::add, or all."
+        ),
+    ] = None,
+    backends: Annotated[
+        str | None, Option(metavar="LIST", help="The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU.")
+    ] = None,
+    dispatch: Annotated[
+        Dispatch,
+        Option(
+            help="static calls kernels directly, and gives up overriding or adding one at run time, which the table "
+            "of dynamic allows. Both are for inference only."
+        ),
+    ] = Dispatch.STATIC,
+    target: TargetName = "native",
+    shapes: Shapes = None,
+    dynamic: Dynamic = None,
+) -> None:
+    """Build one shared runtime that holds just the operators of some models, or of a list."""
+    if not models and not lists:
+        raise Error("say which operators the runtime is for: give models, or --ops")
+    with spinner() as progress:
+        progress("Loading PyTorch")
+        from rushlight.capture.dynamic_flag import parse_dynamic_axes
+        from rushlight.capture.sources import parse_shapes
+        from rushlight.driver.runtime import build_runtime, check_options, united
+        from rushlight.driver.trace import trace_through
+        from rushlight.passes.order import STRUCTURE
+        from rushlight.selection.lists import read_selection
+        from rushlight.selection.roots import roots_of, selection_of
+
+        chosen, keys = check_options(folder, target, backends)
+        selections = [read_selection(each) for each in lists or []]
+        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+        for model in dict.fromkeys(models or []):
+            progress(f"Tracing {model}")
+            selections.append({**selection_of(roots_of(trace_through(STRUCTURE, model, None, axes, sizes)))})
+        progress("Compiling")
+        manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
+    held = manifest["runtime"]
+    out.print(f"Built a runtime with {dispatch} dispatch for {chosen.isa.name} in {folder}")
+    out.print(f"  code size  {format_bytes(manifest['code_bytes'])}")
+    out.print(f"  operators  {len(held['operators']):,}, on {len(held['kernels'])} tuned kernels")
+    out.print(f"  backends   {', '.join(held['backends'])}")

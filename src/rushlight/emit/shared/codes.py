@@ -1,0 +1,34 @@
+"""The numbers by which a model file names things. They come from the C, or from names, so they never change."""
+
+from typing import NamedTuple
+from zlib import crc32
+
+import torch
+
+from rushlight import kernels
+
+_FORMAT = "shared/format.h"
+PLACES = kernels.enumeration(_FORMAT, "rl_place")
+STATEMENTS = kernels.enumeration(_FORMAT, "rl_statement_kind")
+OPERATIONS = kernels.enumeration(_FORMAT, "rl_operation")
+DTYPES = {getattr(torch, name): n for name, n in kernels.enumeration("shared/rushlight.h", "rushlight_dtype").items()}
+
+# The two kernels that are not in kernels/cpu.
+LOOP, BOUND_FUNCTION = "rl_loop", "rl_bound_function"
+
+
+def number_of(name: str) -> int:
+    return crc32(name.encode())
+
+
+class Opcode(NamedTuple):
+    """An operation on lanes, with the dtypes of its result and of its last operand."""
+
+    op: str
+    dtype: torch.dtype
+    operand: torch.dtype
+
+    @property
+    def code(self) -> int:
+        operation = OPERATIONS.get(self.op, OPERATIONS["arithmetic"] + number_of(self.op))
+        return operation << 8 | DTYPES[self.dtype] << 4 | DTYPES[self.operand]

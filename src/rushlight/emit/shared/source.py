@@ -1,0 +1,87 @@
+"""rushlight.h and rushlight.c: the chosen kernels, the interpreter, and the dispatch between them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from rushlight import kernels
+from rushlight.emit.pasting import Headers, end_of_instruction_set, instruction_set
+from rushlight.emit.shared.arithmetic import arithmetic_source
+from rushlight.emit.shared.codes import BOUND_FUNCTION, LOOP, Opcode, number_of
+from rushlight.emit.text import block, indented
+from rushlight.kernels import BACKENDS, Kernel
+from rushlight.toolchain.targets import InstructionSet
+
+_DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_size work, const char *name)"
+
+
+class _Row(NamedTuple):
+    name: str
+    backend: str
+
+
+def runtime_header(is_dynamic: bool) -> str:
+    return kernels.read("shared/rushlight.h").replace(
+        "${dynamic}", kernels.read("shared/rushlight_dynamic.h") * is_dynamic
+    )
+
+
+def runtime_source(
+    chosen: Sequence[Kernel], opcodes: list[Opcode], backends: Collection[str], is_dynamic: bool, isa: InstructionSet
+) -> str:
+    headers, arithmetic = Headers(), arithmetic_source(opcodes)
+    rows = [_Row(each.name, each.backend) for each in chosen] + [_Row(LOOP, "CPU")] * ("CPU" in backends)
+    names = ", ".join(f'"{each}"' for each in BACKENDS)
+    parts = [
+        runtime_header(is_dynamic),
+        headers.paste("base.h") + headers.paste("shared/extents.h"),
+        instruction_set(isa),
+        headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(arithmetic),
+        arithmetic,
+        "#define RL_ACTIVATIONS 1\n" + headers.paste("shared/activation.h") + headers.paste("shared/loop.h"),
+        *(headers.paste(kernels.check_headers()[each.name]) for each in chosen),
+        end_of_instruction_set(isa),
+        headers.paste("shared/table.h") if is_dynamic else "",
+        *("\n".join(_step(each, is_dynamic)) + "\n" for each in chosen),
+        "\n".join(_table(rows) if is_dynamic else _switch(rows)) + "\n",
+        f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("shared/api.h"),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
+def _step(kernel: Kernel, is_dynamic: bool) -> list[str]:
+    name = kernel.name
+    pointers = sum(1 << place for place, each in enumerate(kernel.fields) if each in (*kernel.pointers, "activation"))
+    offered = f' && !rl_is_overridden(m, "{name}", "{kernel.backend}", work)' * is_dynamic
+    lines = [
+        f"const {name}_args *a = (const void *)m->words;",
+        f"if (!rl_has_fields(m, {len(kernel.fields)}, {pointers:#x}, work) || !work || !rl_can_check(m)) return;",
+        f"{name}_check(m, a, work);",
+        f"if (!m->status && !m->is_dry{offered}) {name}(a, 0, work);",
+    ]
+    return block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)
+
+
+def _switch(rows: list[_Row]) -> list[str]:
+    """Calls are direct, so what no case reaches is dropped."""
+    cases = [
+        line
+        for name, backend in rows
+        for line in (
+            f"case {number_of(name)}:",
+            f"    if (backend != {BACKENDS.index(backend)}) break;",
+            f"    {name}_step(m, work);",
+            "    return;",
+        )
+    ]
+    unused = "(void)name;" if rows else "(void)backend, (void)work, (void)name;"
+    return block(_DISPATCH, [unused, *block("switch (kernel)", cases), "rl_fail(m, rushlight_BAD_KERNEL);"])
+
+
+def _table(rows: list[_Row]) -> Iterator[str]:
+    yield "static const rl_table_row rl_table[] = {"
+    yield from indented(f"{{{number_of(row.name)}u, {BACKENDS.index(row.backend)}, {row.name}_step}}," for row in rows)
+    yield from ("    {0, 0, NULL},", "};", "")
+    bound = (
+        f'if (kernel == {number_of(BOUND_FUNCTION)} && backend == 0) rl_call_bound_function(m, name, "{BACKENDS[0]}");'
+    )
+    yield from block(_DISPATCH, [bound, "else rl_look_up(m, rl_table, kernel, backend, work);"])

@@ -1,0 +1,68 @@
+/* How a kernel declares what it reads and writes. Each has a NAME_check in checks/, which comes before it runs. */
+#include "shared/machine.h"
+
+/* Past 2^62, products stay there, and so fit no buffer. */
+RL_FUNCTION int64_t rl_times(int64_t a, int64_t b) {
+    const int64_t most = (int64_t)1 << 62;
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) || product > most || product < -most ? most : product;
+}
+
+RL_INLINE const rl_region *rl_region_of(const rl_machine *m, const void *argument) {
+    return m->regions + ((const rl_size *)argument - m->words);
+}
+
+/* Adds one loop to the lowest and the highest element reached. A span that has overflowed is 2^62 or more. */
+typedef struct {
+    int64_t low, high;
+    int is_empty;
+} rl_span;
+
+RL_FUNCTION void rl_extend(rl_machine *m, rl_span *span, int64_t count, int64_t step) {
+    span->is_empty |= !rl_holds(m, count >= 0) || count == 0;
+    int64_t reach = count > 0 ? rl_times(count - 1, step) : 0, most = (int64_t)1 << 61;
+    if (reach < 0) span->low = rl_most(span->low + reach, -most);
+    else span->high = rl_least(span->high + reach, most);
+}
+
+enum { RL_READ = 0, RL_WRITE = 1, RL_IF_GIVEN = 2 };
+
+RL_FUNCTION void rl_check_span(rl_machine *m, const rl_region *r, const rl_span *span, rl_size bytes, int use) {
+    if (span->is_empty || (use & RL_IF_GIVEN && r->place == RL_NUMBER && r->offset == 0)) return;
+    rl_holds(m, rl_below(r->offset, r->bytes) && (r->is_writable || !(use & RL_WRITE)) &&
+                    rl_has_element(r, (uint64_t)r->offset + (uint64_t)rl_times(span->low, bytes), bytes) &&
+                    rl_has_element(r, (uint64_t)r->offset + (uint64_t)rl_times(span->high, bytes), bytes));
+}
+
+RL_FUNCTION void rl_touches(rl_machine *m, const void *argument, rl_size bytes, int use, const int64_t *loops,
+                            size_t numbers) {
+    rl_span span = {0, 0, 0};
+    for (size_t i = 0; i < numbers; i += 2) rl_extend(m, &span, loops[i], i + 1 < numbers ? loops[i + 1] : 1);
+    rl_check_span(m, rl_region_of(m, argument), &span, bytes, use);
+}
+
+/* After the pointer come a count and a step for each loop. The last step may be left out if it is 1. */
+#define RL_TOUCHES(pointer, bytes, use, ...)                                     \
+    do {                                                                         \
+        const int64_t loops[] = {__VA_ARGS__};                                   \
+        rl_touches(m, &(pointer), bytes, use, loops, sizeof loops / sizeof *loops); \
+    } while (0)
+#define RL_READS(pointer, ...) RL_TOUCHES(pointer, sizeof *(pointer), RL_READ, __VA_ARGS__)
+#define RL_MAY_READ(pointer, ...) RL_TOUCHES(pointer, sizeof *(pointer), RL_READ | RL_IF_GIVEN, __VA_ARGS__)
+#define RL_WRITES(pointer, ...) RL_TOUCHES(pointer, sizeof *(pointer), RL_WRITE, __VA_ARGS__)
+#define RL_MAY_WRITE(pointer, ...) RL_TOUCHES(pointer, sizeof *(pointer), RL_WRITE | RL_IF_GIVEN, __VA_ARGS__)
+#define RL_NEEDS(condition) \
+    if (!rl_holds(m, condition)) return
+
+/* Comes ahead of a hand-written kernel's check. Every number fits 32 bits, so a product of two cannot overflow.
+   `pointers` has a bit for each field that is one, or is an activation. */
+RL_FUNCTION int rl_has_fields(rl_machine *m, rl_size count, uint64_t pointers, rl_size work) {
+    int fits = m->count == count && work == (int32_t)work;
+    for (rl_size i = 0; i < count && fits; i++) {
+        fits = m->regions[i].place == RL_NUMBER ? m->words[i] == (int32_t)m->words[i] : pointers >> i & 1;
+    }
+    return rl_holds(m, fits);
+}
+
+/* Whether the step's sizes are at hand. In a dry run, those that depend on the inputs are not. */
+RL_INLINE int rl_can_check(const rl_machine *m) { return !m->status && !(m->is_dry && m->has_read_variable); }

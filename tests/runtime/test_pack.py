@@ -1,0 +1,187 @@
+"""`rushlight runtime` and `pack`: what packs runs, and the rest is refused by name."""
+
+import copy
+import re
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from checks import assert_close
+from product.support import Apply, place
+from runtime.tour import Cache, with_bound_function
+from torch import nn
+from torch.export import Dim
+
+import rushlight
+from rushlight.cli.main import app
+
+SMALL = """
+from torch import nn, ones
+
+def make():
+    return nn.Sequential(nn.Conv2d(2, 3, 1), nn.ReLU(), nn.Flatten(), nn.Linear(12, 2)), ones(1, 2, 2, 2)
+"""
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A static runtime from one small model."""
+    folder = tmp_path_factory.mktemp("small")
+    (folder / "small.py").write_text(SMALL)
+    command = ["runtime", f"{folder / 'small.py'}:make", "-o", folder / "runtime"]
+    with pytest.raises(SystemExit, match="0"):
+        app([*map(str, command)])
+    return folder / "runtime"
+
+
+def refusal(model, inputs, runtime, folder):
+    with pytest.raises(rushlight.Error) as caught:
+        rushlight.pack(model, inputs, runtime=runtime, out=folder / "model")
+    assert not (folder / "model").exists()
+    return str(caught.value)
+
+
+def symbols(folder):
+    return subprocess.check_output(["nm", folder / "librushlight.a"], text=True)
+
+
+def test_the_commands_from_model_to_outputs(cli, small, tmp_path):
+    torch.manual_seed(3)
+    status, out, _ = cli("pack", f"{small.parent / 'small.py'}:make", "--runtime", small, "-o", tmp_path / "a" / "é m")
+    assert status == 0
+    assert re.search(r"error +\d\.\de[-+]\d\d", out)
+    np.save(tmp_path / "x.npy", x := torch.randn(1, 2, 2, 2).numpy())
+    assert (
+        cli("run", small, tmp_path / "x.npy", "-o", tmp_path / "y.npz", "--model", tmp_path / "a" / "é m").status == 0
+    )
+    torch.manual_seed(3)
+    model, _ = runpy.run_path(small.parent / "small.py")["make"]()
+    assert_close(np.load(tmp_path / "y.npz")["arr_0"], model(torch.from_numpy(x)))
+    cli("run", small, tmp_path / "x.npy", "-o", tmp_path / "y.npz").assert_failed("is a shared runtime")
+
+
+def test_other_depths_shapes_and_kinds_of_layer_need_nothing_more(small, tmp_path):
+    layers = [nn.Conv2d(3, 32, 5, 2), nn.Conv2d(32, 32, 3, padding=1), nn.Conv2d(32, 32, 3, groups=32)]
+    layers += [nn.Conv2d(32, 32, 2, groups=32), nn.Conv2d(32, 6, 3, padding="same", dilation=2, groups=2)]
+    model = nn.Sequential(*(part for each in layers for part in (each, nn.ReLU())), nn.Flatten(), nn.Linear(294, 5))
+    shapes = [{0: Dim("batch", max=4)}]
+    library = rushlight.pack(model, torch.randn(2, 3, 23, 23), runtime=small, out=tmp_path / "m", dynamic_shapes=shapes)
+    for x in (torch.randn(batch, 3, 23, 23) for batch in (1, 4)):
+        assert_close(library(x), model(x))
+
+
+def test_a_runtime_holds_only_what_its_operators_reach(small, full_runtime):
+    for name in ("rl_sort", "rl_f32_attention", "rl_f32_softmax", "rl_lanes_tanh_float32", "rl_lanes_exp_float64"):
+        assert f" {name}\n" in symbols(full_runtime)
+        assert f" {name}\n" not in symbols(small)
+    for folder in (small, full_runtime):
+        assert subprocess.check_output(["nm", "-D", "--undefined-only", folder / "librushlight.so"]) == b""
+
+
+def test_each_missing_operator_is_listed_with_its_module_and_line(small, tmp_path):
+    culprits = {
+        "tanh": lambda x: x.tanh(),
+        "softmax": lambda x: F.softmax(x, 1),
+    }
+    message = refusal(nn.Sequential(nn.Linear(2, 2), *map(Apply, culprits.values())), torch.ones(1, 2), small, tmp_path)
+    for number, (name, function) in enumerate(culprits.items(), 1):
+        where = f"in module '{number}' ({place(function, 'lambda')})"
+        assert re.search(f"aten::{name}.*\n +{re.escape(where)}", message), message
+    assert "linear" not in message
+
+
+def test_operators_are_selected_by_dtype(small, tmp_path):
+    assert "not selected for float64" in refusal(nn.Linear(2, 2).double(), torch.ones(2).double(), small, tmp_path)
+
+
+def test_a_backend_that_was_left_out_is_named(cli, small, tmp_path):
+    runtime = tmp_path / "runtime"
+    assert cli("runtime", "--ops", "aten::linear", "--backends", "QuantizedCPU,SparseCPU", "-o", runtime).status == 0
+    assert "aten::linear: it needs the backend CPU" in refusal(nn.Linear(2, 2), torch.ones(2), runtime, tmp_path)
+    rushlight.pack(nn.Linear(2, 2), torch.ones(2), runtime=small, out=tmp_path / "model")
+    with pytest.raises(rushlight.Error, match="no kernel for aten::linear on the backend CPU"):
+        rushlight.load(runtime, model=tmp_path / "model")
+
+
+def test_a_file_for_a_larger_runtime_is_refused_as_it_loads(small, full_runtime, tmp_path):
+    rushlight.pack(torch.sin, torch.ones(2), runtime=full_runtime, out=tmp_path / "model")
+    with pytest.raises(rushlight.Error, match="no kernel for aten::sin"):
+        rushlight.load(small, model=tmp_path / "model")
+
+
+def test_static_dispatch_cannot_call_a_bound_function(small, tmp_path):
+    assert "--dispatch dynamic" in refusal(with_bound_function(), None, small, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give models, or --ops"),
+        (["--ops", "aten::conv2"], "aten::conv2d"),
+        (["--ops", "aten::add", "--backends", "CUDA"], "QuantizedCPU"),
+    ],
+)
+def test_bad_options_are_refused(cli, tmp_path, arguments, message):
+    cli("runtime", *arguments, "-o", tmp_path / "runtime").assert_failed(message)
+    assert not (tmp_path / "runtime").exists()
+
+
+def test_entries_and_state(full_runtime, tmp_path):
+    model, entries = Cache(), {"many": torch.ones(3, 3), "one": torch.ones(1, 3)}
+    options = {"entries": entries, "dynamic_shapes": {"many": [{0: Dim("rows", max=5)}]}}
+    library = rushlight.pack(model, runtime=full_runtime, out=tmp_path / "model", **options)
+    for _ in range(2):
+        eager = copy.deepcopy(model)
+        for entry, rows in (("many", 5), ("one", 1), ("many", 2)):
+            assert_close(library.entries[entry](x := torch.randn(rows, 3)), eager(x))
+        library.reset()
+
+
+def test_faults_in_the_data_are_errors(full_runtime, tmp_path):
+    def model(x, i, n):
+        return x[i], i // n
+
+    x, i, n = torch.ones(3), torch.tensor([1]), torch.tensor([1])
+    library = rushlight.pack(model, (x, i, n), runtime=full_runtime, out=tmp_path / "model")
+    for inputs, message in (((x, i + 2, n), "out of range"), ((x, i, n - 1), "divided by zero")):
+        with pytest.raises(rushlight.Error, match=message):
+            library(*inputs)
+
+
+def test_pack_overwrites_only_model_files(small, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(rushlight.Error, match="will not be overwritten"):
+        rushlight.pack(nn.ReLU(), torch.ones(2), runtime=small, out=tmp_path / "notes")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-8], "cut short"),
+        (lambda data: data[:20], "cut short"),
+        (lambda data: b"", "cut short"),
+        (lambda data: b"PK" + data[2:], "not a model file"),
+        (lambda data: data[:8] + b"\2" + data[9:], "version 2"),
+        (lambda data: data[:48] + b"\xff" * 8 + data[56:], "damaged"),
+        (lambda data: data.replace(b'"float32"', b'"object" '), "damaged"),
+        (lambda data: data.replace(b'"dimensions"', b'"dimension_"'), "damaged"),
+    ],
+)
+def test_a_damaged_file_is_refused(small, tmp_path, damage, message):
+    rushlight.pack(nn.ReLU(), torch.ones(2), runtime=small, out=tmp_path / "model")
+    (tmp_path / "model").write_bytes(damage((tmp_path / "model").read_bytes()))
+    with pytest.raises(rushlight.Error, match=message):
+        rushlight.load(small, model=tmp_path / "model")
+
+
+def test_a_file_of_format_version_1_still_runs(full_runtime):
+    """The files in format_1 are never made again: they stand for those that users have. They reach every kernel."""
+    folder = Path(__file__).with_name("format_1")
+    arrays = np.load(folder / "tour.npz")
+    inputs, outputs = ([arrays[name] for name in arrays if name.startswith(kind)] for kind in ("in", "out"))
+    assert_close(rushlight.load(full_runtime, model=folder / "tour.model")(inputs), outputs)

@@ -1,0 +1,87 @@
+"""Small models that between them reach every kernel, and every kind of statement and instruction."""
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.export import Dim
+
+import rushlight
+
+
+class Cache(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("rows", torch.ones(6, 3))
+        self.register_buffer("count", torch.tensor(0))
+
+    def forward(self, x):
+        self.rows[(self.count + torch.arange(x.shape[0])) % 6] = x
+        self.count += x.shape[0]
+        return self.rows.sum(0)
+
+
+def control(x):
+    y = torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: x * 2, (x,))
+    return torch.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * y.mean()), (torch.tensor(0), y))[1]
+
+
+def tour():
+    """By name: a model, its inputs, and its dynamic shapes."""
+    torch.manual_seed(0)
+    r, rows = torch.randn, [{0: Dim("rows", max=5)}]
+
+    def images(*shape):
+        return r(shape).movedim(1, -1).contiguous()
+
+    def on_images(layer, *shape):
+        """With channels last at both ends, the kernel reads and writes the caller's tensors."""
+        return lambda x: layer(x.movedim(-1, 1)).movedim(1, -1), (images(*shape),), None
+
+    attention = F.scaled_dot_product_attention
+    return {
+        "linear": (nn.Sequential(nn.Linear(5, 7), nn.GELU("tanh")), (r(3, 5),), rows),
+        "matmul": (lambda a, b, c: a @ b + c, (r(2, 3, 4), r(2, 4, 5), r(2, 3, 5)), None),
+        "convolution": on_images(nn.Conv2d(4, 2, 2, 2, 1, groups=2), 2, 4, 5, 4),
+        "convolution_3d": on_images(nn.Conv3d(4, 2, 2, padding=1, groups=2), 2, 4, 2, 3, 2),
+        "winograd": on_images(nn.Conv2d(32, 32, 3, padding=1), 2, 32, 7, 7),
+        "depthwise": on_images(nn.Sequential(nn.Conv2d(3, 3, 2, groups=3), nn.SiLU()), 2, 3, 3, 7),
+        "depthwise_3x3": on_images(nn.Conv2d(3, 3, 3, 2, 1, groups=3), 2, 3, 5, 4),
+        "depthwise_3d": on_images(nn.Conv3d(3, 3, 2, padding=1, groups=3), 2, 3, 2, 3, 2),
+        "transposed": on_images(nn.ConvTranspose2d(2, 3, 3, 2, 1), 2, 2, 3, 2),
+        "max_pool": on_images(nn.MaxPool2d(3, 2, 1, ceil_mode=True), 2, 3, 5, 4),
+        "average_pool": on_images(nn.AdaptiveAvgPool2d((3, 2)), 2, 3, 5, 5),
+        "attention": (attention, (r(2, 2, 3, 4), r(2, 2, 5, 4), r(2, 2, 5, 3), r(3, 5)), None),
+        "row_attention": (attention, (r(2, 2, 1, 4), r(2, 2, 5, 4), r(2, 2, 5, 3), r(1, 5)), None),
+        "norms": (lambda x, w: (x.softmax(1), F.layer_norm(x, (9,), w, w)), (r(3, 9), r(9)), None),
+        "sort": (lambda x: (x.argsort(), x.argsort(stable=True)), (r(2, 20),), None),
+        "top": (lambda x: (x.topk(2)[1], x.topk(9)[1]), (r(2, 130),), None),
+        "order": (lambda x: (x.kthvalue(2)[1], x.mode()[1]), (r(2, 7),), None),
+        "fourier": (lambda x: torch.fft.irfft(torch.fft.rfft(x)), (r(3, 12),), None),
+        "chirp": (torch.fft.fft, (r(2, 53),), None),
+        "solve": (torch.linalg.solve, (r(2, 3, 3).double(), r(2, 3, 2).double()), None),
+        "cholesky": (lambda x: torch.linalg.cholesky_ex(x)[0], (torch.eye(3).double() + 0.1,), None),
+        "qr": (torch.linalg.qr, (r(4, 3).double(),), None),
+        "singular": (torch.linalg.svdvals, (r(3, 4).double(),), None),
+        "exponential": (torch.linalg.matrix_exp, (r(2, 3, 3).double(),), None),
+        "gather": (lambda x, i: (x[i], x.gather(1, i[:, None])), (r(4, 3), torch.tensor([2, 0])), None),
+        "scatter": (lambda x, i: x.index_add(1, i, x[:, :2]), (r(4, 3), torch.tensor([2, 2])), None),
+        "reductions": (lambda x: (x.sum(0), x.mean(), x.argmax(1), x.cumprod(1), (x > 0).any(0)), (r(3, 20),), rows),
+        "integers": (lambda i: ((i // 3).to(torch.int8) << 2, i.short() % 5 == 1), (torch.arange(-4, 9),), None),
+        "picking": (lambda x: x[x[:, 0] > 0].tanh(), (r(4, 3),), rows),
+        "control": (control, (r(4),), None),
+        "recurrent": (nn.RNN(2, 3), (r(3, 1, 2),), rows),
+        "state": (Cache(), (r(2, 3),), rows),
+    }
+
+
+@torch.library.custom_op("tour::shift", mutates_args=())
+def shift(x: torch.Tensor, absent: torch.Tensor | None, amount: float) -> torch.Tensor:
+    return x + amount
+
+
+shift.register_fake(lambda x, absent, amount: torch.empty_like(x))
+
+
+def with_bound_function():
+    """relu(x) + 1.5, on four floats. The application's function "bound" does the adding."""
+    return rushlight.bind(rushlight.trace(lambda x: shift(x.relu(), None, 1.5), torch.ones(4)), shift, "bound")
