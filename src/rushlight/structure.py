@@ -5,6 +5,11 @@ A structure is one of:
     {"kind": "constant", "value": 3}
     {"kind": "tuple" | "list", "items": [...]}
     {"kind": "dict" | "namedtuple", "keys": [...], "items": [...]}
+
+A model's parameters are a dict structure of those that were traced. It may also have:
+    "positional": the name that each position stands for, where that is not its keys
+    "defaults": a dict structure of the parameters that were left at their defaults
+    "required": the constants that must be passed, since the model's default is another value or unknown
 """
 
 import dataclasses
@@ -28,13 +33,19 @@ def describe_inputs(names: Sequence[str]) -> str:
 def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[str, object]) -> list[object]:
     """The tensors of one call, in order. `parameters` is a dict structure with an entry for each parameter."""
     names = parameters["keys"]
-    if len(args) > len(names):
+    positional, defaults = parameters.get("positional", names), dict(_children(parameters.get("defaults", {})))
+    if len(args) > len(positional):
+        if keywords := [name for name in names if name not in positional]:
+            raise Error(f"{describe_inputs(names)}: pass {', '.join(keywords)} by keyword")
         raise Error(f"{describe_inputs(names)}, not {len(args)}")
-    given = dict(zip(names, args, strict=False))
+    given = dict(zip(positional, args, strict=False))
     for name, value in kwargs.items():
-        if name in given or name not in names:
+        if name in given or not (name in names or name in positional or name in defaults):
             raise Error(f"input {name!r} is {'given twice' if name in given else 'unknown'}: {describe_inputs(names)}")
         given[name] = value
+    for name, value in given.items():
+        if name not in names and not (name in defaults and fits(defaults[name], value)):
+            raise Error(f"input {name!r} was left at its default when the model was traced: {describe_inputs(names)}")
 
     tensors: list[object] = []
     for name, structure in zip(names, parameters["items"], strict=True):
@@ -42,7 +53,24 @@ def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[s
             tensors += _tensors_of(structure, given[name], name)
         elif list(tensor_names(structure)):
             raise Error(f"input {name!r} is missing: {describe_inputs(names)}")
+        elif name in parameters.get("required", ()):
+            traced = nest_outputs(structure, iter(()))
+            raise Error(f"input {name!r} is missing: pass {traced!r}, as traced, since the model's default may differ")
     return tensors
+
+
+def is_flat(parameters: Structure) -> bool:
+    """Whether the tensors in order are a whole call by position."""
+    names = parameters["keys"]
+    is_in_order = parameters.get("positional", names)[: len(names)] == names
+    return bool(is_in_order) and all(item["kind"] == "tensor" for item in parameters["items"])
+
+
+def fits(constants: Structure, value: object) -> bool:
+    try:
+        return not list(_tensors_of(constants, value, ""))
+    except Error:
+        return False
 
 
 def _tensors_of(structure: Structure, value: Any, name: str) -> Iterator[object]:

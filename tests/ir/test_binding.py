@@ -129,3 +129,29 @@ def test_an_operator_with_an_absent_tensor_and_two_results(tmp_path):
 def test_mistakes_are_refused(halving, part, function, message):
     with pytest.raises(rushlight.Error, match=message):
         rushlight.bind(halving[1], part, function)
+
+
+class Subtracts(nn.Module):
+    def forward(self, a, b):
+        return -b + a
+
+
+class CallsByKeyword(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = Subtracts()
+
+    def forward(self, x, y):
+        return self.inner(b=y, a=x), self.inner(y, b=x), self.inner(a=x, b=x)
+
+
+def test_a_module_gets_its_tensors_in_the_order_of_its_signature(tmp_path):
+    (tmp_path / "subtract.c").write_text("""
+        int subtract(const float *a, size_t a_rank, const size_t *a_shape, const float *b, size_t b_rank,
+                     const size_t *b_shape, float *y, size_t y_rank, const size_t *y_shape) {
+            for (size_t i = 0; i < y_shape[0]; i++) y[i] = a[i] - b[i];
+            return 0;
+        }""")
+    model, inputs = CallsByKeyword(), torch.randn(2, 3).unbind()
+    program = rushlight.bind(rushlight.trace(model, inputs), Subtracts, "subtract", tmp_path / "subtract.c")
+    assert_close(rushlight.build(program)(*inputs), model(*inputs))

@@ -39,7 +39,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
         if dynamic_shapes is not None:
             raise Error("an exported model's shapes are already fixed: pass dynamic_shapes to torch.export.export")
         with marked(model) as scopes:
-            program = _Recorder(model, scopes, None).program()
+            program = _Recorder(model, scopes, None).program(None)
         check_guards(model, program)
         return widened_program(program)
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
@@ -57,7 +57,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     double_single_axes(tensors_in((args, kwargs)), axes)
     exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
-    program = _Recorder(exported, scopes, model).program(tensors_in((args, kwargs)))
+    program = _Recorder(exported, scopes, model).program(entry.function(), tensors_in((args, kwargs)))
     program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, program.weights)))
     check_guards(exported, program)
     return program
@@ -96,9 +96,9 @@ class _Recorder(GraphReader):
         self.referenced: set[str] = set()
         self.scopes = [_Scope({"module": ""} if self.is_module else {}, "")]
 
-    def program(self, examples: list[torch.Tensor] | None = None) -> Program:
+    def program(self, function: object, examples: list[torch.Tensor] | None = None) -> Program:
         inputs = self._read_placeholders()
-        input_structure = signature.input_structure(self.exported, list(map(_example, inputs)))
+        input_structure = signature.input_structure(self.exported, list(map(_example, inputs)), function)
         for node in self.exported.graph.nodes:
             if node.op == "call_function":
                 self._record(node)

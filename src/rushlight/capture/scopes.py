@@ -4,7 +4,7 @@ A mark is a call of an operator that does nothing but read the scope's arguments
 record of modules, it survives functionalization in its place, in modules that compute nothing or nothing useful too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -16,6 +16,7 @@ from torch.export import ExportedProgram
 from torch.nn.modules import module as all_modules
 
 from rushlight.capture.eager import tensors_in
+from rushlight.capture.parameters import in_signature_order
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.leaves import class_name
@@ -75,7 +76,7 @@ def in_scope(attrs: dict[str, str], function: Callable[P, R], /, *args: P.args, 
     scopes, result = current_scopes(), None
     if scopes is None:
         return function(*args, **kwargs)
-    scopes.begin(function, attrs, (args, kwargs))
+    scopes.begin(function, attrs, (args, in_signature_order(function, kwargs)))
     try:
         return (result := function(*args, **kwargs))
     finally:
@@ -92,11 +93,11 @@ def wrap(function: Callable[P, R]) -> Callable[P, R]:
     return wrapped
 
 
-def _before(path: str | None, module: nn.Module, args: object, kwargs: object = None) -> None:
+def _before(path: str | None, module: nn.Module, args: object, kwargs: Mapping[str, object] | None = None) -> None:
     if scopes := current_scopes():
         cls = next(each for each in type(module).__mro__ if not each.__module__.startswith("torch.fx.experimental"))
         attrs = {"module": cls.__name__ if path is None else path, "class": class_name(cls)}
-        scopes.begin(module, attrs, (args, kwargs))
+        scopes.begin(module, attrs, (args, in_signature_order(module, kwargs or {})))
 
 
 def _after(module: nn.Module, args: object, results: object) -> None:

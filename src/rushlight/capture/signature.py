@@ -10,18 +10,20 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import TreeSpec
 
+from rushlight.capture.parameters import with_calling_rules
 from rushlight.errors import Error
 from rushlight.ir.sizes import Dimension
 from rushlight.structure import Structure
 
 
-def input_structure(exported: ExportedProgram, examples: list[Any]) -> Structure:
-    """A dict structure with an entry for each parameter, given an example of each leaf."""
+def input_structure(exported: ExportedProgram, examples: list[Any], function: object) -> Structure:
+    """The parameters, given an example of each leaf, and the `function` that was exported if it is at hand."""
     args, kwargs = _structure(exported.call_spec.in_spec, iter(examples))["items"]
     signature = exported.module_call_graph[0].signature
     names = (signature and signature.forward_arg_names) or []
     positional = [names[index] if index < len(names) else f"input{index}" for index in range(len(args["items"]))]
-    return {"kind": "dict", "keys": positional + kwargs["keys"], "items": args["items"] + kwargs["items"]}
+    inputs = {"kind": "dict", "keys": positional + kwargs["keys"], "items": args["items"] + kwargs["items"]}
+    return with_calling_rules(inputs, function, len(positional))
 
 
 def output_structure(exported: ExportedProgram, examples: list[Any]) -> Structure:

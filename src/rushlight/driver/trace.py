@@ -1,10 +1,8 @@
 """A model, in any of its forms, to a Program."""
 
-import inspect
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +12,7 @@ from torch.export import ExportedProgram
 from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.merged_inputs import refuse_merged_inputs
+from rushlight.capture.parameters import in_signature_order
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
 from rushlight.errors import Error
@@ -48,7 +47,8 @@ def trace_source(passes: Mapping[str, Pass], source: Source, dynamic_shapes: Any
                 raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
             program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
         else:
-            source = replace(source, kwargs=_in_signature_order(source, method))
+            function = source.model if method is None else getattr(source.model, method)
+            source = replace(source, kwargs=in_signature_order(function, source.kwargs))
             if isinstance(dynamic_shapes, DynamicAxes):
                 dynamic_shapes = dynamic_shapes.for_export(source)
             program = capture(source, dynamic_shapes, method)
@@ -74,11 +74,3 @@ def open_model(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | 
     if any(not each.is_cpu or each.is_nested or each.layout != torch.strided for each in examples):
         raise Error("the example inputs must be dense tensors on the CPU: call .to_dense() or .cpu() on them")
     return source
-
-
-def _in_signature_order(source: Source, method: str | None) -> dict[str, object]:
-    """Keyword inputs take the order of the model's parameters, so that they can be passed by position too."""
-    names: list[str] = []
-    with suppress(TypeError, ValueError):  # An exported or built-in model has no signature.
-        names += inspect.signature(getattr(source.model, method or "forward", source.model)).parameters
-    return {name: source.kwargs[name] for name in (*names, *source.kwargs) if name in source.kwargs}

@@ -16,7 +16,7 @@ from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, as_array, find_sizes, is_tensor
 from rushlight.loader.native import BAD_INDEX, Context, describe_status
 from rushlight.loader.packed import PackedContext
-from rushlight.structure import bind_inputs, describe_inputs, nest_outputs
+from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
 
 class Entry:
@@ -29,7 +29,7 @@ class Entry:
         self._ranges = {each["name"]: range(each["min"], each["max"] + 1) for each in description["dimensions"]}
         self._parameters, self._results = description["input_structure"], description["output_structure"]
         self._reported = sum(len(port.reported) for port in self._outputs)
-        self._is_flat = all(item["kind"] == "tensor" for item in self._parameters["items"])
+        self._is_flat = is_flat(self._parameters)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         in_order = self._is_flat and not kwargs and len(args) == len(self._inputs)

@@ -18,6 +18,7 @@ from rushlight.ir.text.tensors import tensor_from
 from rushlight.ir.text.tokens import Token
 from rushlight.ir.types import FunctionType, TensorType
 from rushlight.ir.verifier import InvalidProgramError
+from rushlight.structure import Structure
 
 
 def parse(text: str, weights: Mapping[str, torch.Tensor] | None = None) -> Program:
@@ -52,9 +53,12 @@ class _Parser(LiteralParser):
         while tokens.peek().text in declarations:
             declarations[tokens.take("word").text]()
         tokens.expect("inputs")
-        if tokens.peek().text != "dict":
-            raise tokens.unexpected("a dict of the parameters")
-        inputs = self.structure()
+        inputs = self.parameters()
+        for rule in ("positional", "required"):
+            if tokens.accept(rule):
+                inputs[rule] = list(tokens.items("()", tokens.string))
+        if tokens.accept("defaults"):
+            inputs["defaults"] = self.parameters()
         tokens.expect("outputs")
         outputs = self.structure()
 
@@ -70,6 +74,11 @@ class _Parser(LiteralParser):
         except InvalidProgramError as error:
             raise tokens.error(str(error), self.positions.get(error.call or error.function)) from None
         return program
+
+    def parameters(self) -> Structure:
+        if self.tokens.peek().text != "dict":
+            raise self.tokens.unexpected("a dict of the parameters")
+        return self.structure()
 
     def dim(self) -> None:
         token = self.tokens.take("word")

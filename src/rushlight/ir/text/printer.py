@@ -38,12 +38,19 @@ def format_program(program: "Program", is_brief: bool = False) -> str:
     head += [f"file {number} = {file!r}" for file, number in printer.files.items()]
     head += [declaration("weight", name, each, name in program.embedded) for name, each in program.weights.items()]
     head += [declaration("constant", name, each.tensor, True) for each, name in printer.constants.given.items()]
-    head += [f"inputs {_structure(program.input_structure)}", f"outputs {_structure(program.output_structure)}"]
+    head += [*_parameters(program.input_structure), f"outputs {_structure(program.output_structure)}"]
     return "\n\n".join(["\n".join(head), *functions]) + "\n"
 
 
 def quoted(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_.]+", name) else repr(name)
+
+
+def _parameters(inputs: Structure) -> Iterator[str]:
+    yield f"inputs {_structure(inputs)}"
+    yield from (f"{rule} {tuple(inputs[rule])!r}" for rule in ("positional", "required") if rule in inputs)
+    if "defaults" in inputs:
+        yield f"defaults {_structure(inputs['defaults'])}"
 
 
 def _structure(structure: Structure) -> str:
