@@ -132,7 +132,10 @@ def pair(tmp_path):
 
 
 def test_axes_vary_by_a_flag(cli, pair, tmp_path):
-    assert cli("build", pair, "-o", tmp_path / "out", "--dynamic", "0=6", "--dynamic", "x: -1 = 3..9").status == 0
+    outcome = cli("build", pair, "-o", tmp_path / "out", "--dynamic", "0=6", "--dynamic", "x: -1 = 3..9")
+    assert outcome.status == 0
+    for line in ("n0 from 1 to 6 (axis 0 of x, axis 0 of more.scale)", "n1 from 3 to 9", "against PyTorch"):
+        assert line in outcome.out
     library = rushlight.load(tmp_path / "out")
     for rows, columns in ((1, 3), (6, 9)):
         x, scale = torch.randn(rows, columns), torch.randn(rows, 1)
@@ -153,3 +156,8 @@ def test_axes_vary_by_a_flag(cli, pair, tmp_path):
 )
 def test_a_bad_axis_is_refused(cli, pair, tmp_path, flag, message):
     cli("build", pair, "-o", tmp_path / "out", "--dynamic", flag).assert_failed(message)
+
+
+def test_the_summary_of_an_archive_names_its_graph_as_the_oracle(cli, tmp_path):
+    torch.export.save(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)), tmp_path / "model.pt2")
+    assert "against the model's graph" in cli("build", tmp_path / "model.pt2", "-o", tmp_path / "out").out

@@ -1,7 +1,7 @@
 """Reads `dynamic_shapes` by tensor, to help export along: it takes a size of 1 for a constant, and starts at 2."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +9,10 @@ import torch
 from torch._dynamo.exc import UserError
 from torch.export import Dim, ExportedProgram
 from torch.export.dynamic_shapes import _DerivedDim, _DimHint, _DimHintType, _tree_map_with_path
+from torch.utils._pytree import tree_map_only
 from torch.utils._sympy.value_ranges import ValueRanges
 
+from rushlight.capture.dimension_names import give_name
 from rushlight.capture.eager import tensors_in
 
 Axes = Mapping[int, Any]  # of one tensor: a Dim, or a hint such as Dim.DYNAMIC, by axis
@@ -18,6 +20,8 @@ Axes = Mapping[int, Any]  # of one tensor: a Dim, or a hint such as Dim.DYNAMIC,
 
 class SharedDim(_DimHint):
     """As with a named Dim, all axes that have one are equal. As with a hint, export need not prove what it assumes."""
+
+    named: Any = None  # the Dim that it stands in for, if any
 
 
 def dynamic_axes(function: Callable[..., Any], args: Any, kwargs: Any, dynamic_shapes: Any) -> list[Axes]:
@@ -55,21 +59,58 @@ def double_single_axes(examples: Sequence[torch.Tensor], axes: Sequence[Axes]) -
 def tie_shared_sizes(tensors: Sequence[torch.Tensor], axes: Sequence[Axes]) -> None:
     """Tells a running export."""
     first: dict[int, int] = {}
+    by_name: dict[str, tuple[Any, int]] = {}
     for tensor, dynamic in zip(tensors, axes, strict=False):
         for axis, dim in dynamic.items():
             if isinstance(dim, SharedDim):
                 torch._check(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
+                if dim.named:
+                    by_name[dim.named.__name__] = dim.named, tensor.shape[axis]
+    for named, size in by_name.values():
+        if isinstance(named, _DerivedDim) and named.root.__name__ in by_name:
+            torch._check(size == named.fn(by_name[named.root.__name__][1]))
+
+
+def as_hints(dynamic_shapes: Any) -> Any:
+    """With a SharedDim in place of each named Dim."""
+    hints: dict[str, SharedDim] = {}
+
+    def hint(dim: Any) -> SharedDim:
+        shared = SharedDim(_DimHintType.DYNAMIC, max(dim.min, 1), bound_of(dim), False)
+        shared.named = dim
+        return hints.setdefault(dim.__name__, shared)
+
+    return tree_map_only(Dim, hint, dynamic_shapes)
+
+
+def root_of(dim: Any) -> Any:
+    return dim.root if isinstance(dim, _DerivedDim) else dim
+
+
+def bound_of(dim: Any) -> int | None:
+    return dim.max if isinstance(dim.max, int) else None
+
+
+def restore_names(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
+    for size, dim in _dynamic_sizes(exported, axes):
+        if isinstance(dim, SharedDim) and dim.named and size.expr.is_Symbol:
+            give_name(size.shape_env, size.expr, dim.named.__name__)
+
+
+def _dynamic_sizes(exported: ExportedProgram, axes: Sequence[Axes]) -> Iterator[tuple[Any, Any]]:
+    names = exported.graph_signature.user_inputs
+    inputs = [node.meta.get("val") for node in exported.graph.find_nodes(op="placeholder") if node.name in names]
+    for tensor, dynamic in zip(tensors_in(inputs), axes, strict=True):
+        for axis, dim in dynamic.items():
+            if isinstance(size := tensor.shape[axis], torch.SymInt):
+                yield size.node, dim
 
 
 def start_ranges_at_one(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
     """A named Dim keeps the minimum that it was given, but a hint's comes back as 2."""
-    names = exported.graph_signature.user_inputs
-    inputs = [node.meta.get("val") for node in exported.graph.find_nodes(op="placeholder") if node.name in names]
     minima: dict[Any, int] = {}
-    for tensor, dynamic in zip(tensors_in(inputs), axes, strict=True):
-        for axis, dim in dynamic.items():
-            if isinstance(size := tensor.shape[axis], torch.SymInt):
-                minima[size.node.expr] = max(minima.get(size.node.expr, 1), dim.min or 1)
+    for size, dim in _dynamic_sizes(exported, axes):
+        minima[size.expr] = max(minima.get(size.expr, 1), dim.min or 1)
     for symbol, bounds in exported.range_constraints.items():
         if symbol.is_Symbol and minima.get(symbol) == 1 and bounds.lower == 2:
             exported.range_constraints[symbol] = ValueRanges(1, bounds.upper)

@@ -38,6 +38,10 @@ from rushlight.errors import Error, first_line, quietly
 _MODULE_PARTS = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules")
 
 
+class UnprovenError(Error):
+    """Export could not prove a condition for all of a named Dim's range, which is not to say that it fails."""
+
+
 def export(
     entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], dynamic_shapes: Any, axes: Sequence[Axes]
 ) -> tuple[ExportedProgram, Scopes]:
@@ -64,7 +68,7 @@ def _export(
     except (Exception, SystemExit) as error:
         if isinstance(entry.model, nn.Module):
             refuse_training_batch_norm(entry.model)
-        raise Error(_explain(error)) from error
+        raise (UnprovenError if "Not all values" in str(error) else Error)(_explain(error)) from error
     _restore_held_tensors(exported, entry.model, held)
     return exported, scopes, reassigned
 
@@ -142,7 +146,7 @@ def _explain_conflicts(message: str) -> str:
     if fixes := re.search(r"Suggested fixes:(\n  .*)+", message):
         lines.append(fixes[0])
     if "Not all values" in message:
-        lines.append("If the condition does hold, use Dim.DYNAMIC(min=..., max=...), which needs no proof of it.")
+        lines.append("Dim.DYNAMIC(min=..., max=...) settles for the part of the range that the model allows.")
     return "\n".join(lines)
 
 

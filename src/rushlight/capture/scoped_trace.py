@@ -11,14 +11,21 @@ from torch.fx import Node
 
 from rushlight.capture import refusals, signature
 from rushlight.capture.copied_state import held_dtypes, saved_state
-from rushlight.capture.dynamic_axes import double_single_axes, dynamic_axes, start_ranges_at_one
+from rushlight.capture.dynamic_axes import (
+    as_hints,
+    double_single_axes,
+    dynamic_axes,
+    restore_names,
+    start_ranges_at_one,
+)
 from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
-from rushlight.capture.export import export
+from rushlight.capture.export import UnprovenError, export
 from rushlight.capture.functionalize import functionalize
 from rushlight.capture.graph_reader import GraphReader
 from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
 from rushlight.capture.precision import note_narrow, widened, widened_program
+from rushlight.capture.ranges import has_named_ranges, note_narrowed_ranges
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import called_operator, source_line
@@ -55,12 +62,27 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     entry = EntryPoint(model, method, is_narrow)
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
     double_single_axes(tensors_in((args, kwargs)), axes)
-    exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
-    start_ranges_at_one(exported, axes)
-    program = _Recorder(exported, scopes, model).program(entry.function(), tensors_in((args, kwargs)))
+    try:
+        exported, program = _record(entry, args, kwargs, dynamic_shapes)
+    except UnprovenError as unproven:  # Hints need no proof, and check_guards tries what they assume.
+        try:
+            exported, program = _record(entry, args, kwargs, as_hints(dynamic_shapes))
+        except Error:
+            raise unproven from unproven.__cause__
+        if not has_named_ranges(program, axes):
+            raise
     program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, program.weights)))
     check_guards(exported, program)
+    note_narrowed_ranges(program, axes)
     return program
+
+
+def _record(entry: EntryPoint, args: Any, kwargs: Any, dynamic_shapes: Any) -> tuple[ExportedProgram, Program]:
+    axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
+    exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
+    start_ranges_at_one(exported, axes)
+    restore_names(exported, axes)
+    return exported, _Recorder(exported, scopes, entry.model).program(entry.function(), tensors_in((args, kwargs)))
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:

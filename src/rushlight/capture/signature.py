@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import TreeSpec
 
+from rushlight.capture.dimension_names import dimension_name
 from rushlight.capture.parameters import with_calling_rules
 from rushlight.errors import Error
 from rushlight.ir.sizes import Dimension
@@ -70,7 +71,8 @@ def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
                     bounds = exported.range_constraints.get(symbol) or size.shape_env.var_to_range[symbol]
                     high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)
                     hint = int(size.shape_env.backed_var_to_val[symbol])
-                    found[symbol] = Dimension(f"n{len(found)}", _lowest(exported, symbol, bounds), high, hint)
+                    name = dimension_name(size.shape_env, symbol, [each.name for each in found.values()])
+                    found[symbol] = Dimension(name, _lowest(exported, symbol, bounds), high, hint)
     return found
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from rich.console import Console
 from typer import Argument, Option
@@ -46,20 +46,29 @@ def build(
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
         programs = {"forward": trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)}
         manifest, _ = build_folder(programs, folder, name, chosen, progress)
-    out.print(summary(folder, manifest, why_not_runnable(programs, chosen)))
+    oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
+    out.print(summary(folder, manifest, why_not_runnable(programs, chosen), oracle))
 
 
-def summary(folder: Path, manifest: Manifest, obstacle: str | None) -> str:
+def summary(folder: Path, manifest: Manifest, obstacle: str | None, oracle: str = "PyTorch") -> str:
     isa, error = manifest["target"]["isa"], manifest["error"]
     rows = {
         "code size": format_bytes(manifest["code_bytes"]),
         "weights": format_bytes(manifest["weights_bytes"]),
         "workspace": format_bytes(manifest["memory_bytes"] - manifest["state_bytes"]),
         **({"state": format_bytes(manifest["state_bytes"])} if manifest["state_bytes"] else {}),
-        "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against PyTorch",
+        "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against {oracle}",
     }
-    lines = [f"  {label:<10} {figure}" for label, figure in rows.items()]
+    ranges = [("dynamic", text) for entry in manifest["entries"].values() for text in _ranges(entry)]
+    lines = [f"  {label:<10} {figure}" for label, figure in (*ranges, *rows.items())]
     return "\n".join([f"Built {manifest['name']} for {isa} in {folder}", *lines])
+
+
+def _ranges(entry: dict[str, Any]) -> Iterator[str]:
+    for each in entry["dimensions"]:
+        sizes = ((port["name"], axis, size) for port in entry["inputs"] for axis, size in enumerate(port["shape"]))
+        axes = [f"axis {axis} of {name}" for name, axis, size in sizes if size == each["name"]]
+        yield f"{each['name']} from {each['min']} to {each['max']}" + f" ({', '.join(axes)})" * bool(axes)
 
 
 @contextmanager
