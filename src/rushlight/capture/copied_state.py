@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rushlight.capture.precision import NARROW
+from rushlight.ir.narrow_floats import NARROW
 
 State = list[tuple[object, dict[str, Any]]]  # the attributes of each object in a model
 

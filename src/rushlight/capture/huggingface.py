@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rushlight.capture.precision import note_narrow
 from rushlight.errors import Error, first_line
+from rushlight.ir.narrow_floats import note_narrow
 
 Shape = tuple[int, ...]
 

@@ -1,7 +1,5 @@
 """A model in float16 or bfloat16 is compiled as the same model in float32."""
 
-import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,29 +7,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
-from rushlight.errors import Note
+from rushlight.ir.narrow_floats import note_narrow, widened
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var
 from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.types import TensorType, TupleType, Type
-
-NARROW = (torch.float16, torch.bfloat16)
-
-
-def widened(value: Any) -> Any:
-    """A narrow tensor or dtype as float32, and anything else as it is."""
-    if isinstance(value, torch.Tensor) and value.dtype in NARROW:
-        return value.float()
-    return torch.float32 if isinstance(value, torch.dtype) and value in NARROW else value
-
-
-def note_narrow(dtypes: Iterable[object]) -> bool:
-    """Says so, if any of them is narrow."""
-    names = sorted({str(each).removeprefix("torch.") for each in dtypes if each in NARROW})
-    if names:
-        message = f"the model is in {' and '.join(names)}; the library takes, computes and returns float32"
-        warnings.warn(message, Note, stacklevel=1)
-    return bool(names)
 
 
 class InFloat32(TorchFunctionMode):

@@ -24,7 +24,7 @@ from rushlight.capture.functionalize import functionalize
 from rushlight.capture.graph_reader import GraphReader
 from rushlight.capture.guards import check_guards
 from rushlight.capture.module_tree import ModuleTree
-from rushlight.capture.precision import note_narrow, widened, widened_program
+from rushlight.capture.precision import widened_program
 from rushlight.capture.ranges import has_named_ranges, note_narrowed_ranges
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
@@ -33,6 +33,7 @@ from rushlight.capture.spelling import is_spelled_as_method
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import type_from_fake
+from rushlight.ir.narrow_floats import note_narrow, widened
 from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Constant, Function, Span, Value, Var, type_of
 from rushlight.ir.program import Program
 
@@ -48,7 +49,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
         with marked(model) as scopes:
             program = _Recorder(model, scopes, None).program(None)
         check_guards(model, program)
-        return widened_program(program)
+        return widened_program(program.with_own_state())
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise Error("this is a TorchScript model: pass the nn.Module that it was made from")
     if not callable(model):

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
 import torch
 
 from rushlight.errors import Error
 from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.flatten import flatten
 from rushlight.ir.fx_view import format_table
+from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
 from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, Value, Var, type_of, values_in
@@ -73,6 +73,10 @@ class Program:
 
     def with_entry(self, entry: Function) -> Self:
         return replace(self, functions={**self.functions, ENTRY: entry})
+
+    def with_own_state(self) -> Self:
+        """Copies the weights that it updates, which the model that they came from would go on changing."""
+        return replace(self, weights={**self.weights, **{name: self.weights[name].clone() for name in self.updates}})
 
     def with_functions(self, change: Callable[[Function], Function]) -> Self:
         return replace(self, functions={name: change(function) for name, function in self.functions.items()})
@@ -162,10 +166,11 @@ class Program:
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[torch.Tensor]:
         """The input tensors of one call, in order, once they are found to fit."""
         given = bind_inputs(self.input_structure, args, kwargs)
-        return list(map(_as_input, given, tensor_names(self.input_structure), self.inputs))
+        return checked_inputs(given, [*tensor_names(self.input_structure)], [each.tensor_type for each in self.inputs])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return nest_outputs(self.output_structure, iter(self.run(self.bind(args, kwargs), state=self._state)))
+        outputs = self.run(self.bind(args, kwargs), state=self._state)
+        return nest_outputs(self.output_structure, map(torch.clone, outputs))  # One may be a view of a weight.
 
     def __str__(self) -> str:
         return format_program(self)
@@ -177,16 +182,3 @@ def _structure_of(result: Operand) -> Structure:
         if isinstance(result, tuple)
         else {"kind": "tensor"}
     )
-
-
-def _as_input(value: object, name: str, param: Var) -> torch.Tensor:
-    type = param.tensor_type
-    if not isinstance(value, torch.Tensor | np.ndarray):
-        raise Error(f"input {name!r} must be a tensor, not {value.__class__.__name__}")
-    tensor = torch.as_tensor(value).detach()
-    fixed = [(size, actual) for size, actual in zip(type.shape, tensor.shape, strict=False) if isinstance(size, int)]
-    if type.rank != tensor.dim() or any(size != actual for size, actual in fixed):
-        raise Error(f"input {name!r} must have shape {type.shape}, not {tuple(tensor.shape)}")
-    if tensor.is_floating_point() != type.dtype.is_floating_point:
-        raise Error(f"input {name!r} must be {type.dtype}, not {tensor.dtype}")
-    return tensor.to(type.dtype)

@@ -65,13 +65,15 @@ def _to_numpy(value: Any, port: Port) -> NDArray[Any]:
 def find_sizes(arrays: Sequence[NDArray[Any]], ports: Sequence[Port], ranges: dict[str, range]) -> dict[str, int]:
     """Checks each array's shape, and reads the dynamic sizes off them."""
     sizes: dict[str, int] = {}
-    for place, port in enumerate(ports):
-        shape = arrays[place].shape
-        if shape == port.shape:
-            continue
-        for formula, actual in zip(port.shape, shape, strict=False):
-            for name in names_in(formula) - sizes.keys():
-                sizes[name] = _solve(formula, name, ranges[name], actual)
+    unsettled = [(port, array.shape) for port, array in zip(ports, arrays, strict=True) if array.shape != port.shape]
+    if not unsettled:
+        return sizes
+    axes = [(names_in(f), f, actual) for port, shape in unsettled for f, actual in zip(port.shape, shape, strict=False)]
+    for names, formula, actual in sorted(axes, key=lambda axis: len(axis[0])):  # A sum of sizes comes after its parts.
+        for name in names - sizes.keys():
+            sizes[name] = _solve(formula, name, ranges, sizes, actual)
+    sizes = {name: sizes.get(name, candidates[0]) for name, candidates in ranges.items()}
+    for port, shape in unsettled:
         if len(shape) != len(port.shape) or shape != port.shape_at(sizes):
             expected = ", ".join(_describe(formula, ranges) for formula in port.shape) + "," * (len(port.shape) == 1)
             agreed = " (dynamic sizes must agree between inputs)" * (bool(ranges) and len(ports) > 1)
@@ -79,9 +81,12 @@ def find_sizes(arrays: Sequence[NDArray[Any]], ports: Sequence[Port], ranges: di
     return sizes
 
 
-def _solve(formula: Formula, name: str, candidates: range, actual: int) -> int:
-    """The nearest value in range. An input's size grows with its one dimension."""
-    place = bisect_left(candidates, actual, key=lambda size: evaluate(formula, {name: size}))
+def _solve(formula: Formula, name: str, ranges: dict[str, range], known: dict[str, int], actual: int) -> int:
+    """The nearest value in range. An input's size grows with its dimensions."""
+    candidates, others = ranges[name], {each: ranges[each][0] for each in ranges} | known
+    if formula == name:
+        return min(max(actual, candidates[0]), candidates[-1])
+    place = bisect_left(candidates, actual, key=lambda size: evaluate(formula, others | {name: size}))
     return candidates[min(place, len(candidates) - 1)]
 
 

@@ -8,6 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from rushlight.errors import Error
+from rushlight.ir.narrow_floats import note_narrow, widened
 from rushlight.ir.nodes import PRIMITIVES, Call, Callee, Constant, Function, Global, Operand, Primitive, Span, Var
 from rushlight.ir.program import Program
 from rushlight.ir.schema import parameters, with_absent_tensors
@@ -28,6 +29,8 @@ def parse(text: str, weights: Mapping[str, torch.Tensor] | None = None) -> Progr
     """
     if not isinstance(text, str):
         raise Error(f"parse takes a program's text, not a {type(text).__name__}")
+    if not isinstance(weights, Mapping | None):
+        raise Error(f"parse takes weights by name, such as model.state_dict(), not a {type(weights).__name__}")
     return _Parser(text, weights).program()
 
 
@@ -38,6 +41,7 @@ class _Parser(LiteralParser):
         self.files: dict[int, str] = {}
         self.weights: dict[str, torch.Tensor] = {}
         self.embedded: set[str] = set()
+        self.widened: set[torch.dtype] = set()
         self.constants: dict[str, Constant] = {}
         self.globals: dict[str, Global] = {}
         self.values: ChainMap[str, Var | Call] = ChainMap()
@@ -73,7 +77,8 @@ class _Parser(LiteralParser):
             program.verify()
         except InvalidProgramError as error:
             raise tokens.error(str(error), self.positions.get(error.call or error.function)) from None
-        return program
+        note_narrow(self.widened)
+        return program.with_own_state()
 
     def parameters(self) -> Structure:
         if self.tokens.peek().text != "dict":
@@ -112,7 +117,7 @@ class _Parser(LiteralParser):
             raise self.tokens.unexpected("'='")
         try:
             tensor = tensor_from(self.literal(), type) if has_data else self.supplied(name, type)
-        except (ValueError, RuntimeError) as error:
+        except (ValueError, TypeError, RuntimeError) as error:
             raise self.tokens.error(f"{token.text}: {error}", token) from error
         self.constants[name] = Constant(tensor, name)
         if is_weight:
@@ -125,6 +130,9 @@ class _Parser(LiteralParser):
         if name not in self.state_dict:
             raise ValueError("the state dict has no such weight")
         tensor = torch.as_tensor(self.state_dict[name]).detach()
+        if tensor.dtype != type.dtype == widened(tensor.dtype):
+            self.widened.add(tensor.dtype)
+            tensor = widened(tensor)
         if (found := Constant(tensor).type) != type:
             raise ValueError(f"the state dict has a {found}, not a {type}")
         return tensor
