@@ -15,6 +15,12 @@ class UnsupportedError(Error):
     """An operator, or one use of it, cannot be compiled. The message is the reason alone."""
 
 
+class UnknownNameError(Error, KeyError):
+    def __str__(self) -> str:
+        """KeyError's own would quote the message."""
+        return str(self.args[0])
+
+
 class Note(UserWarning):
     """Something about a build that succeeded, which the user should know."""
 

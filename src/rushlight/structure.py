@@ -32,7 +32,7 @@ def describe_inputs(names: Sequence[str]) -> str:
 
 def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[str, object]) -> list[object]:
     """The tensors of one call, in order. `parameters` is a dict structure with an entry for each parameter."""
-    names = parameters["keys"]
+    names: list[str] = parameters["keys"]
     positional, defaults = parameters.get("positional", names), dict(_children(parameters.get("defaults", {})))
     if len(args) > len(positional):
         if keywords := [name for name in names if name not in positional]:
@@ -61,9 +61,9 @@ def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[s
 
 def is_flat(parameters: Structure) -> bool:
     """Whether the tensors in order are a whole call by position."""
-    names = parameters["keys"]
+    names: list[str] = parameters["keys"]
     is_in_order = parameters.get("positional", names)[: len(names)] == names
-    return bool(is_in_order) and all(item["kind"] == "tensor" for item in parameters["items"])
+    return is_in_order and all(item["kind"] == "tensor" for item in parameters["items"])
 
 
 def fits(constants: Structure, value: object) -> bool:

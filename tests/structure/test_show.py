@@ -52,3 +52,7 @@ def test_a_wrong_name_lists_the_passes(show):
 def test_it_writes_a_page(show, tmp_path):
     assert show("--html", str(tmp_path / "page.html")) == ""
     assert "shown.py:tiny</title>" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_axes_vary_by_a_flag(show):
+    assert "dim n0 = 2 in (1, 8)" in show("--dynamic", "0=8")

@@ -19,6 +19,7 @@ from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.forks import seeing_jit_forks
 from rushlight.capture.mended_calls import MendingCalls
 from rushlight.capture.module_tree import tensor_identity
+from rushlight.capture.parameters import ONE_INPUT_ADVICE, accepts
 from rushlight.capture.reassigned import (
     Slot,
     StateError,
@@ -68,6 +69,8 @@ def _export(
     except (Exception, SystemExit) as error:
         if isinstance(entry.model, nn.Module):
             refuse_training_batch_norm(entry.model)
+        if not accepts(entry.function(), args, kwargs) and accepts(entry.function(), (args,), {}):
+            raise Error(f"the inputs do not fit the model: {first_line(error)}. {ONE_INPUT_ADVICE}") from error
         raise (UnprovenError if "Not all values" in str(error) else Error)(_explain(error)) from error
     _restore_held_tensors(exported, entry.model, held)
     return exported, scopes, reassigned

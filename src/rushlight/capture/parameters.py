@@ -1,10 +1,12 @@
 """What a model's Python signature says about calling it."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from inspect import Parameter
 
 from rushlight.structure import Structure, fits, tensor_names
+
+ONE_INPUT_ADVICE = "A tuple, list or dict is spread over the parameters: to pass it as one input, write (inputs,)"
 
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -29,12 +31,13 @@ def in_signature_order(model: object, kwargs: Mapping[str, object]) -> dict[str,
     return {name: kwargs[name] for name in (*names, *kwargs) if name in kwargs}
 
 
-def accepts(model: object, *args: object, **kwargs: object) -> bool:
+def accepts(model: object, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    """As far as its signature tells."""
+    signature = _signature(model)
     try:
-        (_signature(model) or inspect.Signature([Parameter("args", Parameter.VAR_POSITIONAL)])).bind(*args, **kwargs)
+        return signature is None or bool(signature.bind(*args, **kwargs))
     except TypeError:
         return False
-    return True
 
 
 def with_calling_rules(inputs: Structure, model: object, by_position: int) -> Structure:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from rushlight.cli.build import Model, Shapes
+from rushlight.cli.build import Dynamic, Model, Shapes
 
 
 def show(
@@ -14,15 +14,18 @@ def show(
     after: Annotated[str | None, Option(metavar="PASS", help="Stop after this pass. A wrong name lists them.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one self-contained page in place of text.")] = None,
     shapes: Shapes = None,
+    dynamic: Dynamic = None,
 ) -> None:
     """Print a model's program, at any stage."""
+    from rushlight.capture.dynamic_flag import parse_dynamic_axes
     from rushlight.capture.sources import parse_shapes
     from rushlight.driver.trace import trace_through
     from rushlight.ir.text.printer import format_program
     from rushlight.passes.order import STRUCTURE, passes_until
 
     passes = STRUCTURE if after is None else passes_until(after)
-    program = trace_through(passes, model, shapes=parse_shapes(shapes or []))
+    axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+    program = trace_through(passes, model, dynamic_shapes=axes, shapes=sizes)
     if html:
         from rushlight.page.page import program_page
 

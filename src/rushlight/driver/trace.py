@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.merged_inputs import refuse_merged_inputs
-from rushlight.capture.parameters import in_signature_order
+from rushlight.capture.parameters import ONE_INPUT_ADVICE, in_signature_order
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
 from rushlight.errors import Error
@@ -53,8 +53,17 @@ def trace_source(passes: Mapping[str, Pass], source: Source, dynamic_shapes: Any
                 dynamic_shapes = dynamic_shapes.for_export(source)
             program = capture(source, dynamic_shapes, method)
         if source.args is not None and isinstance(source.model, Program | ExportedProgram):
-            program = replace(program, examples=tuple(program.bind(source.args, source.kwargs)))
+            program = replace(program, examples=_examples_for(program, source))
         return run_passes(program, passes)
+
+
+def _examples_for(program: Program, source: Source) -> tuple[torch.Tensor, ...]:
+    try:
+        return tuple(program.bind(source.args or (), source.kwargs))
+    except Error as error:
+        if [item["kind"] for item in program.input_structure["items"]] in (["dict"], ["list"], ["tuple"]):
+            raise Error(f"{error}. {ONE_INPUT_ADVICE}") from error
+        raise
 
 
 def open_model(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | None = None) -> Source:

@@ -7,7 +7,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.sizes import Dimension
 from rushlight.ir.spelling import methods_to_functions
-from rushlight.ir.types import FunctionType, TensorType, TupleType
+from rushlight.ir.types import FunctionType, ModuleType, NumberType, TensorType, TupleType
 from rushlight.ir.walk import Visitor, free_vars
 
 __all__ = [
@@ -18,6 +18,8 @@ __all__ = [
     "Function",
     "FunctionType",
     "Global",
+    "ModuleType",
+    "NumberType",
     "Program",
     "Rewriter",
     "Span",

@@ -25,6 +25,11 @@ def group(program: Program, pattern: Program, name: str) -> Program:
     Operators and their attributes must be the pattern's; its inputs match any tensor. An occurrence is left alone if
     a value inside it is read from outside, or if grouping it would form a cycle.
     """
+    for role, given in {"program": program, "pattern": pattern}.items():
+        if not isinstance(given, Program):
+            raise Error(
+                f"group takes a Program as its {role}, not a {type(given).__name__}: call rushlight.trace first"
+            )
     wanted = pattern.flatten(leaves=[]).entry
     outputs = [value for value in values_in(wanted.result) if isinstance(value, Call)]
     if not outputs or len(set(outputs)) < len(list(values_in(wanted.result))):

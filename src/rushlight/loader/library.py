@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
+from rushlight.loader.entries import Entries
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, as_array, find_sizes, is_tensor
 from rushlight.loader.native import BAD_INDEX, Context, describe_status
@@ -73,9 +74,10 @@ class Library:
             raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
         self._context = Context(folder, manifest, code) if model is None else PackedContext(folder, manifest, model)
         try:
-            self.entries = {name: Entry(self._context, name, each) for name, each in self._context.entries.items()}
+            entries = {name: Entry(self._context, name, each) for name, each in self._context.entries.items()}
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"{model or folder} is damaged: its description of the entries cannot be read") from error
+        self.entries = Entries[Entry](entries)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return (self.entries.get("forward") or self.entry(None))(*args, **kwargs)
@@ -84,8 +86,6 @@ class Library:
         """With no name: forward, or the only one."""
         if name is None:
             name = next(iter(self.entries)) if len(self.entries) == 1 else "forward"
-        if name not in self.entries:
-            raise Error(f"the library has no entry {name!r}: choose from {', '.join(self.entries)}")
         return self.entries[name]
 
     def reset(self) -> None:
