@@ -63,13 +63,18 @@ def hooked():
 @pytest.mark.parametrize(
     ("layer", "call"),
     [
-        (nn.CrossEntropyLoss(), lambda self, x: self.layer(target=x.softmax(1), input=x)),
+        (nn.MultiheadAttention(4, 2), lambda self, x: self.layer(x, x, x, attn_mask=x @ x.T)),
         (nn.MultiheadAttention(4, 2), lambda self, x: self.layer(x, x, x, average_attn_weights=False)),
         (hooked(), lambda self, x: self.layer(x)),
     ],
 )
 def test_a_layer_whose_call_is_more_than_its_tensors_runs_as_traced(layer, call):
     assert isinstance(converted(Module(call, layer=layer)).layer, fx.GraphModule)
+
+
+def test_a_layer_that_is_called_by_keyword_stays_a_layer():
+    model = Module(lambda self, x: self.layer(target=x.softmax(1), input=x), layer=nn.CrossEntropyLoss())
+    assert converted(model).layer is model.layer
 
 
 def test_a_rewritten_layer_runs_as_rewritten():
