@@ -59,7 +59,9 @@ def test_operators_that_were_replaced_are_still_known(cli, folder, built):
 
 
 def test_a_helper_is_charged_to_the_operator_that_needs_it(built):
-    assert built.why("rl_gelu")[:3] == (f"module 'act' {at('self.act(')}", ["aten::gelu", "rl_gelu"], 0)
+    for helper in ("rl_gelu", "rl_activate_rows"):
+        chain = ["aten::gelu", "rl_f32_convolution", helper]
+        assert built.why(helper)[:3] == (f"module 'act' {at('self.act(')}", chain, 0)
     assert built.why("rl_f32_convolution").chain == ["aten::conv2d", "aten::convolution", "rl_f32_convolution"]
     # Both loops of the last line end in a product.
     assert built.why("rl_tan").chain[0] == "aten::tan"

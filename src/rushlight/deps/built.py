@@ -9,14 +9,17 @@ from rushlight.deps.graph import Graph
 from rushlight.deps.llvm.modules import Modules
 from rushlight.deps.names import ROOT, find_name, pytorch_spelling, without_overload
 from rushlight.deps.search import Search
+from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
 from rushlight.errors import Error
+from rushlight.kernels import ACTIVATE
 from rushlight.loader.folder import MANIFEST, file_in, reading
 from rushlight.toolchain.bitcode import ir_of_source
 
 # Intrinsics, which become instructions, and the compiler's names for literals.
 _NO_SYMBOL = re.compile(r"_|llvm\.|\.|v\w+_[fsu]\d+$")
 # These switch between all of a library's kernels or activations. The manifest says which one each operator picks.
-_SWITCHES = ("rl_dispatch", "rl_activation")
+_SWITCHES = ("rl_dispatch", "rl_activation", CALCULATE, "rl_table")
+_SELECTION = "the operators that the runtime was built for"
 
 
 class Use(NamedTuple):
@@ -36,7 +39,7 @@ class BuiltFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         with reading(folder) as manifest:
-            if "operators" not in manifest:
+            if not manifest.keys() & {"operators", "runtime"}:
                 raise Error(f"{folder / MANIFEST} does not list its operators: build the model again")
             source, architecture = file_in(folder, f"{manifest['name']}.c"), manifest["target"]["architecture"]
             graph = Modules([ir_of_source(source, ["-ffreestanding"], architecture)]).graph
@@ -46,10 +49,13 @@ class BuiltFolder:
                 list(map(pytorch_spelling, each["chain"])),
                 each["symbols"],
             )
-            for each in manifest["operators"]
+            for each in manifest.get("operators", ())
         ]
+        self._runtime = RuntimeOperators(manifest["runtime"]) if "runtime" in manifest else None
+        self._uses += _uses_of_runtime(self._runtime) if self._runtime else []
         steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
         self._leaders = {(pytorch_spelling(step["operator"]), step["kernel"]) for step in steps}
+        self._kernels = {kernel for _, kernel in self._leaders}
         self._picked = {symbol for use in self._uses for symbol in use.symbols}
         names = {symbol: name for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
         self._exported = [names[symbol] for symbol in graph.exported if symbol in names]
@@ -59,11 +65,15 @@ class BuiltFolder:
         }
 
     def _without_switches(self, symbol: str) -> Collection[str]:
-        return self._references.get(symbol, set()) - (self._picked if symbol in _SWITCHES else set())
+        """Every layer can call the activations, but needs them only if one is fused into it."""
+        return self._references.get(symbol, set()) - (self._picked if symbol in _SWITCHES else {ACTIVATE})
 
     def graph(self, with_paths: bool = False) -> Graph:
         """Operators lead to operators and kernels, and those to helpers. The root is the library's own code."""
         edges = {name: set(self._without_switches(name)) for name in self._references} | {ROOT: set(self._exported)}
+        if self._runtime:
+            edges |= {operator: set(callees) for operator, callees in self._runtime.callees.items()}
+            edges[ROOT] |= self._references.keys() & {ACTIVATE}
         for use in self._uses:
             operators = list(map(without_overload, use.chain))
             for operator, callees in zip(operators, [*([each] for each in operators[1:]), use.symbols], strict=True):
@@ -81,6 +91,9 @@ class BuiltFolder:
         return self._why_operator(name) if name in operators else self._why_symbol(name)
 
     def _why_operator(self, name: str) -> Reason:
+        if self._runtime:
+            chain = self._runtime.chain_to(name) + self._runtime.chain_on(name)
+            return Reason(_SELECTION, [*chain, ", ".join(self._runtime.functions[chain[-1]]) or LOOP])
         uses = [use for use in self._uses if name in (*use.chain, *map(without_overload, use.chain))]
         use = min(uses, key=lambda use: (not use.symbols, -len(use.chain)))
         chain = [*use.chain, ", ".join(use.symbols)] if use.symbols else use.chain
@@ -93,8 +106,20 @@ class BuiltFolder:
             use, chain = min(
                 chains, key=lambda pair: (len(pair[1]), (pair[0].chain[-1], pair[1][0]) not in self._leaders)
             )
+            # In a use's symbols, each helper comes after the kernel that calls it.
+            kernels = [each for each in use.symbols[: use.symbols.index(chain[0]) + 1] if each in self._kernels]
+            chain = list(dict.fromkeys(kernels[-1:] + chain))
             return Reason(use.place, use.chain + chain, len({each.place for each, _ in chains}) - 1)
         return Reason("the library's own code", Search(self._references.get, self._exported).chain([name]) or [name])
+
+
+def _uses_of_runtime(runtime: RuntimeOperators) -> list[Use]:
+    """The shortest chains first, since the first of equally good reasons is given."""
+    uses = [
+        Use(_SELECTION, runtime.chain_to(operator), [each for name in functions for each in runtime.with_checks(name)])
+        for operator, functions in runtime.functions.items()
+    ]
+    return sorted(uses, key=lambda use: len(use.chain))
 
 
 def _place(module: str, file: str, line: int) -> str:

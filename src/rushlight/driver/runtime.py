@@ -12,6 +12,7 @@ from rushlight.emit.shared.arithmetic import function_name, opcodes
 from rushlight.emit.shared.source import runtime_header, runtime_source
 from rushlight.kernels import BACKENDS
 from rushlight.loader.folder import RUNTIME, Manifest
+from rushlight.selection.names import name_of
 from rushlight.selection.needs import needs_of
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target, find_target
@@ -60,6 +61,7 @@ def build_runtime(
             "runtime": {
                 "dispatch": "dynamic" if is_dynamic else "static",
                 "backends": [each for each in BACKENDS if each in backends],
+                "roots": sorted(set(map(name_of, selection))),
                 "operators": {
                     name: sorted(str(each).removeprefix("torch.") for each in dtypes)
                     for name, dtypes in sorted(needs.operators.items())

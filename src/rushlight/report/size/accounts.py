@@ -17,7 +17,7 @@ ACCOUNTS = ("code", "weights", "workspace", "state")
 
 def accounts_of(folder: Path) -> dict[str, Account]:
     with reading(folder) as manifest:
-        if "buffers" not in manifest:
+        if not manifest.keys() & {"buffers", "runtime"}:
             raise Error(f"{folder / MANIFEST} does not list its buffers: build the model again")
         try:
             return _accounts(folder, manifest)
@@ -28,13 +28,16 @@ def accounts_of(folder: Path) -> dict[str, Account]:
 def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
     name, needs = manifest["name"], Needs(manifest)
     pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name)
+    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, needs, name)}
+    if "runtime" in manifest:  # Weights and memory are each model's own.
+        return accounts
     weights_path = file_in(folder, f"{name}.weights")
     check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
-    weights, workspace, state = (_buffers(manifest["buffers"][part], needs) for part in ACCOUNTS[1:])
-    weights.charge(HEADER_BYTES, [HEADERS])
-    _fill(weights, weights_path.stat().st_size, PADDING)
-    _fill(workspace, manifest["memory_bytes"] - state.total, IDLE)
-    return dict(zip(ACCOUNTS, (code_account(pieces, needs, name), weights, workspace, state), strict=True))
+    accounts |= {part: _buffers(manifest["buffers"][part], needs) for part in ("weights", "workspace", "state")}
+    accounts["weights"].charge(HEADER_BYTES, [HEADERS])
+    _fill(accounts["weights"], weights_path.stat().st_size, PADDING)
+    _fill(accounts["workspace"], manifest["memory_bytes"] - accounts["state"].total, IDLE)
+    return accounts
 
 
 def _buffers(buffers: Iterable[dict[str, Any]], needs: Needs) -> Account:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from typing import Any
 
 from rushlight.deps.names import pytorch_spelling, without_overload
+from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
 from rushlight.kernels import ACTIVATE
 from rushlight.loader.folder import Manifest
-from rushlight.report.size.charges import Owner, is_loop
+from rushlight.report.size.charges import RUNTIME, Owner, is_loop
 
 # The steps that no operator asked for.
 CHORES = {purpose: f"({purpose})" for purpose in ("output", "state", "reset")}
+_NO_MODULE = "(any model)"
 
 
 class Needs:
@@ -17,10 +19,23 @@ class Needs:
         self.steps: dict[int, Owner] = {}  # by place in the table
         self.functions: dict[str, set[Owner]] = defaultdict(set)
         self.brought_in: dict[str, set[str]] = defaultdict(set)  # what generated code calls for one of its operators
+        if "runtime" in manifest:
+            self._read_runtime(RuntimeOperators(manifest["runtime"]))
+            return
         self._read_steps(manifest)
         kernels = set(self.functions)
         for use in manifest["operators"]:
             self._read_use(use, kernels)
+
+    def _read_runtime(self, runtime: RuntimeOperators) -> None:
+        for function in (f"{LOOP}_step", CALCULATE, ACTIVATE):
+            self.functions[function].add(RUNTIME._replace(kernel=LOOP))
+        for root in runtime.roots:
+            for function in runtime.brought_in(root):
+                kernel = function if function in runtime.kernels else LOOP
+                self.brought_in[CALCULATE].add(function)
+                for each in runtime.with_checks(function):
+                    self.functions[each].add(Owner(kernel, root, _NO_MODULE))
 
     def _read_steps(self, manifest: Manifest) -> None:
         # A step knows its decompositions, but not the relu_ or batch_norm that capture replaced before them.

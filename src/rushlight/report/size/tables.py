@@ -58,7 +58,7 @@ def _operators_of_loops(account: Account) -> dict[str, str]:
     """A loop's name is only a number."""
     operators: dict[str, Counter[str]] = {}
     for (owner, _), count in account.charges.items():
-        if is_loop(owner.kernel):
+        if is_loop(owner.kernel) and owner.operator not in _LAST:
             operators.setdefault(owner.kernel, Counter())[_label(owner.operator.removeprefix("aten::"))] += count
     return {
         kernel: ", ".join([name for name, _ in counts.most_common(_MOST_NOTED)] + ["..."] * (len(counts) > _MOST_NOTED))
