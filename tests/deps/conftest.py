@@ -1,11 +1,8 @@
 import pytest
 from deps.support import PROJECT, link, zig
-from product.conftest import cli
 
 from rushlight.deps.pytorch import include_folders
 from rushlight.toolchain.bitcode import ir_of_source
-
-__all__ = ["cli"]
 
 
 @pytest.fixture(scope="module", autouse=True)

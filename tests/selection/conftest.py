@@ -1,3 +1,0 @@
-from product.conftest import cli
-
-__all__ = ["cli"]
