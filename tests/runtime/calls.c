@@ -15,9 +15,8 @@ static size_t file_bytes[3];
 static int add_amount(void *user, const rushlight_call *call) {
     (void)user;
     if (call->input_count != 3 || call->inputs[1].data || call->inputs[2].dtype != rushlight_FLOAT64) return -1;
-    for (size_t i = 0; i < call->inputs[0].shape[0]; i++) {
-        ((float *)call->outputs[0].data)[i] = ((float *)call->inputs[0].data)[i] + (float)*(double *)call->inputs[2].data;
-    }
+    float *x = call->inputs[0].data, *y = call->outputs[0].data, amount = (float)*(double *)call->inputs[2].data;
+    for (size_t i = 0; i < call->inputs[0].shape[0]; i++) y[i] = x[i] + amount;
     return rushlight_OK;
 }
 

@@ -10,7 +10,7 @@
 
 enum { MOST_MEMORY = 1 << 20, MOST_TENSORS = 8, HEADER_WORDS = 8 };
 
-static void *allocations[4 * MOST_TENSORS + 2];
+static void *allocations[6 * MOST_TENSORS + 2];
 static size_t allocation_count;
 static sigjmp_buf out_of_time;
 static volatile sig_atomic_t is_running;
@@ -39,7 +39,7 @@ static int touch_tensors(void *user, const rushlight_call *call) {
     return rushlight_OK;
 }
 
-/* With `shrunk`, the first axis of each input is shorter, which only a dynamic model accepts. */
+/* With `shrunk` at 1, each input's first axis is shorter, which a dynamic model accepts. At 2, outputs lack room. */
 static void run(rushlight_context *context, int shrunk) {
     rushlight_tensor inputs[MOST_TENSORS], outputs[MOST_TENSORS];
     size_t ins = 0, outs = 0;
@@ -47,11 +47,12 @@ static void run(rushlight_context *context, int shrunk) {
     for (; ins < MOST_TENSORS && !rushlight_input(context, "forward", ins, inputs + ins, &name); ins++) {
         rushlight_tensor *t = inputs + ins;
         if (t->bytes > MOST_MEMORY || strlen(name) > MOST_MEMORY) return;
-        if (shrunk && t->rank && t->shape[0] > 1) t->bytes -= t->bytes / t->shape[0], t->shape[0]--;
+        if (shrunk == 1 && t->rank && t->shape[0] > 1) t->bytes -= t->bytes / t->shape[0], t->shape[0]--;
         t->data = allocate(t->bytes);
     }
     for (; outs < MOST_TENSORS && !rushlight_output(context, "forward", outs, outputs + outs, NULL); outs++) {
         if (outputs[outs].bytes > MOST_MEMORY) return;
+        if (shrunk == 2) outputs[outs].bytes /= 2;
         outputs[outs].data = allocate(outputs[outs].bytes);
     }
     if (rushlight_run(context, "forward", inputs, ins, outputs, outs) == rushlight_BAD_KERNEL) {
@@ -64,8 +65,7 @@ static void load_and_run(const void *file, size_t bytes, char *memory, size_t ne
     static const rushlight_kernel bound = {"bound", "CPU", touch_tensors, &sink};
     rushlight_context context;
     if (rushlight_init(&context, file, bytes, memory, needed) || rushlight_use_kernels(&context, &bound, 1)) return;
-    run(&context, 0);
-    run(&context, 1);
+    for (int shrunk = 0; shrunk < 3; shrunk++) run(&context, shrunk);
 }
 
 int LLVMFuzzerTestOneInput(const unsigned char *data, size_t bytes) {

@@ -65,7 +65,11 @@ def tour():
         "exponential": (torch.linalg.matrix_exp, (r(2, 3, 3).double(),), None),
         "gather": (lambda x, i: (x[i], x.gather(1, i[:, None])), (r(4, 3), torch.tensor([2, 0])), None),
         "scatter": (lambda x, i: x.index_add(1, i, x[:, :2]), (r(4, 3), torch.tensor([2, 2])), None),
-        "reductions": (lambda x: (x.sum(0), x.mean(), x.argmax(1), x.cumprod(1), (x > 0).any(0)), (r(3, 20),), rows),
+        "reductions": (
+            lambda x: (x.sum(0), (x * x).sum(0), x.mean(), x.argmax(1), x.cumprod(1), (x > 0).any(0)),
+            (r(3, 20),),
+            rows,
+        ),
         "integers": (lambda i: ((i // 3).to(torch.int8) << 2, i.short() % 5 == 1), (torch.arange(-4, 9),), None),
         "picking": (lambda x: x[x[:, 0] > 0].tanh(), (r(4, 3),), rows),
         "control": (control, (r(4),), None),

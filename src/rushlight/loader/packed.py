@@ -87,8 +87,8 @@ class PackedContext:
             if sizes or not call.has_shapes:
                 call.set_shapes(arrays)
             words = call.words
-            for start, array in zip(call.starts, arrays, strict=False):
-                words[start] = pointer(array).value or 0
+            for place, start in enumerate(call.starts):
+                words[start] = pointer(arrays[place]).value or 0
             status: int = self._run(*call.arguments)
             if status == BAD_KERNEL:
                 raise Error(f"the runtime cannot go on, as {self._missing()}")

@@ -8,6 +8,7 @@ import torch
 from rushlight import kernels
 
 _FORMAT = "shared/format.h"
+_ARITHMETIC = 256  # RL_ARITHMETIC
 PLACES = kernels.enumeration(_FORMAT, "rl_place")
 STATEMENTS = kernels.enumeration(_FORMAT, "rl_statement_kind")
 OPERATIONS = kernels.enumeration(_FORMAT, "rl_operation")
@@ -30,5 +31,5 @@ class Opcode(NamedTuple):
 
     @property
     def code(self) -> int:
-        operation = OPERATIONS.get(self.op, OPERATIONS["arithmetic"] + number_of(self.op))
+        operation = OPERATIONS.get(self.op, _ARITHMETIC + number_of(self.op))
         return operation << 8 | DTYPES[self.dtype] << 4 | DTYPES[self.operand]

@@ -78,7 +78,7 @@ def loop_recipe(nest: Nest, lane_axis: int) -> Recipe:
     writer = each if nest.is_scan else last
     for number, operation in enumerate(nest.operations):
         if operation.op.startswith("reduce_"):
-            total, best, so_far = _reduce(nest, operation, first, each)
+            total, best, so_far = _reduce(nest, operation, first, each, lane_axis)
             recipe.kept.extend(dict.fromkeys([total, best, so_far]))
             result = so_far if nest.is_scan else best if "arg" in operation.op else total
             writer.known[number] = writer.cast(result, operation.dtype)
@@ -86,16 +86,24 @@ def loop_recipe(nest: Nest, lane_axis: int) -> Recipe:
     return recipe
 
 
-def _reduce(nest: Nest, operation: Operation, first: "_Writer", each: "_Writer") -> tuple[Register, Register, Register]:
+def _reduce(
+    nest: Nest, operation: Operation, first: "_Writer", each: "_Writer", lane_axis: int
+) -> tuple[Register, Register, Register]:
     """Totals are doubles or 64-bit integers."""
-    kind, terms = operation.op.removeprefix("reduce_"), each.in_every_lane(operation.operands[0])
-    wide = F64 if terms.dtype.is_floating_point else WHOLE
-    total = first.literal(identity_of(kind, terms.dtype), wide, varies=True)
+    kind, source = operation.op.removeprefix("reduce_"), nest.operations[operation.operands[0]]
+    wide = F64 if source.dtype.is_floating_point else WHOLE
+    total = first.literal(identity_of(kind, source.dtype), wide, varies=True)
+    sums_floats = (kind, source.dtype, nest.is_scan) == ("sum", F32, False)
+    has_rows = source.op == "load" and not source.operands and nest.reduced_rank == 1 and lane_axis < nest.outer_rank
+    if sums_floats and has_rows and source.grid and nest.strides[source.grid][lane_axis] == 1:
+        first.instructions.append(Instruction(Opcode("sum_rows", F64, F32), total, number=source.grid))
+        return total, total, total
+    terms = each.in_every_lane(operation.operands[0])
     best = first.literal(0, WHOLE, varies=True) if "arg" in kind else Register(WHOLE, True)
     if kind == "logsumexp":
         each.instructions.append(Instruction(Opcode("logaddexp", F64, F64), total, (total, terms)))
         return total, best, total
-    if (kind, terms.dtype, nest.is_scan) != ("sum", F32, False):
+    if not sums_floats:
         terms = each.cast(terms, wide)
     so_far = Register(WHOLE if "arg" in kind else wide, True)
     each.instructions.append(

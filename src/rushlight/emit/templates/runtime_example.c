@@ -49,7 +49,8 @@ static int run(rushlight_context *context, const char *path) {
     for (size_t i = 0; i < outs && !status; i++) {
         printf("%s: %s", path, names[i]);
         for (size_t axis = 0; axis < outputs[i].rank; axis++) printf("[%zu]", outputs[i].shape[axis]);
-        if (outputs[i].dtype == rushlight_FLOAT32 && outputs[i].bytes) printf(" starts with %g", *(float *)outputs[i].data);
+        int has_float = outputs[i].dtype == rushlight_FLOAT32 && outputs[i].bytes;
+        if (has_float) printf(" starts with %g", *(float *)outputs[i].data);
         printf("\n");
     }
     return status;

@@ -14,7 +14,8 @@ RL_FUNCTION int64_t rl_gemm_check(rl_machine *m, const rl_gemm *g, rl_size work,
                                   int64_t taps_z, int64_t weights_plane) {
     if (!rl_holds(m, g->rows > 0 && g->columns > 0 && g->depth >= 0 && g->row_block > 0)) return 0;
     int64_t batch = rl_blocks(work, rl_blocks(g->rows, g->row_block) * rl_blocks(g->columns, RL_COLUMN_BLOCK));
-    RL_READS(g->weights, taps_z, weights_plane, batch, g->weights_batch, rl_packed_floats(g->columns, rl_times(taps, g->depth)));
+    int64_t packed = rl_packed_floats(g->columns, rl_times(taps, g->depth));
+    RL_READS(g->weights, taps_z, weights_plane, batch, g->weights_batch, packed);
     RL_WRITES(g->y, planes, g->rows * g->y_step, batch, g->y_batch, g->rows, g->y_step, g->columns);
     RL_MAY_READ(g->epilogue.residual, planes, g->rows * g->y_step, batch, g->y_batch, g->rows, g->y_step, g->columns);
     RL_MAY_READ(g->epilogue.bias, batch * g->columns);

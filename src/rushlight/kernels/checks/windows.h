@@ -75,6 +75,7 @@ RL_FUNCTION void rl_f32_overlap_add_check(rl_machine *m, const rl_f32_overlap_ad
     const rl_planes *p = &a->planes;
     RL_NEEDS(rl_is_window(w, 1) && rl_are_planes(p) && a->segment > 0);
     int64_t rows = rl_blocks(work, rl_blocks(w->out_width, a->segment));
-    RL_READS(a->x, RL_VOLUMES(rl_blocks(rows, w->out_height * p->out_planes), p, w), rl_window_floats(w, p, a->channels));
+    int64_t volumes = rl_blocks(rows, w->out_height * p->out_planes);
+    RL_READS(a->x, RL_VOLUMES(volumes, p, w), rl_window_floats(w, p, a->channels));
     rl_images_check(m, &a->y, &a->epilogue, rows, w, a->channels);
 }

@@ -5,8 +5,9 @@ static const char rl_backends[][16] = {RL_BACKEND_NAMES};
 
 RL_INLINE int rl_is_model_file(const rl_header *h, size_t bytes) {
     return h && (uintptr_t)h % 8 == 0 && bytes >= sizeof *h && h->magic == RL_MAGIC && h->version == RL_VERSION &&
-           h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes && rl_below(h->workspace_bytes, (int64_t)1 << 60) &&
-           h->variables > 0 && h->variables <= RL_MOST_COUNT && rl_below(h->most_arguments, RL_MOST_COUNT);
+           h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes &&
+           rl_below(h->workspace_bytes, (int64_t)1 << 60) && h->variables > 0 && h->variables <= RL_MOST_COUNT &&
+           rl_below(h->most_arguments, RL_MOST_COUNT);
 }
 
 /* The memory holds the registers, then what one step needs, then the workspace, which alone a kernel can reach. */
@@ -17,7 +18,7 @@ RL_INLINE size_t rl_bookkeeping_bytes(const rl_header *h) {
 
 RL_FUNCTION void rl_start(rl_machine *m, const rushlight_context *context, int is_dry) {
     const rl_header *h = m->header = context->file;
-    m->context = (rushlight_context *)context, m->status = RL_OK, m->is_dry = is_dry;
+    m->context = (rushlight_context *)context, m->status = RL_OK, m->is_dry = is_dry, m->is_roomy = 1;
     m->registers = context->memory, m->workspace = m->registers + rl_bookkeeping_bytes(h);
     m->variables = (int64_t *)(m->registers + RL_REGISTER_BYTES);
     m->words = (rl_size *)(m->variables + h->variables), m->counters = m->words + h->most_arguments;
@@ -112,8 +113,10 @@ int rushlight_output(const rushlight_context *context, const char *entry, size_t
     return rl_port_of(context, entry, 1, number, tensor, name);
 }
 
-RL_INLINE int rl_is_usable(const rushlight_tensor *t, const rl_port *port) {
-    return (t->data || !t->bytes) && t->bytes <= INT64_MAX && (uintptr_t)t->data % (size_t)rl_dtype_bytes(port->dtype) == 0;
+RL_INLINE int rl_is_usable(rl_machine *m, const rushlight_tensor *t, const rl_port *port) {
+    m->is_roomy &= t->bytes >= (size_t)port->most_bytes && (uintptr_t)t->data % 8 == 0;
+    int is_aligned = !((uintptr_t)t->data & (size_t)(rl_dtype_bytes(port->dtype) - 1));
+    return is_aligned && (t->data || !t->bytes) && t->bytes <= INT64_MAX;
 }
 
 int rushlight_run(rushlight_context *context, const char *name, const rushlight_tensor *inputs, size_t input_count,
@@ -126,11 +129,12 @@ int rushlight_run(rushlight_context *context, const char *name, const rushlight_
     }
     const rl_port *input_ports = m.input_ports.items, *output_ports = m.output_ports.items;
     for (size_t i = 0; i < input_count; i++) {
-        if (inputs[i].dtype != (size_t)input_ports[i].dtype || !rl_is_usable(inputs + i, input_ports + i)) return RL_BAD_ARGUMENT;
-        if (inputs[i].rank != (size_t)rl_list_at(&m, input_ports[i].axes, sizeof(rl_axis)).count) return RL_BAD_SIZE;
+        const rl_port *port = input_ports + i;
+        if (inputs[i].dtype != (size_t)port->dtype || !rl_is_usable(&m, inputs + i, port)) return RL_BAD_ARGUMENT;
+        if (inputs[i].rank != (size_t)rl_list_at(&m, port->axes, sizeof(rl_axis)).count) return RL_BAD_SIZE;
     }
     for (size_t i = 0; i < output_count; i++) {
-        if (!rl_is_usable(outputs + i, output_ports + i)) return RL_BAD_ARGUMENT;
+        if (!rl_is_usable(&m, outputs + i, output_ports + i)) return RL_BAD_ARGUMENT;
     }
     m.inputs = inputs, m.outputs = outputs;
     rl_run_statements(&m, entry->statements);

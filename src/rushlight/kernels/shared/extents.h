@@ -64,5 +64,5 @@ RL_FUNCTION int rl_has_fields(rl_machine *m, rl_size count, uint64_t pointers, r
     return rl_holds(m, fits);
 }
 
-/* Whether the step's sizes are at hand. In a dry run, those that depend on the inputs are not. */
-RL_INLINE int rl_can_check(const rl_machine *m) { return !m->status && !(m->is_dry && m->has_read_variable); }
+/* A step is checked in the dry run if it is the same in every call, and else in each call. */
+RL_INLINE int rl_must_check(const rl_machine *m) { return !m->status && m->is_dry != m->is_varied; }

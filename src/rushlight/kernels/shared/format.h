@@ -32,7 +32,7 @@ typedef struct {
 } rl_argument;
 
 enum rl_statement_kind {
-    RL_STEP,     /* kernel a of backend b does c work on the arguments d; e is the name of its operator */
+    RL_STEP,     /* kernel a, its name's CRC-32, of backend b does c work on the arguments d, for the operator e */
     RL_JUMP,     /* to statement a, if b is 0 */
     RL_REQUIRE,  /* b <= a <= c, or the run fails: on a size if d is 1, else on a value */
     RL_ROOM,     /* tensor a has b bytes, or the run fails */
@@ -55,7 +55,9 @@ typedef struct {
     int64_t registers, first, each, last;
 } rl_recipe_record;
 
-/* From RL_ARITHMETIC on, an operation's number is that plus the CRC-32 of its name, as a kernel's is the CRC-32. */
+/* An operation of arithmetic has this number plus the CRC-32 of its name. The others follow. */
+#define RL_ARITHMETIC 256
+
 enum rl_operation {
     RL_LITERAL,  /* the bits in `number` */
     RL_SPLAT,    /* the first lane of a */
@@ -72,7 +74,7 @@ enum rl_operation {
     RL_REDUCE_MIN,
     RL_REDUCE_ARGMAX,
     RL_REDUCE_ARGMIN,
-    RL_ARITHMETIC
+    RL_SUM_ROWS /* adds to the target the adjacent floats of the grid `number`, all along the last axis */
 };
 
 typedef struct {

@@ -12,7 +12,7 @@ RL_FUNCTION int rl_calculate(int64_t code, void *y, const void *a, const void *b
 /* Where a loop is. A grid is an address or a number, and then its step along each axis. */
 typedef struct {
     rl_machine *m;
-    const rl_size *grids;
+    const rl_size *extents, *grids;
     rl_size outer_rank, rank, lane_axis;
 } rl_place_in_loop;
 
@@ -57,7 +57,8 @@ RL_INLINE void rl_store_lane(uintptr_t address, const void *x, rl_size i, int64_
 RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *grid, int64_t code, void *x, const int64_t *moves,
                             rl_size lanes) {
     const rl_region *r = rl_region_of(p->m, grid);
-    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code), bytes = rl_dtype_bytes(dtype), step = grid[1 + p->lane_axis];
+    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code), bytes = rl_dtype_bytes(dtype);
+    int64_t step = grid[1 + p->lane_axis];
     int is_store = operation >= RL_STORE, is_scattered = operation == RL_GATHER || operation == RL_SCATTER;
     uint64_t first = rl_grid_offset(p, grid), origin = (uint64_t)r->offset;
     if (operation == RL_LOAD_AT || operation == RL_STORE_AT) first += (uint64_t)moves[0];
@@ -78,22 +79,43 @@ RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *grid, int6
     return RL_OK;
 }
 
+RL_INLINE void rl_add_to_doubles(double *total, rl_vec terms) {
+    typedef double doubles __attribute__((vector_size(2 * sizeof(rl_vec))));
+    doubles wide;
+    __builtin_memcpy(&wide, total, sizeof wide);
+    wide += __builtin_convertvector(terms, doubles);
+    __builtin_memcpy(total, &wide, sizeof wide);
+}
+
 /* The one reduction that is worth vectors. A block's sum is short, and totals are doubles, so little is lost. */
 RL_FUNCTION void rl_sum_floats(double *total, const float *x, rl_size lanes, int is_along) {
-    typedef double doubles __attribute__((vector_size(2 * sizeof(rl_vec)), aligned(64)));
     rl_vec sums = rl_splat(0);
     for (rl_size i = 0; i < lanes; i += RL_LANES) {
         rl_vec terms = rl_load_part(x + i, rl_least(lanes - i, RL_LANES));
-        if (is_along) {
-            sums += terms;
-        } else {
-            doubles wide;
-            __builtin_memcpy(&wide, total + i, sizeof wide);
-            wide += __builtin_convertvector(terms, doubles);
-            __builtin_memcpy(total + i, &wide, sizeof wide);
-        }
+        if (is_along) sums += terms;
+        else rl_add_to_doubles(total + i, terms);
     }
     if (is_along) *total += rl_sum_lanes(sums);
+}
+
+/* A mean over pixels has short rows, and going through a register for each would cost more than adding it. */
+RL_FUNCTION int rl_sum_rows(const rl_place_in_loop *p, const rl_size *grid, double *total, rl_size lanes) {
+    const rl_region *r = rl_region_of(p->m, grid);
+    const rl_size rows = p->extents[p->rank - 1], step = grid[p->rank], together = 16;
+    rl_region here = {r->place, r->bytes, (int64_t)((uint64_t)r->offset + 4 * rl_grid_offset(p, grid)), r->start, 0};
+    rl_span span = {0, lanes - 1, 0};
+    rl_extend(p->m, &span, rows, step);
+    rl_check_span(p->m, &here, &span, 4, RL_READ);
+    for (rl_size first = 0; first < rows && !p->m->status; first += together) {
+        for (rl_size i = 0; i < lanes; i += RL_LANES) {
+            const float *x = (const float *)(here.start + (uint64_t)here.offset) + i;
+            rl_size width = rl_least(lanes - i, RL_LANES), end = rl_least(first + together, rows);
+            rl_vec sums = rl_splat(0);
+            for (rl_size row = first; row < end; row++) sums += rl_load_part(x + row * step, width);
+            rl_add_to_doubles(total + i, sums);
+        }
+    }
+    return p->m->status;
 }
 
 /* Lanes are terms of one result if they run along a reduced axis, and else each has a result of its own.
@@ -138,6 +160,8 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
         } else if (operation <= RL_SPLAT) {
             int64_t first = rl_is_narrow(dtype) ? *(const int32_t *)a : *(const int64_t *)a;
             rl_fill_lanes(y, operation == RL_SPLAT ? first : each->number, dtype, lanes);
+        } else if (operation == RL_SUM_ROWS) {
+            if ((status = rl_sum_rows(p, p->grids + each->number * (1 + p->rank), y, lanes))) return status;
         } else if (operation >= RL_REDUCE_SUM) {
             rl_reduce(p, each->code, y, a, b, c, lanes);
         } else if (operation == RL_POSITION) {
@@ -154,10 +178,11 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
 
 RL_FUNCTION rl_list rl_read_instructions(rl_machine *m, int64_t index, int64_t registers) {
     rl_list list = rl_list_at(m, index, sizeof(rl_instruction));
-    for (const rl_instruction *each = list.items; each < (const rl_instruction *)list.items + list.count; each++) {
+    const rl_instruction *each = list.items;
+    for (rl_size left = m->is_dry ? list.count : 0; left; left--, each++) {
         rl_holds(m, each->code >= 0 && rl_below(each->target, registers) && rl_below(each->a, registers) &&
                         rl_below(each->b, registers) && rl_below(each->c, registers));
-        if (m->is_dry && rl_operation_of(each->code) >= RL_ARITHMETIC) rl_fail(m, rl_calculate(each->code, 0, 0, 0, 0, 0));
+        if (rl_operation_of(each->code) > RL_SUM_ROWS) rl_fail(m, rl_calculate(each->code, 0, 0, 0, 0, 0));
     }
     return list;
 }

@@ -16,24 +16,24 @@ RL_FUNCTION void rl_check_grids(rl_machine *m, const rl_loop_args *a, rl_list in
     rl_size grids = (m->count - RL_LOOP_FIELDS - a->rank) / (1 + a->rank);
     for (rl_size i = 0; i < instructions.count; i++) {
         int64_t operation = rl_operation_of(each[i].code);
-        if (operation < RL_POSITION || operation > RL_SCATTER) continue;
+        if (operation < RL_POSITION || (operation > RL_SCATTER && operation != RL_SUM_ROWS)) continue;
         RL_NEEDS(rl_below(each[i].number, grids));
         const rl_size *grid = a->extents + a->rank + each[i].number * (1 + a->rank);
         const rl_region *r = rl_region_of(m, grid);
-        RL_NEEDS(operation < RL_STORE || r->is_writable);
+        RL_NEEDS(operation < RL_STORE || operation == RL_SUM_ROWS || r->is_writable);
         for (rl_size word = operation != RL_POSITION; word <= a->rank; word++) RL_NEEDS(r[word].place == RL_NUMBER);
-        if ((operation != RL_LOAD && operation != RL_STORE) || !rl_can_check(m)) continue;
+        if ((operation != RL_LOAD && operation != RL_STORE) || !rl_must_check(m)) continue;
         rl_span span = {0, 0, 0};
         for (rl_size axis = 0; axis < axes; axis++) rl_extend(m, &span, a->extents[axis], grid[1 + axis]);
         rl_check_span(m, r, &span, rl_dtype_bytes(rl_dtype_of(each[i].code)), RL_READ);
     }
 }
 
+/* For the dry run. Variables are 0 there, so a rank that passes is a constant. */
 RL_FUNCTION void rl_loop_check(rl_machine *m, const rl_loop_args *a) {
     RL_NEEDS(m->count > RL_LOOP_FIELDS && m->regions[0].place == RL_RECIPE);
     RL_NEEDS(0 < a->outer_rank && a->outer_rank <= a->rank && a->rank <= m->count - RL_LOOP_FIELDS);
-    RL_NEEDS(rl_below(a->lane_axis, a->rank));
-    for (rl_size axis = 0; axis < a->rank; axis++) RL_NEEDS(rl_below(a->extents[axis], (int64_t)1 << 62));
+    RL_NEEDS(m->regions[1].place == RL_NUMBER && m->regions[2].place == RL_NUMBER);
     rl_check_grids(m, a, m->recipe.first, a->outer_rank);
     rl_check_grids(m, a, m->recipe.each, a->rank);
     rl_check_grids(m, a, m->recipe.last, a->outer_rank);
@@ -57,7 +57,7 @@ RL_FUNCTION int rl_advance_axes(const rl_loop_args *a, rl_size *counters, rl_siz
 
 RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
     const rl_recipe *recipe = a->recipe;
-    const rl_place_in_loop p = {m, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis};
+    const rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis};
     const rl_size block = a->is_sequential ? 1 : recipe->lanes, length = a->extents[a->lane_axis];
     rl_size *counters = m->counters, *lane = counters + a->lane_axis;
     int status = RL_OK, has_terms = rl_start_axes(a, counters, a->outer_rank, a->rank) && recipe->each.count;
@@ -74,7 +74,11 @@ RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
     return status;
 }
 
+/* Where a loop's sizes vary, it is enough that each load and store checks its own address. */
 RL_FUNCTION void rl_loop_step(rl_machine *m, rl_size work) {
-    rl_loop_check(m, (const rl_loop_args *)m->words);
-    if (work && !m->status && !m->is_dry) m->status = rl_loop(m, (const rl_loop_args *)m->words);
+    const rl_loop_args *a = (const void *)m->words;
+    if (m->is_dry) rl_loop_check(m, a);
+    RL_NEEDS(!m->status && rl_below(a->lane_axis, a->rank));
+    for (rl_size axis = 0; axis < a->rank; axis++) RL_NEEDS(rl_below(a->extents[axis], (int64_t)1 << 62));
+    if (work && !m->is_dry) m->status = rl_loop(m, a);
 }

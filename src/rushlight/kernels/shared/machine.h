@@ -27,7 +27,10 @@ typedef struct {
 typedef struct {
     rushlight_context *context;
     const rl_header *header;
-    int status, is_dry, has_read_variable; /* A dry run checks all that is known without inputs, and runs nothing. */
+    int status;
+    int is_dry;    /* A dry run checks all that is known without inputs, and runs nothing. */
+    int is_roomy;  /* The caller's tensors are as large, and as well aligned, as the dry run took them to be. */
+    int is_varied; /* What is being read differs from call to call. */
     rl_list input_ports, output_ports;
     const rushlight_tensor *inputs, *outputs;
     char *registers, *workspace;
@@ -72,7 +75,7 @@ RL_INLINE int64_t *rl_variable(rl_machine *m, int64_t index) {
 
 RL_FUNCTION int64_t rl_operand(rl_machine *m, int64_t operand) {
     if (!(operand & 1)) return operand >> 1;
-    m->has_read_variable = 1;
+    m->is_varied = 1;
     int64_t *variable = rl_variable(m, operand >> 1);
     return m->is_dry ? 0 : *variable;
 }
@@ -90,13 +93,14 @@ RL_FUNCTION void rl_find_region(rl_machine *m, rl_region *r, int64_t place, int6
         r->bytes = ((const rl_port *)(r->is_writable ? m->output_ports : m->input_ports).items)[number].most_bytes;
     } else {
         const rushlight_tensor *tensor = (r->is_writable ? m->outputs : m->inputs) + number;
-        r->start = (uintptr_t)tensor->data, r->bytes = (int64_t)tensor->bytes;
+        r->start = (uintptr_t)tensor->data, r->bytes = (int64_t)tensor->bytes, m->is_varied |= !m->is_roomy;
     }
 }
 
 /* Whether a region holds a whole, aligned element at this offset. */
 RL_INLINE int rl_has_element(const rl_region *r, uint64_t offset, rl_size bytes) {
-    return r->bytes >= bytes && offset <= (uint64_t)(r->bytes - bytes) && !((r->start + offset) & (uint64_t)(bytes - 1));
+    int is_aligned = !((r->start + offset) & (uint64_t)(bytes - 1));
+    return is_aligned && r->bytes >= bytes && offset <= (uint64_t)(r->bytes - bytes);
 }
 
 /* A float comes as its bits. */

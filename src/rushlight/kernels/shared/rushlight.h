@@ -13,7 +13,7 @@ extern "C" {
 /* What each function returns. */
 enum {
     rushlight_OK = 0,
-    rushlight_BAD_ARGUMENT = 1, /* a null pointer, a failed context, no such entry, or tensors of another number or dtype */
+    rushlight_BAD_ARGUMENT = 1, /* a null pointer, a failed context, no such entry, or a wrong count or dtype */
     rushlight_BAD_MODEL = 2,    /* the file is cut short, damaged, of a later version, or not aligned to 8 bytes */
     rushlight_BAD_MEMORY = 3,   /* the memory, or a tensor's, is null or too small */
     rushlight_BAD_CPU = 4,      /* this processor lacks instructions that the runtime was built for */

@@ -1,4 +1,4 @@
-/* Runs an entry's statements. Each step's arguments are read and checked afresh, just before its kernel runs. */
+/* Runs an entry's statements. A dry run has seen each of them before. */
 #include "shared/instructions.h"
 
 /* Generated. It checks the step at hand and, unless the run is dry, runs it. */
@@ -7,7 +7,7 @@ RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_si
 RL_INLINE void rl_step(rl_machine *m, const rl_statement *s) {
     rl_list arguments = rl_list_at(m, s->d, sizeof(rl_argument));
     const char *name = rl_text_at(m, s->e);
-    m->has_read_variable = 0, m->count = arguments.count;
+    m->is_varied = 0, m->count = arguments.count;
     int64_t work = rl_operand(m, s->c);
     RL_NEEDS(work >= 0 && m->count <= m->header->most_arguments);
     const rl_argument *each = arguments.items;
@@ -43,14 +43,15 @@ RL_INLINE int64_t rl_compute(rl_machine *m, int64_t kind, int64_t a, int64_t b) 
 
 RL_INLINE int64_t rl_value_of(rl_machine *m, const rl_statement *s) {
     if (s->kind == RL_AXIS) {
-        int fits = rl_holds(m, rl_below(s->b, m->input_ports.count) && rl_below(s->c, rushlight_MOST_AXES));
-        return fits && !m->is_dry && rl_holds(m, (size_t)s->c < m->inputs[s->b].rank) ? (int64_t)m->inputs[s->b].shape[s->c] : 0;
+        if (!rl_holds(m, rl_below(s->b, m->input_ports.count)) || m->is_dry) return 0;
+        return rl_holds(m, (size_t)s->c < m->inputs[s->b].rank) ? (int64_t)m->inputs[s->b].shape[s->c] : 0;
     }
     if (s->kind != RL_ELEMENT) return rl_compute(m, s->kind, rl_operand(m, s->b), rl_operand(m, s->c));
     rl_region r;
-    m->has_read_variable = 0;
+    m->is_varied = 0;
     rl_find_region(m, &r, s->b, rl_operand(m, s->c));
-    if (rl_can_check(m)) rl_holds(m, rl_below(s->d, RL_DTYPES) && rl_has_element(&r, (uint64_t)r.offset, rl_dtype_bytes(s->d)));
+    rl_holds(m, rl_below(s->d, RL_DTYPES));
+    if (rl_must_check(m)) rl_holds(m, rl_has_element(&r, (uint64_t)r.offset, rl_dtype_bytes(s->d)));
     return m->status || m->is_dry ? 0 : rl_read_integer(r.start + (uint64_t)r.offset, s->d);
 }
 

@@ -35,12 +35,13 @@ RL_FUNCTION void rl_call_bound_function(rl_machine *m, const char *name, const c
             RL_NEEDS(at[3 + axis] >= 0);
             t->shape[axis] = (size_t)at[3 + axis], elements = rl_times(elements, at[3 + axis]);
         }
-        if (rl_can_check(m)) rl_touches(m, at, rl_dtype_bytes(at[1]), (int)use, &elements, 1);
+        if (rl_must_check(m)) rl_touches(m, at, rl_dtype_bytes(at[1]), (int)use, &elements, 1);
         t->data = (void *)at[0], t->dtype = (size_t)at[1], t->rank = (size_t)at[2];
         t->bytes = at[0] ? (size_t)rl_times(elements, rl_dtype_bytes(at[1])) : 0;
     }
     RL_NEEDS(rl_below(m->words[0], count + 1));
-    const rushlight_call call = {NULL, 0, tensors, tensors + m->words[0], (size_t)m->words[0], (size_t)(count - m->words[0])};
+    const size_t inputs = (size_t)m->words[0];
+    const rushlight_call call = {NULL, 0, tensors, tensors + inputs, inputs, (size_t)count - inputs};
     if (!m->status && !m->is_dry) m->status = rl_offer(m, name, backend, &call);
 }
 
