@@ -152,7 +152,8 @@ def ill_conditioned(self, x):
 
 
 def test_a_model_is_not_failed_for_its_rounding_on_inputs_that_nobody_gave():
-    assert_close(rushlight.build(Model(ill_conditioned, {"total": ZEROS}), ZEROS)(ZEROS), ZEROS)
+    zeros = torch.zeros(256)
+    assert_close(rushlight.build(Model(ill_conditioned, {"total": zeros}), zeros)(zeros), zeros)
 
 
 def test_wrong_compiled_state_does_not_hide_behind_zeros(monkeypatch):

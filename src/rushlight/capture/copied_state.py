@@ -43,10 +43,9 @@ def on_copied_state(model: object, saved: State | None = None) -> Iterator[list[
 
 def saved_state(model: object, weights: Mapping[str, torch.Tensor]) -> State:
     """The model's state, apart from the model. It shares those `weights` that are copies of the model's parameters."""
-    copies: dict[object, Any] = {}
-    for name, parameter in model.named_parameters() if isinstance(model, nn.Module) else ():
-        if name in weights and _is_plain(parameter) and _is_copy(weights[name], parameter):
-            copies[parameter.untyped_storage()._cdata, parameter.dtype] = _whole(weights[name])
+    parameters = model.named_parameters() if isinstance(model, nn.Module) else ()
+    pairs = {_key(each): (weights[name], each) for name, each in parameters if name in weights and _is_plain(each)}
+    copies = {key: _whole(weight) for key, (weight, parameter) in pairs.items() if _is_copy(weight, parameter)}
     return _copied_state([(owner, vars(owner)) for owner in state_owners(model)], copies)
 
 
@@ -124,6 +123,10 @@ def _is_copy(tensor: torch.Tensor, original: torch.Tensor) -> bool:
     return _is_plain(tensor) and torch.equal(_whole(tensor), _whole(original))
 
 
+def _key(tensor: torch.Tensor) -> object:
+    return tensor.untyped_storage()._cdata, tensor.dtype
+
+
 def _whole(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
 
@@ -132,7 +135,7 @@ def _cloned(tensor: torch.Tensor, copies: dict[object, Any]) -> torch.Tensor:
     """Tensors that are views of one storage stay so."""
     if not _is_plain(tensor):
         return tensor.clone()
-    if (key := (tensor.untyped_storage()._cdata, tensor.dtype)) not in copies:
+    if (key := _key(tensor)) not in copies:
         whole = _whole(tensor)
         copies[key] = whole.float() if tensor.dtype in NARROW else whole.clone()
     copy: torch.Tensor = copies[key].new_empty(0)
