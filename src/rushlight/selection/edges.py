@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 from typing import Any, TypeAlias
 
@@ -57,7 +58,8 @@ def edges_of(name: str, dtype: torch.dtype) -> Edges:
     if dtype in _FLOATS and any(map(is_transform, overloads(name))):
         edges.operators.add((name, dtype.to_complex()))
     for rule in rules_of(name, dtype.is_complex):
-        for inner, found in _in_each_dtype(rule, dtype.to_real()).items():
+        by_dtype = _in_each_dtype(rule, dtype.to_real())
+        for inner, found in product(by_dtype, by_dtype.values()):
             edges.add(_lowered(found, inner, dtype) if rule.kind is Kind.LOWERING else _spelled(rule, found, inner))
     if dtype.is_complex:
         real = {callee for callee, each in edges.operators if each == dtype.to_real()}
