@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from checks import assert_close, require
@@ -16,6 +17,7 @@ from rushlight.loader.folder import read_manifest
 
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]
+STEP, NUMBER, IN_TENSOR = 0, 0, 4  # As in format.h.
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +27,15 @@ def seeds(full_runtime, tmp_path_factory):
         rushlight.pack(model, inputs, runtime=full_runtime, out=folder / name, dynamic_shapes=shapes)
     rushlight.pack(with_bound_function(), runtime=full_runtime, out=folder / "bound")
     return folder
+
+
+@pytest.fixture(scope="module")
+def fuzzer(full_runtime, tmp_path_factory, request):
+    program, level = tmp_path_factory.mktemp("fuzzer") / "fuzz", int(bool(request.config.getoption("--fuzz-seconds")))
+    sources = [full_runtime / "rushlight.c", Path(__file__).with_name("fuzz.c")]
+    flags = [*SANITIZE, f"-O{level}", "-gline-tables-only", f"-I{full_runtime}"]
+    subprocess.run([require("clang"), *flags, *sources, "-o", program], check=True)
+    return program
 
 
 def test_the_files_are_right_on_other_inputs(seeds, full_runtime):
@@ -42,14 +53,34 @@ def test_the_files_reach_every_kernel(seeds, full_runtime):
     assert [name for name in held if number_of(name).to_bytes(8, "little") not in contents] == []
 
 
-def test_fuzzing_finds_nothing(seeds, full_runtime, tmp_path, request):
+def places_of_arguments(words):
+    def records(index, size):
+        return range(index + 1, index + 1 + size * words[index], size)
+
+    for entry in records(words[6], 4):
+        for statement in records(words[entry + 3], 6):
+            if words[statement] == STEP:
+                yield from records(words[statement + 4], 2)
+
+
+def test_an_address_never_passes_for_a_number(seeds, fuzzer, tmp_path):
+    """`init` has no tensors, so it takes them to start at 0. Each number in turn becomes an offset into one."""
+    for path in seeds.iterdir():
+        words = np.fromfile(path, np.int64)
+        for place in (each for each in places_of_arguments(words) if words[each] == NUMBER):
+            changed = words.copy()
+            changed[place] = IN_TENSOR
+            changed.tofile(tmp_path / f"{path.name}-{place}")
+    done = subprocess.run([fuzzer, "-runs=0", "."], cwd=tmp_path, stderr=subprocess.PIPE, errors="replace")
+    assert done.returncode == 0, done.stderr[-4000:]
+    assert int(re.search(r"(\d+) files found", done.stderr)[1]) > 1000
+
+
+def test_fuzzing_finds_nothing(seeds, fuzzer, tmp_path, request):
     seconds = request.config.getoption("--fuzz-seconds")
-    sources = [full_runtime / "rushlight.c", Path(__file__).with_name("fuzz.c")]
-    flags = [*SANITIZE, "-O1" if seconds else "-O0", "-gline-tables-only", f"-I{full_runtime}"]
-    subprocess.run([require("clang"), *flags, *sources, "-o", tmp_path / "fuzz"], check=True)
     (tmp_path / "found").mkdir()
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=5000"]
-    done = subprocess.run(["./fuzz", *length, "found", seeds], cwd=tmp_path, stderr=subprocess.PIPE, errors="replace")
+    done = subprocess.run([fuzzer, *length, "found", seeds], cwd=tmp_path, stderr=subprocess.PIPE, errors="replace")
     print(done.stderr[-4000:])
     assert done.returncode == 0
     assert len(list((tmp_path / "found").iterdir())) > 50

@@ -3,7 +3,7 @@
 #include "shared/instructions.h"
 
 RL_FUNCTION void rl_activation_check(rl_machine *m, const rl_epilogue *e) {
-    if (!e->activation) return;
+    if (rl_is_number(m, &e->activation) && !e->activation) return;
     RL_NEEDS(rl_region_of(m, &e->activation)->place == RL_RECIPE);
     const rl_instruction *each = m->recipe.last.items;
     for (rl_size i = 0; i < m->recipe.last.count; i++) {

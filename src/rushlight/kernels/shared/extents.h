@@ -12,6 +12,11 @@ RL_INLINE const rl_region *rl_region_of(const rl_machine *m, const void *argumen
     return m->regions + ((const rl_size *)argument - m->words);
 }
 
+/* The word alone cannot say: a dry run has no tensors, so there an address in one looks like a small number. */
+RL_INLINE int rl_is_number(const rl_machine *m, const void *argument) {
+    return rl_region_of(m, argument)->place == RL_NUMBER;
+}
+
 /* Adds one loop to the lowest and the highest element reached. A span that has overflowed is 2^62 or more. */
 typedef struct {
     int64_t low, high;

@@ -33,7 +33,7 @@ RL_FUNCTION void rl_check_grids(rl_machine *m, const rl_loop_args *a, rl_list in
 RL_FUNCTION void rl_loop_check(rl_machine *m, const rl_loop_args *a) {
     RL_NEEDS(m->count > RL_LOOP_FIELDS && m->regions[0].place == RL_RECIPE);
     RL_NEEDS(0 < a->outer_rank && a->outer_rank <= a->rank && a->rank <= m->count - RL_LOOP_FIELDS);
-    RL_NEEDS(m->regions[1].place == RL_NUMBER && m->regions[2].place == RL_NUMBER);
+    for (rl_size word = 1; word < RL_LOOP_FIELDS + a->rank; word++) RL_NEEDS(rl_is_number(m, m->words + word));
     rl_check_grids(m, a, m->recipe.first, a->outer_rank);
     rl_check_grids(m, a, m->recipe.each, a->rank);
     rl_check_grids(m, a, m->recipe.last, a->outer_rank);

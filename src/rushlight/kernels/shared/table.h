@@ -25,10 +25,11 @@ RL_FUNCTION int rl_is_overridden(rl_machine *m, const char *name, const char *ba
 RL_FUNCTION void rl_call_bound_function(rl_machine *m, const char *name, const char *backend) {
     rushlight_tensor tensors[RL_MOST_TENSORS];
     rl_size count = 0, *end = m->words + m->count;
-    RL_NEEDS(m->count > 0);
+    RL_NEEDS(m->count > 0 && rl_is_number(m, m->words));
     for (rl_size *at = m->words + 1; at < end; at += 3 + at[2], count++) {
         RL_NEEDS(count < RL_MOST_TENSORS && end - at >= 3 && rl_below(at[1], RL_DTYPES));
         RL_NEEDS(rl_below(at[2], rl_least(end - at - 3, rushlight_MOST_AXES) + 1));
+        for (rl_size word = 1; word < 3 + at[2]; word++) RL_NEEDS(rl_is_number(m, at + word));
         rushlight_tensor *t = tensors + count;
         int64_t elements = 1, use = count < m->words[0] ? RL_READ | RL_IF_GIVEN : RL_WRITE;
         for (rl_size axis = 0; axis < at[2]; axis++) {
