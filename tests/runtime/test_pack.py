@@ -94,6 +94,16 @@ def test_each_missing_operator_is_listed_with_its_module_and_line(small, tmp_pat
     assert "linear" not in message
 
 
+def test_an_operator_that_no_list_can_hold_packs_if_it_folds_away(full_runtime, tmp_path):
+    def model(x):
+        return x * torch.linalg.eigvals(torch.eye(2) * 3).real
+
+    assert rushlight.pack(model, torch.ones(2), runtime=full_runtime, out=tmp_path / "m")([1.0, 2.0]).tolist() == [3, 6]
+    message = refusal(torch.linalg.eigvals, torch.eye(2), full_runtime, tmp_path)
+    assert "eig" in message
+    assert "Build a runtime" not in message
+
+
 def test_operators_are_selected_by_dtype(small, tmp_path):
     assert "not selected for float64" in refusal(nn.Linear(2, 2).double(), torch.ones(2).double(), small, tmp_path)
 

@@ -118,12 +118,13 @@ def test_one_models_needs_cover_another_of_its_float_type():
     needs = needs_of(selection_of(roots(lambda x: (x.relu(), x.long().cumsum(0), x.long() @ x.long()), FLOAT)))
 
     def missing(function, dtype):
-        return [root.operator for root in roots(function, dtype) if not needs.covers(root)]
+        called = selection_of(roots(function, dtype))
+        return [name for name, dtypes in called.items() if not dtypes <= needs.operators.get(name, set())]
 
     assert missing(lambda x: functional.relu(x.cumsum(0), inplace=True), FLOAT) == []
     assert missing(torch.relu, torch.uint8) == []
     assert missing(torch.relu, DOUBLE) == ["aten::relu"]
-    assert missing(lambda x: (x @ x).softmax(0), FLOAT) == ["aten::matmul", "aten::softmax.int"]
+    assert missing(lambda x: (x @ x).softmax(0), FLOAT) == ["aten::matmul", "aten::softmax"]
 
 
 def test_the_table_of_composites_is_of_this_pytorch():

@@ -16,16 +16,19 @@ from rushlight.loader.folder import Manifest
 from rushlight.plan.steps import Step
 from rushlight.selection.names import name_of
 from rushlight.selection.roots import roots_of
+from rushlight.selection.rules import has_rule
 
 
 def require_operators(programs: Iterable[Program], manifest: Manifest, folder: Path) -> None:
     """By the list alone, so that what packs does not hang on which operators happen to share a kernel."""
     held, problems = manifest["runtime"]["operators"], []
     for root in (root for program in programs for root in roots_of(program)):
-        dtypes = sorted(str(each).removeprefix("torch.") for each in root.dtypes)
-        if name_of(root.operator) not in held:
+        name, dtypes = name_of(root.operator), sorted(str(each).removeprefix("torch.") for each in root.dtypes)
+        if not has_rule(name):
+            continue  # No list can supply it: it is either folded away, or refused while lowering.
+        if name not in held:
             problems.append((root.operator, "it is not among the runtime's operators", root.span))
-        elif absent := [each for each in dtypes if each not in held[name_of(root.operator)]]:
+        elif absent := [each for each in dtypes if each not in held[name]]:
             problems.append((root.operator, f"it was not selected for {' and '.join(absent)}", root.span))
     _refuse(problems, folder)
 

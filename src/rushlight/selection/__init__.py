@@ -1,7 +1,6 @@
 """Lists of operators, and all that a shared runtime must hold to serve them.
 
 needs = needs_of(selection_of(roots_of(program)))    # or needs_of(read_selection("aten::conv2d,aten::add"))
-missing = [root for root in roots_of(another) if not needs.covers(root)]
 """
 
 from rushlight.selection.lists import read_selection

@@ -9,7 +9,6 @@ import torch
 from rushlight.kernels import Kernel
 from rushlight.selection.edges import INTEGRAL, Edges, MathFunction, edges_of
 from rushlight.selection.names import INEXACT, INTEGRALS, known_operators, name_of
-from rushlight.selection.roots import Root
 from rushlight.selection.rules import has_rule
 
 
@@ -24,11 +23,6 @@ class Needs:
     kernels: frozenset[Kernel]
     functions: frozenset[MathFunction]
     graph: Mapping[str, frozenset[str]]
-
-    def covers(self, root: Root) -> bool:
-        """No list can supply an operator that has no rule: it is either folded away, or refused while lowering."""
-        name = name_of(root.operator)
-        return not has_rule(name) or (name in self.operators and root.dtypes <= self.operators[name])
 
 
 def needs_of(operators: Mapping[str, Collection[torch.dtype] | None]) -> Needs:
