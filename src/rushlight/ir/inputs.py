@@ -21,7 +21,7 @@ def checked_inputs(given: Sequence[object], names: Sequence[str], types: Sequenc
         for name, type in zip(names, types, strict=True)
     ]
     arrays = list(map(as_array, given, ports))
-    find_sizes(arrays, ports, ranges)
+    find_sizes([each.shape for each in arrays], ports, ranges)
     tensors = [torch.from_numpy(each if each.flags.writeable else each.copy()) for each in arrays]
     return [tensor.to(type.dtype) for tensor, type in zip(tensors, types, strict=True)]
 

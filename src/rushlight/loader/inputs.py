@@ -14,6 +14,8 @@ from rushlight.size_formulas import Formula, evaluate, names_in
 
 _KINDS = {"f": "floating-point", "i": "integer", "u": "integer", "b": "bool", "c": "complex"}
 
+Shape = tuple[int, ...]
+
 
 @dataclass(frozen=True)
 class Port:
@@ -28,7 +30,7 @@ class Port:
     def from_manifest(cls, port: dict[str, Any]) -> Self:
         return cls(port["name"], np.dtype(port["dtype"]), tuple(port["shape"]), tuple(port.get("reported", ())))
 
-    def shape_at(self, sizes: dict[str, int]) -> tuple[int, ...]:
+    def shape_at(self, sizes: dict[str, int]) -> Shape:
         return tuple(evaluate(size, sizes) for size in self.shape) if sizes else self.shape
 
 
@@ -62,10 +64,10 @@ def _to_numpy(value: Any, port: Port) -> NDArray[Any]:
         raise Error(f"input {port.name!r} is not a dense array: {error}") from error
 
 
-def find_sizes(arrays: Sequence[NDArray[Any]], ports: Sequence[Port], ranges: dict[str, range]) -> dict[str, int]:
-    """Checks each array's shape, and reads the dynamic sizes off them."""
+def find_sizes(shapes: Sequence[Shape], ports: Sequence[Port], ranges: dict[str, range]) -> dict[str, int]:
+    """Checks the inputs' shapes, and reads the dynamic sizes off them."""
     sizes: dict[str, int] = {}
-    unsettled = [(port, array.shape) for port, array in zip(ports, arrays, strict=True) if array.shape != port.shape]
+    unsettled = [(port, shape) for port, shape in zip(ports, shapes, strict=True) if shape != port.shape]
     if not unsettled:
         return sizes
     axes = [(names_in(f), f, actual) for port, shape in unsettled for f, actual in zip(port.shape, shape, strict=False)]

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from rushlight.errors import Error
 from rushlight.loader.entries import Entries
 from rushlight.loader.folder import Manifest, reading
-from rushlight.loader.inputs import Port, as_array, find_sizes, is_tensor
+from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
 from rushlight.loader.native import BAD_INDEX, Context, describe_status
 from rushlight.loader.packed import PackedContext
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
+
+_SHAPES_KEPT = 1024
 
 
 class Entry:
@@ -30,7 +32,9 @@ class Entry:
         self._ranges = {each["name"]: range(each["min"], each["max"] + 1) for each in description["dimensions"]}
         self._parameters, self._results = description["input_structure"], description["output_structure"]
         self._reported = sum(len(port.reported) for port in self._outputs)
-        self._is_flat = is_flat(self._parameters)
+        self._is_flat, self._dtypes = is_flat(self._parameters), [port.dtype for port in self._outputs]
+        # Working out dynamic sizes takes longer than running a small model.
+        self._sizes_for = lru_cache(_SHAPES_KEPT)(partial(_sizes_for, self._inputs, self._outputs, self._ranges))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         in_order = self._is_flat and not kwargs and len(args) == len(self._inputs)
@@ -45,10 +49,9 @@ class Entry:
         if len(given) != len(self._inputs):
             raise Error(f"{describe_inputs([port.name for port in self._inputs])}, not {len(given)}")
         inputs = list(map(as_array, given, self._inputs))
-        sizes = find_sizes(inputs, self._inputs, self._ranges)
-        outputs = [np.empty(port.shape_at(sizes), port.dtype) for port in self._outputs]
+        dynamic, shapes = self._sizes_for(*[array.shape for array in inputs])
+        outputs = list(map(np.empty, shapes, self._dtypes))
         reported = list(np.empty((self._reported, 1), np.uintp)) if self._reported else []
-        dynamic = [sizes[name] for name in self._ranges] if sizes else []
         if status := self.context.call(self.name, dynamic, inputs + outputs + reported):
             raise Error(self._explain(status))
         return list(map(partial(_cut, iter(reported)), outputs, self._outputs)) if reported else outputs
@@ -56,6 +59,14 @@ class Entry:
     def _explain(self, status: int) -> str:
         suspects = [repr(port.name) for port in self._inputs if port.dtype.kind in "iu" and status == BAD_INDEX]
         return describe_status(status) + f": check the values of input {' and '.join(suspects)}" * bool(suspects)
+
+
+def _sizes_for(
+    inputs: list[Port], outputs: list[Port], ranges: dict[str, range], *shapes: Shape
+) -> tuple[list[int], list[Shape]]:
+    """The dynamic sizes and the outputs' shapes that go with inputs of these shapes."""
+    sizes = find_sizes(shapes, inputs, ranges)
+    return [sizes[name] for name in ranges], [port.shape_at(sizes) for port in outputs]
 
 
 def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> NDArray[Any]:
