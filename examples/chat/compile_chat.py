@@ -29,7 +29,8 @@ class Cached(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Appends the tokens to the cache, and scores each word that might come next."""
-        return self.model(tokens[None], past_key_values=self.cache, logits_to_keep=1).logits[0, 0]
+        # The cache goes by position, as its keyword differs between releases of transformers.
+        return self.model(tokens[None], None, None, self.cache, logits_to_keep=1).logits[0, 0]
 
 
 def compile_model(model: PreTrainedModel, folder: Path) -> None:
