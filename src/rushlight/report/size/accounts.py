@@ -7,8 +7,8 @@ from typing import Any
 from rushlight.errors import Error, first_line
 from rushlight.loader.folder import MANIFEST, Manifest, file_in, reading
 from rushlight.report.size.charges import HEADERS, IDLE, PADDING, Account, Owner
+from rushlight.report.size.claims import CHORES, Claims
 from rushlight.report.size.code import code_account
-from rushlight.report.size.needs import CHORES, Needs
 from rushlight.report.size.pieces import Pieces
 from rushlight.weights_file import HEADER_BYTES, check_weights
 
@@ -26,25 +26,25 @@ def accounts_of(folder: Path) -> dict[str, Account]:
 
 
 def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
-    name, needs = manifest["name"], Needs(manifest)
+    name, claims = manifest["name"], Claims(manifest)
     pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name)
-    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, needs, name)}
+    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, claims, name)}
     if "runtime" in manifest:  # Weights and memory are each model's own.
         return accounts
     weights_path = file_in(folder, f"{name}.weights")
     check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
-    accounts |= {part: _buffers(manifest["buffers"][part], needs) for part in ("weights", "workspace", "state")}
+    accounts |= {part: _buffers(manifest["buffers"][part], claims) for part in ("weights", "workspace", "state")}
     accounts["weights"].charge(HEADER_BYTES, [HEADERS])
     _fill(accounts["weights"], weights_path.stat().st_size, PADDING)
     _fill(accounts["workspace"], manifest["memory_bytes"] - accounts["state"].total, IDLE)
     return accounts
 
 
-def _buffers(buffers: Iterable[dict[str, Any]], needs: Needs) -> Account:
+def _buffers(buffers: Iterable[dict[str, Any]], claims: Claims) -> Account:
     """Steps that only reset or copy a buffer are no reason to keep it."""
     account = Account()
     for buffer in buffers:
-        owners = {needs.steps[place] for place in buffer["steps"]}
+        owners = {claims.steps[place] for place in buffer["steps"]}
         account.charge(buffer["bytes"], {each for each in owners if each.operator not in CHORES.values()} or owners)
     return account
 

@@ -7,21 +7,21 @@ from itertools import pairwise
 from rushlight.deps.search import Search
 from rushlight.kernels import ACTIVATE
 from rushlight.report.size.charges import HEADERS, PADDING, RUNTIME, Account, Owner
-from rushlight.report.size.needs import Needs
+from rushlight.report.size.claims import Claims
 from rushlight.report.size.pieces import Piece, Pieces
 
 _STEP_TABLE = "rl_steps"
 
 
-def code_account(pieces: Pieces, needs: Needs, name: str) -> Account:
+def code_account(pieces: Pieces, claims: Claims, name: str) -> Account:
     owners: dict[Piece, set[Owner]] = defaultdict(set)
-    for reached, payers in _reaches(pieces, needs, name):
+    for reached, payers in _reaches(pieces, claims, name):
         for piece in reached:
             owners[piece] |= payers
     account, pooled = Account(), Counter[tuple[str, frozenset[Owner]]]()
     for piece, size in pieces.sizes.items():
         if piece == pieces.named.get(_STEP_TABLE):
-            _charge_steps(account, needs, size)
+            _charge_steps(account, claims, size)
         else:  # Four bytes cannot be split among fifty modules, so constants with the same owners go together.
             pooled[pieces.symbol(piece), frozenset(owners[piece])] += size
     for (symbol, sharers), size in pooled.items():
@@ -32,23 +32,23 @@ def code_account(pieces: Pieces, needs: Needs, name: str) -> Account:
     return account
 
 
-def _reaches(pieces: Pieces, needs: Needs, name: str) -> Iterator[tuple[set[Piece], set[Owner]]]:
+def _reaches(pieces: Pieces, claims: Claims, name: str) -> Iterator[tuple[set[Piece], set[Owner]]]:
     """Whoever needs a function needs all that it refers to, but for what it holds on behalf of others."""
 
     def find(symbols: Iterable[str]) -> set[Piece]:
         return {pieces.named[symbol] for symbol in symbols if symbol in pieces.named}
 
-    activate, needed = find(needs.functions.keys() & {ACTIVATE}), find(needs.functions)
+    activate, needed = find(claims.functions.keys() & {ACTIVATE}), find(claims.functions)
     references = {piece: callees - activate for piece, callees in pieces.references.items()}
-    for caller, helpers in needs.brought_in.items():
+    for caller, helpers in claims.brought_in.items():
         for piece in find([caller]) & references.keys():
             references[piece] -= find(helpers)
-    for symbol, owners in needs.functions.items():
+    for symbol, owners in claims.functions.items():
         yield Search(references.get, find([symbol])).reached, owners
     entries = find(symbol for symbol in pieces.exported if symbol.startswith(f"{name}_"))
     yield Search(lambda piece: pieces.references[piece] - needed, entries).reached, {RUNTIME}
 
 
-def _charge_steps(account: Account, needs: Needs, size: int) -> None:
-    for start, end in pairwise(sorted({0, *needs.steps, size})):
-        account.charge(end - start, [needs.steps.get(start, RUNTIME)], _STEP_TABLE)
+def _charge_steps(account: Account, claims: Claims, size: int) -> None:
+    for start, end in pairwise(sorted({0, *claims.steps, size})):
+        account.charge(end - start, [claims.steps.get(start, RUNTIME)], _STEP_TABLE)

@@ -14,7 +14,7 @@ CHORES = {purpose: f"({purpose})" for purpose in ("output", "state", "reset")}
 _NO_MODULE = "(any model)"
 
 
-class Needs:
+class Claims:
     def __init__(self, manifest: Manifest) -> None:
         self.steps: dict[int, Owner] = {}  # by place in the table
         self.functions: dict[str, set[Owner]] = defaultdict(set)
