@@ -1,6 +1,6 @@
 """Optimized programs to the files of a library."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rushlight.emit.interface import Interface
@@ -44,12 +44,14 @@ def compile_program(
     }
 
 
-def plan_entries(entries: Sequence[tuple[Interface, Program]]) -> tuple[list[tuple[Interface, Plan]], Plan]:
+def plan_entries(
+    entries: Sequence[tuple[Interface, Program]], kernels: Collection[str] | None = None
+) -> tuple[list[tuple[Interface, Plan]], Plan]:
     """Also gives the plan that resets their state."""
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
-    return [(interface, lower(program.entry, program.functions, state)) for interface, program in entries], reset
+    return [(interface, lower(each.entry, each.functions, state, kernels)) for interface, each in entries], reset
 
 
 def describe_entry(interface: Interface, program: Program) -> dict[str, object]:

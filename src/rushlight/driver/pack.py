@@ -72,7 +72,8 @@ def pack_file(
     progress("Optimizing")
     optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
     progress("Packing")
-    plans, reset = plan_entries([(interfaces[entry], program) for entry, program in optimized.items()])
+    entries = [(interfaces[entry], program) for entry, program in optimized.items()]
+    plans, reset = plan_entries(entries, manifest["runtime"]["kernels"])
     plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step) for step in steps}

@@ -108,7 +108,7 @@ def _attention(
         )
 
     # Packing reads every key, which for a few queries is more work than the attention itself.
-    if k.is_constant or not _can_be_few(queries, length):
+    if k.is_constant or not _can_be_few(queries, length) or not plan.has(ROW_ATTENTION):
         in_tiles()
     else:
         either(plan, at_most(queries, _FEW_QUERIES), row_by_row, in_tiles)

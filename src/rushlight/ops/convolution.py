@@ -171,7 +171,7 @@ def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, fus
     else:
         either(
             plan,
-            suits_winograd(weight.selected(0, 0), y, window) if groups == 1 else 0,
+            suits_winograd(weight.selected(0, 0), y, window) if groups == 1 and plan.has(kernels.WINOGRAD) else 0,
             lambda: winograd(plan, channels_last(plan, x), weight.selected(0, 0), y, window, fused),
             lambda: _dense(plan, x, weight, y, window, fused),
         )
@@ -185,9 +185,10 @@ def _depthwise(plan: Planner, x: View, weight: View, y: View, window: Window, fu
     weights = plan.dense(weight, (*range(1, weight.rank), 0))
     arguments = {"weights": weights, "channels": x.shape[1], **window.arguments(x, y), **fused}
     rows = product((y.shape[0], *y.shape[2:-1]))
+    can_slide = window.taps == (3, 3) and window.stride[1] <= 2 and window.dilation[1] == 1
     if window.rank == 3:
         plan.call(kernels.DEPTHWISE_3D, rows, **arguments)
-    elif window.taps == (3, 3) and window.stride[1] <= 2 and window.dilation[1] == 1 and fused["residual"] is None:
+    elif can_slide and fused["residual"] is None and plan.has(kernels.DEPTHWISE_3X3):
         plan.call(kernels.DEPTHWISE_3X3, rows, zeros=_zeros(plan, PANEL), **arguments)
     else:
         plan.call(kernels.DEPTHWISE, rows, **arguments)

@@ -1,6 +1,6 @@
 """Walks an optimized function and has each call add its steps to a Plan."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,10 +27,16 @@ aten = torch.ops.aten
 
 
 def lower(
-    function: Function, functions: Mapping[str, Function] | None = None, state: Mapping[str, View] | None = None
+    function: Function,
+    functions: Mapping[str, Function] | None = None,
+    state: Mapping[str, View] | None = None,
+    kernels: Collection[str] | None = None,
 ) -> Plan:
-    """`functions` holds the bodies of its branches and loops, and `state` what its references read."""
-    return _Lowering(functions or {}, state or {}).plan(function)
+    """`functions` holds the bodies of its branches and loops, and `state` what its references read.
+
+    `kernels` names those of the shared runtime that it is for, if any.
+    """
+    return _Lowering(functions or {}, state or {}, Planner(kernels)).plan(function)
 
 
 def _opened(call: Call) -> list[Call]:
@@ -49,9 +55,8 @@ def _placeholder(type: Type) -> Any:
 
 
 class _Lowering:
-    def __init__(self, functions: Mapping[str, Function], state: Mapping[str, View]) -> None:
-        self.functions, self.state = functions, state
-        self.planner = Planner()
+    def __init__(self, functions: Mapping[str, Function], state: Mapping[str, View], planner: Planner) -> None:
+        self.functions, self.state, self.planner = functions, state, planner
         self.views: dict[Value, Any] = {}
         self.problems: dict[tuple[str, str], dict[Span, None]] = {}
 

@@ -1,7 +1,7 @@
 """Collects the steps of a Plan. Operators lower by calling it."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -35,7 +35,7 @@ def check_dtype(dtype: torch.dtype) -> None:
 class Planner:
     """Layout is settled here: a kernel asks for the order that it needs, and gets a copy only if it must."""
 
-    def __init__(self) -> None:
+    def __init__(self, kernels: Collection[str] | None = None) -> None:
         self.steps: Block = []
         self.operator = ""
         self.span = Span()
@@ -44,6 +44,7 @@ class Planner:
         self.packed: dict[View, View] = {}
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
         self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
+        self._kernels = kernels
         self._copies: dict[tuple[View, tuple[int, ...]], View] = {}
         self._known: set[Dimension] = set()
         self._variables = itertools.count()
@@ -65,6 +66,10 @@ class Planner:
         data = np.ascontiguousarray(distinct.transpose(order)).reshape(-1)
         buffer = Buffer(getattr(torch, data.dtype.name), data.size, data)
         return View.dense(buffer, distinct.shape, order).broadcast(array.shape)
+
+    def has(self, kernel: Kernel) -> bool:
+        """Ask before choosing a faster kernel over the general one: a shared runtime may be older than it."""
+        return self._kernels is None or kernel.name in self._kernels
 
     def call(self, kernel: Kernel, work: Size, /, **arguments: Argument) -> None:
         assert arguments.keys() == set(kernel.fields), f"{kernel.name}: {arguments.keys() ^ set(kernel.fields)}"
