@@ -34,6 +34,9 @@ int main(void) {
         size_t needed;
         EXPECT(rushlight_memory_bytes(files[i], file_bytes[i], &needed) == rushlight_OK && needed < sizeof memory[i]);
         EXPECT(rushlight_init(contexts + i, files[i], file_bytes[i] - 1, memory[i], needed) == rushlight_BAD_MODEL);
+        ((char *)files[i])[8]++;
+        EXPECT(rushlight_init(contexts + i, files[i], file_bytes[i], memory[i], needed) == rushlight_BAD_VERSION);
+        ((char *)files[i])[8]--;
         EXPECT(rushlight_init(contexts + i, files[i], file_bytes[i], memory[i], needed - 1) == rushlight_BAD_MEMORY);
         EXPECT(rushlight_reset(contexts + i) == rushlight_BAD_ARGUMENT);
         EXPECT(rushlight_init(contexts + i, files[i], file_bytes[i], memory[i] + 1, needed) == rushlight_OK);

@@ -22,6 +22,7 @@ from rushlight.size_formulas import Formula, names_in
 
 _HIGHEST = 2**62 - 1  # that an operand can hold
 _MOST_AXES = 16  # rushlight_MOST_AXES
+_TARGET = 1  # the word of a jump that says where to
 
 
 class EntryWriter:
@@ -46,7 +47,7 @@ class EntryWriter:
             for port, view in zip(interface.outputs, plan.outputs, strict=True)
         ]
         for statement in self.body:
-            statement[1] += len(self.early) * (statement[0] == STATEMENTS["jump"])
+            statement[_TARGET] += len(self.early) * (statement[0] == STATEMENTS["jump"])
         lists = map(self.words.list, (inputs, outputs, self.early + self.body))
         return [self.words.text(interface.entry), *lists]
 
@@ -71,7 +72,7 @@ class EntryWriter:
             slope, offset = map(int, sympy.Poly(size, dimension).all_coeffs())
             found = self._computed(["floor_divide", ["add", name, -offset], slope])
             _add(self.early, "add", self.variable(dimension.name), found, 0)
-            _add(self.early, "require", found, 2 * dimension.low, 2 * (dimension.high or 0), 1)
+            _add(self.early, "require", found, _number(dimension.low), _number(dimension.high or 0), 1)
             self.settled.add(dimension.name)
         for name, size in axes:
             _add(self.early, "require", self._computed(name), self.operand(size), self.operand(size), 1)
@@ -84,17 +85,17 @@ class EntryWriter:
 
     def _computed(self, formula: Formula) -> int:
         if not isinstance(formula, list):
-            return 2 * self.variable(formula) + 1 if isinstance(formula, str) else 2 * min(int(formula), _HIGHEST)
+            return _variable(self.variable(formula)) if isinstance(formula, str) else _number(int(formula))
         is_early = names_in(formula) <= self.settled
         if not (is_early and str(formula) in self.variables):
             operands, target = [*map(self._computed, formula[1:])], self.variable(str(formula))
 
             def combine(a: int, b: int) -> int:
                 _add(self.early if is_early else self.body, formula[0], target, a, b)
-                return 2 * target + 1
+                return _variable(target)
 
             reduce(combine, operands)
-        return 2 * self.variable(str(formula)) + 1
+        return _variable(self.variable(str(formula)))
 
     def block(self, statements: Block) -> None:
         for statement in statements:
@@ -114,16 +115,16 @@ class EntryWriter:
                 else:
                     _add(self.body, "add", target, self.operand(value), 0)
                 high = _HIGHEST if dimension.high is None else dimension.high
-                _add(self.body, "require", 2 * target + 1, self.operand(dimension.low), self.operand(high))
+                _add(self.body, "require", _variable(target), self.operand(dimension.low), self.operand(high))
             case Require(truth):
-                _add(self.body, "require", self.operand(truth), 2, 2 * _HIGHEST)
+                _add(self.body, "require", self.operand(truth), _number(1), _number(_HIGHEST))
             case Branch(test, yes, no):
                 to_no = self._jump_unless(test)
                 self.block(yes)
                 to_end = self._jump_unless(0)
-                to_no[1] = len(self.body)
+                to_no[_TARGET] = len(self.body)
                 self.block(no)
-                to_end[1] = len(self.body)
+                to_end[_TARGET] = len(self.body)
             case Repeat(counter, count, body):
                 _add(self.body, "add", self.variable(counter.name), 0, 0)
                 self._loop([], largest(count - counter, 0), body, counter.name)
@@ -136,9 +137,9 @@ class EntryWriter:
         to_end = self._jump_unless(test)
         self.block(body)
         if counter:
-            _add(self.body, "add", self.variable(counter), self._computed(counter), 2)
-        self._jump_unless(0)[1] = start
-        to_end[1] = len(self.body)
+            _add(self.body, "add", self.variable(counter), self._computed(counter), _number(1))
+        self._jump_unless(0)[_TARGET] = start
+        to_end[_TARGET] = len(self.body)
 
     def _jump_unless(self, test: Size) -> list[int]:
         """Its target is still to be filled in."""
@@ -146,7 +147,8 @@ class EntryWriter:
 
     def argument(self, word: Word) -> tuple[int, int]:
         if isinstance(word, Recipe):
-            return PLACES["recipe"], 2 * (self.recipes.get(word) or self.recipes.setdefault(word, self._recipe(word)))
+            index = self.recipes.get(word) or self.recipes.setdefault(word, self._recipe(word))
+            return PLACES["recipe"], _number(index)
         if not isinstance(word, View):
             return PLACES["number"], self.operand(word)
         slot, offset = self.slots.address(word)
@@ -164,6 +166,14 @@ class EntryWriter:
             for part in recipe.parts
         ]
         return self.words.list([[max(numbers.values()) + 1, *parts]])
+
+
+def _number(value: int) -> int:
+    return 2 * min(value, _HIGHEST)
+
+
+def _variable(index: int) -> int:
+    return 2 * index + 1
 
 
 def _add(statements: list[list[int]], kind: str, *fields: int) -> list[int]:

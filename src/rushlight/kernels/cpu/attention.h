@@ -4,7 +4,7 @@
 #include "cpu/running_softmax.h"
 #include "cpu/tile.h"
 
-#define RL_QUERY_BLOCK 120
+#define RL_QUERY_BLOCK 120 /* Model files count their work in these. */
 #define RL_KEY_BLOCK 256
 
 /* keys holds k' and values holds v, both packed. Each run of `group` heads shares its keys and values. */

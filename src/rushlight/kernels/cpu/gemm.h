@@ -3,7 +3,7 @@
 #include "cpu/tile.h"
 #include "cpu/window.h"
 
-#define RL_COLUMN_BLOCK 64
+#define RL_COLUMN_BLOCK 64 /* Model files count their work in these. */
 #define RL_DEPTH_BLOCK 768
 
 /* For each product of a batch: y[rows][columns] = epilogue(x[rows][taps * depth] * weights).

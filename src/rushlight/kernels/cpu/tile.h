@@ -4,7 +4,7 @@
 
    Rows of a come through pointers, so a convolution needs no copy of its windows. b is packed in panels of RL_PANEL
    columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
-#define RL_PANEL 16
+#define RL_PANEL 16 /* Model files depend on it. */
 #define RL_MOST_TAPS 12
 #define RL_UNROLLED 4
 #define RL_STEPS_AHEAD 8 /* how early b is brought from the second-level cache to the first */

@@ -3,11 +3,13 @@
 
 static const char rl_backends[][16] = {RL_BACKEND_NAMES};
 
-RL_INLINE int rl_is_model_file(const rl_header *h, size_t bytes) {
-    return h && (uintptr_t)h % 8 == 0 && bytes >= sizeof *h && h->magic == RL_MAGIC && h->version == RL_VERSION &&
-           h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes &&
-           rl_below(h->workspace_bytes, (int64_t)1 << 60) && h->variables > 0 && h->variables <= RL_MOST_COUNT &&
-           rl_below(h->most_arguments, RL_MOST_COUNT);
+RL_INLINE int rl_check_header(const rl_header *h, size_t bytes) {
+    if (!h || (uintptr_t)h % 8 || bytes < sizeof *h || h->magic != RL_MAGIC) return rushlight_BAD_MODEL;
+    if (h->version != RL_VERSION) return rushlight_BAD_VERSION;
+    int fits = h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes &&
+               rl_below(h->workspace_bytes, (int64_t)1 << 60) && h->variables > 0 && h->variables <= RL_MOST_COUNT &&
+               rl_below(h->most_arguments, RL_MOST_COUNT);
+    return fits ? RL_OK : rushlight_BAD_MODEL;
 }
 
 /* The memory holds the registers, then what one step needs, then the workspace, which alone a kernel can reach. */
@@ -64,7 +66,8 @@ RL_FUNCTION void rl_check_ports(rl_machine *m, rl_list ports) {
 
 int rushlight_memory_bytes(const void *file, size_t file_bytes, size_t *memory_bytes) {
     if (!memory_bytes) return RL_BAD_ARGUMENT;
-    if (!rl_is_model_file(file, file_bytes)) return rushlight_BAD_MODEL;
+    int status = rl_check_header(file, file_bytes);
+    if (status) return status;
     *memory_bytes = 63 + rl_bookkeeping_bytes(file) + (size_t)((const rl_header *)file)->workspace_bytes;
     return RL_OK;
 }
@@ -74,7 +77,8 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
     context->file = context->kernels = context->missing = NULL, context->kernel_count = 0;
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
     size_t needed;
-    if (rushlight_memory_bytes(file, file_bytes, &needed)) return rushlight_BAD_MODEL;
+    int status = rushlight_memory_bytes(file, file_bytes, &needed);
+    if (status) return status;
     if (!memory || memory_bytes < needed) return RL_BAD_MEMORY;
     context->file = file, context->memory = (char *)memory + (0 - (uintptr_t)memory) % 64;
 

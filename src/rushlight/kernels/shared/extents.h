@@ -69,5 +69,7 @@ RL_FUNCTION int rl_has_fields(rl_machine *m, rl_size count, uint64_t pointers, r
     return rl_holds(m, fits);
 }
 
-/* A step is checked in the dry run if it is the same in every call, and else in each call. */
+/* Each step is checked once before it runs: in the dry run if it is the same in every call, and else in each call.
+   It varies if it reads a variable, or a tensor that is smaller or less aligned than the dry run took it to be.
+   A tensor's address does not count, so a check may look at a pointer's region but never at its value. */
 RL_INLINE int rl_must_check(const rl_machine *m) { return !m->status && m->is_dry != m->is_varied; }

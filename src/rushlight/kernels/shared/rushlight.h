@@ -14,7 +14,7 @@ extern "C" {
 enum {
     rushlight_OK = 0,
     rushlight_BAD_ARGUMENT = 1, /* a null pointer, a failed context, no such entry, or a wrong count or dtype */
-    rushlight_BAD_MODEL = 2,    /* the file is cut short, damaged, of a later version, or not aligned to 8 bytes */
+    rushlight_BAD_MODEL = 2,    /* the file is cut short, damaged, or not aligned to 8 bytes */
     rushlight_BAD_MEMORY = 3,   /* the memory, or a tensor's, is null or too small */
     rushlight_BAD_CPU = 4,      /* this processor lacks instructions that the runtime was built for */
     rushlight_BAD_SIZE = 5,     /* an input has a shape that the model does not take */
@@ -22,7 +22,8 @@ enum {
     rushlight_BAD_DIVISOR = 7,  /* an integer was divided by zero; the outputs hold nothing of use */
     rushlight_BAD_CALL = 8,     /* one of the application's kernels failed; the outputs hold nothing of use */
     rushlight_BAD_VALUE = 9,    /* the data fails one of the model's checks; the outputs hold nothing of use */
-    rushlight_BAD_KERNEL = 10   /* the model needs what this runtime leaves out: see rushlight_missing */
+    rushlight_BAD_KERNEL = 10,  /* the model needs what this runtime leaves out: see rushlight_missing */
+    rushlight_BAD_VERSION = 11  /* the file is in a format that this runtime does not know */
 };
 
 enum rushlight_dtype {
