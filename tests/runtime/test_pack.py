@@ -4,6 +4,8 @@ import copy
 import re
 import runpy
 import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,9 @@ from torch.export import Dim
 
 import rushlight
 from rushlight.cli.main import app
+from rushlight.driver.runtime import build_runtime
+from rushlight.selection import needs_of
+from rushlight.toolchain.targets import find_target
 
 SMALL = """
 from torch import nn, ones
@@ -62,6 +67,32 @@ def test_the_commands_from_model_to_outputs(cli, small, tmp_path):
     model, _ = runpy.run_path(small.parent / "small.py")["make"]()
     assert_close(np.load(tmp_path / "y.npz")["arr_0"], model(torch.from_numpy(x)))
     cli("run", small, tmp_path / "x.npy", "-o", tmp_path / "y.npz").assert_failed("is a shared runtime")
+    assert "Latency" in cli("bench", small, "--model", tmp_path / "a" / "é m").out
+
+
+def test_run_overwrites_nothing_that_it_reads(cli, small, tmp_path):
+    model, x = tmp_path / "model", tmp_path / "x.npy"
+    rushlight.pack(nn.ReLU(), torch.ones(2), runtime=small, out=model)
+    np.save(x, np.ones(2))
+    for path in (model, x, small / "librushlight.so", small / "manifest.json"):
+        cli("run", small, x, "-o", path, "--model", model).assert_failed("would be overwritten")
+
+
+def test_a_model_of_pytorchs_layers_alone_gets_their_lines(small, tmp_path):
+    (tmp_path / "plain.py").write_text(SMALL.replace("ReLU", "Tanh"))
+    command = [sys.executable, "-m", "rushlight", "pack", "plain.py:make", "--runtime", small, "-o", "model"]
+    message = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert re.search(r"in module '1' \(.*activation\.py:\d+\)", message), message
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+def test_the_list_of_a_traced_file_serves_the_module_that_it_came_from(cli, tmp_path):
+    layers = nn.Conv2d(2, 3, 1), nn.Conv2d(3, 3, 3, padding="same"), nn.ConvTranspose2d(3, 1, 2)
+    model, x = nn.Sequential(*layers), torch.randn(1, 2, 4, 4)
+    torch.jit.trace(model, x).save(tmp_path / "traced.pt")
+    assert cli("ops", tmp_path / "traced.pt", "-o", tmp_path / "ops.yaml").status == 0
+    assert cli("runtime", "--ops", tmp_path / "ops.yaml", "-o", tmp_path / "runtime").status == 0
+    assert_close(rushlight.pack(model, x, runtime=tmp_path / "runtime", out=tmp_path / "model")(x), model(x))
 
 
 def test_other_depths_shapes_and_kinds_of_layer_need_nothing_more(small, tmp_path):
@@ -72,6 +103,22 @@ def test_other_depths_shapes_and_kinds_of_layer_need_nothing_more(small, tmp_pat
     library = rushlight.pack(model, torch.randn(2, 3, 23, 23), runtime=small, out=tmp_path / "m", dynamic_shapes=shapes)
     for x in (torch.randn(batch, 3, 23, 23) for batch in (1, 4)):
         assert_close(library(x), model(x))
+
+
+def test_the_general_kernel_stands_in_for_a_faster_one_that_is_absent(monkeypatch, tmp_path):
+    faster = {"rl_f32_winograd", "rl_f32_depthwise_3x3", "rl_f32_row_attention"}
+    selection = dict.fromkeys(["aten::conv2d", "aten::scaled_dot_product_attention"], (torch.float32,))
+    needs = needs_of(selection)
+    assert faster < {each.name for each in needs.kernels}
+    older = replace(needs, kernels={each for each in needs.kernels if each.name not in faster})
+    monkeypatch.setattr("rushlight.driver.runtime.needs_of", lambda _: older)
+    build_runtime(selection, tmp_path, find_target("native"))
+
+    convolutions = nn.Sequential(nn.Conv2d(32, 32, 3), nn.Conv2d(32, 32, 3, groups=32)), [(1, 32, 16, 16)]
+    attention = F.scaled_dot_product_attention, [(1, 2, 1, 8), (1, 2, 9, 8), (1, 2, 9, 8)]
+    for model, shapes in (convolutions, attention):
+        examples, others = (tuple(map(torch.randn, shapes)) for _ in range(2))
+        assert_close(rushlight.pack(model, examples, runtime=tmp_path, out=tmp_path / "m")(*others), model(*others))
 
 
 def test_a_runtime_holds_only_what_its_operators_reach(small, full_runtime):
@@ -132,6 +179,7 @@ def test_static_dispatch_cannot_call_a_bound_function(small, tmp_path):
     [
         ([], "give models, or --ops"),
         (["--ops", "aten::conv2"], "aten::conv2d"),
+        (["--ops", "all,aten::add"], "aten::all"),
         (["--ops", "aten::add", "--backends", "CUDA"], "QuantizedCPU"),
     ],
 )

@@ -82,7 +82,7 @@ def test_the_file_gives_the_runtime_that_the_models_give(cli, tmp_path):
         needs_of(selection_of(roots)),
     )
     assert (from_file.kernels, from_file.functions) == (direct.kernels, direct.functions)
-    assert all(map(from_file.covers, roots))
+    assert all(dtypes <= from_file.operators[name] for name, dtypes in selection_of(roots).items())
 
 
 def test_a_flat_list_has_the_same_names(cli, tmp_path):

@@ -15,6 +15,7 @@ from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
 _RUSHLIGHT = f"{Path(__file__).parents[1]}/"
+_COMMANDS = (f"{_RUSHLIGHT}cli/", f"{_RUSHLIGHT}__main__.py")
 _FRAMEWORK = (f"{Path(torch.__file__).parent}/", _RUSHLIGHT, "<eval_with_key>", "<frozen")
 _PYTHON = f"{sysconfig.get_path('stdlib')}/"
 _EXPORT_WRAPPER = ("<string>", 1)
@@ -42,8 +43,9 @@ def running_line() -> Frame | None:
 
 
 def _start_of_model(files: Sequence[str]) -> int:
-    """Whatever comes before rushlight on the stack is its caller."""
-    return next((place for place, file in enumerate(files) if file.startswith(_RUSHLIGHT)), 0)
+    """Whatever comes before the compiler on the stack is its caller."""
+    ours = (place for place, file in enumerate(files) if file.startswith(_RUSHLIGHT))
+    return next((place for place in ours if not files[place].startswith(_COMMANDS)), 0)
 
 
 @contextmanager

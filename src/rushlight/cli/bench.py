@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from typer import Argument, Option
 
 from rushlight.cli.console import out
-from rushlight.cli.run import EntryName
+from rushlight.cli.run import EntryName, ModelFile
 from rushlight.loader.folder import reading
 from rushlight.loader.library import Library, check_threads
 from rushlight.report.profile import latency, made_up_inputs, step_times
@@ -18,19 +18,21 @@ _SECONDS = 1.0
 
 
 def bench(
-    folder: Annotated[Path, Argument(help="A folder that build wrote.")],
+    folder: Annotated[Path, Argument(help="A folder that build or runtime wrote.")],
     threads: Annotated[int, Option(help="Must be 1.")] = 1,
     name: EntryName = None,
+    model: ModelFile = None,
 ) -> None:
-    """Measure a library's latency, in total and by module."""
+    """Measure a library's latency, in total and by module, or a model file's in total."""
     check_threads(threads)
     with reading(folder) as manifest:
-        entry = Library(folder, manifest).entry(name)
+        entry = Library(folder, manifest, model=model).entry(name)
         inputs = made_up_inputs(entry.description)
-        by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS)
+        if model is None:
+            by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS)
+            out.print(_by_module(entry.description["steps"], by_step), "", soft_wrap=False)
     total = latency(entry, inputs, _SECONDS)
-    out.print(_by_module(entry.description["steps"], by_step), soft_wrap=False)
-    out.print(f"\nLatency: {format_seconds(total)} in total (median, one thread, called from Python)")
+    out.print(f"Latency: {format_seconds(total)} in total (median, one thread, called from Python)")
 
 
 def _by_module(steps: list[dict[str, Any]], seconds: list[float]) -> Table:

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
+from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
 from rushlight.loader.folder import MANIFEST
 
@@ -90,14 +91,6 @@ def _graph_of_code(
             "own, see the patterns in --help"
         )
     return graph
-
-
-def check_output(output: Path, inputs: list[Path]) -> None:
-    """Before the work, which can take a minute."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise Error(f"cannot write {output}: " + ("it is a folder" if output.is_dir() else "its folder does not exist"))
-    if output.resolve() in map(Path.resolve, inputs):
-        raise Error(f"{output} is also an input, and would be overwritten")
 
 
 @contextmanager

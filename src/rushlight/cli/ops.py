@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from rushlight.cli.build import Dynamic, Shapes, spinner
 from rushlight.cli.console import err, out
-from rushlight.cli.deps import check_output
+from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
 
 if TYPE_CHECKING:

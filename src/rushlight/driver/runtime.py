@@ -1,6 +1,6 @@
 """A list of operators to the folder of a shared runtime."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,11 +13,9 @@ from rushlight.emit.shared.source import runtime_header, runtime_source
 from rushlight.kernels import BACKENDS
 from rushlight.loader.folder import RUNTIME, Manifest
 from rushlight.selection.names import name_of
-from rushlight.selection.needs import needs_of
+from rushlight.selection.needs import Selection, needs_of
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target, find_target
-
-Selection = Mapping[str, Collection[torch.dtype] | None]  # None stands for every dtype
 
 
 def united(selections: Iterable[Selection]) -> Selection:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 import yaml
@@ -15,10 +15,8 @@ import yaml
 from rushlight.deps.names import find_name, pytorch_spelling
 from rushlight.errors import Error, Note
 from rushlight.selection.names import SCALAR_TYPES, known_operators, name_of
-from rushlight.selection.needs import every_operator
+from rushlight.selection.needs import Selection, every_operator
 from rushlight.selection.rules import has_rule, is_for_torchscript
-
-Selection: TypeAlias = dict[str, frozenset[torch.dtype] | None]
 
 _COMMENT = re.compile(r"#.*")
 _YAML = re.compile(r"\s*(?:[-\[{%]|\S+:(?:\s|$))")
@@ -32,7 +30,7 @@ class _Entry(NamedTuple):
 
 
 def read_selection(source: str) -> Selection:
-    """`source` is a file, names with commas between them, or "all". None stands for every dtype."""
+    """`source` is a file, names with commas between them, or "all"."""
     if os.path.isfile(source) or _FILE_NAME.search(source):  # noqa: PTH113 (Path fails on a very long list)
         return _selection(_entries_in_file(Path(source)), source)
     return _selection(_entries_in_words(source), "the list")
@@ -40,7 +38,9 @@ def read_selection(source: str) -> Selection:
 
 def _entries_in_words(text: str) -> list[_Entry]:
     words = text.replace(",", " ").split()
-    return list(map(_Entry, every_operator() if words == ["all"] else words))
+    if "all" in words and len(set(words)) > 1:
+        raise Error("'all' beside other names is ambiguous: write it alone for every operator, or write aten::all")
+    return list(map(_Entry, every_operator() if "all" in words else words))
 
 
 def _entries_in_file(path: Path) -> list[_Entry]:
@@ -89,7 +89,7 @@ def _dtype(name: Any) -> torch.dtype:
 
 def _selection(entries: Iterable[_Entry], where: str) -> Selection:
     """What is listed only because PyTorch's own kernels call it may be anything, since ours do not."""
-    selection: Selection = {}
+    selection: dict[str, frozenset[torch.dtype] | None] = {}
     left_out = set()
     for spelling, dtypes, is_root in entries:
         if not isinstance(spelling, str):

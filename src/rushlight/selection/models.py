@@ -12,6 +12,7 @@ from rushlight.selection.listing import Listing
 from rushlight.selection.names import INEXACT, INTEGRALS, name_of
 from rushlight.selection.needs import needs_of
 from rushlight.selection.roots import roots_of
+from rushlight.selection.torchscript import TRACED_FROM
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ class Calls:
 
 
 def add_with_own_closure(listing: Listing, calls: Calls) -> None:
-    needs = needs_of(calls.dtypes)
+    meant = {each: dtypes for name, dtypes in calls.dtypes.items() for each in TRACED_FROM.get(name, ())}
+    needs = needs_of({**meant, **calls.dtypes})
     reached = {callee for callees in needs.graph.values() for callee in callees} & needs.operators.keys()
     _add_roots(listing, calls)
-    listing.add(calls.model, reached, all_overloads=True)
+    listing.add(calls.model, reached | meant.keys(), all_overloads=True)
     for name, dtypes in needs.operators.items():  # Integers go without saying.
         listing.add_dtypes(name, dtypes - INTEGRALS or {torch.int64})
 

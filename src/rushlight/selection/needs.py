@@ -11,6 +11,8 @@ from rushlight.selection.edges import INTEGRAL, Edges, MathFunction, edges_of
 from rushlight.selection.names import INEXACT, INTEGRALS, known_operators, name_of
 from rushlight.selection.rules import has_rule
 
+Selection = Mapping[str, Collection[torch.dtype] | None]  # None stands for every dtype
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -25,8 +27,8 @@ class Needs:
     graph: Mapping[str, frozenset[str]]
 
 
-def needs_of(operators: Mapping[str, Collection[torch.dtype] | None]) -> Needs:
-    """None selects every dtype. Overloads are merged, and integers and bool are always selected."""
+def needs_of(operators: Selection) -> Needs:
+    """Overloads are merged, and integers and bool are always selected."""
     starts = {
         (name_of(name), dtype if dtype in INEXACT else INTEGRAL)
         for name, dtypes in operators.items()

@@ -11,6 +11,12 @@ _MOST_CODE_BYTES = 1 << 28
 # A string is matched only to be passed over.
 _CALL = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?<![\w.])(?:torch|ops\.(\w+))\.(\w+)\(', re.ASCII)
 
+# What a module may have called where torch.jit.trace records another name.
+TRACED_FROM = {
+    "aten::_convolution": [f"aten::{kind}{rank}d" for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)],
+    "aten::_convolution_mode": [f"aten::conv{rank}d" for rank in (1, 2, 3)],
+}
+
 
 def is_torchscript(path: Path) -> bool:
     try:
