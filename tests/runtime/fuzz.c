@@ -13,7 +13,7 @@ enum { MOST_MEMORY = 1 << 20, MOST_TENSORS = 8, HEADER_WORDS = 8 };
 static void *allocations[6 * MOST_TENSORS + 2];
 static size_t allocation_count;
 static sigjmp_buf out_of_time;
-static volatile sig_atomic_t is_running;
+static _Thread_local volatile sig_atomic_t is_running; /* The timer may interrupt a thread of libFuzzer's. */
 
 /* Exactly sized, with small numbers in it, which make good indices. */
 static void *allocate(size_t bytes) {
@@ -76,11 +76,12 @@ int LLVMFuzzerTestOneInput(const unsigned char *data, size_t bytes) {
     allocations[allocation_count++] = memset(memory, 0, needed);
     ASAN_POISON_MEMORY_REGION(memory + needed - 63, 63); /* Aligned memory needs none of the slack. */
 
-    struct itimerval limit = {{0, 0}, {0, 8000}};
+    struct itimerval limit = {{0, 8000}, {0, 8000}};
     signal(SIGVTALRM, stop);
     setitimer(ITIMER_VIRTUAL, &limit, NULL);
     if (!sigsetjmp(out_of_time, 1)) is_running = 1, load_and_run(data, bytes, memory, needed);
     is_running = 0;
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
     while (allocation_count) free(allocations[--allocation_count]);
     return 0;
 }
