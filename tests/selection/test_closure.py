@@ -111,6 +111,13 @@ def test_the_graph_leads_from_a_root_to_each_need():
     assert graph["aten::_log_softmax"] >= {"rl_f32_softmax"}
 
 
+def test_operands_may_promote_to_a_dtype_that_neither_has():
+    inputs = torch.ones(2, dtype=torch.complex64), torch.ones(2, dtype=DOUBLE)
+    (observation,) = observe(rushlight.trace(functional.l1_loss, inputs))
+    assert "rl_f64_hypot" in observation.symbols
+    assert observation.beyond_closure() == set()
+
+
 def test_one_models_needs_cover_another_of_its_float_type():
     def roots(function, dtype):
         return roots_of(rushlight.trace(function, torch.ones(2, 2, dtype=dtype)))

@@ -29,7 +29,8 @@ _PARTWISE = (
     "slice_scatter select_scatter diagonal_scatter copy fill.Scalar fill.Tensor where.self masked_fill.Scalar "
     "masked_fill.Tensor index.Tensor index_select gather embedding index_put scatter.src scatter_add "
     "sum sum.dim_IntList mean mean.dim cumsum im2col col2im "
-    "full full_like new_full scalar_tensor zeros zeros_like new_zeros empty.memory_format empty_like new_empty"
+    "full full_like new_full scalar_tensor zeros zeros_like new_zeros empty.memory_format empty_like new_empty "
+    "empty_strided empty_permuted"
 )
 PARTWISE = frozenset(map(aten_operator, _PARTWISE.split()))
 

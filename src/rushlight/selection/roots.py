@@ -52,7 +52,7 @@ def selection_of(roots: Iterable[Root]) -> dict[str, frozenset[torch.dtype]]:
 def _root(call: Call) -> Root:
     dtypes = {*_dtypes_in(call.type), *_dtypes_in(type_of(call.args))}
     inexact = dtypes & INEXACT
-    if has_complex_number(call):
+    if has_complex_number(call) or any(each.is_complex for each in inexact):  # complex64 and float64 make complex128
         inexact |= {each.to_complex() for each in inexact or [torch.float32]}
     operator = functional_form(pytorch_spelling(call.span.called or operator_name(call.callee)))
     return Root(operator, frozenset(inexact or dtypes & INTEGRALS), call.span)
