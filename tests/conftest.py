@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 from product.support import Outcome
+from runtime import exact_bounds
 
 import rushlight
 from rushlight.cli.main import main
@@ -35,11 +36,21 @@ def full_runtime(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def exact_runtime(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exact_runtime")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        exact_bounds.patch_runtime(monkeypatch)
+        build_runtime(read_selection("all"), folder, find_target("native"))
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def packed(request, monkeypatch):
     if not request.config.getoption("--packed"):
         return
-    runtime, build = request.getfixturevalue("full_runtime"), rushlight.build
+    runtime, build = request.getfixturevalue("exact_runtime"), rushlight.build
+    exact_bounds.patch_packing(monkeypatch)
 
     def pack(model, inputs=None, *more, dynamic_shapes=None, **options):
         if more or options:

@@ -14,7 +14,8 @@ import torch
 import torch.nn.functional as F
 from checks import assert_close
 from product.support import Apply, place
-from runtime.tour import Cache, with_bound_function
+from runtime import exact_bounds
+from runtime.tour import Cache, tour, with_bound_function
 from torch import nn
 from torch.export import Dim
 
@@ -119,6 +120,22 @@ def test_the_general_kernel_stands_in_for_a_faster_one_that_is_absent(monkeypatc
     for model, shapes in (convolutions, attention):
         examples, others = (tuple(map(torch.randn, shapes)) for _ in range(2))
         assert_close(rushlight.pack(model, examples, runtime=tmp_path, out=tmp_path / "m")(*others), model(*others))
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [(nn.Conv1d(1, 8, 10, 5), (1, 1, 400)), (nn.Conv2d(1, 4, 3), (1, 1, 6, 6)), (lambda x: x.topk(5), (1, 1000))],
+)
+def test_a_step_may_reach_the_very_end_of_its_buffer(model, shape, full_runtime, tmp_path):
+    library = rushlight.pack(model, torch.randn(shape), runtime=full_runtime, out=tmp_path / "model")
+    assert_close(library(x := torch.randn(shape)), model(x))
+
+
+def test_no_check_overstates_its_kernels_reach(exact_runtime, monkeypatch, tmp_path):
+    exact_bounds.patch_packing(monkeypatch)
+    for name, (model, inputs, shapes) in tour().items():
+        library = rushlight.pack(model, inputs, runtime=exact_runtime, out=tmp_path / name, dynamic_shapes=shapes)
+        assert_close(library(*inputs), model(*inputs))
 
 
 def test_a_runtime_holds_only_what_its_operators_reach(small, full_runtime):

@@ -244,4 +244,5 @@ def _whole_rows_as_taps(plan: Planner, x: View, y: View, window: Window) -> tupl
         padded = TensorType(x.dtype, (*x.shape[:-1], x.shape[-1] + left + right))
         x = constant_pad(plan, padded, x, (left, right), 0, order)
     window = window[:-1] + Window.of(1, (1,), window.stride[-1:])
-    return plan.dense(x, order), window, static(taps * x.shape[1], "the window")
+    starts = plan.dense(x, order).sliced(x.rank - 1, 0, x.shape[-1] - taps + 1)  # So no tap reaches past the buffer.
+    return starts, window, static(taps * x.shape[1], "the window")

@@ -17,7 +17,7 @@ RL_FUNCTION void rl_sort_check(rl_machine *m, const rl_sort_args *a, rl_size wor
 
 RL_FUNCTION void rl_top_check(rl_machine *m, const rl_top_args *a, rl_size work) {
     RL_NEEDS(0 < a->kept && a->kept <= a->rows.length);
-    rl_rows_check(m, &a->rows, work, a->kept, a->rows.length);
+    rl_rows_check(m, &a->rows, work, a->kept, rl_keeps_few(a) ? a->kept : a->rows.length);
 }
 
 RL_FUNCTION void rl_kth_check(rl_machine *m, const rl_kth_args *a, rl_size work) {

@@ -1,4 +1,5 @@
-/* The first `kept` elements of each row in order, of which there is at least one. The scratch holds one row. */
+/* The first `kept` elements of each row in order, of which there is at least one. The scratch holds one row, or only
+   those that are kept if they are few. */
 #include "cpu/introsort.h"
 
 #define RL_FEW_IN 64 /* one element in this many, or fewer, is found with a heap */
@@ -7,6 +8,8 @@ typedef struct {
     rl_rows rows;
     rl_size kept, is_sorted;
 } rl_top_args;
+
+RL_INLINE int rl_keeps_few(const rl_top_args *a) { return a->kept <= a->rows.length / RL_FEW_IN; }
 
 /* Whether a vector of floats from `index` on certainly holds nothing that comes before the element at `last`. */
 RL_INLINE int rl_none_comes_before(const rl_rows *r, rl_size row, rl_size index, int64_t last) {
@@ -34,7 +37,7 @@ RL_INLINE void rl_top_by_heap(const rl_rows *r, rl_size row, rl_size kept) {
 RL_FUNCTION void rl_top(const rl_top_args *a, rl_size begin, rl_size end) {
     const rl_rows *r = &a->rows;
     for (rl_size row = begin; row < end; row++) {
-        if (a->kept <= r->length / RL_FEW_IN) {
+        if (rl_keeps_few(a)) {
             rl_top_by_heap(r, row, a->kept);
         } else {
             rl_introselect(rl_read_items(r, row, r->length), r->length, a->kept - 1);
