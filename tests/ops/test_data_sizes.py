@@ -101,6 +101,28 @@ def test_any_number_may_be_picked(model):
     assert_close(parsed(ONE), model(ONE))
 
 
+def test_rows_are_routed_to_experts_by_counts_from_the_data():
+    experts = torch.randn(3, 4, 6)
+
+    def route(x):
+        chosen = x[:, :3].argmax(1)
+        order, counts = chosen.argsort(stable=True), (chosen[:, None] == torch.arange(3)).sum(0).tolist()
+        y = torch.cat([rows @ expert for expert, rows in zip(experts, x[order].split(counts), strict=True)])
+        return torch.zeros(8, 6).index_add(0, order, y * x[order, :1]), y.view(2, 4, 6)
+
+    library = rushlight.build(route, torch.randn(8, 4))
+    for x in (torch.randn(8, 4), torch.randn(8, 4) + torch.tensor([0, 9, 0, 0])):
+        assert_close(library(x), route(x))
+
+
+def test_sizes_of_a_split_must_add_up():
+    library = rushlight.build(lambda x, sizes: x.split(sizes.tolist()), (torch.ones(5), torch.tensor([2, 3])))
+    assert [part.tolist() for part in library(torch.arange(5.0), torch.tensor([1, 4]))] == [[0], [1, 2, 3, 4]]
+    for sizes in ([3, 3], [1, 1], [-1, 6]):
+        with pytest.raises(rushlight.Error, match="checks"):
+            library(torch.ones(5), torch.tensor(sizes))
+
+
 def test_picking_from_a_dynamic_input():
     check_on(picking, [(X,), (X[:1],), (X.repeat(2, 1),)], dynamic_shapes=[{0: Dim("n", max=10)}])
 

@@ -88,6 +88,11 @@ class FakeWorld:
 
 def infer_type(operator: OpOverload, args: tuple[Operand, ...], attrs: Mapping[str, Any]) -> Type:
     types = map_values(args, lambda value: value.type)
+    if operator is torch.ops.aten.reshape.default and -1 not in attrs["shape"]:
+        reshaped = TensorType(types[0].dtype, tuple(attrs["shape"]))
+        # Sizes from the data may agree only through the model's checks at run time, which PyTorch cannot see here.
+        if any(each.depends_on_data for type in (types[0], reshaped) for each in dimensions_in(type.count)):
+            return reshaped
     # The repr tells 1 from 1.0 and True, which promote differently.
     return _infer(operator, types, tuple(attrs.items()), repr((types, attrs)))
 

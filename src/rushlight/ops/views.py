@@ -1,7 +1,7 @@
 """Operators that only change how elements are addressed."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import sympy
@@ -51,8 +51,12 @@ def _transpose(builder: Builder, out: TensorType, x: Value, dim0: int = 0, dim1:
 
 @expands("split.Tensor split_with_sizes unsafe_split.Tensor chunk unsafe_chunk")
 def _split(builder: Builder, out: TupleType, x: Value, dim: int, **sizes_given_by_type: Any) -> Operand:
-    ends = list(accumulate(part.shape[dim] for part in out.items if isinstance(part, TensorType)))
-    return tuple(builder.call(aten.slice.Tensor, x, dim, *span) for span in zip([0, *ends], ends, strict=False))
+    parts = [part for part in out.items if isinstance(part, TensorType)]
+    spans = pairwise(map(simplified, accumulate((part.shape[dim] for part in parts), initial=0)))
+    return tuple(
+        builder.add(part, aten.slice.Tensor, x, dim=dim, start=start, end=end, step=1)
+        for part, (start, end) in zip(parts, spans, strict=True)
+    )
 
 
 @expands("unbind.int")

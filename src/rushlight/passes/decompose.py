@@ -5,6 +5,7 @@ from dataclasses import replace
 from torch._ops import OpOverload
 
 from rushlight.capture.decomposition import has_decomposition, pytorch_decomposition
+from rushlight.errors import Error
 from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import is_random, operator_name
@@ -50,6 +51,8 @@ class _Decomposer(Rewriter):
             if function:
                 return self.inline(resolve_strides(function), list(values_in(call.args)))
             return refused(self, call.type, _ONLY_FIXED) if _fails_for_its_sizes(operator, call) else None
+        except Error as error:  # A rule asked for what PyTorch cannot type.
+            return refused(self, call.type, str(error))
         finally:
             self.span = outer
 
