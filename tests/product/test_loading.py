@@ -79,7 +79,7 @@ def test_a_rebuild_is_picked_up_while_the_old_library_goes_on_working(scorer, fo
     scorer.assert_matches(old)
 
 
-def test_a_folder_of_format_version_1_still_loads(tmp_path):
+def test_a_folder_of_format_version_1_still_loads(cli, tmp_path):
     """The files in format_1 are never made again: they stand for the folders that users already have.
 
     They compute `{"scores": x @ [[1, 4], [2, 5], [3, 6]] + [0.5, -0.5], "next": step + 1}`.
@@ -91,3 +91,5 @@ def test_a_folder_of_format_version_1_still_loads(tmp_path):
     result = rushlight.load(folder)([[1.0, 0.0, -2.0]], step=[7])
     assert list(result) == ["scores", "next"]
     assert_close(result, [np.array([[-4.5, -8.5]], np.float32), np.array([8])])
+    assert "Latency" in cli("bench", folder).out
+    assert "tiny.py:6" in cli("why", "aten::sum", folder).out

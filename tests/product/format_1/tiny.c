@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* The size of tiny.weights, and the working memory that one context needs. */
+/* The size of tiny.weights, and the memory that one context needs for its state and its work. */
 #define tiny_WEIGHTS_BYTES ((size_t)192)
 #define tiny_MEMORY_BYTES ((size_t)128)
 
@@ -22,7 +22,9 @@ enum {
     tiny_BAD_CPU = 4,      /* this processor lacks instructions that the library was built for */
     tiny_BAD_SIZE = 5,     /* a dynamic size is outside its range */
     tiny_BAD_INDEX = 6,    /* an index is out of range; the outputs hold nothing of use */
-    tiny_BAD_DIVISOR = 7   /* an integer was divided by zero; the outputs hold nothing of use */
+    tiny_BAD_DIVISOR = 7,  /* an integer was divided by zero; the outputs hold nothing of use */
+    tiny_BAD_CALL = 8,     /* a bound C function returned other than 0; the outputs hold nothing of use */
+    tiny_BAD_VALUE = 9     /* the data fails one of the model's checks; the outputs hold nothing of use */
 };
 
 /* The caller owns it, and its fields are private. One context serves one call at a time. */
@@ -31,18 +33,19 @@ typedef struct {
     void *memory;
 } tiny_context;
 
-/* Checks the processor, the weights and the memory. Both must outlive the context. The weights are only read, so
-   contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is. */
+/* Checks the processor, the weights and the memory, and sets the initial state. Both must outlive the context. The
+   weights are only read, so contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is. */
 int tiny_init(tiny_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes);
 
-/* Runs the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */
+/* These run the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */
+
 /* in_x: float[1][3] */
 /* in_step: int64_t[1] */
 /* out_scores: float[1][2] */
 /* out_next: int64_t[1] */
 int tiny_forward(tiny_context *context, const float *in_x, const int64_t *in_step, float *out_scores, int64_t *out_next);
 
-/* Puts the model's state, if it has any, back as init left it. */
+/* Puts the model's state, if it has any, back as init left it. A call that failed may have changed part of it. */
 int tiny_reset(tiny_context *context);
 
 #ifdef __cplusplus
@@ -72,7 +75,10 @@ int tiny_reset(tiny_context *context);
 #define RL_NAN __builtin_nanf("")
 
 /* Each library's header gives these under its own name. */
-enum { RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU, RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR };
+enum {
+    RL_OK, RL_BAD_ARGUMENT, RL_BAD_WEIGHTS, RL_BAD_MEMORY, RL_BAD_CPU,
+    RL_BAD_SIZE, RL_BAD_INDEX, RL_BAD_DIVISOR, RL_BAD_CALL, RL_BAD_VALUE
+};
 
 /* A size, a stride in elements or an offset. It is as wide as a pointer. */
 typedef intptr_t rl_size;
@@ -95,6 +101,10 @@ RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 
 /* How many blocks cover `count` items. */
 RL_INLINE rl_size rl_blocks(rl_size count, rl_size block) { return (count + block - 1) / block; }
+
+/* Python's division, for expressions of dynamic sizes. Only an empty tensor's sizes are divided by 0. */
+RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
+RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }
 
 
 #define RL_CPU_CAN_RUN 1
@@ -274,6 +284,18 @@ RL_INLINE int64_t rl_remainder(int64_t a, int64_t b) { return b == -1 ? 0 : a % 
 
 
 #define RL_ACTIVATIONS 0
+/* The model's own activations, of which there are RL_ACTIVATIONS. This function is generated. */
+RL_INLINE rl_vec rl_activation(rl_size which, rl_vec x);
+
+RL_FUNCTION void rl_activate_rows(rl_size which, float *y, rl_size rows, rl_size columns, rl_size step) {
+    for (rl_size row = 0; row < rows; row++, y += step) {
+        for (rl_size column = 0; column < columns; column += RL_LANES) {
+            rl_size lanes = rl_least(columns - column, RL_LANES);
+            rl_store_part(y + column, rl_activation(which, rl_load_part(y + column, lanes)), lanes);
+        }
+    }
+}
+
 
 typedef struct {
     rl_size extent1;
@@ -282,6 +304,7 @@ typedef struct {
     const float *at1;
     const float *at2;
     rl_size step2_0;
+    rl_size step2_1;
 } rl_loop1_args;
 
 RL_FUNCTION int rl_loop1(const rl_loop1_args *a, rl_size begin, rl_size end) {
@@ -291,13 +314,14 @@ RL_FUNCTION int rl_loop1(const rl_loop1_args *a, rl_size begin, rl_size end) {
     const float *at1 = a->at1;
     const float *at2 = a->at2;
     rl_size step2_0 = a->step2_0;
+    rl_size step2_1 = a->step2_1;
     for (rl_size i0 = begin; i0 < end; i0++) {
         rl_vec total = rl_splat(0.0f), lost = rl_splat(0.0f);
         unsigned terms = 0;
         for (rl_size i1 = 0; i1 < extent1; i1 += RL_LANES) {
             rl_size lanes = rl_least(extent1 - i1, RL_LANES);
             rl_vec v0 = rl_load_part(at1 + (i1), lanes);
-            rl_vec v1 = rl_load_part(at2 + (i0 * step2_0 + i1), lanes);
+            rl_vec v1 = rl_load_strided(at2 + (i0 * step2_0 + i1 * step2_1), step2_1, lanes);
             rl_vec v2 = v0 * v1;
             RL_ACCUMULATE(total, lost, rl_select(rl_first_lanes(lanes), v2, rl_splat(0.0f)));
             if (++terms % 32768 == 0) total = rl_settled(total, lost), lost = rl_splat(0.0f);
@@ -393,12 +417,12 @@ RL_INLINE uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slo
 
 /* A profiler defines this to read a clock. */
 #ifndef RL_STEP_BOUNDARY
-#define RL_STEP_BOUNDARY()
+#define RL_STEP_BOUNDARY(next_step)
 #endif
 
-/* rl_arguments and rl_dispatch are generated. Kernel 0 ends the table. */
+/* rl_arguments and rl_dispatch are generated. Kernel 0 ends a run. */
 static int rl_run(const uint8_t *table, const uintptr_t *slots) {
-    RL_STEP_BOUNDARY();
+    RL_STEP_BOUNDARY(table);
     for (rl_size kernel; (kernel = (rl_size)rl_read_number(&table));) {
         rl_arguments arguments;
         rl_size work = (rl_size)rl_read_argument(&table, slots), count = (rl_size)rl_read_number(&table);
@@ -406,9 +430,9 @@ static int rl_run(const uint8_t *table, const uintptr_t *slots) {
             uintptr_t word = rl_read_argument(&table, slots);
             __builtin_memcpy((char *)&arguments + i * (rl_size)sizeof word, &word, sizeof word);
         }
-        int status = rl_dispatch(kernel, &arguments, 0, work);
+        int status = work ? rl_dispatch(kernel, &arguments, 0, work) : RL_OK;
         if (status != RL_OK) return status;
-        RL_STEP_BOUNDARY();
+        RL_STEP_BOUNDARY(table);
     }
     return RL_OK;
 }
@@ -422,19 +446,21 @@ RL_INLINE int rl_weights_match(const void *weights, size_t bytes, size_t needed,
     return 1;
 }
 
-/* Python's division, for expressions of dynamic sizes. */
-RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
-RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }
+/* Takes a size from the data, if it is in range. */
+RL_INLINE int rl_settle(rl_size *size, int64_t value, int64_t low, int64_t high) {
+    *size = (rl_size)value;
+    return value >= low && value <= high && *size == value;
+}
 
 
-static const uint8_t rl_weights_header[] = {82, 85, 83, 72, 76, 87, 84, 83, 1, 0, 0, 0, 0, 0, 0, 0, 192, 0, 0, 0, 0, 0, 0, 0, 128, 241, 80, 103, 114, 250, 117, 77, 211, 145, 48, 29, 1, 128, 41, 179};
+static const uint8_t rl_weights_header[] = {82, 85, 83, 72, 76, 87, 84, 83, 1, 0, 0, 0, 0, 0, 0, 0, 192, 0, 0, 0, 0, 0, 0, 0, 158, 40, 4, 42, 129, 91, 214, 2, 193, 68, 77, 158, 121, 35, 35, 57};
 
 static const uint8_t rl_steps[] = {
-    /* model (tiny.py:7): aten.sum.dim_IntList by rl_loop1 */
-    1, 8, 6, 12, 1, 1, 4, 1, 2, 129, 2, 0, 12,
-    /* model (tiny.py:7): aten.add.Tensor by rl_loop2 */
+    /* model (tiny.py:6): aten.sum.dim_IntList by rl_loop1 */
+    1, 8, 7, 12, 1, 1, 4, 1, 2, 129, 2, 0, 4, 8,
+    /* model (tiny.py:6): aten.add.Tensor by rl_loop2 */
     2, 8, 3, 1, 4, 1, 1, 129, 4, 0,
-    /* model (tiny.py:7): aten.add.Tensor by rl_loop3 */
+    /* model (tiny.py:6): aten.add.Tensor by rl_loop3 */
     3, 4, 2, 1, 5, 1, 3,
     0,
 };
@@ -458,15 +484,16 @@ int tiny_forward(tiny_context *context, const float *in_x, const int64_t *in_ste
     if (!in_step) return RL_BAD_ARGUMENT;
     if (!out_scores) return RL_BAD_ARGUMENT;
     if (!out_next) return RL_BAD_ARGUMENT;
-    const uintptr_t slots[] = {
-        (uintptr_t)context->weights,
-        (uintptr_t)context->memory,
-        (uintptr_t)in_x,
-        (uintptr_t)in_step,
-        (uintptr_t)out_scores,
-        (uintptr_t)out_next,
-    };
-    return rl_run(rl_steps, slots);
+    int status;
+    uintptr_t slots[6];
+    slots[0] = (uintptr_t)context->weights;
+    slots[1] = (uintptr_t)context->memory;
+    slots[2] = (uintptr_t)in_x;
+    slots[3] = (uintptr_t)in_step;
+    slots[4] = (uintptr_t)out_scores;
+    slots[5] = (uintptr_t)out_next;
+    if ((status = rl_run(rl_steps + 0, slots))) return status;
+    return RL_OK;
 }
 
 int tiny_reset(tiny_context *context) { return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }
