@@ -41,6 +41,17 @@ def test_views():
     check_every_length(model)
 
 
+@pytest.mark.parametrize("padding", [lambda n: -n % 8, lambda n: (8 - n % 8) % 8, lambda n: (n + 7) // 8 * 8 - n])
+def test_a_length_is_padded_to_whole_chunks(padding):
+    def model(x):
+        n = x.shape[1]
+        chunks = F.pad(x, (0, 0, 0, padding(n))).reshape(3, -1, 8, 6)
+        mixed = torch.einsum("bcij,bcjd->bcid", (chunks @ chunks.mT).tril(), chunks.cumsum(2))
+        return mixed.reshape(3, -1, 6)[:, :n]
+
+    check_every_length(model)
+
+
 def test_numbers_computed_from_sizes():
     def model(x):
         n = x.shape[1]

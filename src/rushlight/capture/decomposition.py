@@ -16,7 +16,8 @@ from torch.utils import _pytree as pytree
 from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.fx_graph import NodeReader
 from rushlight.errors import quietly
-from rushlight.ir.fake import FakeWorld
+from rushlight.ir.exact_ranges import exact_range
+from rushlight.ir.fake import FakeWorld, as_number
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random
 from rushlight.ir.sizes import Dimension, lower_bound
@@ -48,14 +49,28 @@ def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None
                 traced = make_fx(torch.func.functionalize(traced), tracing_mode="symbolic")(*fakes)
     except Exception:  # Decompositions reject arguments in every way there is. The call is then refused by name.
         return None
-    if not all(_only_excludes_one(guard.expr.xreplace(world.symbols)) for guard in world.shapes.guards):
-        return None  # It would hold only for some of the dynamic sizes.
+    if not _hold_throughout([guard.expr.xreplace(world.symbols) for guard in world.shapes.guards]):
+        return None
     function = _read(traced, [leaves[index] for index in varying], world, span)
     return function if type_of(function.result) == call.type and not _writes(traced) else None
 
 
 def has_decomposition(operator: OpOverload) -> bool:
     return find_decomposition(operator) is not None
+
+
+def _hold_throughout(guards: list[sympy.Basic]) -> bool:
+    """Whether the guards hold at all of the dynamic sizes, leaving aside those at which a size is 1."""
+    about_one = list(filter(_only_excludes_one, guards))
+    return all(guard in about_one or _holds(guard, about_one) for guard in guards)
+
+
+def _holds(guard: sympy.Basic, given: list[sympy.Basic]) -> bool:
+    if not all(side.is_integer for relation in guard.atoms(sympy.Rel) for side in relation.args):
+        return False
+    excuses = (1 - as_number(each) for each in given if each.free_symbols <= guard.free_symbols)
+    truths = exact_range(sympy.Add(as_number(guard), *excuses))
+    return truths is not None and truths[0] > 0
 
 
 def _only_excludes_one(guard: sympy.Basic) -> bool:

@@ -14,6 +14,7 @@ from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 from torch.utils._sympy.functions import Max, Min
 
 from rushlight.errors import Error, first_line, quietly
+from rushlight.ir.exact_ranges import with_constant_quotients
 from rushlight.ir.nodes import Operand, Value, map_values
 from rushlight.ir.recurrent_shapes import RECURRENT, empty_results
 from rushlight.ir.schema import invoke
@@ -26,16 +27,16 @@ Symbols = Mapping[sympy.Symbol, Size]
 def size_from_fake(size: Any, symbols: Symbols) -> Size:
     if isinstance(size, int):
         return size
-    theirs = _as_number(size.node.expr) if isinstance(size, torch.SymBool) else size.node.expr
-    return simplified(sympy.S(sympy.S(theirs).xreplace(symbols)))
+    theirs = as_number(size.node.expr) if isinstance(size, torch.SymBool) else size.node.expr
+    return simplified(with_constant_quotients(sympy.S(sympy.S(theirs).xreplace(symbols))))
 
 
-def _as_number(condition: sympy.Basic) -> Size:
+def as_number(condition: sympy.Basic) -> Size:
     """1 where it holds, else 0."""
     if isinstance(condition, sympy.And | sympy.Or):
-        return (Min if isinstance(condition, sympy.And) else Max)(*map(_as_number, condition.args))
+        return (Min if isinstance(condition, sympy.And) else Max)(*map(as_number, condition.args))
     if isinstance(condition, sympy.Not | sympy.Ne | sympy.Lt | sympy.Gt):
-        return 1 - _as_number(~condition)
+        return 1 - as_number(~condition)
     if isinstance(condition, sympy.Eq):
         return equal(*condition.args)
     return at_most(condition.lts, condition.gts) if condition.is_Relational else int(bool(condition))

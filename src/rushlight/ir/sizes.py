@@ -10,6 +10,7 @@ from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from rushlight.errors import UnsupportedError
+from rushlight.ir.exact_ranges import exact_range, has_remainder
 
 Size: TypeAlias = int | sympy.Expr
 Shape: TypeAlias = tuple[Size, ...]
@@ -117,6 +118,8 @@ def upper_bound(size: Size) -> int:
     dimensions = dimensions_in(size)
     if not dimensions:
         return int(size)
+    if values := has_remainder(size) and exact_range(size):
+        return values[-1]
     ranges = {each: ValueRanges(each.low, int_oo if each.high is None else each.high) for each in dimensions}
     bound = bound_sympy(size, ranges).upper
     if not bound.is_Integer:
