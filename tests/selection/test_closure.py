@@ -18,6 +18,7 @@ from conformance.closure import Observation, observe
 from rushlight import kernels
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.selection import every_operator, needs_of, roots_of, selection_of, symbol_of
+from rushlight.selection.names import name_of
 from tools import composite_table
 
 FLOAT, DOUBLE = torch.float32, torch.float64
@@ -125,13 +126,14 @@ def test_one_models_needs_cover_another_of_its_float_type():
     needs = needs_of(selection_of(roots(lambda x: (x.relu(), x.long().cumsum(0), x.long() @ x.long()), FLOAT)))
 
     def missing(function, dtype):
-        called = selection_of(roots(function, dtype))
-        return [name for name, dtypes in called.items() if not dtypes <= needs.operators.get(name, set())]
+        held = needs.operators
+        called = ((root, name_of(root.operator)) for root in roots(function, dtype))
+        return [root.operator for root, name in called if name not in held or not root.dtypes <= held[name]]
 
     assert missing(lambda x: functional.relu(x.cumsum(0), inplace=True), FLOAT) == []
     assert missing(torch.relu, torch.uint8) == []
     assert missing(torch.relu, DOUBLE) == ["aten::relu"]
-    assert missing(lambda x: (x @ x).softmax(0), FLOAT) == ["aten::matmul", "aten::softmax"]
+    assert missing(lambda x: (x @ x).softmax(0), FLOAT) == ["aten::matmul", "aten::softmax.int"]
 
 
 def test_the_table_of_composites_is_of_this_pytorch():
