@@ -12,12 +12,11 @@ from runtime.tour import tour, with_bound_function
 
 import rushlight
 from rushlight import kernels
-from rushlight.emit.shared.codes import number_of
+from rushlight.emit.shared.codes import PLACES, STATEMENTS, number_of
 from rushlight.loader.folder import read_manifest
 
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]
-STEP, NUMBER, IN_TENSOR = 0, 0, 4  # As in format.h.
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +58,7 @@ def places_of_arguments(words):
 
     for entry in records(words[6], 4):
         for statement in records(words[entry + 3], 6):
-            if words[statement] == STEP:
+            if words[statement] == STATEMENTS["step"]:
                 yield from records(words[statement + 4], 2)
 
 
@@ -67,9 +66,9 @@ def test_an_address_never_passes_for_a_number(seeds, fuzzer, tmp_path):
     """`init` has no tensors, so it takes them to start at 0. Each number in turn becomes an offset into one."""
     for path in seeds.iterdir():
         words = np.fromfile(path, np.int64)
-        for place in (each for each in places_of_arguments(words) if words[each] == NUMBER):
+        for place in (each for each in places_of_arguments(words) if words[each] == PLACES["number"]):
             changed = words.copy()
-            changed[place] = IN_TENSOR
+            changed[place] = PLACES["in_tensor"]
             changed.tofile(tmp_path / f"{path.name}-{place}")
     done = subprocess.run([fuzzer, "-runs=0", "."], cwd=tmp_path, stderr=subprocess.PIPE, errors="replace")
     assert done.returncode == 0, done.stderr[-4000:]

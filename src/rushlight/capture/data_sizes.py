@@ -15,7 +15,7 @@ from torch.utils._sympy.value_ranges import ValueRanges
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import REQUIRE, Operand, Value, values_in
-from rushlight.ir.sizes import LOWEST, Dimension, Size, at_most, blocks, dimensions_in, simplified, upper_bound
+from rushlight.ir.sizes import LOWEST, Dimension, Size, at_most, blocks, simplified, upper_bound
 from rushlight.ir.types import NoneType
 
 aten = torch.ops.aten
@@ -62,10 +62,6 @@ def most_results(operator: object, args: Sequence[Operand]) -> int | None:
 def require(builder: Builder, truth: Size) -> None:
     if truth != 1:
         builder.add(NoneType(), REQUIRE, truth)
-
-
-def is_from_data(*sizes: object) -> bool:
-    return any(each.depends_on_data for size in sizes if isinstance(size, sympy.Expr) for each in dimensions_in(size))
 
 
 def settled_slice(x: Value, attrs: Mapping[str, Any]) -> tuple[dict[str, Any], Size]:

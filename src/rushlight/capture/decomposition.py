@@ -13,14 +13,13 @@ from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.fx_graph import NodeReader
 from rushlight.errors import quietly
 from rushlight.ir.exact_ranges import exact_range
 from rushlight.ir.fake import FakeWorld, as_number
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random
-from rushlight.ir.sizes import Dimension, lower_bound
+from rushlight.ir.sizes import Dimension, is_from_data, lower_bound
 
 
 def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:

@@ -15,7 +15,6 @@ from rushlight.capture.data_sizes import (
     SELECTS,
     SLICES,
     DataSizes,
-    is_from_data,
     most_results,
     require,
     settled_select,
@@ -28,7 +27,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.fake import size_from_fake, type_from_fake
 from rushlight.ir.nodes import COND, SCAN, WHILE, Call, Constant, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.schema import split_arguments
-from rushlight.ir.sizes import upper_bound
+from rushlight.ir.sizes import is_from_data, upper_bound
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type, sizes_in
 
 aten, higher_order = torch.ops.aten, torch.ops.higher_order

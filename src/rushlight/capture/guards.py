@@ -15,13 +15,12 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from rushlight import accuracy
-from rushlight.capture.data_sizes import is_from_data
 from rushlight.capture.signature import dimensions
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
-from rushlight.ir.sizes import Dimension, dimensions_in, substitute, typical
+from rushlight.ir.sizes import Dimension, dimensions_in, is_from_data, substitute, typical
 from rushlight.ir.types import TensorType
 
 Point = dict[Dimension, int]

@@ -60,7 +60,7 @@ def runtime(
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
         for model in dict.fromkeys(models or []):
             progress(f"Tracing {model}")
-            selections.append({**selection_of(roots_of(trace_through(STRUCTURE, model, None, axes, sizes)))})
+            selections.append(selection_of(roots_of(trace_through(STRUCTURE, model, None, axes, sizes))))
         progress("Compiling")
         manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
     held = manifest["runtime"]

@@ -18,7 +18,7 @@ from rushlight.ir.exact_ranges import with_constant_quotients
 from rushlight.ir.nodes import Operand, Value, map_values
 from rushlight.ir.recurrent_shapes import RECURRENT, empty_results
 from rushlight.ir.schema import invoke
-from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, simplified, typical
+from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, is_from_data, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
 
 Symbols = Mapping[sympy.Symbol, Size]
@@ -92,7 +92,7 @@ def infer_type(operator: OpOverload, args: tuple[Operand, ...], attrs: Mapping[s
     if operator is torch.ops.aten.reshape.default and -1 not in attrs["shape"]:
         reshaped = TensorType(types[0].dtype, tuple(attrs["shape"]))
         # Sizes from the data may agree only through the model's checks at run time, which PyTorch cannot see here.
-        if any(each.depends_on_data for type in (types[0], reshaped) for each in dimensions_in(type.count)):
+        if is_from_data(types[0].count, reshaped.count):
             return reshaped
     # The repr tells 1 from 1.0 and True, which promote differently.
     return _infer(operator, types, tuple(attrs.items()), repr((types, attrs)))

@@ -101,6 +101,10 @@ def dimensions_in(size: Size) -> list[Dimension]:
     return [] if isinstance(size, int) else sorted(size.free_symbols, key=str)
 
 
+def is_from_data(*sizes: object) -> bool:
+    return any(each.depends_on_data for size in sizes if isinstance(size, sympy.Expr) for each in dimensions_in(size))
+
+
 def substitute(size: Size, sizes: Mapping[Dimension, Size]) -> Size:
     return size if isinstance(size, int) else simplified(size.subs(sizes, simultaneous=True))
 
