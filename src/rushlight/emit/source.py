@@ -53,7 +53,8 @@ def _dispatch(table: StepTable) -> Iterator[str]:
         name = table.kernel_name(kernel)
         members.append(f"{name}_args {name};")
         call = f"{name}(&a->{name}, begin, end);"
-        cases.append(f"case {number}: {call} break;" if isinstance(kernel, Kernel) else f"case {number}: return {call}")
+        can_fail = not isinstance(kernel, Kernel) or kernel.can_fail
+        cases.append(f"case {number}: return {call}" if can_fail else f"case {number}: {call} break;")
     yield from ("typedef union {", *indented(members), "} rl_arguments;", "")
     body = block("switch (kernel)", cases) if cases else ["(void)kernel, (void)a, (void)begin, (void)end;"]
     head = "static int rl_dispatch(rl_size kernel, const rl_arguments *a, rl_size begin, rl_size end)"

@@ -7,6 +7,8 @@ from importlib.resources import files
 
 BACKENDS = ("CPU", "QuantizedCPU", "SparseCPU")  # Model files know them by place.
 
+_BACKEND_FOLDERS = ("cpu",)
+
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _STRUCT = re.compile(r"typedef struct \{([^{}]*)\} (\w+);")
 _DEFINITION = re.compile(r"^RL_(?:INLINE|FUNCTION) [^(]*?(\w+)\(", re.MULTILINE)
@@ -30,7 +32,7 @@ def helper_headers() -> dict[str, str]:
 
 @cache
 def _structs() -> dict[str, str]:
-    text = _COMMENT.sub("", "".join(map(read, _headers("cpu"))))
+    text = _COMMENT.sub("", "".join(read(path) for folder in _BACKEND_FOLDERS for path in _headers(folder)))
     return {name: members for members, name in _STRUCT.findall(text)}
 
 
@@ -60,11 +62,15 @@ def check_headers() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Kernel:
-    """`void NAME(const NAME_args *, rl_size begin, rl_size end)`, in which every argument is one word."""
+    """`void NAME(const NAME_args *, rl_size begin, rl_size end)`, in which every argument is one word.
+
+    One that `can_fail` returns a status.
+    """
 
     name: str
     header: str
     backend: str = "CPU"
+    can_fail: bool = False
 
     @cached_property
     def fields(self) -> tuple[str, ...]:

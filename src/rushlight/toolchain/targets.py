@@ -14,15 +14,18 @@ class InstructionSet:
     name: str
     architecture: str | None = None  # None suits any
     intrinsics: str = ""
-    features: str = ""  # beyond the architecture's baseline, as both the compiler and /proc/cpuinfo name them
+    features: str = ""  # beyond the architecture's baseline, as the compiler names them
 
+
+_AVX512 = "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c"
 
 # Fastest first.
 INSTRUCTION_SETS = {
     each.name: each
     for each in (
-        InstructionSet("avx512", "x86_64", "immintrin.h", "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma"),
-        InstructionSet("avx2", "x86_64", "immintrin.h", "avx2,fma"),
+        InstructionSet("avx512vnni", "x86_64", "immintrin.h", f"avx512vnni,{_AVX512}"),
+        InstructionSet("avx512", "x86_64", "immintrin.h", _AVX512),
+        InstructionSet("avx2", "x86_64", "immintrin.h", "avx2,fma,f16c"),
         InstructionSet("neon", "aarch64", "arm_neon.h"),
         InstructionSet("portable"),
     )
@@ -44,7 +47,7 @@ class Target:
 
 @cache
 def _host_features() -> set[str]:
-    return set(Path("/proc/cpuinfo").read_text(encoding="utf-8").split())
+    return set(Path("/proc/cpuinfo").read_text(encoding="utf-8").replace("avx512_", "avx512").split())
 
 
 def host_targets() -> dict[str, Target]:

@@ -56,7 +56,7 @@ def _step(kernel: Kernel, is_dynamic: bool) -> list[str]:
         f"const {name}_args *a = (const void *)m->words;",
         f"if ((m->is_dry || m->is_varied) && !rl_has_fields(m, {len(kernel.fields)}, {pointers:#x}, work)) return;",
         f"if (work && rl_must_check(m)) {name}_check(m, a, work);",
-        f"if (work && !m->status && !m->is_dry{offered}) {name}(a, 0, work);",
+        f"if (work && !m->status && !m->is_dry{offered}) {'m->status = ' * kernel.can_fail}{name}(a, 0, work);",
     ]
     return block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)
 

@@ -1,7 +1,6 @@
 /* Cuts a matrix product into blocks that stay in cache. Linear layers and convolutions differ only in their rows. */
 #include "cpu/epilogue.h"
 #include "cpu/tile.h"
-#include "cpu/window.h"
 
 #define RL_COLUMN_BLOCK 64 /* Model files count their work in these. */
 #define RL_DEPTH_BLOCK 768
@@ -15,48 +14,6 @@ typedef struct {
     rl_size x_batch, weights_batch, y_batch;
     rl_epilogue epilogue;
 } rl_gemm;
-
-/* An output pixel, which is one row of a convolution's product. */
-typedef struct {
-    rl_size image, y, x;
-} rl_pixel;
-
-/* A block of taps: how far each is from its window's corner, in rows, in columns and in elements. */
-typedef struct {
-    rl_size down[RL_MOST_TAPS], across[RL_MOST_TAPS], offset[RL_MOST_TAPS];
-} rl_taps;
-
-RL_INLINE void rl_locate_taps(rl_taps *taps, const rl_window *w, rl_size first, rl_size count) {
-    rl_size y = first / w->taps_x, x = first % w->taps_x;
-    for (rl_size tap = 0; tap < count; tap++) {
-        taps->down[tap] = y * w->dilation_y;
-        taps->across[tap] = x * w->dilation_x;
-        taps->offset[tap] = taps->down[tap] * w->row_step + taps->across[tap] * w->pixel_step;
-        if (++x == w->taps_x) x = 0, y++;
-    }
-}
-
-/* Points each row of the strip at its pixel's taps, or at zeros, and moves `pixel` past the strip. */
-RL_INLINE void rl_point_at_windows(rl_strip *s, const rl_window *w, const rl_taps *taps, const float *x,
-                                   const float *zeros, rl_pixel *pixel) {
-    rl_size count = s->taps, reach_y = (w->taps_y - 1) * w->dilation_y, reach_x = (w->taps_x - 1) * w->dilation_x;
-    for (rl_size i = 0; i < RL_TILE_ROWS; i++) {
-        rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * w->stride_x - w->pad_left;
-        rl_size corner = pixel->image * w->image_step + top * w->row_step + left * w->pixel_step;
-        if (top >= 0 && left >= 0 && top + reach_y < w->height && left + reach_x < w->width) {
-            for (rl_size tap = 0; tap < count; tap++) s->a[tap][i] = x + (corner + taps->offset[tap]);
-        } else {
-            for (rl_size tap = 0; tap < count; tap++) {
-                int inside = rl_inside(top + taps->down[tap], w->height) & rl_inside(left + taps->across[tap], w->width);
-                s->a[tap][i] = inside ? x + (corner + taps->offset[tap]) : zeros;
-            }
-        }
-        if (i + 1 >= s->rows && s->rows < RL_TILE_ROWS) continue;
-        if (++pixel->x < w->out_width) continue;
-        pixel->x = 0;
-        if (++pixel->y == w->out_height) pixel->y = 0, pixel->image++;
-    }
-}
 
 /* Asks for a strip's results, or what is added to them, while its sums are still being made.
    The processor does so unasked only where the rows are adjacent. */
@@ -97,11 +54,7 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
         const float *weights = g->weights + batch * g->weights_batch + column / RL_PANEL * s.panel_step;
         s.columns = rl_least(RL_COLUMN_BLOCK, g->columns - column);
         rl_pixel first_pixel = {0, 0, 0};
-        if (window) {
-            first_pixel.image = first_row / window->out_width / window->out_height;
-            first_pixel.y = first_row / window->out_width % window->out_height;
-            first_pixel.x = first_row % window->out_width;
-        }
+        if (window) rl_find_pixel(&first_pixel, window, first_row);
 
         for (rl_size tap = 0, k = 0; tap < taps;) {
             s.taps = rl_least(tap_block, taps - tap);
@@ -123,7 +76,7 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                 s.rows = rl_least(RL_TILE_ROWS, first_row + rows - row);
                 s.c = g->y + at;
                 s.addend = addend ? addend + at : NULL;
-                if (window) rl_point_at_windows(&s, window, &located, x, zeros, &pixel);
+                if (window) rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);
                 else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
                 rl_prefetch_share(&s, next, strip, strips);
                 if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);

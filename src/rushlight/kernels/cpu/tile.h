@@ -4,13 +4,14 @@
 
    Rows of a come through pointers, so a convolution needs no copy of its windows. b is packed in panels of RL_PANEL
    columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
+#include "cpu/taps.h"
+
 #define RL_PANEL 16 /* Model files depend on it. */
-#define RL_MOST_TAPS 12
 #define RL_UNROLLED 4
 #define RL_STEPS_AHEAD 8 /* how early b is brought from the second-level cache to the first */
 
 typedef struct {
-    const float *a[RL_MOST_TAPS][RL_TILE_ROWS]; /* pointers past the last row are valid too */
+    const void *a[RL_MOST_TAPS * RL_TILE_ROWS]; /* by tap, then row; those past the last row are valid too */
     const float *b, *bias, *addend;             /* bias and addend may be null */
     float *c;
     rl_size rows, columns, taps, depth, panel_step, c_step;
@@ -19,7 +20,7 @@ typedef struct {
 } rl_strip;
 
 RL_INLINE void rl_point_at_rows(rl_strip *s, const float *a, rl_size step) {
-    RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) s->a[0][i] = a + rl_least(i, s->rows - 1) * step;
+    RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) s->a[i] = a + rl_least(i, s->rows - 1) * step;
 }
 
 /* Asks for a cache line, which may lie outside any buffer. */
@@ -27,12 +28,12 @@ RL_INLINE void rl_fetch(const float *from, rl_size ahead) {
     __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
 }
 
-RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const float *const *a, rl_size k, const float **b,
+RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const void *const *a, rl_size k, const float **b,
                             int height, int width) {
     rl_vec row[RL_TILE_VECTORS];
     RL_UNROLL for (int j = 0; j < width; j++) row[j] = rl_load(b[j]), b[j] += RL_PANEL;
     RL_UNROLL for (int i = 0; i < height; i++) {
-        rl_vec x = rl_splat(a[i][k]);
+        rl_vec x = rl_splat(((const float *)a[i])[k]);
         RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_fma(x, row[j], sums[i][j]);
     }
 }
@@ -54,7 +55,7 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_si
     rl_size depth = s->depth;
     uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
     for (rl_size tap = 0; tap < s->taps; tap++) {
-        const float *const *a = s->a[tap];
+        const void *const *a = s->a + tap * RL_TILE_ROWS;
         rl_size k = 0;
         /* The full tile does nearly all the work, so it alone is worth unrolling. */
         for (; is_full && k + RL_UNROLLED <= depth; k += RL_UNROLLED) {

@@ -1,6 +1,7 @@
 /* NEON on AArch64: 32 registers of 4 floats. vector.h states what each function must do. */
 #include "isa/four_lanes.h"
 
+#define RL_NEON 1
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 4
 
