@@ -10,6 +10,7 @@ from rich.console import Console
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
+from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
 from rushlight.loader.folder import Manifest
 from rushlight.report.units import format_bytes
 
@@ -31,6 +32,9 @@ def build(
     target: TargetName = "native",
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    quantize: Quantize = None,
+    calibration: Calibration = None,
+    keep_float: KeepFloat = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
     with spinner() as progress:
@@ -38,15 +42,17 @@ def build(
         from rushlight.capture.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.build import build_folder, check_options, why_not_runnable
+        from rushlight.driver.quantize import quantization_of
         from rushlight.driver.trace import trace_through
         from rushlight.passes.order import STRUCTURE
 
-        chosen = check_options(folder, name, target)
+        chosen, quantization = check_options(folder, name, target), quantization_of(quantize, calibration, keep_float)
         progress("Tracing")
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
         programs = {"forward": trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)}
-        manifest, _ = build_folder(programs, folder, name, chosen, progress)
+        manifest, _ = build_folder(programs, folder, name, chosen, progress, quantization)
     oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
+    oracle = "its quantized graph" if quantization else oracle
     out.print(summary(folder, manifest, why_not_runnable(programs, chosen), oracle))
 
 
@@ -60,7 +66,10 @@ def summary(folder: Path, manifest: Manifest, obstacle: str | None, oracle: str 
         "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against {oracle}",
     }
     ranges = [("dynamic", text) for entry in manifest["entries"].values() for text in _ranges(entry)]
-    lines = [f"  {label:<10} {figure}" for label, figure in (*ranges, *rows.items())]
+    steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
+    sparse = dict.fromkeys(step["module"] for step in steps if step["kernel"].startswith("rl_sparse_"))
+    backends = (*quantization_rows(manifest.get("quantization")), *sparse_rows(sparse))
+    lines = [f"  {label:<10} {figure}" for label, figure in (*ranges, *rows.items(), *backends)]
     return "\n".join([f"Built {manifest['name']} for {isa} in {folder}", *lines])
 
 

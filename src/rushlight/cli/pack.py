@@ -7,6 +7,7 @@ from typer import Option
 
 from rushlight.cli.build import Dynamic, Model, Shapes, spinner
 from rushlight.cli.console import out
+from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
 from rushlight.model_file import read_header
 from rushlight.report.units import format_bytes
 
@@ -17,6 +18,9 @@ def pack(
     path: Annotated[Path, Option("-o", metavar="FILE", help="The model file to write.")],
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    quantize: Quantize = None,
+    calibration: Calibration = None,
+    keep_float: KeepFloat = None,
 ) -> None:
     """Write a model as data for a shared runtime, and check it there against PyTorch."""
     with spinner() as progress:
@@ -24,15 +28,20 @@ def pack(
         from rushlight.capture.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.pack import check_options, pack_file
+        from rushlight.driver.quantize import quantization_of
         from rushlight.driver.trace import trace_through
         from rushlight.passes.order import STRUCTURE
 
         check_options(runtime, path)
+        quantization = quantization_of(quantize, calibration, keep_float)
         progress("Tracing")
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-        packed = pack_file({"forward": trace_through(STRUCTURE, model, None, axes, sizes)}, runtime, path, progress)
+        programs = {"forward": trace_through(STRUCTURE, model, None, axes, sizes)}
+        packed = pack_file(programs, runtime, path, progress, quantization)
     header = read_header(path)
     out.print(f"Packed {path} for the runtime in {runtime}")
     out.print(f"  file size  {format_bytes(header.size)}")
     out.print(f"  workspace  {format_bytes(header.workspace_bytes)}")
     out.print(f"  error      {f'not checked, as {packed.obstacle}' if packed.error is None else f'{packed.error:.1e}'}")
+    for label, figure in (*quantization_rows(packed.quantization), *sparse_rows(packed.sparse)):
+        out.print(f"  {label:<10} {figure}")

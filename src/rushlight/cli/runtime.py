@@ -29,7 +29,12 @@ def runtime(
         ),
     ] = None,
     backends: Annotated[
-        str | None, Option(metavar="LIST", help="The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU.")
+        str | None,
+        Option(
+            metavar="LIST",
+            help="The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and SparseCPU "
+            "if a model is pruned.",
+        ),
     ] = None,
     dispatch: Annotated[
         Dispatch,
@@ -51,6 +56,7 @@ def runtime(
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.runtime import build_runtime, check_options, united
         from rushlight.driver.trace import trace_through
+        from rushlight.ops.sparse import may_be_sparse
         from rushlight.passes.order import STRUCTURE
         from rushlight.selection.lists import read_selection
         from rushlight.selection.roots import roots_of, selection_of
@@ -60,7 +66,9 @@ def runtime(
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
         for model in dict.fromkeys(models or []):
             progress(f"Tracing {model}")
-            selections.append(selection_of(roots_of(trace_through(STRUCTURE, model, None, axes, sizes))))
+            program = trace_through(STRUCTURE, model, None, axes, sizes)
+            selections.append(selection_of(roots_of(program)))
+            keys = {*keys, "SparseCPU"} if backends is None and may_be_sparse(program) else keys
         progress("Compiling")
         manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
     held = manifest["runtime"]

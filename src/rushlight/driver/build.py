@@ -4,6 +4,7 @@ import ctypes
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from rushlight.driver.compile import compile_program
 from rushlight.driver.divergence import explain_divergence
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
+from rushlight.driver.quantize import Quantization, quantization_of, quantized
+from rushlight.driver.quantized_check import Entries, Interpreted, QuantizedBuild, check_quantized
 from rushlight.driver.self_check import self_check
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
-from rushlight.driver.trials import MismatchError
+from rushlight.driver.trials import MismatchError, Runner
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error
@@ -35,23 +38,24 @@ def build(
     target: str = "native",
     dynamic_shapes: Any = None,
     entries: Mapping[str, Any] | None = None,
-    quantize: None = None,
-    calibration: None = None,
+    quantize: str | None = None,
+    calibration: Any = None,
+    keep_float: Iterable[str] | None = None,
 ) -> Library:
     """Compiles a model into the folder `out`, checks it against PyTorch, and loads it.
 
     With no `out`, the library lives only as long as the object that is returned. `entries` gives example inputs for
-    further methods of the model, by name.
+    further methods of the model, by name. `quantize` is "int8", "int4" or "float16"; `calibration` is batches of
+    inputs that give int8 static scales; and `keep_float` names the modules that are left as they are.
     """
-    for option, value in {"quantize": quantize, "calibration": calibration}.items():
-        if value is not None:
-            raise Error(f"{option} is not supported: a library computes in float32")
+    quantization = quantization_of(quantize, calibration, keep_float)
     chosen = check_options(None if out is None else Path(out), name, target)
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
         programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
         if obstacle := why_not_runnable(programs, chosen):
             raise Error(f"the library could not be loaded, as {obstacle}. `rushlight build` can still build it")
-        _, library = build_folder(programs, Path(scratch if out is None else out), name, chosen)
+        folder = Path(scratch if out is None else out)
+        _, library = build_folder(programs, folder, name, chosen, quantization=quantization)
     assert library
     return library
 
@@ -88,6 +92,7 @@ def build_folder(
     name: str,
     target: Target,
     progress: Callable[[str], None] = lambda stage: None,
+    quantization: Quantization | None = None,
 ) -> tuple[Manifest, Library | None]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
@@ -97,17 +102,23 @@ def build_folder(
         for entry, program in programs.items():
             optimized[entry], held = optimize(program)
             uses += held
+        final, report = quantized(programs, optimized, quantization, progress)
         progress("Compiling")
-        entries = [(interfaces[entry], program) for entry, program in optimized.items()]
+        entries = [(interfaces[entry], program) for entry, program in final.items()]
         manifest, library = compile_program(entries, target, stage, uses), None
-        manifest["error"] = None
+        manifest |= {"error": None, **report}
         if not why_not_runnable(programs, target):
             check_room(manifest["memory_bytes"], interfaces.values())
             library = Library(stage, manifest)  # Once it is published, another build may replace it.
             progress("Checking against PyTorch")
-            manifest["error"] = checked_error(library, programs, optimized, interfaces, target)
+            twin = QuantizedBuild(entries, partial(_built, target)) if report else None
+            manifest["error"] = checked_error(library, programs, optimized, interfaces, target, twin)
         publish(stage, folder, manifest)
     return manifest, library
+
+
+def _built(target: Target, entries: Entries, folder: Path) -> Library:
+    return Library(folder, compile_program(entries, target, folder))
 
 
 def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Interface]:
@@ -117,12 +128,17 @@ def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Inter
 
 
 def checked_error(
-    library: Library,
+    library: Runner,
     programs: Mapping[str, Program],
     optimized: Mapping[str, Program],
     interfaces: Mapping[str, Interface],
     target: Target,
+    quantized_build: QuantizedBuild | None = None,
 ) -> float:
+    """A quantized library is held to its own graph, and the float graph that this came from to PyTorch."""
+    if quantized_build:
+        checked_error(Interpreted(optimized), programs, optimized, interfaces, target)
+        return check_quantized(programs, library, quantized_build)
     try:
         return self_check(programs, library)
     except MismatchError as mismatch:

@@ -16,9 +16,8 @@ from rushlight import accuracy
 from rushlight.capture.eager import EagerModel
 from rushlight.capture.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
-from rushlight.driver.trials import EntryCall, MismatchError, Programs, Trial, describe_error, settled
+from rushlight.driver.trials import EntryCall, MismatchError, Programs, Runner, Trial, describe_error, settled
 from rushlight.errors import Error
-from rushlight.loader.library import Library
 
 Tensors = Sequence[torch.Tensor]
 Round = Sequence[EntryCall]  # one call of each entry
@@ -30,7 +29,7 @@ _NUDGE = 1e-5  # well above float32's rounding
 _BEYOND_ROUNDING = 100 * accuracy.LIMIT
 
 
-def check_later_calls(programs: Programs, library: Library) -> None:
+def check_later_calls(programs: Programs, library: Runner) -> None:
     """Call it once the model has run, which shows whether it changes any attribute."""
     if not changed_attributes(programs):
         if any(program.updates for program in programs.values()):
@@ -88,7 +87,7 @@ class _Run:
     def calls(self) -> list[EntryCall]:
         return [call for each in self.rounds for call in each]
 
-    def check(self, library: Library) -> None:
+    def check(self, library: Runner) -> None:
         """The library goes first only because it is fast. The trace rounds as the model does, and is held to it."""
         expected = _until_failure(self._model_results())
         library.reset()

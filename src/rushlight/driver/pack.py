@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ from rushlight.driver.build import check_room, checked_error, interfaces_of, tra
 from rushlight.driver.compile import describe_entry, plan_entries
 from rushlight.driver.fitting import require_kernels, require_operators
 from rushlight.driver.publish import writing_to
+from rushlight.driver.quantize import Quantization, quantization_of, quantized
+from rushlight.driver.quantized_check import Entries, QuantizedBuild
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME
 from rushlight.emit.interface import Interface
 from rushlight.emit.shared.model_file import write_model_file
@@ -19,8 +21,9 @@ from rushlight.ir.program import Program
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
 from rushlight.model_file import MAGIC, read_header
+from rushlight.ops.sparse import sparse_modules
 from rushlight.passes.order import OPTIMIZE, run_passes
-from rushlight.plan.steps import Extern
+from rushlight.plan.steps import Extern, Step
 from rushlight.toolchain.targets import INSTRUCTION_SETS, Target
 
 
@@ -30,6 +33,8 @@ class Packed(NamedTuple):
     library: Library | None
     error: float | None
     obstacle: str | None = None
+    quantization: Mapping[str, Any] | None = None
+    sparse: Sequence[str] = ()
 
 
 def pack(
@@ -40,14 +45,19 @@ def pack(
     out: str | os.PathLike[str],
     dynamic_shapes: Any = None,
     entries: Mapping[str, Any] | None = None,
+    quantize: str | None = None,
+    calibration: Any = None,
+    keep_float: Iterable[str] | None = None,
 ) -> Library | None:
     """Writes a model file for the shared runtime in the folder `runtime`, checks it against PyTorch, and loads it.
 
     It gives None for one that cannot run in this process. The other arguments are those of `build`.
     """
+    quantization = quantization_of(quantize, calibration, keep_float)
     check_options(Path(runtime), Path(out))
     with ONE_THREAD_AT_A_TIME:
-        return pack_file(trace_all(model_or_program, inputs, entries, dynamic_shapes), Path(runtime), Path(out)).library
+        programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
+        return pack_file(programs, Path(runtime), Path(out), quantization=quantization).library
 
 
 def check_options(runtime: Path, path: Path) -> Manifest:
@@ -64,39 +74,53 @@ def check_options(runtime: Path, path: Path) -> Manifest:
 
 
 def pack_file(
-    programs: Mapping[str, Program], runtime: Path, path: Path, progress: Callable[[str], None] = lambda stage: None
+    programs: Mapping[str, Program],
+    runtime: Path,
+    path: Path,
+    progress: Callable[[str], None] = lambda stage: None,
+    quantization: Quantization | None = None,
 ) -> Packed:
     """The file changes only once the new one has passed its check."""
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
     require_operators(programs.values(), manifest, runtime)
     progress("Optimizing")
     optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
+    final, report = quantized(programs, optimized, quantization, progress)
     progress("Packing")
-    entries = [(interfaces[entry], program) for entry, program in optimized.items()]
-    plans, reset = plan_entries(entries, manifest["runtime"]["kernels"])
-    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
-    steps = [step for _, plan in plans for step in plan.steps]
-    packed = {id(step): packed_step(step) for step in steps}
-    require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
-
+    entries = [(interfaces[entry], program) for entry, program in final.items()]
     target = Target(manifest["target"]["architecture"], INSTRUCTION_SETS[manifest["target"]["isa"]])
-    bound = [step.operator for step in steps if isinstance(step.kernel, Extern)]
-    description = {
-        "entries": {entry: describe_entry(interfaces[entry], program) for entry, program in optimized.items()}
-    }
+
+    def opened(model: Path) -> Library:
+        with reading(runtime) as current:
+            return Library(runtime, current, model=model)
+
+    def again(probed: Entries, folder: Path) -> Library:
+        _write(folder / path.name, probed, manifest, runtime, {})
+        return opened(folder / path.name)
+
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=path.parent) as scratch:
-            write_model_file(staged := Path(scratch, path.name), plans, packed, description)
-            if bound:
+            steps = _write(staged := Path(scratch, path.name), entries, manifest, runtime, report)
+            if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
                 result = Packed(None, None, f"the application must supply {bound[0]}")
             elif not target.runs_here():
                 result = Packed(None, None, f"this processor lacks {target.isa.name}")
             else:
                 progress("Checking against PyTorch")
                 check_room(read_header(staged).workspace_bytes, interfaces.values())
-                with reading(runtime) as manifest:
-                    library = Library(runtime, manifest, model=staged)
-                result = Packed(library, checked_error(library, programs, optimized, interfaces, target))
+                library, twin = opened(staged), QuantizedBuild(entries, again) if report else None
+                result = Packed(library, checked_error(library, programs, optimized, interfaces, target, twin))
             staged.replace(path)
-    return result
+    return result._replace(quantization=report.get("quantization"), sparse=sparse_modules(steps))
+
+
+def _write(path: Path, entries: Entries, manifest: Manifest, runtime: Path, report: Mapping[str, Any]) -> list[Step]:
+    plans, reset = plan_entries(entries, manifest["runtime"]["kernels"])
+    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
+    steps = [step for _, plan in plans for step in plan.steps]
+    packed = {id(step): packed_step(step) for step in steps}
+    require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
+    described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
+    write_model_file(path, plans, packed, {"entries": described, **report})
+    return steps

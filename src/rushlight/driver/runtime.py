@@ -30,17 +30,18 @@ def check_options(folder: Path, target: str, backends: str | None) -> tuple[Targ
     """What can be refused before the slow work starts."""
     with writing_to(folder):
         check_folder(folder, RUNTIME)
-    names = BACKENDS if backends is None else backends.replace(",", " ").split() or [backends]
+    names = ["CPU"] if backends is None else backends.replace(",", " ").split() or [backends]
+    names = list(BACKENDS) if names == ["all"] else names
     return find_target(target), [
         find_name(name, BACKENDS, f"the list of backends ({', '.join(BACKENDS)})") for name in names
     ]
 
 
 def build_runtime(
-    selection: Selection, folder: Path, target: Target, backends: Collection[str] = BACKENDS, is_dynamic: bool = False
+    selection: Selection, folder: Path, target: Target, backends: Collection[str] = ("CPU",), is_dynamic: bool = False
 ) -> Manifest:
-    needs = needs_of(selection)
-    kernels = sorted((each for each in needs.kernels if each.backend in backends), key=lambda each: each.name)
+    needs = needs_of(selection, backends)
+    kernels = sorted(needs.kernels, key=lambda each: each.name)
     arithmetic = opcodes(needs.functions)
     sources = {
         f"{RUNTIME}.h": runtime_header(is_dynamic),

@@ -7,13 +7,21 @@ import torch
 
 from rushlight import accuracy
 from rushlight.driver.later_calls import check_later_calls, python_state_advice
-from rushlight.driver.trials import EntryCall, MismatchError, ModelError, Programs, Trial, describe_error, oracle
+from rushlight.driver.trials import (
+    EntryCall,
+    MismatchError,
+    ModelError,
+    Programs,
+    Runner,
+    Trial,
+    describe_error,
+    oracle,
+)
 from rushlight.errors import Error
 from rushlight.ir.sizes import dimensions_in
-from rushlight.loader.library import Library
 
 
-def self_check(programs: Programs, library: Library) -> float:
+def self_check(programs: Programs, library: Runner) -> float:
     """The worst error over the trials, if it is within the limit."""
     worst = 0.0
     for trial, expected in _answered_trials(programs):
@@ -30,6 +38,14 @@ def self_check(programs: Programs, library: Library) -> float:
         worst = max(worst, error)
     check_later_calls(programs, library)
     return worst
+
+
+def usable_trials(programs: Programs) -> list[Trial]:
+    """For comparing with a graph, to which earlier calls matter only if it has state."""
+    if any(each.updates for each in programs.values()):
+        return [trial for trial, _ in _answered_trials(programs)]
+    trials = (trial for entry in programs for trial in _trials(programs, entry))
+    return [replace(trial, earlier=()) for trial in trials if trial.entry not in dict(trial.earlier)]
 
 
 def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch.Tensor]]]:

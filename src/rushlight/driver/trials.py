@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -12,6 +12,14 @@ from rushlight.errors import Error, first_line
 from rushlight.ir.program import Program
 
 Programs = Mapping[str, Program]
+
+
+class Runner(Protocol):
+    """A library, or what stands in for one. An entry has `run`."""
+
+    def entry(self, name: str) -> Any: ...
+
+    def reset(self) -> None: ...
 
 
 class EntryCall(NamedTuple):
@@ -31,8 +39,8 @@ class Trial:
 
 
 class MismatchError(Error):
-    def __init__(self, trial: Trial, problem: str) -> None:
-        super().__init__(f"the library does not match PyTorch {trial.description}: {problem}")
+    def __init__(self, trial: Trial, problem: str, oracle: str = "PyTorch") -> None:
+        super().__init__(f"the library does not match {oracle} {trial.description}: {problem}")
         self.trial = trial
 
 

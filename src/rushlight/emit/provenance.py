@@ -40,7 +40,8 @@ def _activation_calls(step: Step) -> Sequence[Call]:
     if not isinstance(step.arguments.get("activation"), Activation):
         return ()
     layer = next(place for place, call in enumerate(step.calls) if call.callee in LAYERS)
-    return step.calls[layer + 1 + (step.arguments["residual"] is not None) :]
+    has_residual = any(step.arguments.get(name) is not None for name in ("residual", "coded_residual"))
+    return step.calls[layer + 1 + has_residual :]
 
 
 def _helpers_in(code: Nest | Activation) -> set[str]:

@@ -15,6 +15,15 @@ def is_composite(callee: object, kind: str) -> TypeGuard[Function]:
     return isinstance(callee, Function) and callee.attrs.get("composite") == kind
 
 
+def calls_of(call: Call) -> list[Call]:
+    """A composite's body on the call's own arguments, or any other call alone."""
+    if not isinstance(call.callee, Function) or "extern" in call.callee.attrs:
+        return [call]
+    rewriter = Rewriter()
+    rewriter.inline(call.callee, call.args)
+    return rewriter.body
+
+
 @dataclass(frozen=True, eq=False)
 class _Group:
     calls: Sequence[Call]

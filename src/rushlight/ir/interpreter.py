@@ -57,13 +57,16 @@ _CONTROL_FLOW: dict[object, Body] = {COND: _cond, WHILE: _while_loop, SCAN: _sca
 
 
 class Interpreter:
-    """One run. A module's value is its path and a future's is its result; `observe` sees each call's result."""
+    """One run. A module's value is its path and a future's is its result; `observe` sees each call's result.
+
+    If that returns anything, it stands for the result from there on.
+    """
 
     def __init__(
         self,
         functions: Mapping[str, Function],
         weights: Mapping[str, torch.Tensor],
-        observe: Callable[[Call, Any], None] = lambda call, result: None,
+        observe: Callable[[Call, Any], Any] = lambda call, result: None,
     ) -> None:
         self.functions, self.weights, self.observe = functions, weights, observe
         self.sizes: dict[Dimension, Any] = {}
@@ -74,7 +77,8 @@ class Interpreter:
             self._define(param, arg)
         for call in function.body:
             self._define(call, self._call(call))
-            self.observe(call, self.values[call])
+            if (replacement := self.observe(call, self.values[call])) is not None:
+                self.values[call] = replacement
         return self._evaluate(function.result)
 
     def _closure(self, function: Function) -> Callable[..., Any]:
@@ -150,10 +154,20 @@ class Interpreter:
             return None
         if call.callee in _CONTROL_FLOW:
             return _CONTROL_FLOW[call.callee](*args, **call.attrs)
+        if call.callee.meaning:
+            return call.callee.meaning(self._at_these_sizes(call.type), *args, **self._attrs(call))
         raise Error(f"{call.callee} in {call.span} is not supported")
 
     def _operator(self, call: Call, operator: OpOverload, args: Sequence[Any]) -> Any:
         try:
-            return invoke(operator, args, {name: self._evaluate(value) for name, value in call.attrs.items()})
+            return invoke(operator, args, self._attrs(call))
         except (RuntimeError, IndexError, ValueError) as error:
             raise Error(f"{operator} in {call.span} failed: {first_line(error)}") from error
+
+    def _attrs(self, call: Call) -> dict[str, Any]:
+        return {name: self._evaluate(value) for name, value in call.attrs.items()}
+
+    def _at_these_sizes(self, type: Type) -> Type:
+        if isinstance(type, TupleType):
+            return TupleType(tuple(map(self._at_these_sizes, type.items)))
+        return TensorType(type.dtype, self._evaluate(type.shape)) if isinstance(type, TensorType) else type

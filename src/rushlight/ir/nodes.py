@@ -36,9 +36,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Primitive:
-    """A built-in operator that is not ATen's."""
+    """A built-in operator that is not ATen's. `meaning(result type, *tensors, **attrs)` computes it in PyTorch."""
 
     name: str
+    meaning: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name

@@ -137,7 +137,7 @@ class Program:
     def run(
         self,
         tensors: Sequence[torch.Tensor],
-        observe: Callable[[Call, Any], None] = lambda call, result: None,
+        observe: Callable[[Call, Any], Any] = lambda call, result: None,
         state: dict[str, torch.Tensor] | None = None,
     ) -> tuple[torch.Tensor, ...]:
         """Runs on the input tensors, in order and without their nesting. `state` holds the changed weights."""

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 BACKENDS = ("CPU", "QuantizedCPU", "SparseCPU")  # Model files know them by place.
 
-_BACKEND_FOLDERS = ("cpu",)
+_BACKEND_FOLDERS = ("cpu", "quantized", "sparse")
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _STRUCT = re.compile(r"typedef struct \{([^{}]*)\} (\w+);")

@@ -11,7 +11,7 @@ import torch
 from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Call, Operand, Value
-from rushlight.ir.sizes import Size, product, static
+from rushlight.ir.sizes import Size, blocks, product, same, static
 from rushlight.ir.types import TensorType
 from rushlight.ops.control import either
 from rushlight.ops.epilogue import Epilogue
@@ -19,6 +19,7 @@ from rushlight.ops.joining import constant_pad
 from rushlight.ops.matmul import gemm_blocking, multiply
 from rushlight.ops.patches import covering_patch, overlap_add
 from rushlight.ops.registry import expands, layer
+from rushlight.ops.sparse import multiply_sparse, suits_sparse
 from rushlight.ops.windows import Loops, Window, channels_last, channels_last_order, tap_places, widened
 from rushlight.ops.winograd import suits_winograd, winograd
 from rushlight.plan.packing import PANEL, pack
@@ -80,7 +81,7 @@ def takes_padding(convolution: Call, pad: Call) -> bool:
 
 
 @layer("convolution")
-def _convolution(
+def convolution(
     plan: Planner,
     out: TensorType,
     epilogue: Epilogue,
@@ -99,9 +100,7 @@ def _convolution(
     y = plan.allocate(out, order)
     if out.count == 0:
         return y
-    window = Window.of(out.rank - 2, weight.shape[2:], stride, dilation, padding)
-    more = (*epilogue.padding[::2], 0, 0, 0)[: window.rank][::-1]
-    window = replace(window, padding=tuple(a + b for a, b in zip(window.padding, more, strict=True)))
+    window = Window.of(out.rank - 2, weight.shape[2:], stride, dilation, padding).padded(epilogue.padding)
     # From here on, weights are [group, output, input, *taps].
     weight = plan.reshape(weight, (groups, weight.shape[0] // groups, *weight.shape[1:]))
     weight = weight.moved(1, 2) if transposed else weight
@@ -166,6 +165,11 @@ def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, fus
     weight = plan.reshape(weight, (groups, columns, depth, *window.taps))
     if groups != 1 and columns == depth == 1:
         _depthwise(plan, channels_last(plan, x), weight, y, window, fused)
+    elif groups == 1 and _is_sparse_1x1(plan, x, weight, y, window):
+        for axis, stride in enumerate(window.stride, 2):
+            x = x.sliced(axis, 0, y.shape[axis], static(stride, "the stride"))
+        rows, results = (plan.rows(each.moved(1, -1)) for each in (x, y))
+        multiply_sparse(plan, rows, plan.reshape(weight, (columns, depth)), results, fused)
     elif window == Window.of(window.rank, (1,)) and x.shape[2:] == y.shape[2:]:
         _pixel_by_pixel(plan, x, weight, y, fused)
     else:
@@ -177,7 +181,14 @@ def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, fus
         )
 
 
-def _zeros(plan: Planner, count: int) -> View:
+def _is_sparse_1x1(plan: Planner, x: View, weight: View, y: View, window: Window) -> bool:
+    sizes = tuple(blocks(size, stride) for size, stride in zip(x.shape[2:], window.stride, strict=True))
+    if set(window.taps) != {1} or any(window.padding) or not all(map(same, sizes, y.shape[2:])):
+        return False
+    return suits_sparse(plan, plan.reshape(weight, weight.shape[1:3]), product((y.shape[0], *sizes)))
+
+
+def zeros(plan: Planner, count: int) -> View:
     return plan.constant(np.zeros(count, np.float32))
 
 
@@ -189,7 +200,7 @@ def _depthwise(plan: Planner, x: View, weight: View, y: View, window: Window, fu
     if window.rank == 3:
         plan.call(kernels.DEPTHWISE_3D, rows, **arguments)
     elif can_slide and fused["residual"] is None and plan.has(kernels.DEPTHWISE_3X3):
-        plan.call(kernels.DEPTHWISE_3X3, rows, zeros=_zeros(plan, PANEL), **arguments)
+        plan.call(kernels.DEPTHWISE_3X3, rows, zeros=zeros(plan, PANEL), **arguments)
     else:
         plan.call(kernels.DEPTHWISE, rows, **arguments)
 
@@ -219,11 +230,11 @@ def _dense(plan: Planner, x: View, weight: View, y: View, window: Window, fused:
     row_floats = depth * min(product(window.stride), product(window.taps))
     work, row_block = gemm_blocking(groups, rows, columns, row_floats, product((columns, *weight.shape[2:])))
 
-    if groups == 1 and depth < _FEW_CHANNELS and window.dilation[-1] == 1:
-        x, window, depth = _whole_rows_as_taps(plan, x, y, window)
+    if takes_whole_rows(groups, depth, window.dilation):
+        x, window, depth = whole_rows_as_taps(plan, x, y, window)
     arguments: dict[str, Argument] = {
         **{"x_batch": depth, "x_step": 0, "y_batch": columns, "y_step": y.shape[1]},
-        **{"weights": weights, "weights_batch": weights.strides[1], "zeros": _zeros(plan, depth)},
+        **{"weights": weights, "weights_batch": weights.strides[1], "zeros": zeros(plan, depth)},
         **{"rows": rows, "columns": columns, "depth": depth, "row_block": row_block},
         **window.arguments(channels_last(plan, x), y),
         **fused,
@@ -235,14 +246,19 @@ def _dense(plan: Planner, x: View, weight: View, y: View, window: Window, fused:
         plan.call(kernels.CONVOLUTION, work, **arguments)
 
 
-def _whole_rows_as_taps(plan: Planner, x: View, y: View, window: Window) -> tuple[View, Window, int]:
-    """With few channels a tap is too short to loop over. Once the sides are padded, a row of taps is one long tap."""
+def takes_whole_rows(groups: Size, channels: int, dilation: Sequence[Size]) -> bool:
+    """With few channels a tap is too short to loop over."""
+    return bool(groups == 1 and channels < _FEW_CHANNELS and dilation[-1] == 1)
+
+
+def whole_rows_as_taps(plan: Planner, x: View, y: View, window: Window, zero: int = 0) -> tuple[View, Window, int]:
+    """Once the sides are padded, a row of taps is one long tap."""
     taps, left, order = window.taps[-1], window.padding[-1], channels_last_order(x.rank)
     reach = (y.shape[-1] - 1) * window.stride[-1] + taps - left - x.shape[-1]
     right = max(reach, 0) if isinstance(reach, int) else taps + left
     if left or right:
         padded = TensorType(x.dtype, (*x.shape[:-1], x.shape[-1] + left + right))
-        x = constant_pad(plan, padded, x, (left, right), 0, order)
+        x = constant_pad(plan, padded, x, (left, right), zero, order)
     window = window[:-1] + Window.of(1, (1,), window.stride[-1:])
     starts = plan.dense(x, order).sliced(x.rank - 1, 0, x.shape[-1] - taps + 1)  # So no tap reaches past the buffer.
     return starts, window, static(taps * x.shape[1], "the window")

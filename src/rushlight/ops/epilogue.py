@@ -1,13 +1,14 @@
 """What a layer's kernel does besides the layer itself."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
 from rushlight.errors import UnsupportedError
-from rushlight.ir.nodes import Call, Constant, Value
+from rushlight.ir.nodes import Call, Constant, Operand, Value, values_in
 from rushlight.ir.sizes import Size
 from rushlight.ops.loops import element_of
 from rushlight.plan.nests import is_vectorizable, operations_of
@@ -38,6 +39,38 @@ class Epilogue:
             "high": self.high,
             "activation": self.activation,
         }
+
+
+@dataclass(frozen=True)
+class Fused:
+    """The parts of a group as fuse_layers makes it: [padding], the main call, [a residual add], [an activation]."""
+
+    main: Call
+    args: tuple[Operand, ...]  # the main call's, ahead of the padding
+    padding: Sequence[Size]
+    residual: Value | None
+    activated: Call  # what the activation reads
+    activation: Sequence[Call]
+
+    @staticmethod
+    def of(group: Sequence[Call]) -> "Fused":
+        is_padded = len(group) > 1 and group[0].callee is aten.constant_pad_nd.default
+        main, *after = group[is_padded:]
+        args, padding = ((group[0].args[0], *main.args[1:]), group[0].attrs["pad"]) if is_padded else (main.args, ())
+        if after and after[0].callee is aten.add.Tensor and after[0].attrs["alpha"] == 1:
+            others = [arg for arg in values_in(after[0].args) if arg is not main and arg.type == main.type]
+            if others and not any(main in values_in(call.args) for call in after[1:]):
+                return Fused(main, args, padding, others[0], after[0], after[1:])
+        return Fused(main, args, padding, None, main, after)
+
+    def epilogue(self, view: Callable[[Operand], Any]) -> Epilogue:
+        epilogue = Epilogue(self.padding, view(self.residual))
+        if bounds := clamp_bounds(self.activation):
+            return replace(epilogue, low=bounds[0], high=bounds[1])
+        if self.activation:
+            epilogue = replace(epilogue, activation=as_activation(self.activated, self.activation))
+            assert epilogue.activation
+        return epilogue
 
 
 def clamp_bounds(calls: Sequence[Call]) -> tuple[float, float] | None:

@@ -1,6 +1,7 @@
 """The Fourier transform along one axis, unscaled, of real and imaginary parts that lie apart."""
 
 import math
+from typing import Any
 
 import numpy as np
 import sympy
@@ -17,10 +18,23 @@ from rushlight.plan.scalars import apply, position, reduce, where
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
+
+def _in_pytorch(
+    out: Any, real: torch.Tensor, imag: torch.Tensor | None, dim: int, length: int, is_inverse: bool
+) -> tuple[torch.Tensor, ...]:
+    z, is_hermitian = real if imag is None else torch.complex(real, imag), len(out.items) == 1
+    if is_inverse:
+        z = (torch.fft.irfft if is_hermitian else torch.fft.ifft)(z, length, dim, norm="forward")
+    else:
+        z = (torch.fft.hfft if is_hermitian else torch.fft.fft)(z, length, dim)
+    z = z.narrow(dim, 0, out.items[0].shape[dim])
+    return (z,) if is_hermitian else (z.real, z.imag)
+
+
 # fourier(real, imaginary or None, dim=, length=, is_inverse=) -> (real, imaginary), of which the type says how many
 # elements are kept. The input is cut or filled with zeros to `length`. If the result is (real,) alone, then the input
 # is the first half of a Hermitian row.
-TRANSFORM = Primitive("fourier")
+TRANSFORM = Primitive("fourier", _in_pytorch)
 
 _LARGEST_RADIX = 47  # RL_LARGEST_RADIX
 _MOST_ROWS = 16

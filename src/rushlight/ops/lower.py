@@ -8,17 +8,18 @@ from typing import Any
 import torch
 
 from rushlight.errors import Error, UnsupportedError
-from rushlight.ir.grouping import is_composite
+from rushlight.ir.grouping import calls_of, is_composite
 from rushlight.ir.nodes import ITEM, REFERENCE, Call, Constant, Function, Global, Span, Value, map_values, values_in
-from rushlight.ir.rewriter import Rewriter
+from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, Grid, Rounded
 from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import same
 from rushlight.ir.types import TensorType, TupleType, Type
-from rushlight.ops.epilogue import Epilogue, as_activation, clamp_bounds
+from rushlight.ops.epilogue import Fused
 from rushlight.ops.extern import lower_extern
 from rushlight.ops.in_place import Readers
 from rushlight.ops.loops import lower_loop
-from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, REDUCTIONS
+from rushlight.ops.quantized.codes import Coded
+from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import Buffer, View
@@ -37,15 +38,6 @@ def lower(
     `kernels` names those of the shared runtime that it is for, if any.
     """
     return _Lowering(functions or {}, state or {}, Planner(kernels)).plan(function)
-
-
-def _opened(call: Call) -> list[Call]:
-    """A composite's body on the call's own arguments, or any other call alone."""
-    if not isinstance(call.callee, Function) or "extern" in call.callee.attrs:
-        return [call]
-    rewriter = Rewriter()
-    rewriter.inline(call.callee, call.args)
-    return rewriter.body
 
 
 def _placeholder(type: Type) -> Any:
@@ -84,9 +76,9 @@ class _Lowering:
         state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is REFERENCE}
         for value, view in (*zip(function.params, args, strict=True), *state.items()):
             readers.define(value, view)
-        groups = {call: _opened(call) for call in function.body if call not in state}
-        linear = [call for group in groups.values() for call in group if call.callee is aten.linear.default]
-        self.planner.tied |= {self.view(call.args[1]) for call in linear if isinstance(call.args[1], Constant)}
+        groups = {call: calls_of(call) for call in function.body if call not in state}
+        weights = [call.args[1] for group in groups.values() for call in group if call.callee is aten.linear.default]
+        self.planner.tied |= {self.view(weight) for weight in weights if type(weight) is Constant}
         outer = self.planner.calls
         for call, group in groups.items():
             self.planner.calls = group
@@ -120,6 +112,8 @@ class _Lowering:
             return lower_extern(self.planner, call.callee, self.view(call.args))
         if is_composite(call.callee, "layer") or call.callee in LAYERS:
             return self.layer(group)
+        if is_composite(call.callee, "quantized"):
+            return self.quantized(group)
         if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:
             return lower_loop(self.planner, group, {value: self.view(value) for value in values_in(call.args)})
         if call.callee is ITEM:
@@ -129,22 +123,22 @@ class _Lowering:
         raise UnsupportedError(_why_not(call))
 
     def layer(self, group: list[Call]) -> View:
-        """The group is as fuse_layers makes it: [padding], the layer, [a residual add], [an activation]."""
-        place = next(place for place, call in enumerate(group) if call.callee in LAYERS)
-        layer, after = group[place], group[place + 1 :]
-        last, args, epilogue = layer, layer.args, Epilogue()
-        if place:
-            args, epilogue = (group[0].args[0], *args[1:]), Epilogue(padding=group[0].attrs["pad"])
-        if after and after[0].callee is aten.add.Tensor and after[0].attrs["alpha"] == 1:
-            others = [arg for arg in values_in(after[0].args) if arg is not layer and arg.type == layer.type]
-            if others and not any(layer in values_in(call.args) for call in after[1:]):
-                last, epilogue = after.pop(0), replace(epilogue, residual=self.view(others[0]))
-        if bounds := clamp_bounds(after):
-            epilogue = replace(epilogue, low=bounds[0], high=bounds[1])
-        elif after:
-            epilogue = replace(epilogue, activation=as_activation(last, after))
-            assert epilogue.activation
-        return LAYERS[layer.callee](self.planner, layer.type, epilogue, *self.view(args), **layer.attrs)
+        fused = Fused.of(group)
+        layer, epilogue = fused.main, fused.epilogue(self.view)
+        return LAYERS[layer.callee](self.planner, layer.type, epilogue, *self.view(fused.args), **layer.attrs)
+
+    def quantized(self, group: list[Call]) -> View:
+        """The group dequantizes some operands, computes as a layer's does, and may quantize its result."""
+        coded: dict[Value, Coded] = {call: Coded(*self.view(call.args)) for call in group if call.callee is DEQUANTIZE}
+        grid = Grid(*self.view(group[-1].args[1:])) if group[-1].callee is QUANTIZE else None
+
+        def view(operand: Any) -> Any:
+            return map_values(operand, lambda v: v if isinstance(v, Rounded) else coded.get(v) or self.view(v))
+
+        fused = Fused.of([call for call in group if call.callee not in (DEQUANTIZE, QUANTIZE)])
+        main, epilogue = fused.main, fused.epilogue(view)
+        self.planner.enter(main)
+        return QUANTIZED[main.callee](self.planner, main.type, epilogue, grid, *view(fused.args), **main.attrs)
 
     def output(self, value: Value, claimed: set[Buffer]) -> View:
         """The kernel that makes an output writes it in place if it can."""

@@ -12,6 +12,7 @@ from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.epilogue import Epilogue
 from rushlight.ops.registry import decomposes, expands, layer
+from rushlight.ops.sparse import multiply_sparse, suits_sparse
 from rushlight.plan.packing import pack, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
@@ -19,12 +20,14 @@ from rushlight.plan.views import View
 
 aten = torch.ops.aten
 
-_COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
+COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
 _ROW_MULTIPLE = 30  # whole tiles on every instruction set
 _CACHED_FLOATS = 96 * 1024  # what may count on staying in the second-level cache
 
 
-def gemm_blocking(batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size) -> tuple[Size, Size]:
+def gemm_blocking(
+    batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size, multiple: int = _ROW_MULTIPLE
+) -> tuple[Size, Size]:
     """The amount of work and the rows in a block, given how many floats a row of the input brings into cache.
 
     Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
@@ -34,8 +37,8 @@ def gemm_blocking(batch: Size, rows: Size, columns: Size, row_floats: Size, weig
     if typical(weight_floats) <= _CACHED_FLOATS // 2:
         tallest = 4 * _ROW_MULTIPLE
     row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
-    row_block = largest(blocks(rows, row_blocks * _ROW_MULTIPLE), 1) * _ROW_MULTIPLE
-    return product((batch, blocks(rows, row_block), blocks(columns, _COLUMN_BLOCK))), row_block
+    row_block = largest(blocks(rows, row_blocks * multiple), 1) * multiple
+    return product((batch, blocks(rows, row_block), blocks(columns, COLUMN_BLOCK))), row_block
 
 
 def multiply(plan: Planner, x: View, weights: View, y: View, epilogue: dict[str, Argument]) -> None:
@@ -105,9 +108,12 @@ def _unusual_linear(builder: Builder, out: TensorType, x: Value, weight: Value, 
 @layer("linear")
 def _linear(plan: Planner, out: TensorType, epilogue: Epilogue, x: View, weight: View, bias: View | None) -> View:
     result = plan.allocate(out)
-    rows, weights = plan.rows(x), pack_rows(plan, weight)
-    rows, weights, y = (view.broadcast((1, *view.shape)) for view in (rows, weights, plan.rows(result)))
-    multiply(plan, rows, weights, y, epilogue.arguments(plan, bias))
+    rows, y, fused = plan.rows(x), plan.rows(result), epilogue.arguments(plan, bias)
+    if suits_sparse(plan, weight, rows.shape[0]):
+        multiply_sparse(plan, rows, weight, y, fused)
+    else:
+        rows, weights, y = (view.broadcast((1, *view.shape)) for view in (rows, pack_rows(plan, weight), y))
+        multiply(plan, rows, weights, y, fused)
     return result
 
 

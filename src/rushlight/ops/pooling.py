@@ -23,9 +23,20 @@ from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
+
+
+def _in_pytorch(which: int, out: TensorType, x: torch.Tensor, *maxima: torch.Tensor, **fields: Shape) -> Any:
+    window, axes = Window(**fields), len(fields["taps"])
+    if not any(window.taps):
+        return getattr(aten, f"adaptive_max_pool{axes}d")(x, out.shape[-axes:])[which]
+    pool = getattr(aten, f"max_pool{axes}d_with_indices")
+    rounded_up = pool(x, window.taps, window.stride, window.padding, window.dilation, True)[which]
+    return rounded_up[*map(slice, out.shape)]
+
+
 # Maxima and their indices are found apart, since the indices are dead code in most models.
-_MAXIMA = Primitive("max_pool")
-_INDICES = Primitive("max_pool_indices")
+MAXIMA = Primitive("max_pool", partial(_in_pytorch, 0))
+_INDICES = Primitive("max_pool_indices", partial(_in_pytorch, 1))
 
 
 def _sliding(
@@ -39,14 +50,18 @@ def _sliding(
     return Window.of(axes, kernel_size, stride or kernel_size, dilation, padding)
 
 
+def pool_window(axes: int, **attrs: Any) -> Window:
+    return Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
+
+
 def _max_pool(axes: int, builder: Builder, out: TensorType | TupleType, x: Value, **attrs: Any) -> Operand:
-    window = Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
+    window = pool_window(axes, **attrs)
     values = out.items[0] if isinstance(out, TupleType) else out
     assert isinstance(values, TensorType)
     if "output_size" in attrs and values.shape[-axes:] == (1,) * axes:
         maxima: Value = builder.call(aten.amax.default, x, tuple(range(-axes, 0)), True)
     else:
-        maxima = builder.add(values, _MAXIMA, x, **asdict(window))
+        maxima = builder.add(values, MAXIMA, x, **asdict(window))
     if isinstance(out, TensorType):
         return maxima
     return maxima, builder.add(out.items[1], _INDICES, x, maxima, **asdict(window))
@@ -89,7 +104,7 @@ def _average(
     divisor_override: int | None = None,
     **attrs: Any,
 ) -> View:
-    window = Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
+    window = pool_window(axes, **attrs)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
         _by_kernel(plan, kernels.AVERAGE_POOL, x, y, window, divisor=divisor_override, counts_padding=count_include_pad)
@@ -100,7 +115,7 @@ def _average(
     return plan.reshape(y, out.shape)
 
 
-LOWERINGS[_MAXIMA], LOWERINGS[_INDICES] = _maxima, _indices
+LOWERINGS[MAXIMA], LOWERINGS[_INDICES] = _maxima, _indices
 for _axes in (1, 2, 3):
     _adaptive = f"adaptive_avg_pool{_axes}d" + f" _adaptive_avg_pool{_axes}d" * (_axes > 1)
     expands(f"max_pool{_axes}d max_pool{_axes}d_with_indices adaptive_max_pool{_axes}d")(partial(_max_pool, _axes))

@@ -46,6 +46,9 @@ LOWERINGS: dict[Callee, Callable[..., View]] = {}
 FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
 LAYERS: dict[Callee, Callable[..., View]] = {}
+# The same on the backend QuantizedCPU, with the result's Grid, or None for floats, after the Epilogue.
+# An operand may be Coded, and a weight Rounded.
+QUANTIZED: dict[Callee, Callable[..., View]] = {}
 # (*elements, **attrs) -> one element of the result
 POINTWISE: dict[Callee, Pointwise] = {}
 # (element, result dtype, number of elements reduced, **attrs) -> one element of the result
@@ -83,6 +86,7 @@ def expands(names: str) -> Callable[[Rule], Rule]:
 decomposes = _registers(DECOMPOSITIONS)
 lowers = _registers(LOWERINGS)
 layer = _registers(LAYERS)
+quantized = _registers(QUANTIZED)
 reduction = _registers(REDUCTIONS)
 
 

@@ -25,7 +25,9 @@ aten = torch.ops.aten
 _ROW_TYPES = (torch.float32, torch.float64, torch.int64)  # RL_FLOAT32_ROWS and so on
 _FEW_IN = 64  # RL_FEW_IN
 _STABLE_ANYWAY = 1 << 15  # PyTorch sorts a vector of this many integers by their digits.
-_TOP, _KTH, _MODE = (Primitive(f"{name}_indices") for name in ("topk", "kthvalue", "mode"))
+_TOP = Primitive("topk_indices", lambda out, x, **attrs: x.topk(**attrs).indices)
+_KTH = Primitive("kthvalue_indices", lambda out, x, **attrs: x.kthvalue(**attrs, keepdim=True).indices)
+_MODE = Primitive("mode_indices", lambda out, x, dim: x.mode(dim, keepdim=True).indices)
 
 
 def _indices(

@@ -66,6 +66,11 @@ class Window:
     def widened(self, axes: int) -> "Window":
         return Window.of(axes - self.rank, (1,)) + self
 
+    def padded(self, pad: Sequence[Size]) -> "Window":
+        """With more padding, spelled as in F.pad."""
+        more = (*pad[::2], 0, 0, 0)[: self.rank][::-1]
+        return replace(self, padding=tuple(a + b for a, b in zip(self.padding, more, strict=True)))
+
     def arguments(self, x: View, y: View) -> dict[str, Argument]:
         """The fields of rl_window for [image, channel, row, column] views, and of rl_planes if they are volumes."""
         by_axis = {

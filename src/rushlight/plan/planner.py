@@ -42,6 +42,8 @@ class Planner:
         self.calls: Sequence[Call] = ()
         self.tied: set[View] = set()  # weights that a linear layer packs
         self.packed: dict[View, View] = {}
+        self.stored: dict[object, Any] = {}  # what other backends have packed
+        self.spare_bytes = 0  # after each new tensor of bytes
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
         self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
         self._kernels = kernels
@@ -56,7 +58,7 @@ class Planner:
     def allocate(self, type: TensorType, order: Sequence[int] | None = None) -> View:
         check_dtype(type.dtype)
         upper_bound(type.count)
-        self.owned.add(buffer := Buffer(type.dtype, type.count))
+        self.owned.add(buffer := Buffer(type.dtype, type.count + self.spare_bytes * (type.dtype == torch.uint8)))
         return View.dense(buffer, type.shape, order)
 
     def constant(self, array: NDArray[Any]) -> View:

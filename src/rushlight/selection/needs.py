@@ -27,8 +27,12 @@ class Needs:
     graph: Mapping[str, frozenset[str]]
 
 
-def needs_of(operators: Selection) -> Needs:
+def needs_of(operators: Selection, backends: Collection[str] = ("CPU",)) -> Needs:
     """Overloads are merged, and integers and bool are always selected."""
+
+    def kept(kernels: Iterable[Kernel]) -> frozenset[Kernel]:
+        return frozenset(each for each in kernels if each.backend in backends)
+
     starts = {
         (name_of(name), dtype if dtype in INEXACT else INTEGRAL)
         for name, dtypes in operators.items()
@@ -41,16 +45,16 @@ def needs_of(operators: Selection) -> Needs:
         edges = edges_of(name, dtype)
         selected[name] |= INTEGRALS if dtype == INTEGRAL else {dtype}
         graph[name] |= {callee for callee, _ in edges.operators} - {name}
-        graph[name] |= {*(kernel.name for kernel in edges.kernels), *map(symbol_of, edges.functions)}
+        graph[name] |= {*(kernel.name for kernel in kept(edges.kernels)), *map(symbol_of, edges.functions)}
     # That one model adds only indices is no reason to refuse another that adds its floats, if that costs nothing.
     for name in [name for name, dtypes in selected.items() if dtypes == INTEGRALS]:
         for dtype in {dtype for _, dtype in starts if dtype.is_floating_point}:
             more = _closure([(name, dtype)])
-            if more.kernels <= whole.kernels and more.functions <= whole.functions:
+            if kept(more.kernels) <= whole.kernels and more.functions <= whole.functions:
                 selected[name].add(dtype)
     return Needs(
         {name: frozenset(selected[name]) for name in sorted(selected)},
-        frozenset(whole.kernels),
+        kept(whole.kernels),
         frozenset(whole.functions),
         {name: frozenset(graph[name]) for name in sorted(graph)},
     )

@@ -15,6 +15,7 @@ from rushlight.capture.decomposition import find_decomposition
 from rushlight.ir.nodes import Callee
 from rushlight.ops import registry
 from rushlight.ops.complex_numbers import COMPLEX_RULES
+from rushlight.ops.quantized.codes import CONVERSIONS
 from rushlight.ops.views import STORAGE_OPERATORS
 from rushlight.passes.recurrence_as_scans import CELLS, recurrence_as_scans
 from rushlight.passes.resolve_strides import resolve_strides
@@ -58,6 +59,8 @@ def _own_rules() -> dict[str, list[Rule]]:
     for table in (*tables, registry.POINTWISE, registry.REDUCTIONS):
         for operator in table.keys() - registry.REFUSALS.keys():
             add(operator, Kind.LOWERING, table[operator], Planner)
+    for operator, lowering in registry.QUANTIZED.items():
+        add(operator, Kind.LOWERING, lowering, *CONVERSIONS.values())
     for operator, expansions in registry.EXPANSIONS.items():
         add(operator, Kind.EXPANSION, *expansions)
     for operator, decomposition in registry.DECOMPOSITIONS.items():

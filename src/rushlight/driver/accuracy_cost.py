@@ -1,0 +1,78 @@
+"""How far quantization moves a model's results on its examples: in total, and layer by layer."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rushlight.driver.trials import Programs
+from rushlight.ir.nodes import Call
+from rushlight.ir.program import Program
+from rushlight.passes.quantization.rewrite import Layer
+
+
+class _Sums:
+    """Over the elements that are finite in the float result."""
+
+    def __init__(self) -> None:
+        self.difference = self.exact = self.rounded = self.product = 0.0
+
+    def add(self, rounded: Tensor, exact: Tensor) -> None:
+        if rounded.shape != exact.shape:  # Its size depends on the data.
+            rounded = torch.zeros_like(exact)
+        rounded, exact = (torch.view_as_real(each) if each.is_complex() else each for each in (rounded, exact))
+        rounded, exact = (each[exact.isfinite()].double().nan_to_num(0, 0, 0) for each in (rounded, exact))
+        self.difference += float((rounded - exact).square().sum())
+        self.exact, self.rounded = self.exact + float(exact @ exact), self.rounded + float(rounded @ rounded)
+        self.product += float(rounded @ exact)
+
+    @property
+    def error(self) -> float:
+        """The root mean square of the difference, over that of the float result."""
+        return math.sqrt(self.difference / self.exact) if self.exact else float(self.difference > 0)
+
+    @property
+    def cosine(self) -> float:
+        return self.product / math.sqrt(self.exact * self.rounded) if self.exact * self.rounded else 1 - self.error
+
+
+def total_cost(floats: Programs, quantized: Programs) -> dict[str, float]:
+    """Of the worst floating-point output. `changed` is the share of the other outputs' elements that differ."""
+    outputs, changed, count = [], 0, 0
+    for rounded, exact in zip(_results(quantized), _results(floats), strict=True):
+        if exact.is_floating_point() or exact.is_complex():
+            outputs.append(sums := _Sums())
+            sums.add(rounded, exact)
+        else:
+            changed += int((rounded != exact).sum()) if rounded.shape == exact.shape else exact.numel()
+            count += exact.numel()
+    error = max((each.error for each in outputs), default=0.0)
+    cosine = min((each.cosine for each in outputs), default=1.0)
+    return {"error": error, "cosine": cosine} | ({"changed": changed / count} if count else {})
+
+
+def _results(programs: Programs) -> Iterable[Tensor]:
+    return (output for program in programs.values() for output in program.run(program.examples or ()))
+
+
+def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]]) -> list[dict[str, Any]]:
+    """Each twin reads what its float layer does, so its error is its own."""
+    originals, sums = {original for original, _ in twins.values()}, {twin: _Sums() for twin in twins}
+    latest: dict[Call, Tensor] = {}
+
+    def observe(call: Call, result: Any) -> None:
+        if call in originals:
+            latest[call] = result
+        elif call in twins:
+            sums[call].add(result, latest[twins[call][0]])
+
+    program.run(program.examples or (), observe)
+    return [_row(layer) | {"error": sums[twin].error} for twin, (_, layer) in twins.items()]
+
+
+def _row(layer: Layer) -> dict[str, Any]:
+    main, weights = layer.role.fused.main, "int8" if layer.weight.scheme == "dot" else layer.weight.scheme
+    operator = str(main.callee).split(".")[1]
+    return {"module": main.span.module, "operator": operator, "weights": weights, "activations": layer.activations}

@@ -1,0 +1,143 @@
+"""Reads calibration data, and runs the float program on it to find each activation's grid."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+
+from rushlight.capture.sources import split_inputs
+from rushlight.errors import Error
+from rushlight.ir.inputs import checked_inputs
+from rushlight.ir.nodes import ENTRY, Call, Constant, Value
+from rushlight.ir.program import Program
+from rushlight.ir.quantized import Grid
+from rushlight.ir.sizes import upper_bound
+from rushlight.passes.quantization.ranges import Histogram
+from rushlight.structure import bind_inputs, describe_inputs, tensor_names
+
+
+class Batch(NamedTuple):
+    name: str
+    inputs: Any
+
+
+class _Flat(dict[str, Any]):
+    """A file's arrays, which know nothing of how the model nests them."""
+
+
+def batches_by_entry(calibration: Any, entries: Collection[str]) -> dict[str, list[Batch]]:
+    if not isinstance(calibration, Mapping):
+        calibration = {ENTRY if ENTRY in entries else next(iter(entries)): calibration}
+    if unknown := [name for name in calibration if name not in entries]:
+        raise Error(
+            f"calibration is a list of batches, or one for each entry ({', '.join(entries)}), and {unknown[0]!r} is no "
+            "entry. For one batch of keyword inputs, write [batch]"
+        )
+    batches = {entry: list(_batches(each)) for entry, each in calibration.items()}
+    if not batches or not all(batches.values()):
+        raise Error("the calibration data is empty: give at least one batch of typical inputs")
+    return batches
+
+
+def _batches(source: Any) -> Iterator[Batch]:
+    if isinstance(source, str | os.PathLike):
+        yield from (Batch(str(path), _read(path)) for path in _files(Path(source)))
+    elif isinstance(source, torch.Tensor | np.ndarray):
+        yield Batch("the calibration data", source)
+    elif isinstance(source, Iterable):
+        yield from (Batch(f"calibration batch {number}", each) for number, each in enumerate(source))
+    else:
+        raise Error(f"calibration must be batches of inputs or a folder, not {type(source).__name__}")
+
+
+def _files(folder: Path) -> list[Path]:
+    if not folder.exists():
+        raise Error(f"the calibration folder {folder} does not exist")
+    paths = sorted(each for each in folder.iterdir() if not each.name.startswith(".")) if folder.is_dir() else [folder]
+    if not (paths := [each for each in paths if each.suffix.lower() in (".npy", ".npz")]):
+        raise Error(f"the calibration data is empty: {folder} has no .npy or .npz file")
+    return paths
+
+
+def _read(path: Path) -> _Flat:
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            return _Flat({"arr_0": loaded} if isinstance(loaded, np.ndarray) else loaded)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, EOFError, BadZipFile, TokenError) as error:
+        raise Error(f"{path} is not a whole file of numbers: write it with numpy.save or numpy.savez") from error
+
+
+def _given(program: Program, inputs: Any) -> list[Any]:
+    if not isinstance(inputs, _Flat):
+        return bind_inputs(program.input_structure, *split_inputs(inputs))
+    names = list(tensor_names(program.input_structure))
+    for keys in (names, [f"arr_{number}" for number in range(len(names))], list(inputs)[:1] * (len(names) == 1)):
+        if keys and inputs.keys() == set(keys):
+            return [inputs[key] for key in keys]
+    raise Error(f"{describe_inputs(names)}: save each batch with numpy.savez, under those names or in that order")
+
+
+def _calls(program: Program, batch: Batch) -> Iterator[list[torch.Tensor]]:
+    """A batch that is larger than the model takes is cut along its first axis, and a lone sample gets that axis."""
+    names, types = list(tensor_names(program.input_structure)), [each.tensor_type for each in program.inputs]
+    given = _given(program, batch.inputs)
+    for name, each, type in zip(names, given, types, strict=True):
+        if 0 in getattr(each, "shape", ()) and type.count != 0:
+            raise Error(f"input {name!r} is empty")
+    if types and all(type.rank and hasattr(each, "shape") for each, type in zip(given, types, strict=True)):
+        most = upper_bound(types[0].shape[0])
+        if all(each.ndim == type.rank - 1 for each, type in zip(given, types, strict=True)):
+            given = [each[None] for each in given]
+        if len({each.shape[:1] for each in given}) == 1 and given[0].ndim > 1 and len(given[0]) > most:
+            for start in range(0, len(given[0]), most):
+                yield checked_inputs([each[min(start, len(each) - most) :][:most] for each in given], names, types)
+            return
+    yield checked_inputs(given, names, types)
+
+
+def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value, Call]) -> dict[Value, Grid]:
+    """`values` has a call that reads or makes each. One that is always 0 gets no grid."""
+    histograms = {value: Histogram() for value in values}
+    seen: list[set[Any]] = [set() for _ in program.inputs]
+    state: dict[str, torch.Tensor] = {}
+
+    def observe(value: Value, result: Any) -> None:
+        if value in histograms:
+            if not result.isfinite().all():
+                raise Error(f"it brings NaN or infinity to {values[value].span}")
+            histograms[value].add(result)
+
+    for constant in (each for each in values if isinstance(each, Constant)):
+        observe(constant, constant.tensor)
+    for batch in batches:
+        try:
+            for inputs in _calls(program, batch):
+                _check_and_note(program, inputs, seen)
+                for param, tensor in zip(program.inputs, inputs, strict=True):
+                    observe(param, tensor)
+                try:
+                    program.run(inputs, observe, state)
+                except Error:  # A cache fills up.
+                    state.clear()
+                    program.run(inputs, observe, state)
+        except Error as error:
+            raise Error(f"{batch.name} cannot be used: {error}") from error
+    if seen and all(len(each) < 2 for each in seen):
+        raise Error("the calibration data is constant, which says nothing of real ranges: give typical inputs")
+    return {value: grid for value, histogram in histograms.items() if (grid := histogram.grid())}
+
+
+def _check_and_note(program: Program, inputs: list[torch.Tensor], seen: list[set[Any]]) -> None:
+    """Infinity may be a mask, so it counts only where it reaches a grid."""
+    for name, tensor, values in zip(tensor_names(program.input_structure), inputs, seen, strict=True):
+        if tensor.isnan().any():
+            raise Error(f"input {name!r} holds NaN")
+        values.update(np.unique(tensor.numpy())[:2].tolist() if len(values) < 2 else ())

@@ -1,0 +1,117 @@
+"""Optimized float programs to quantized ones, with a report of what that costs."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from itertools import accumulate
+from typing import Any
+
+from rushlight.driver.accuracy_cost import layer_errors, total_cost
+from rushlight.driver.calibration import batches_by_entry, calibrate
+from rushlight.driver.trials import Programs
+from rushlight.errors import Error, Note
+from rushlight.ir.nodes import ENTRY, Call, Function, Value, join_path
+from rushlight.ir.program import Program
+from rushlight.ir.quantized import Grid
+from rushlight.passes.quantization.rewrite import Quantizer, choose_layers
+from rushlight.passes.quantization.roles import Kind, Role, coded_values, role_of
+from rushlight.passes.quantization.weights import Weights
+
+MODES = ("int8", "int4", "float16")
+_POOR_COSINE = 0.9
+
+
+@dataclass(frozen=True)
+class Quantization:
+    mode: str
+    calibration: Any
+    keep_float: tuple[str, ...]
+
+
+def quantization_of(quantize: Any, calibration: Any, keep_float: Any) -> Quantization | None:
+    """From the options as a user gives them."""
+    is_list = isinstance(keep_float, Iterable) and not isinstance(keep_float, str)
+    names = list(keep_float) if is_list else [keep_float] * (keep_float is not None)
+    if not all(isinstance(each, str) for each in names):
+        raise Error("keep_float takes the names of modules, as model.named_modules() gives them")
+    mode = quantize.strip().lower() if isinstance(quantize, str) else quantize
+    if mode is not None and mode not in MODES:
+        raise Error(f"cannot quantize to {quantize!r}: choose from {', '.join(MODES)}")
+    if calibration is not None and mode != "int8":
+        raise Error("calibration data sets the scales of int8 activations, so it needs quantize int8")
+    if names and mode is None:
+        raise Error("keeping modules in float needs quantize, since without it all of them are")
+    kept = tuple(filter(None, (each.strip() for name in names for each in name.split(","))))
+    return None if mode is None else Quantization(mode, calibration, kept)
+
+
+def quantized(
+    traced: Programs, optimized: Programs, options: Quantization | None, progress: Callable[[str], None]
+) -> tuple[Programs, dict[str, Any]]:
+    """The programs to compile, and the fields that a manifest has about them."""
+    if options is None:
+        return optimized, {}
+    progress("Quantizing")
+    is_kept, weights = _kept(traced, options.keep_float), Weights(options.mode)
+    batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
+    programs, rows = {}, list[dict[str, Any]]()
+    for entry, program in optimized.items():
+        roles = {name: _roles(function, is_kept) for name, function in program.functions.items()}
+        grids = calibrate(program, batches[entry], _on_grids(program.entry, roles[ENTRY])) if entry in batches else {}
+        programs[entry], errors = _quantize_entry(program, roles, weights, grids)
+        rows += errors
+    if not rows:
+        warnings.warn(Note("nothing was quantized: no linear layer, convolution or embedding is left"), stacklevel=1)
+    report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs), "layers": rows}
+    if report["cosine"] < _POOR_COSINE:
+        worst = max(rows, key=lambda row: row["error"])["module"]
+        advice = f"keep the worst modules in float, starting with {worst!r}"
+        warnings.warn(Note(f"quantized outputs have a cosine of only {report['cosine']:.2f}: {advice}"), stacklevel=1)
+    return programs, {"quantization": report}
+
+
+def _quantize_entry(
+    program: Program, roles: Mapping[str, dict[Call, Role]], weights: Weights, grids: Mapping[Value, Grid]
+) -> tuple[Program, list[dict[str, Any]]]:
+    """Branches and loops keep float activations, since the self-check could not see their codes."""
+    functions, with_twins, twins = {}, {}, dict[Call, Any]()
+    for name, function in program.functions.items():
+        layers = choose_layers(roles[name], weights, grids, has_integers=weights.mode == "int8" and name == ENTRY)
+        own = {call: role for call, role in roles[name].items() if call in layers or not role.weight}
+        functions[name] = Quantizer(function, own, layers, grids).quantized()
+        with_twins[name] = Quantizer(function, own, layers, grids).with_twins(twins)
+    return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins)
+
+
+def _roles(function: Function, is_kept: Callable[[Role], bool]) -> dict[Call, Role]:
+    return {call: role for call in function.body if (role := role_of(call)) and not is_kept(role)}
+
+
+def _on_grids(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:
+    """Each value that may need a grid, and the call for whose sake it does."""
+    coded = coded_values(function, roles, lambda value: True)
+    readers = [role for call, role in roles.items() if call in coded or role.kind is Kind.INTEGER_LAYER]
+    made: dict[Value, Call] = {call: role.fused.main for call, role in roles.items() if call in coded}
+    return made | {value: role.fused.main for role in readers for value in role.inputs}
+
+
+def _kept(traced: Programs, patterns: Iterable[str]) -> Callable[[Role], bool]:
+    """A name covers all that is inside the module, and may hold wildcards."""
+    paths = (path for each in traced.values() for path in (*each.methods(), *each.modules, *each.weights))
+    known = sorted({prefix for path in paths for prefix in accumulate(path.split("."), join_path)})
+    kept = set[str]()
+    for pattern in patterns:
+        if not (found := [path for path in known if path == pattern or fnmatchcase(path, pattern)]):
+            nearest = [path for path in known if path.endswith(f".{pattern}")][:3] or get_close_matches(pattern, known)
+            advice = f": the nearest are {', '.join(nearest)}" if nearest else ""
+            raise Error(f"the model has no module {pattern!r} to keep in float{advice}")
+        kept.update(found)
+
+    def is_kept(role: Role) -> bool:
+        # Attention's projections compute in their parent, and are known by their weights alone.
+        owner = role.weight.name if role.weight and role.weight.name.startswith(role.fused.main.span.module) else ""
+        return any(f"{path}.".startswith(f"{each}.") for path in (role.fused.main.span.module, owner) for each in kept)
+
+    return is_kept

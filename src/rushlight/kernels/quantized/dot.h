@@ -1,0 +1,81 @@
+/* Products of unsigned codes and signed weights, summed into 32-bit lanes. Each lane holds a quad: four along the depth.
+
+   Weights are rounded so that in two quads side by side, the four at places 0, 1, 4 and 5 have positive parts that add
+   up to at most 128, and negative parts likewise; and so have the other four. Their products with any codes then add up
+   within 16 bits. A processor with no dot product thus saves half of its widening, never saturates, and gives the same
+   integers as one that has it.
+
+     RL_DOT_ROWS, RL_DOT_VECTORS  the largest tile whose sums stay in registers
+     rl_dot(sums, x, w, quads)    adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
+     rl_multiply(codes, weights)  on whole lanes */
+#include "quantized/lanes.h"
+
+#if defined(RL_NEON) && defined(RL_HAS_DOT)
+#define RL_DOT_BIAS 128 /* Its dot product takes both sides signed. */
+#else
+#define RL_DOT_BIAS 0
+#endif
+
+#if defined(RL_HAS_DOT)
+#define RL_DOT_ROWS RL_TILE_ROWS
+#define RL_DOT_VECTORS 4
+#define RL_DOT_QUADS 1
+
+RL_INLINE rl_ints rl_dot(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
+    (void)quads;
+#if defined(RL_NEON)
+    return vdotq_s32(sums, (int8x16_t)((uint8x16_t)x[0] ^ 0x80), (int8x16_t)w[0]);
+#else
+    return (rl_ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x[0], (__m512i)w[0]);
+#endif
+}
+#else
+#define RL_DOT_ROWS 4
+#define RL_DOT_QUADS 2
+
+typedef uint16_t rl_halves __attribute__((vector_size(sizeof(rl_vec))));
+typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));
+
+/* rl_pair_sums adds the products of neighbouring bytes, and rl_add_halves the halves of each lane. */
+#if defined(RL_AVX512)
+#define RL_DOT_VECTORS 4
+RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm512_maddubs_epi16((__m512i)x, (__m512i)w); }
+RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm512_madd_epi16((__m512i)x, _mm512_set1_epi16(1)); }
+#elif defined(RL_AVX2)
+#define RL_DOT_VECTORS 2
+RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm256_maddubs_epi16((__m256i)x, (__m256i)w); }
+RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm256_madd_epi16((__m256i)x, _mm256_set1_epi16(1)); }
+#else
+#define RL_DOT_VECTORS 2
+
+RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
+    rl_signed_halves even = (rl_signed_halves)((rl_halves)w << 8) >> 8, odd = (rl_signed_halves)w >> 8;
+    return ((rl_halves)x & 0xff) * (rl_halves)even + ((rl_halves)x >> 8) * (rl_halves)odd;
+}
+
+RL_INLINE rl_ints rl_add_halves(rl_halves x) {
+#if defined(RL_NEON)
+    return vpaddlq_s16((int16x8_t)x);
+#else
+    return ((rl_ints)((rl_words)x << 16) >> 16) + ((rl_ints)x >> 16);
+#endif
+}
+#endif
+
+RL_INLINE rl_ints rl_dot(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
+    rl_halves pairs = rl_pair_sums(x[0], w[0]);
+    if (quads == 2) pairs += rl_pair_sums(x[1], w[1]);
+    return (rl_ints)((rl_words)sums + (rl_words)rl_add_halves(pairs));
+}
+#endif
+
+/* A code's upper half is 0, so the quicker product of halves serves. */
+RL_INLINE rl_ints rl_multiply(rl_ints codes, rl_ints weights) {
+#if defined(RL_AVX512)
+    return (rl_ints)_mm512_madd_epi16((__m512i)codes, (__m512i)weights);
+#elif defined(RL_AVX2)
+    return (rl_ints)_mm256_madd_epi16((__m256i)codes, (__m256i)weights);
+#else
+    return codes * weights;
+#endif
+}

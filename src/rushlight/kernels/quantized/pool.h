@@ -1,0 +1,52 @@
+/* Pooling of codes. The result is dense with channels last. A unit of work is one output row. */
+#include "cpu/pool.h"
+#include "quantized/codes.h"
+
+typedef struct {
+    const uint8_t *x;
+    rl_size channels, x_zero, is_average, divisor, counts_padding; /* as rl_f32_average_pool takes them */
+    rl_real x_scale;
+    rl_window window;
+    rl_result result;
+} rl_int8_pool_args;
+
+/* In steps from the zero. The window has fewer than 2^23 pixels. */
+RL_INLINE rl_ints rl_pool_codes(const rl_int8_pool_args *a, const uint8_t *x, const rl_extent *down,
+                                const rl_extent *across) {
+    const rl_window *w = &a->window;
+    rl_ints largest = (rl_ints){0} - 255;
+    rl_words sum = {0};
+    for (rl_size row = down->first; row < down->end; row += w->dilation_y) {
+        for (rl_size column = across->first; column < across->end; column += w->dilation_x) {
+            rl_ints steps = rl_load_codes(x + row * w->row_step + column * w->pixel_step) - (int32_t)a->x_zero;
+            sum += (rl_words)steps, largest ^= (largest ^ steps) & (steps > largest);
+        }
+    }
+    return a->is_average ? (rl_ints)sum : largest;
+}
+
+RL_FUNCTION void rl_int8_pool(const rl_int8_pool_args *a, rl_size begin, rl_size end) {
+    const rl_window *w = &a->window;
+    float block[64];
+    for (rl_size pixel = begin * w->out_width; pixel < end * w->out_width; pixel++) {
+        rl_size row = pixel / w->out_width;
+        const uint8_t *image = a->x + row / w->out_height * w->image_step;
+        rl_extent down, across;
+        rl_pool_extent(&down, row % w->out_height, w->out_height, w->height, w->taps_y, w->stride_y, w->dilation_y,
+                       w->pad_top);
+        rl_pool_extent(&across, pixel % w->out_width, w->out_width, w->width, w->taps_x, w->stride_x, w->dilation_x,
+                       w->pad_left);
+        rl_size inside = (down.end - down.first) * (across.end - across.first);
+        rl_size divisor = a->divisor ? a->divisor : a->counts_padding ? down.padded * across.padded : inside;
+        float scale = rl_real_value(a->x_scale) / (float)divisor;
+        for (rl_size first = 0; first < a->channels; first += 64) {
+            rl_size count = rl_least(a->channels - first, 64), at = pixel * a->channels + first;
+            float *y = a->result.y ? a->result.y + at : block;
+            for (rl_size c = 0; c < count; c += RL_LANES) {
+                rl_vec steps = rl_as_floats(rl_pool_codes(a, image + first + c, &down, &across));
+                rl_store_part(y + c, steps * scale, rl_least(count - c, RL_LANES));
+            }
+            rl_encode_result(&a->result, y, at, count);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+"""Rounded weights widened one at a time, by a generated loop: an embedding's rows, or all of a small layer's."""
+
+from dataclasses import replace
+
+import torch
+
+from rushlight.ir.quantized import GROUP, Grid, Rounded
+from rushlight.ir.types import TensorType
+from rushlight.ops.epilogue import Epilogue
+from rushlight.ops.quantized.packing import by_column, packed
+from rushlight.ops.registry import quantized
+from rushlight.ops.windows import Loops
+from rushlight.plan.packing import PANEL
+from rushlight.plan.planner import Planner
+from rushlight.plan.scalars import Scalar, apply, checked, load, position, reinterpreted, where
+from rushlight.plan.views import View
+
+
+@quantized("embedding")
+def _embedding(
+    plan: Planner,
+    out: TensorType,
+    epilogue: Epilogue,
+    grid: Grid | None,
+    table: Rounded,
+    indices: View,
+    **attrs: object,
+) -> View:
+    """A table that is tied to a linear layer is read out of its panels. Any other has each row in one piece."""
+    loops, width = Loops(out.shape), PANEL if table.is_tied else 1
+    panels, column = packed(plan, table, width=width), loops.counter(out.rank - 1)
+    row = checked(loops.read(indices, range(indices.rank)), len(table.codes))
+    start = apply("quotient", row, width) * position(panels.strides[0])
+
+    def stored(place: Scalar, run: int = 1, more: Scalar | int = 0) -> Scalar:
+        """From a panel in which the rows take turns, each with a `run` of elements."""
+        everything = replace(panels, shape=out.shape, strides=(0,) * out.rank)
+        return load(everything, start + (place * width + (row & width - 1)) * run + more)
+
+    if table.scheme == "float16":
+        value = _from_float16(stored(column))
+    elif table.scheme == "int4":
+        first = apply("quotient", column, GROUP) * (1 + GROUP // 8)
+        word, pair = stored(first + 1 + apply("quotient", column & GROUP - 1, 8)), stored(first)
+        code = apply("shift_right", word, (column & 7) * 4) & 15
+        value = code.to(torch.float32) * _as_float(pair & -0x10000) + _as_float(pair * 0x10000)
+    else:
+        is_dot = table.scheme == "dot"
+        code = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
+        value = code.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
+    result = plan.allocate(out)
+    plan.store(result, value)
+    return result
+
+
+def widened_weight(plan: Planner, weight: Rounded) -> View:
+    """With the outputs last, which is how float kernels want them."""
+    shape, rank = weight.tensor_type.shape, weight.tensor_type.rank
+    codes, loops = weight.codes.permute(order := (*range(2, rank), 1, 0)).contiguous(), Loops(shape)
+    stored = plan.constant((codes.view(torch.int16) if weight.scheme == "float16" else codes).numpy())
+    code = loops.read(stored, order)
+    result = plan.allocate(weight.tensor_type, order)
+    if weight.scheme == "float16":
+        plan.store(result, _from_float16(code))
+    else:
+        plan.store(result, code.to(torch.float32) * loops.read(plan.constant(weight.scales.numpy()), [0]))
+    return result
+
+
+def _as_float(bits: Scalar) -> Scalar:
+    return reinterpreted(bits, torch.float32)
+
+
+def _from_float16(bits: Scalar) -> Scalar:
+    """A finite one. Its exponent is moved by adding, since a subnormal product is slow or 0 on some processors."""
+    size = bits.to(torch.int32) & 0x7FFF
+    magnitude = where(size < 0x400, size.to(torch.float32) * 2.0**-24, _as_float(size * 0x2000 + (112 << 23)))
+    return where(bits < 0, -magnitude, magnitude)

@@ -1,0 +1,63 @@
+"""Rounded weights in the layouts that kernels/quantized reads. All are panels of `width` columns."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rushlight.ir.quantized import GROUP, Rounded
+from rushlight.plan.packing import PANEL
+from rushlight.plan.planner import Planner
+from rushlight.plan.views import View
+
+Array = NDArray[Any]
+
+
+def filled_out(array: Array, axis: int, multiple: int) -> Array:
+    widths = [(0, -size % multiple * (each == axis % array.ndim)) for each, size in enumerate(array.shape)]
+    return np.pad(array, widths)
+
+
+def by_panel(array: Array, width: int) -> Array:
+    """[group, column, ...] to [panel, ..., width], each group in whole panels."""
+    return np.moveaxis(filled_out(array, 1, width).reshape(-1, width, *array.shape[2:]), 1, -1)
+
+
+def by_column(plan: Planner, numbers: Array, groups: int = 1) -> View:
+    """One number for each column, with each group filled out to whole panels."""
+    return plan.constant(by_panel(numbers.reshape(groups, -1), PANEL).reshape(-1))
+
+
+def packed(plan: Planner, weight: Rounded, groups: int = 1, width: int = PANEL) -> View:
+    """[panel, all that it holds], with a convolution's channels last."""
+    if (key := (weight, groups, width)) not in plan.stored:
+        codes = weight.codes.movedim(1, -1).reshape(groups, len(weight.codes) // groups, -1).numpy()
+        panels = _LAYOUTS[weight.scheme](weight, codes, width)
+        plan.stored[key] = plan.constant(np.ascontiguousarray(panels).reshape(len(panels), -1))
+    view: View = plan.stored[key]
+    return view
+
+
+def _quads(weight: Rounded, codes: Array, width: int) -> Array:
+    taps = filled_out(codes.reshape(*codes.shape[:2], -1, weight.tap_depth), -1, 4)
+    return by_panel(taps.reshape(*codes.shape[:2], -1, 4), width).swapaxes(-1, -2)
+
+
+def _bytes_after_scales(weight: Rounded, codes: Array, width: int) -> Array:
+    scales = np.ascontiguousarray(by_panel(weight.scales.numpy().reshape(codes.shape[:2]), width))
+    return np.concatenate([scales.view(np.int8), by_panel(codes, width).reshape(len(scales), -1)], 1)
+
+
+def _halves(weight: Rounded, codes: Array, width: int) -> Array:
+    return by_panel(codes.view(np.int16), width)
+
+
+def _nibbles(weight: Rounded, codes: Array, width: int) -> Array:
+    pairs = filled_out(codes, -1, GROUP).reshape(*codes.shape[:2], -1, GROUP // 2, 2)
+    words = np.ascontiguousarray(pairs[..., 0] | pairs[..., 1] << 4).view(np.int32)
+    grids = torch.stack([weight.leasts, weight.scales], -1).bfloat16().view(torch.int32).numpy()
+    return by_panel(np.concatenate([grids[None], words], -1), width)
+
+
+_LAYOUTS = {"dot": _quads, "int8": _bytes_after_scales, "float16": _halves, "int4": _nibbles}

@@ -1,0 +1,119 @@
+"""What each call of a function could do in a quantized graph, and which values are codes there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import torch
+
+from rushlight.ir.grouping import calls_of
+from rushlight.ir.nodes import Call, Constant, Function, Value, values_in
+from rushlight.ir.sizes import lower_bound, product, upper_bound
+from rushlight.ir.walk import find_users
+from rushlight.ops.epilogue import Fused, clamp_bounds
+from rushlight.ops.pooling import MAXIMA
+from rushlight.ops.registry import QUANTIZED
+
+aten = torch.ops.aten
+_LAYERS = (aten.linear.default, aten.convolution.default)
+_VIEWS = (aten.reshape.default, aten.permute.default, aten.slice.Tensor, aten.select.int)
+_DEEPEST = 1 << 15  # Longer sums could overflow 32 bits.
+_LARGEST_POOL = 1 << 23
+
+
+class Kind(Enum):
+    INTEGER_LAYER = auto()
+    WEIGHTS_ONLY = auto()  # an embedding, or a layer that has no integer kernel
+    CARRIER = auto()  # from codes to codes
+    VIEW = auto()
+
+
+@dataclass(frozen=True)
+class Role:
+    """`inputs` are those that it could read as codes, but for a layer's residual."""
+
+    kind: Kind
+    group: list[Call]
+    fused: Fused
+    inputs: list[Value]
+    weight: Constant | None = None
+
+    @property
+    def keeps_grid(self) -> bool:
+        return self.kind is Kind.VIEW or self.fused.main.callee is MAXIMA
+
+
+def role_of(call: Call) -> Role | None:
+    group = calls_of(call)
+    fused = Fused.of(group) if group else None
+    if not fused or not (fused.main.callee in QUANTIZED or fused.main.callee in _VIEWS):
+        return None
+    main, operands = fused.main, list(values_in(fused.args))
+    floats = operands[:1] if main.callee is aten.embedding.default else operands
+    if any(each.tensor_type.dtype != torch.float32 or each.tensor_type.count == 0 for each in (main, call, *floats)):
+        return None
+    if main.callee in (*_LAYERS, aten.embedding.default):
+        return _with_weight(group, fused)
+    if main.callee in _VIEWS:
+        return Role(Kind.VIEW, group, fused, operands)
+    return Role(Kind.CARRIER, group, fused, operands) if _can_carry(fused, operands) else None
+
+
+def _with_weight(group: list[Call], fused: Fused) -> Role | None:
+    main, is_layer = fused.main, fused.main.callee in _LAYERS
+    x, weight, bias = fused.args if is_layer else (fused.args[1], fused.args[0], None)
+    if not isinstance(x, Value) or not isinstance(weight, Constant) or not weight.tensor.isfinite().all():
+        return None
+    has_kernel = is_layer and weight.tensor.dim() <= 4 and not main.attrs.get("transposed")
+    has_fixed_bias = bias is None or (isinstance(bias, Constant) and bool(bias.tensor.isfinite().all()))
+    is_integer = has_kernel and has_fixed_bias and weight.tensor[0].numel() <= _DEEPEST
+    return Role(Kind.INTEGER_LAYER if is_integer else Kind.WEIGHTS_ONLY, group, fused, [x], weight)
+
+
+def _can_carry(fused: Fused, operands: list[Value]) -> bool:
+    main, x = fused.main, operands[0].tensor_type
+    if any(lower_bound(each.tensor_type.count) == 0 for each in operands) or fused.residual or not x.rank:
+        return False
+    if main.callee is aten.add.Tensor:
+        is_plain = main.attrs["alpha"] == 1 and [each.type for each in operands] == [main.type] * 2
+        return is_plain and (not fused.activation or clamp_bounds(fused.activation) is not None)
+    if fused.activation:
+        return False
+    if main.callee is aten.clamp.default:
+        return clamp_bounds([main]) is not None
+    if main.callee is aten.cat.default:
+        return True
+    if main.callee is aten.mean.dim:
+        axes = sorted(axis % x.rank for axis in main.attrs["dim"] or ())
+        is_over_places = axes == list(range(2, x.rank))
+    else:
+        pooled_axes = len(main.attrs["taps"]) if main.callee is MAXIMA else 2 if "2d" in str(main.callee) else 1
+        is_over_places = pooled_axes == x.rank - 2
+    return is_over_places and x.rank in (3, 4) and upper_bound(product(x.shape[2:])) < _LARGEST_POOL
+
+
+def coded_values(function: Function, roles: dict[Call, Role], has_grid: Callable[[Value], bool]) -> set[Value]:
+    """The results that are stored as codes: those on their way to an integer layer, which nothing needs as floats."""
+    users, wanted = find_users(function), set[Value]()
+
+    def wish(value: Value, user: Value) -> bool | None:
+        """Whether the user asks for codes or merely takes them. None if it needs floats."""
+        role = roles.get(user) if isinstance(user, Call) else None
+        if role is None or role.kind is Kind.WEIGHTS_ONLY or not all(map(has_grid, role.inputs)):
+            return None
+        if role.kind is Kind.INTEGER_LAYER:
+            return value in role.inputs or user in wanted
+        return user in wanted or None
+
+    for call in reversed(function.body):
+        wishes = {wish(call, user) for user in users[call]}
+        if call in roles and True in wishes and None not in wishes and has_grid(call):
+            wanted.add(call)
+
+    coded: set[Value] = set()
+    for call in filter(wanted.__contains__, function.body):
+        role = roles[call]
+        has_codes = role.kind is Kind.INTEGER_LAYER or not coded.isdisjoint(role.inputs)
+        if has_codes and role.kind is not Kind.WEIGHTS_ONLY and all(map(has_grid, role.inputs)):
+            coded.add(call)
+    return coded
