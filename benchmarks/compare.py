@@ -11,13 +11,10 @@ import sys
 import tempfile
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
-
-import onnxruntime
 import torch
 import zoo
+from peers import OUT, onnx_file, onnx_runtime
 from timing import interleaved, other_inputs, print_table, speedup
 from torch import Tensor, nn
 
@@ -25,8 +22,6 @@ import rushlight
 from rushlight import accuracy
 from rushlight.report.profile import timed
 from rushlight.report.units import format_bytes, format_seconds
-
-OUT = Path(__file__).parents[1] / "build" / "bench"
 
 
 @dataclass(frozen=True)
@@ -47,31 +42,20 @@ def build_from_cold(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -
     return seconds
 
 
-def onnx_session(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> onnxruntime.InferenceSession:
-    path = OUT / f"{name}.onnx"
-    if not path.exists():
-        torch.onnx.export(model, examples, path, dynamo=True, external_data=False, verbose=False)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-
 def measure(name: str) -> Result:
     model, examples = zoo.load(name)
     build_seconds = build_from_cold(name, model, examples)
-    library, session = rushlight.load(OUT / name), onnx_session(name, model, examples)
+    library, session = rushlight.load(OUT / name), onnx_runtime(onnx_file(name, model, examples))
     manifest = json.loads((OUT / name / "manifest.json").read_bytes())
 
     tensors = other_inputs(examples)
     arrays = [each.numpy() for each in tensors]
-    feed = {port.name: array for port, array in zip(session.get_inputs(), arrays, strict=True)}
     with torch.inference_mode():
         error = accuracy.error(library(*arrays), model(*tensors))
         times = interleaved(
             {
                 "ours": lambda: library(*arrays),
-                "onnx": lambda: session.run(None, feed),
+                "onnx": lambda: session(*arrays),
                 "eager": lambda: model(*tensors),
             }
         )
@@ -84,7 +68,6 @@ def measure(name: str) -> Result:
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    OUT.mkdir(parents=True, exist_ok=True)
     results = [measure(name) for name in names]
     titles = ["Model", "Code", "Weights", "Workspace", "Error", "Build", "rushlight", "ONNX Runtime", "PyTorch"]
     titles += ["vs ONNX Runtime", "vs PyTorch"]

@@ -1,7 +1,11 @@
-"""Compiles a small language model with its key-value cache, and chat.c around it. Needs the `hf` extra and `cc`."""
+"""Compiles a small language model with its key-value cache, and chat.c around it. Needs the `hf` extra and `cc`.
+
+An argument such as `int4` quantizes it.
+"""
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import torch
@@ -33,13 +37,14 @@ class Cached(nn.Module):
         return self.model(tokens[None], None, None, self.cache, logits_to_keep=1).logits[0, 0]
 
 
-def compile_model(model: PreTrainedModel, folder: Path) -> None:
+def compile_model(model: PreTrainedModel, folder: Path, quantize: str | None = None) -> None:
     rushlight.build(
         Cached(model).eval(),
         out=folder,
         name="lm",
         entries={"prefill": torch.arange(16), "decode": torch.tensor([1])},
         dynamic_shapes={"prefill": [{0: Dim("count", max=CHUNK)}]},
+        quantize=quantize,
     )
 
 
@@ -59,8 +64,10 @@ def vocabulary_in_c(tokenizer: PreTrainedTokenizerBase) -> str:
     return "\n".join([*lines, f"enum {{ END = {tokenizer.eos_token_id}, CONTEXT = {CONTEXT}, CHUNK = {CHUNK} }};\n"])
 
 
-def build_chat(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    compile_model(model, folder)
+def build_chat(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path, quantize: str | None = None
+) -> None:
+    compile_model(model, folder, quantize)
     (folder / "vocabulary.h").write_text(vocabulary_in_c(tokenizer))
     shutil.copy(Path(__file__).with_name("chat.c"), folder)
     subprocess.run(["cc", "-O1", "-Wall", "-Wextra", "chat.c", "liblm.a", "-o", "chat"], cwd=folder, check=True)
@@ -71,5 +78,5 @@ def pretrained() -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
 
 
 if __name__ == "__main__":
-    build_chat(*pretrained(), FOLDER)
+    build_chat(*pretrained(), FOLDER, *sys.argv[1:2])
     print(f"The model's code is {(FOLDER / 'liblm.so').stat().st_size / 1000:.0f} KB. To talk: cd {FOLDER} && ./chat")

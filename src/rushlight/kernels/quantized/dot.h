@@ -30,7 +30,6 @@ RL_INLINE rl_ints rl_dot(rl_ints sums, const rl_ints *x, const rl_ints *w, int q
 #endif
 }
 #else
-#define RL_DOT_ROWS 4
 #define RL_DOT_QUADS 2
 
 typedef uint16_t rl_halves __attribute__((vector_size(sizeof(rl_vec))));
@@ -38,14 +37,17 @@ typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));
 
 /* rl_pair_sums adds the products of neighbouring bytes, and rl_add_halves the halves of each lane. */
 #if defined(RL_AVX512)
+#define RL_DOT_ROWS 4
 #define RL_DOT_VECTORS 4
 RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm512_maddubs_epi16((__m512i)x, (__m512i)w); }
 RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm512_madd_epi16((__m512i)x, _mm512_set1_epi16(1)); }
 #elif defined(RL_AVX2)
+#define RL_DOT_ROWS 3
 #define RL_DOT_VECTORS 2
 RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm256_maddubs_epi16((__m256i)x, (__m256i)w); }
 RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm256_madd_epi16((__m256i)x, _mm256_set1_epi16(1)); }
 #else
+#define RL_DOT_ROWS 4
 #define RL_DOT_VECTORS 2
 
 RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {

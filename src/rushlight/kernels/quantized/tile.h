@@ -15,6 +15,8 @@ RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a,
                            int width, int quads) {
     rl_ints w[RL_DOT_VECTORS][RL_DOT_QUADS], x[RL_DOT_QUADS];
     RL_UNROLL for (int j = 0; j < width; j++) {
+        /* Only a tile that takes a whole line of each panel at every step outruns the processor's own fetching. */
+        if (RL_LANES == RL_PANEL && quads == 1) rl_fetch((const float *)(uintptr_t)b[j], RL_STEPS_AHEAD * RL_PANEL);
         RL_UNROLL for (int q = 0; q < quads; q++) w[j][q] = rl_load_ints(b[j]), b[j] += RL_QUAD_BYTES;
     }
     RL_UNROLL for (int i = 0; i < height; i++) {
