@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from rushlight.capture.sparse_tensors import is_sparse, made_dense
 from rushlight.ir.narrow_floats import NARROW
 
 State = list[tuple[object, dict[str, Any]]]  # the attributes of each object in a model
@@ -25,14 +26,15 @@ _MAPPINGS, _SEQUENCES = (dict, OrderedDict, defaultdict), (list, deque)
 
 
 @contextmanager
-def on_copied_state(model: object, saved: State | None = None) -> Iterator[list[torch.Tensor]]:
+def on_copied_state(model: object, saved: State | None = None, all_dense: bool = False) -> Iterator[list[torch.Tensor]]:
     """Gives each object of the model copies of its tensors and containers for a while. Narrow floats become float32.
 
     They are copies of its present state, or of one that was `saved`. Yields the tensors, in the same order each time.
     """
     owners = state_owners(model) if saved is None else [owner for owner, _ in saved]
     originals = [(owner, dict(vars(owner))) for owner in owners]
-    copies: dict[object, Any] = {}
+    sparse = (each for each in _reachable(model) if all_dense and is_sparse(each))
+    copies: dict[object, Any] = {id(each): _copied(made_dense(each), {}) for each in sparse}
     try:
         _install(_copied_state(saved or originals, copies))
         with torch.random.fork_rng(devices=[]):

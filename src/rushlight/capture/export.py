@@ -33,6 +33,7 @@ from rushlight.capture.recurrent import KeepingRecurrence
 from rushlight.capture.refusals import refuse_training_batch_norm
 from rushlight.capture.scopes import NestingError, Scopes, recording
 from rushlight.capture.spans import recording_every_function, user_frame
+from rushlight.capture.sparse_tensors import ReadingSparseAsDense
 from rushlight.capture.spelling import Spelling
 from rushlight.errors import Error, first_line, quietly
 
@@ -58,7 +59,12 @@ def _export(
     """Also tells which buffers the model reassigns. Those that are `tied` get memory of their own first."""
     scopes, reassigned = Scopes(), list[Slot]()
     try:
-        with quietly(), on_copied_state(entry.model) as held, recording_every_function(), torch.no_grad():
+        with (
+            quietly(),
+            on_copied_state(entry.model, all_dense=True) as held,
+            recording_every_function(),
+            torch.no_grad(),
+        ):
             untie(tied)
             module = _as_module(entry)
             watching = _watching(module, entry, scopes, axes, reassigned)
@@ -84,7 +90,7 @@ def _restore_held_tensors(exported: ExportedProgram, model: object, held: list[t
     specs = [spec for spec in exported.graph_signature.input_specs if spec.kind == InputKind.CONSTANT_TENSOR]
     if not (specs := [spec for spec in specs if tensor_identity(exported.constants[str(spec.target)]) in places]):
         return
-    with on_copied_state(model) as initial:
+    with on_copied_state(model, all_dense=True) as initial:
         for spec in specs:
             place = places[tensor_identity(exported.constants.pop(str(spec.target)))]
             spec.target = f"held_tensor_{place}" if "lifted_tensor_" in str(spec.target) else str(spec.target)
@@ -105,7 +111,7 @@ def _watching(
             if (depth := depth + 1) == 1:
                 tie_shared_sizes(tensors_in(inputs), axes)
                 buffers.extend(buffer_slots(root))
-                modes = (entry.precision(), KeepingRecurrence(), MendingCalls(), Spelling())
+                modes = (entry.precision(), KeepingRecurrence(), MendingCalls(), ReadingSparseAsDense(), Spelling())
                 for watcher in (recording(entry.model, scopes), seeing_jit_forks(), *modes):
                     watchers.enter_context(watcher)
 

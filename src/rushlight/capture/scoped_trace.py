@@ -29,6 +29,7 @@ from rushlight.capture.ranges import has_named_ranges, note_narrowed_ranges
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import called_operator, source_line
+from rushlight.capture.sparse_tensors import made_dense, refuse_compressed
 from rushlight.capture.spelling import is_spelled_as_method
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
@@ -46,6 +47,7 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
             raise Error("an exported model's shapes are already fixed: pass dynamic_shapes to torch.export.export")
+        refuse_compressed({**model.state_dict, **model.constants})
         with marked(model) as scopes:
             program = _Recorder(model, scopes, None).program(None)
         check_guards(model, program)
@@ -112,7 +114,7 @@ class _Recorder(GraphReader):
         self.names: dict[str | None, str] = {f"weight{i}": spec.target for i, spec in enumerate(specs) if spec.target}
         added = {name: each for name, each in self.exported.constants.items() if name not in self.names}
         stored = {**exported.state_dict, **exported.constants}
-        tensors = {name: each for name, each in (added | stored).items() if isinstance(each, torch.Tensor)}
+        tensors = {name: made_dense(each) for name, each in (added | stored).items() if isinstance(each, torch.Tensor)}
         self.tree = ModuleTree(model, tensors)
         self.in_state_dict = set(map(self.tree.weight_name, exported.state_dict))
         self.weight_nodes: dict[Node, str] = {}

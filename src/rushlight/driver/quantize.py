@@ -58,12 +58,14 @@ def quantized(
     batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
     programs, rows = {}, list[dict[str, Any]]()
     for entry, program in optimized.items():
-        roles = {name: _roles(function, is_kept) for name, function in program.functions.items()}
+        roles = {name: _roles(function, is_kept, weights) for name, function in program.functions.items()}
         grids = calibrate(program, batches[entry], _on_grids(program.entry, roles[ENTRY])) if entry in batches else {}
         programs[entry], errors = _quantize_entry(program, roles, weights, grids)
         rows += errors
     if not rows:
-        warnings.warn(Note("nothing was quantized: no linear layer, convolution or embedding is left"), stacklevel=1)
+        warnings.warn(
+            Note("nothing was quantized: no dense linear layer, convolution or embedding is left"), stacklevel=1
+        )
     report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs), "layers": rows}
     if report["cosine"] < _POOR_COSINE:
         worst = max(rows, key=lambda row: row["error"])["module"]
@@ -85,8 +87,9 @@ def _quantize_entry(
     return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins)
 
 
-def _roles(function: Function, is_kept: Callable[[Role], bool]) -> dict[Call, Role]:
-    return {call: role for call in function.body if (role := role_of(call)) and not is_kept(role)}
+def _roles(function: Function, is_kept: Callable[[Role], bool], weights: Weights) -> dict[Call, Role]:
+    roles = {call: role for call in function.body if (role := role_of(call))}
+    return {call: role for call, role in roles.items() if not is_kept(role) and not weights.is_smaller_sparse(role)}
 
 
 def _on_grids(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:

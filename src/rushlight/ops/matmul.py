@@ -7,12 +7,12 @@ from torch import Tensor
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
-from rushlight.ir.nodes import Operand, Value
+from rushlight.ir.nodes import Constant, Operand, Value
 from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.epilogue import Epilogue
 from rushlight.ops.registry import decomposes, expands, layer
-from rushlight.ops.sparse import multiply_sparse, suits_sparse
+from rushlight.ops.sparse import is_mostly_zeros, multiply_sparse, suits_sparse
 from rushlight.plan.packing import pack, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
@@ -69,7 +69,11 @@ def _fits_gemm(*operands: Value) -> bool:
     return all(each.tensor_type.dtype == torch.float32 and each.tensor_type.count != 0 for each in operands)
 
 
-@expands("mm bmm mv dot")
+def _is_sparse_matrix(value: Value) -> bool:
+    return isinstance(value, Constant) and value.tensor.dim() == 2 and is_mostly_zeros(value.tensor)
+
+
+@expands("mm bmm mv dot _sparse_mm")
 def _as_matmul(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
     return builder.call(aten.matmul.default, a, b)
 
@@ -82,12 +86,21 @@ def _simplest_product(builder: Builder, out: TensorType, a: Value, b: Value) -> 
         return builder.call(aten.reshape.default, builder.call(aten.matmul.default, a, b), out.shape)
     if not _fits_gemm(a, b):
         return _as_sum_of_products(builder, out, a, b)
+    if _is_sparse_matrix(a):  # Only the right side of a product can be compressed.
+        turned = builder.call(aten.linear.default, builder.call(aten.transpose.int, b, -1, -2), a)
+        return builder.call(aten.transpose.int, turned, -1, -2)
     return builder.call(aten.linear.default, a, builder.call(aten.t.default, b)) if b.tensor_type.rank == 2 else None
 
 
 @expands("addmm")
 def _addmm(builder: Builder, out: TensorType, bias: Value, a: Value, b: Value, beta: Any, alpha: Any) -> Operand:
-    return builder.call(aten.linear.default, a, builder.call(aten.t.default, b), bias) if beta == alpha == 1 else None
+    is_linear = beta == alpha == 1 and not _is_sparse_matrix(a)
+    return builder.call(aten.linear.default, a, builder.call(aten.t.default, b), bias) if is_linear else None
+
+
+@expands("_sparse_addmm")
+def _as_addmm(builder: Builder, out: TensorType, *tensors: Value, **attrs: Any) -> Operand:
+    return builder.add(out, aten.addmm.default, *tensors, **attrs)
 
 
 @decomposes("addbmm")

@@ -22,37 +22,51 @@ ROWS = Kernel("rl_sparse_rows", "sparse/rows.h", BACKEND)
 PANELS = Kernel("rl_sparse_panels", "sparse/panels.h", BACKEND)
 PACK = Kernel("rl_sparse_pack", "sparse/panels.h", BACKEND)
 
-_RUN = 4  # RL_SPARSE_RUN
+_SLICE = 4  # RL_SLICE
 _COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
 _DEEPEST = 1 << 16  # A place has 16 bits.
 _BYTES_EACH = 6
 _FEW_ROWS = 2
-_DENSEST = 0.5
+# The share of weights that may be stored. Each is well short of where the dense kernel catches up on AVX2, since a
+# wider vector helps that one more, and a weights file serves every instruction set.
+_LIMIT_FOR_ONE_ROW, _LIMIT_FOR_FULL_PANELS, _LIMIT_FOR_ANY_ROWS = 0.2, 0.27, 0.125
+
+
+def _slices(weight: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The columns of [columns, depth] weights in the order in which they are stored, and where each slice starts."""
+    lengths = np.pad(np.count_nonzero(weight, axis=1), (0, -len(weight) % _SLICE))
+    order = np.lexsort((lengths, np.arange(len(lengths)) // _COLUMN_BLOCK))
+    return order, np.append(0, lengths[order].reshape(-1, _SLICE).max(1).cumsum() * _SLICE)
 
 
 def sparse_bytes(weight: NDArray[Any]) -> int:
-    """Of [columns, depth] weights, once they are compressed."""
-    return int(_lengths(weight).sum()) * _BYTES_EACH + 4 * len(weight)
-
-
-def _lengths(weight: NDArray[Any]) -> NDArray[Any]:
-    counts = np.count_nonzero(weight, axis=1)
-    return np.asarray(counts + -counts % _RUN)
+    return int(_slices(weight)[1][-1]) * _BYTES_EACH + 2 * len(weight)
 
 
 def sparse_wins(weight: NDArray[Any], rows: Size) -> bool:
-    """Costs are in units of one dense weight on one row. docs/sparsity.md has the measurements behind them."""
-    return bool(np.count_nonzero(weight) < 0.2 * weight.size)
+    """Of [columns, depth] weights. docs/sparsity.md has the measurements behind the limits."""
+    count = max(typical(rows), 1)
+    filled = count / (blocks(count, PANEL) * PANEL)
+    limit = _LIMIT_FOR_ONE_ROW if count == 1 else max(_LIMIT_FOR_FULL_PANELS * filled, _LIMIT_FOR_ANY_ROWS)
+    if weight.shape[1] > _DEEPEST or np.count_nonzero(weight) > limit * weight.size or not np.isfinite(weight).all():
+        return False
+    return bool(
+        _slices(weight)[1][-1] + sum(weight.shape) <= limit * weight.size
+    )  # Each row and column costs a weight.
 
 
 def suits_sparse(plan: Planner, weight: View, rows: Size) -> bool:
     return weight.is_constant and plan.has(ROWS) and sparse_wins(weight.array(), rows)
 
 
+def is_mostly_zeros(tensor: torch.Tensor) -> bool:
+    return bool((tensor != 0).sum() <= _LIMIT_FOR_FULL_PANELS * tensor.numel())
+
+
 def may_be_sparse(program: Program) -> bool:
     """Of a program as it was traced, where a pruning mask is a weight too. It errs towards yes."""
     weights = (each for name, each in program.weights.items() if each.dim() > 1 and name not in program.updates)
-    return any(each.count_nonzero() < _DENSEST * each.numel() for each in weights)
+    return any(map(is_mostly_zeros, weights))
 
 
 def sparse_modules(steps: Iterable[Step]) -> list[str]:
@@ -79,9 +93,11 @@ def multiply_sparse(plan: Planner, x: View, weight: View, y: View, epilogue: dic
 
 
 def _compressed(weight: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    starts = np.append(0, _lengths(weight).cumsum())
+    order, starts = _slices(weight)
     columns, depths = weight.nonzero()
-    at = starts[columns] + np.arange(len(columns)) - np.searchsorted(columns, columns)
+    turns, stored = np.arange(len(columns)) - np.searchsorted(columns, columns), order.argsort()[columns]
+    at = starts[stored // _SLICE] + turns * _SLICE + stored % _SLICE
     values, places = np.zeros(starts[-1], np.float32), np.zeros(starts[-1], np.uint16)
     values[at], places[at] = weight[columns, depths], depths
-    return {"values": values, "places": places, "starts": starts.astype(np.int32)}
+    owners = (order % _COLUMN_BLOCK).astype(np.uint8)
+    return {"values": values, "places": places, "starts": starts.astype(np.int32), "owners": owners}

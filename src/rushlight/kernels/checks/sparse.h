@@ -16,16 +16,35 @@ RL_INLINE int rl_are_below(const uint16_t *places, int64_t count, rl_size depth)
     return !any;
 }
 
-/* The starts and places steer the kernel's reads. They must lie in the file, which cannot change, and are read here. */
+/* Each block's are its own columns, once each. */
+RL_INLINE int rl_are_owners(const uint8_t *owners, int64_t count) {
+    uint64_t seen = 0;
+    for (int64_t j = 0; j < count; j++) {
+        int64_t place = j % RL_COLUMN_BLOCK;
+        if (!place) seen = 0;
+        if (owners[j] >= rl_least(count - (j - place), RL_COLUMN_BLOCK) || seen >> owners[j] & 1) return 0;
+        seen |= (uint64_t)1 << owners[j];
+    }
+    return 1;
+}
+
+RL_INLINE int rl_is_in_file(const rl_machine *m, const void *argument) {
+    return rl_region_of(m, argument)->place == RL_IN_FILE;
+}
+
+/* Three arrays steer the kernel's addresses. They must lie in the file, which cannot change, and are read here. */
 RL_FUNCTION void rl_sparse_check(rl_machine *m, const rl_sparse_product *a, rl_size work, rl_size row_units) {
-    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && work <= row_units * rl_blocks(a->columns, RL_COLUMN_BLOCK));
-    RL_NEEDS(rl_region_of(m, &a->starts)->place == RL_IN_FILE && rl_region_of(m, &a->places)->place == RL_IN_FILE);
-    RL_READS(a->starts, a->columns + 1);
-    RL_NEEDS(!m->status && a->starts[0] == 0);
-    for (rl_size j = 0; j < a->columns; j++) RL_NEEDS(a->starts[j] <= a->starts[j + 1] && a->starts[j + 1] % RL_SPARSE_RUN == 0);
-    RL_READS(a->values, a->starts[a->columns]);
-    RL_READS(a->places, a->starts[a->columns]);
-    RL_NEEDS(!m->status && rl_are_below(a->places, a->starts[a->columns], a->depth));
+    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0);
+    RL_NEEDS(work <= (int64_t)row_units * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    RL_NEEDS(rl_is_in_file(m, &a->starts) && rl_is_in_file(m, &a->places) && rl_is_in_file(m, &a->owners));
+    const int64_t slices = rl_blocks(a->columns, RL_SLICE);
+    RL_READS(a->starts, slices + 1);
+    RL_READS(a->owners, slices * RL_SLICE);
+    RL_NEEDS(!m->status && a->starts[0] == 0 && rl_are_owners(a->owners, slices * RL_SLICE));
+    for (rl_size i = 1; i <= slices; i++) RL_NEEDS(a->starts[i - 1] <= a->starts[i] && a->starts[i] % RL_SLICE == 0);
+    RL_READS(a->values, a->starts[slices]);
+    RL_READS(a->places, a->starts[slices]);
+    RL_NEEDS(!m->status && rl_are_below(a->places, a->starts[slices], a->depth));
     RL_WRITES(a->y, a->rows, a->y_step, a->columns);
     RL_MAY_READ(a->epilogue.residual, a->rows, a->y_step, a->columns);
     RL_MAY_READ(a->epilogue.bias, a->columns);

@@ -6,7 +6,7 @@
    integers as one that has it.
 
      RL_DOT_ROWS, RL_DOT_VECTORS  the largest tile whose sums stay in registers
-     rl_dot(sums, x, w, quads)    adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
+     rl_add_quads(sums, x, w, n)  adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
      rl_multiply(codes, weights)  on whole lanes */
 #include "quantized/lanes.h"
 
@@ -21,7 +21,7 @@
 #define RL_DOT_VECTORS 4
 #define RL_DOT_QUADS 1
 
-RL_INLINE rl_ints rl_dot(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
+RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
     (void)quads;
 #if defined(RL_NEON)
     return vdotq_s32(sums, (int8x16_t)((uint8x16_t)x[0] ^ 0x80), (int8x16_t)w[0]);
@@ -64,7 +64,7 @@ RL_INLINE rl_ints rl_add_halves(rl_halves x) {
 }
 #endif
 
-RL_INLINE rl_ints rl_dot(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
+RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
     rl_halves pairs = rl_pair_sums(x[0], w[0]);
     if (quads == 2) pairs += rl_pair_sums(x[1], w[1]);
     return (rl_ints)((rl_words)sums + (rl_words)rl_add_halves(pairs));

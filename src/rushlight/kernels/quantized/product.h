@@ -15,7 +15,7 @@ RL_INLINE void rl_undo_dot_bias(rl_int8_strip *s, int32_t *start) {
         rl_ints taken = {0};
         for (rl_size k = 0; k < s->panel_step; k += RL_QUAD_BYTES) {
             rl_ints w = rl_load_ints(b + k);
-            taken = rl_dot(taken, &zero_codes, &w, 1);
+            taken = rl_add_quads(taken, &zero_codes, &w, 1);
         }
         rl_store_ints(start + j, (rl_ints)((rl_words)rl_load_ints(s->start + j) - (rl_words)taken));
     }

@@ -21,7 +21,7 @@ RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a,
     }
     RL_UNROLL for (int i = 0; i < height; i++) {
         RL_UNROLL for (int q = 0; q < quads; q++) x[q] = rl_splat_quad((const uint8_t *)a[i] + 4 * (k + q));
-        RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_dot(sums[i][j], x, w[j], quads);
+        RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_add_quads(sums[i][j], x, w[j], quads);
     }
 }
 

@@ -16,23 +16,21 @@ RL_INLINE void rl_mark_rows(const float *x, rl_size depth, float *marks) {
     }
 }
 
-/* Several sums for each row keep the multiplier busy. */
-RL_INLINE void rl_sparse_column(const rl_sparse_product *a, const float *x, rl_size column, float *to) {
-    enum { VECTORS = RL_PANEL / RL_LANES, WAYS = RL_LANES >= 8 ? RL_SPARSE_RUN : 2 };
+RL_INLINE void rl_sparse_slice(const rl_sparse_product *a, const float *x, rl_size first, float to[][RL_PANEL]) {
+    enum { VECTORS = RL_PANEL / RL_LANES };
     const float *values = a->values;
     const uint16_t *places = a->places;
-    rl_vec sums[WAYS][VECTORS];
-    RL_UNROLL for (int i = 0; i < WAYS * VECTORS; i++) sums[i % WAYS][i / WAYS] = rl_splat(0);
-    for (rl_size at = a->starts[column], last = a->starts[column + 1]; at < last; at += RL_SPARSE_RUN) {
-        RL_UNROLL for (int i = 0; i < RL_SPARSE_RUN; i++) {
+    rl_vec sums[RL_SLICE][VECTORS];
+    RL_UNROLL for (int i = 0; i < RL_SLICE * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = rl_splat(0);
+    for (rl_size at = a->starts[first / RL_SLICE], last = a->starts[first / RL_SLICE + 1]; at < last; at += RL_SLICE) {
+        RL_UNROLL for (int i = 0; i < RL_SLICE; i++) {
             const float *from = x + (size_t)places[at + i] * RL_PANEL;
-            rl_vec weight = rl_splat(values[at + i]), *sum = sums[i % WAYS];
-            RL_UNROLL for (int j = 0; j < VECTORS; j++) sum[j] = rl_fma(weight, rl_load(from + j * RL_LANES), sum[j]);
+            rl_vec weight = rl_splat(values[at + i]);
+            RL_UNROLL for (int j = 0; j < VECTORS; j++) sums[i][j] = rl_fma(weight, rl_load(from + j * RL_LANES), sums[i][j]);
         }
     }
-    RL_UNROLL for (int j = 0; j < VECTORS; j++) {
-        RL_UNROLL for (int i = 1; i < WAYS; i++) sums[0][j] += sums[i][j];
-        rl_store(to + j * RL_LANES, sums[0][j]);
+    RL_UNROLL for (int i = 0; i < RL_SLICE; i++) {
+        RL_UNROLL for (int j = 0; j < VECTORS; j++) rl_store(to[a->owners[first + i]] + j * RL_LANES, sums[i][j]);
     }
 }
 
@@ -45,7 +43,7 @@ RL_FUNCTION void rl_sparse_panels(const rl_sparse_panels_args *args, rl_size beg
         rl_size rows = rl_least(RL_PANEL, a->rows - row), columns = rl_least(RL_COLUMN_BLOCK, a->columns - column);
         const float *x = a->x + row * a->depth;
         if (unit == begin || column == 0) rl_mark_rows(x, a->depth, marks);
-        for (rl_size j = 0; j < columns; j++) rl_sparse_column(a, x, column + j, by_column[j]);
+        for (rl_size j = 0; j < columns; j += RL_SLICE) rl_sparse_slice(a, x, column + j, by_column);
         rl_transpose(by_row[0], RL_COLUMN_BLOCK, by_column[0], RL_PANEL, columns, RL_PANEL);
         for (rl_size i = 0; i < rows; i++) {
             if (marks[i] != 0) rl_add_skipped_terms(a, x + i, RL_PANEL, column, columns, by_row[i]);

@@ -7,10 +7,11 @@ typedef struct {
 } rl_sparse_rows_args;
 
 /* Four lanes on any processor: a wider vector takes longer to fill than it saves, and gather instructions longer still. */
-RL_INLINE rl_four rl_run_products(const float *x, const float *values, const uint16_t *places) {
+RL_INLINE rl_four rl_slice_products(const float *x, const float *values, const uint16_t *places) {
     rl_four weights;
-    __builtin_memcpy(&weights, values, sizeof weights);
-    return weights * (rl_four){x[places[0]], x[places[1]], x[places[2]], x[places[3]]};
+    uint64_t four; /* Loads are what limits it, so the places come in one. */
+    __builtin_memcpy(&weights, values, sizeof weights), __builtin_memcpy(&four, places, sizeof four);
+    return weights * (rl_four){x[four & 0xffff], x[(uint32_t)four >> 16], x[four >> 32 & 0xffff], x[four >> 48]};
 }
 
 RL_INLINE int rl_is_finite_row(const float *x, rl_size count) {
@@ -33,16 +34,16 @@ RL_FUNCTION void rl_sparse_rows(const rl_sparse_rows_args *args, rl_size begin, 
         rl_size columns = rl_least(RL_COLUMN_BLOCK, a->columns - column);
         const float *x = a->x + row * a->x_step;
         if (unit == begin || column == 0) is_finite = rl_is_finite_row(x, a->depth);
-        for (rl_size j = 0; j < columns && is_finite; j++) {
+        for (rl_size j = column; j < column + columns && is_finite; j += RL_SLICE) {
             rl_four even = {0}, odd = {0};
-            rl_size at = a->starts[column + j], last = a->starts[column + j + 1];
-            for (; at + 2 * RL_SPARSE_RUN <= last; at += 2 * RL_SPARSE_RUN) {
-                even += rl_run_products(x, values + at, places + at);
-                odd += rl_run_products(x, values + at + RL_SPARSE_RUN, places + at + RL_SPARSE_RUN);
+            rl_size at = a->starts[j / RL_SLICE], last = a->starts[j / RL_SLICE + 1];
+            for (; at + 2 * RL_SLICE <= last; at += 2 * RL_SLICE) {
+                even += rl_slice_products(x, values + at, places + at);
+                odd += rl_slice_products(x, values + at + RL_SLICE, places + at + RL_SLICE);
             }
-            if (at < last) even += rl_run_products(x, values + at, places + at);
+            if (at < last) even += rl_slice_products(x, values + at, places + at);
             even += odd;
-            sums[j] = (even[0] + even[2]) + (even[1] + even[3]);
+            RL_UNROLL for (int i = 0; i < RL_SLICE; i++) sums[a->owners[j + i]] = even[i];
         }
         if (!is_finite) rl_add_skipped_terms(a, x, 1, column, columns, sums);
         rl_finish_sparse_row(a, row, column, columns, sums);

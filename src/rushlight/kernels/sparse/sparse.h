@@ -1,14 +1,16 @@
 /* y = epilogue(x[rows][depth] * weights), where only the weights that are not 0 are stored, column by column. */
 #include "cpu/gemm.h"
 
-#define RL_SPARSE_RUN 4 /* Model files depend on it. */
+#define RL_SLICE 4 /* Model files depend on it. */
 
-/* Column j has the `values` from starts[j] to starts[j + 1], a multiple of RL_SPARSE_RUN, at the depths `places`.
-   It is filled out with zeros. */
+/* Each block of RL_COLUMN_BLOCK columns is sorted by length and cut into slices, which are filled out with zeros to
+   their longest column. `owners` says which of its block's columns each place in a slice has. Slice i has the
+   `values`, and their depths in `places`, from starts[i] to starts[i + 1], with its columns taking turns. */
 typedef struct {
     const float *x, *values;
     const uint16_t *places;
     const int32_t *starts;
+    const uint8_t *owners;
     float *y;
     rl_size rows, columns, depth, x_step, y_step;
     rl_epilogue epilogue;
@@ -19,14 +21,14 @@ RL_FUNCTION void rl_add_skipped_terms(const rl_sparse_product *a, const float *x
                                       rl_size columns, float *sums) {
     rl_size all = 0;
     for (rl_size k = 0; k < a->depth; k++) all += x[k * step] - x[k * step] != 0;
-    for (rl_size j = 0; j < columns; j++) {
+    for (rl_size j = column; j < column + rl_blocks(columns, RL_SLICE) * RL_SLICE; j++) {
         rl_size met = 0;
         float sum = 0;
-        for (rl_size at = a->starts[column + j]; at < a->starts[column + j + 1]; at++) {
+        for (rl_size at = a->starts[j / RL_SLICE] + j % RL_SLICE; at < a->starts[j / RL_SLICE + 1]; at += RL_SLICE) {
             float value = x[a->places[at] * step];
             if (a->values[at] != 0) met += value - value != 0, sum += value * a->values[at];
         }
-        sums[j] = met < all ? RL_NAN : sum;
+        sums[a->owners[j]] = met < all ? RL_NAN : sum;
     }
 }
 

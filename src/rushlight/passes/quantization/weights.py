@@ -8,12 +8,15 @@ import torch
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.ir.nodes import Constant
 from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.sizes import quotient
 from rushlight.ops.convolution import takes_whole_rows
 from rushlight.ops.quantized.layers import is_depthwise
+from rushlight.ops.sparse import sparse_bytes, sparse_wins
 from rushlight.passes.quantization.roles import Role
 from rushlight.passes.quantization.rounding import to_dot, to_float16, to_int4, to_int8
 
 aten = torch.ops.aten
+_BYTES_EACH = {"float16": 2, "int8": 1, "int4": 5 / 8}
 _LARGEST_BIAS = 2.0**29  # in steps of the sums, which leaves them room in 32 bits
 
 
@@ -22,6 +25,17 @@ class Weights:
         self.mode = mode
         self._rounded: dict[object, Rounded] = {}
         self._of_linear: dict[object, Rounded] = {}
+
+    def is_smaller_sparse(self, role: Role) -> bool:
+        """Such a layer is left to the sparse kernels, which are also exact."""
+        main = role.fused.main
+        if role.weight is None or main.callee is aten.embedding.default or any(role.fused.padding):
+            return False
+        weight, attrs = role.weight.tensor, main.attrs
+        if attrs and (weight[0, 0].numel() > 1 or attrs["groups"] > 1 or attrs["transposed"] or any(attrs["padding"])):
+            return False
+        matrix, rows = weight.flatten(1).numpy(force=True), quotient(main.tensor_type.count, len(weight))
+        return sparse_wins(matrix, rows) and sparse_bytes(matrix) < _BYTES_EACH[self.mode] * matrix.size
 
     def alone(self, role: Role) -> Rounded:
         """For a layer that computes in floats. An embedding takes those of a linear layer that it is tied to."""
