@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from rushlight.ir.program import Program
-from rushlight.ir.sizes import Size, at_most, blocks, product
+from rushlight.ir.sizes import Size, at_most, blocks, product, typical
 from rushlight.ir.types import TensorType
 from rushlight.kernels import Kernel
 from rushlight.ops.control import either
