@@ -8,9 +8,11 @@ import logging
 import math
 import statistics
 import sys
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -106,28 +108,25 @@ def resnet50() -> list[list[str]]:
 
 
 def chat() -> list[list[str]]:
-    """Each token of the text is decoded in turn, which gives the perplexity. Timing starts from an empty cache."""
+    """The libraries take turns at each token of the text, which gives both their speed and their perplexity."""
     model, tokenizer = pretrained()
-    tokens, libraries = np.array(tokenizer.encode(TEXT)), {}
+    tokens, folders = np.array(tokenizer.encode(TEXT)), {}
     for mode in (None, "int8", "int4"):
-        compile_model(model, OUT / f"chat-{mode}", mode)
-        libraries[mode] = rushlight.load(OUT / f"chat-{mode}")
-
-    def decoded(mode: str | None, count: int) -> list[np.ndarray]:
-        libraries[mode].reset()
-        return [libraries[mode].entries["decode"](token[None]) for token in tokens[:count]]
-
-    def perplexity(mode: str | None) -> float:
-        logits = torch.from_numpy(np.stack(decoded(mode, len(tokens) - 1)))
-        return math.exp(F.cross_entropy(logits, torch.from_numpy(tokens[1:])))
-
-    times = interleaved({mode: partial(decoded, mode, 8) for mode in libraries})
+        compile_model(model, folders.setdefault(mode or "float32", OUT / f"chat-{mode or 'float32'}"), mode)
+    decoders = {mode: rushlight.load(folder).entries["decode"] for mode, folder in folders.items()}
+    seconds, surprise = dict.fromkeys(decoders, 0.0), dict.fromkeys(decoders, 0.0)
+    for token, following in pairwise(tokens):
+        for mode, decode in decoders.items():
+            start, logits = time.perf_counter(), decode(token[None])
+            seconds[mode] += time.perf_counter() - start
+            surprise[mode] -= float(torch.from_numpy(logits).log_softmax(0)[following])
+    count = len(tokens) - 1
     return [
         [
-            *(mode or "float32", *map(format_bytes, sizes(OUT / f"chat-{mode}")), f"{perplexity(mode):.1f}"),
-            *(f"{8 / statistics.median(times[mode]):.1f}", f"{speedup(times[mode], times[None]):.2f}x"),
+            *(mode, *map(format_bytes, sizes(folder)), f"{math.exp(surprise[mode] / count):.1f}"),
+            *(f"{count / seconds[mode]:.1f}", f"{seconds['float32'] / seconds[mode]:.2f}x"),
         ]
-        for mode in libraries
+        for mode, folder in folders.items()
     ]
 
 

@@ -10,6 +10,7 @@ from runtime import exact_bounds
 import rushlight
 from rushlight.cli.main import main
 from rushlight.driver.runtime import build_runtime
+from rushlight.kernels import BACKENDS
 from rushlight.selection.lists import read_selection
 from rushlight.toolchain.targets import find_target
 
@@ -32,7 +33,7 @@ def pytest_addoption(parser):
 def full_runtime(tmp_path_factory):
     """Every operator, with dynamic dispatch."""
     folder = tmp_path_factory.mktemp("full_runtime")
-    build_runtime(read_selection("all"), folder, find_target("native"), is_dynamic=True)
+    build_runtime(read_selection("all"), folder, find_target("native"), BACKENDS, is_dynamic=True)
     return folder
 
 
@@ -41,7 +42,7 @@ def exact_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exact_runtime")
     with pytest.MonkeyPatch.context() as monkeypatch:
         exact_bounds.patch_runtime(monkeypatch)
-        build_runtime(read_selection("all"), folder, find_target("native"))
+        build_runtime(read_selection("all"), folder, find_target("native"), BACKENDS)
     return folder
 
 

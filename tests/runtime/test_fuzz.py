@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from checks import assert_close, require
-from runtime.tour import tour, with_bound_function
+from runtime.tour import quantized_tour, tour, with_bound_function
 
 import rushlight
 from rushlight import kernels
@@ -24,6 +24,8 @@ def seeds(full_runtime, tmp_path_factory):
     folder = tmp_path_factory.mktemp("seeds")
     for name, (model, inputs, shapes) in tour().items():
         rushlight.pack(model, inputs, runtime=full_runtime, out=folder / name, dynamic_shapes=shapes)
+    for name, (model, inputs, options) in quantized_tour().items():
+        rushlight.pack(model, inputs, runtime=full_runtime, out=folder / name, **options)
     rushlight.pack(with_bound_function(), runtime=full_runtime, out=folder / "bound")
     return folder
 
@@ -47,8 +49,8 @@ def test_the_files_are_right_on_other_inputs(seeds, full_runtime):
 def test_the_files_reach_every_kernel(seeds, full_runtime):
     contents = b"".join(path.read_bytes() for path in seeds.iterdir())
     held = read_manifest(full_runtime)["runtime"]["kernels"]
-    sources = "".join(path.read_text() for path in Path(kernels.__file__).with_name("cpu").iterdir())
-    assert {*held} == {*re.findall(r"} (\w+)_args;", sources)}
+    sources = "".join(path.read_text() for path in Path(kernels.__file__).parent.glob("*/*.h"))
+    assert {*held, "rl_loop"} == {*re.findall(r"} (\w+)_args;", sources)}
     assert [name for name in held if number_of(name).to_bytes(8, "little") not in contents] == []
 
 

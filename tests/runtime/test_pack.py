@@ -112,7 +112,7 @@ def test_the_general_kernel_stands_in_for_a_faster_one_that_is_absent(monkeypatc
     needs = needs_of(selection)
     assert faster < {each.name for each in needs.kernels}
     older = replace(needs, kernels={each for each in needs.kernels if each.name not in faster})
-    monkeypatch.setattr("rushlight.driver.runtime.needs_of", lambda _: older)
+    monkeypatch.setattr("rushlight.driver.runtime.needs_of", lambda *_: older)
     build_runtime(selection, tmp_path, find_target("native"))
 
     convolutions = nn.Sequential(nn.Conv2d(32, 32, 3), nn.Conv2d(32, 32, 3, groups=32)), [(1, 32, 16, 16)]

@@ -37,6 +37,7 @@ def tour():
         """With channels last at both ends, the kernel reads and writes the caller's tensors."""
         return lambda x: layer(x.movedim(-1, 1)).movedim(1, -1), (images(*shape),), None
 
+    pruned = r(13, 40) * (torch.rand(13, 40) < 0.01) + torch.eye(13, 40) * (torch.arange(40) < 3)
     attention = F.scaled_dot_product_attention
     return {
         "linear": (nn.Sequential(nn.Linear(5, 7), nn.GELU("tanh")), (r(3, 5),), rows),
@@ -74,7 +75,28 @@ def tour():
         "picking": (lambda x: x[x[:, 0] > 0].tanh(), (r(4, 3),), rows),
         "control": (control, (r(4),), None),
         "recurrent": (nn.RNN(2, 3), (r(3, 1, 2),), rows),
+        "sparse": (lambda x: F.linear(x, pruned, pruned[:, 0]).tanh(), (r(3, 40),), rows),
         "state": (Cache(), (r(2, 3),), rows),
+    }
+
+
+def quantized_tour():
+    """By name: a model, its inputs, and the options that quantize it."""
+    torch.manual_seed(0)
+    x, first, depthwise = torch.randn(2, 4, 3, 3), nn.Conv2d(4, 6, 2, padding=1, groups=2), nn.Conv2d(6, 6, 2, groups=6)
+    mixing, last, table = nn.Conv2d(6, 6, 1), nn.Linear(6, 5), nn.Embedding(3, 6)
+
+    def images(x):
+        y = F.max_pool2d(depthwise(first(x)).tanh(), 2)
+        return last(((mixing(y) + y) + y).flatten(1))
+
+    def layers(x, ids):
+        return first(x), last(table(ids)) + x[0, 0, 0, 0]
+
+    both, rows = (x, torch.tensor([0, 2])), [None, {0: Dim("rows", max=5)}]
+    return {
+        "static": (images, (x,), {"quantize": "int8", "calibration": [x]}),
+        **{mode: (layers, both, {"quantize": mode, "dynamic_shapes": rows}) for mode in ("int8", "int4", "float16")},
     }
 
 

@@ -11,6 +11,7 @@ from rushlight.driver.trials import Programs
 from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
 from rushlight.passes.quantization.rewrite import Layer
+from rushlight.passes.split_complex import without_complex
 
 
 class _Sums:
@@ -22,7 +23,6 @@ class _Sums:
     def add(self, rounded: Tensor, exact: Tensor) -> None:
         if rounded.shape != exact.shape:  # Its size depends on the data.
             rounded = torch.zeros_like(exact)
-        rounded, exact = (torch.view_as_real(each) if each.is_complex() else each for each in (rounded, exact))
         rounded, exact = (each[exact.isfinite()].double().nan_to_num(0, 0, 0) for each in (rounded, exact))
         self.difference += float((rounded - exact).square().sum())
         self.exact, self.rounded = self.exact + float(exact @ exact), self.rounded + float(rounded @ rounded)
@@ -42,7 +42,7 @@ def total_cost(floats: Programs, quantized: Programs) -> dict[str, float]:
     """Of the worst floating-point output. `changed` is the share of the other outputs' elements that differ."""
     outputs, changed, count = [], 0, 0
     for rounded, exact in zip(_results(quantized), _results(floats), strict=True):
-        if exact.is_floating_point() or exact.is_complex():
+        if exact.is_floating_point():
             outputs.append(sums := _Sums())
             sums.add(rounded, exact)
         else:
@@ -54,7 +54,7 @@ def total_cost(floats: Programs, quantized: Programs) -> dict[str, float]:
 
 
 def _results(programs: Programs) -> Iterable[Tensor]:
-    return (output for program in programs.values() for output in program.run(program.examples or ()))
+    return (output for program in programs.values() for output in program.run(without_complex(program.examples or ())))
 
 
 def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]]) -> list[dict[str, Any]]:
@@ -68,7 +68,7 @@ def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]]) -> 
         elif call in twins:
             sums[call].add(result, latest[twins[call][0]])
 
-    program.run(program.examples or (), observe)
+    program.run(without_complex(program.examples or ()), observe)
     return [_row(layer) | {"error": sums[twin].error} for twin, (_, layer) in twins.items()]
 
 

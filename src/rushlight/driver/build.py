@@ -137,7 +137,7 @@ def checked_error(
 ) -> float:
     """A quantized library is held to its own graph, and the float graph that this came from to PyTorch."""
     if quantized_build:
-        checked_error(Interpreted(optimized), programs, optimized, interfaces, target)
+        checked_error(Interpreted(programs, optimized), programs, optimized, interfaces, target)
         return check_quantized(programs, library, quantized_build)
     try:
         return self_check(programs, library)

@@ -18,6 +18,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.quantized import Grid
 from rushlight.ir.sizes import upper_bound
 from rushlight.passes.quantization.ranges import Histogram
+from rushlight.passes.split_complex import without_complex
 from rushlight.structure import bind_inputs, describe_inputs, tensor_names
 
 
@@ -88,7 +89,7 @@ def _given(program: Program, inputs: Any) -> list[Any]:
 def _calls(program: Program, batch: Batch) -> Iterator[list[torch.Tensor]]:
     """A batch that is larger than the model takes is cut along its first axis, and a lone sample gets that axis."""
     names, types = list(tensor_names(program.input_structure)), [each.tensor_type for each in program.inputs]
-    given = _given(program, batch.inputs)
+    given = without_complex(_given(program, batch.inputs))
     for name, each, type in zip(names, given, types, strict=True):
         if 0 in getattr(each, "shape", ()) and type.count != 0:
             raise Error(f"input {name!r} is empty")

@@ -48,13 +48,17 @@ def quantization_of(quantize: Any, calibration: Any, keep_float: Any) -> Quantiz
 
 
 def quantized(
-    traced: Programs, optimized: Programs, options: Quantization | None, progress: Callable[[str], None]
+    traced: Programs,
+    optimized: Programs,
+    options: Quantization | None,
+    progress: Callable[[str], None],
+    has_sparse: bool = True,
 ) -> tuple[Programs, dict[str, Any]]:
     """The programs to compile, and the fields that a manifest has about them."""
     if options is None:
         return optimized, {}
     progress("Quantizing")
-    is_kept, weights = _kept(traced, options.keep_float), Weights(options.mode)
+    is_kept, weights = _kept(traced, options.keep_float), Weights(options.mode, has_sparse)
     batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
     programs, rows = {}, list[dict[str, Any]]()
     for entry, program in optimized.items():

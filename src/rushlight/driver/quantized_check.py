@@ -16,13 +16,14 @@ from torch import Tensor
 
 from rushlight import accuracy
 from rushlight.driver.self_check import usable_trials
-from rushlight.driver.trials import EntryCall, MismatchError, Programs, Runner, Trial, describe_error
+from rushlight.driver.trials import EntryCall, MismatchError, Programs, Runner, Trial, describe_error, settled
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import LAST_CODE, QUANTIZE, QUANTIZE_ROWS, dequantized
+from rushlight.passes.split_complex import without_complex
 
 Entries = Sequence[tuple[Interface, Program]]
 
@@ -31,6 +32,7 @@ Entries = Sequence[tuple[Interface, Program]]
 class Interpreted:
     """Programs in the place of a library, so that the float graph is checked as a float library would be."""
 
+    traced: Programs
     programs: Programs
     name: str = ""
     state: dict[str, Tensor] = field(default_factory=dict)
@@ -39,7 +41,11 @@ class Interpreted:
         return replace(self, name=name)
 
     def run(self, given: Sequence[Any]) -> list[Any]:
-        return [each.numpy(force=True) for each in self.programs[self.name].run(given, state=self.state)]
+        outputs = settled(self.programs[self.name].run(without_complex(given), state=self.state))
+        pairs = zip(outputs, self.traced[self.name].outputs, strict=True)
+        return [
+            torch.complex(*each.unbind(-1)) if value.tensor_type.dtype.is_complex else each for each, value in pairs
+        ]
 
     def reset(self) -> None:
         self.state.clear()
@@ -75,9 +81,9 @@ def _error_on(trial: Trial, programs: Mapping[str, Program], library: Runner, pr
         program, outputs = programs[entry], library.entry(entry).run(inputs)
         probed = probing.entry(entry).run(inputs)[len(outputs) :] if probing else []
         follower = _Follower(dict(zip(_probes(program), map(torch.from_numpy, probed), strict=True)), errors)
-        follower.results.update(zip(program.inputs, inputs, strict=True))
-        expected = [each.numpy(force=True) for each in program.run(inputs, follower.observe, state)]
-        errors.append(accuracy.worst_error(outputs, expected))
+        follower.results.update(zip(program.inputs, without_complex(inputs), strict=True))
+        expected = settled(program.run(without_complex(inputs), follower.observe, state))
+        errors.append(accuracy.worst_error(without_complex(outputs), expected))
         if errors[-1] > accuracy.LIMIT:
             raise Error(describe_error(errors[-1]))
     return max(errors)

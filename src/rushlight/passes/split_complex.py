@@ -3,9 +3,11 @@
 Where one has to be a single tensor, as a function's parameters and results do, it gets a last axis of two.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
@@ -24,6 +26,16 @@ _FILL_VALUES = ("value", "fill_value", "s")
 
 def split_complex(function: Function) -> Function:
     return _Splitter().function(function) if _has_complex(function) else function
+
+
+def without_complex(tensors: Iterable[Any]) -> list[Any]:
+    """Tensors or arrays as a split function takes and gives them."""
+
+    def paired(each: Any) -> Any:
+        is_complex = "complex" in str(getattr(each, "dtype", ""))
+        return torch.view_as_real(torch.as_tensor(each).resolve_conj()) if is_complex else each
+
+    return list(map(paired, tensors))
 
 
 def _has_complex(function: Function) -> bool:

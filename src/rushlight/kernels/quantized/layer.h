@@ -56,6 +56,7 @@ RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_strip *s, rl_strip_
     const rl_window *w = &a->window;
     rl_size taps = rl_count_taps(w), located_at = -1;
     rl_taps located;
+    located.count = 0;
     rl_pixel first = {0, 0, 0};
     if (w->taps_y) rl_find_pixel(&first, w, s->row);
     int status = RL_OK;

@@ -21,15 +21,15 @@ _LARGEST_BIAS = 2.0**29  # in steps of the sums, which leaves them room in 32 bi
 
 
 class Weights:
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
+    def __init__(self, mode: str, has_sparse: bool) -> None:
+        self.mode, self._has_sparse = mode, has_sparse
         self._rounded: dict[object, Rounded] = {}
         self._of_linear: dict[object, Rounded] = {}
 
     def is_smaller_sparse(self, role: Role) -> bool:
         """Such a layer is left to the sparse kernels, which are also exact."""
         main = role.fused.main
-        if role.weight is None or main.callee is aten.embedding.default or any(role.fused.padding):
+        if not (self._has_sparse and role.weight) or main.callee is aten.embedding.default or any(role.fused.padding):
             return False
         weight, attrs = role.weight.tensor, main.attrs
         if attrs and (weight[0, 0].numel() > 1 or attrs["groups"] > 1 or attrs["transposed"] or any(attrs["padding"])):

@@ -1,0 +1,153 @@
+"""Random small models for the quantized and sparse kernels, at sizes around the edges of their vectors and blocks.
+
+Activations are exact, and no float product is followed by codes. So every instruction set must find the same codes.
+"""
+
+import math
+from functools import partial
+from random import Random
+
+import torch
+import torch.nn.functional as F
+
+from .layer_cases import COLUMNS, ROWS
+from .sanitized import Case
+
+ACTIVATIONS = {"none": lambda y: y, "relu": F.relu, "clamp": lambda y: y.clamp(-0.5, 0.75), "leaky": F.leaky_relu}
+
+
+def _parameters(rng: Random, *shape: int, zeros: float = 0) -> tuple[torch.Tensor, torch.Tensor | None]:
+    weight = torch.randn(shape) * (torch.rand(shape) >= zeros) / math.sqrt(math.prod(shape[1:]) * (1 - zeros))
+    return weight, rng.choice([None, torch.randn(shape[0]) / 2])
+
+
+def _pointwise(rng: Random, like: torch.Tensor):
+    """A layer that reads codes, so that what comes before it must write them."""
+    parameters = _parameters(rng, 3, like.shape[-1] if like.dim() == 2 else like.shape[1], *[1] * (like.dim() - 2))
+    return lambda y: [F.linear, F.conv1d, F.conv2d][like.dim() - 2](y, *parameters)
+
+
+def _layer(rng: Random, description: str, layer, x: torch.Tensor, can_go_on: bool = True) -> Case:
+    """With a random epilogue. The residual is floats or codes, and so is the result."""
+    activation, y = rng.choice(list(ACTIVATIONS)), layer(x)
+    residual = rng.choice(["none", "none", "input", "layer"] if can_go_on else ["none", "input"])
+    after = _pointwise(rng, y) if can_go_on and rng.random() < 0.6 else lambda y: y
+
+    def function(x, *other):
+        added = [layer(other[0]).relu()] if residual == "layer" else other
+        return after(ACTIVATIONS[activation](layer(x) + added[0] if added else layer(x)))
+
+    others = {"none": [], "input": [torch.randn_like(y)], "layer": [torch.randn_like(x)]}[residual]
+    return Case(f"{description}, {residual=}, {activation}", function, [x, *others])
+
+
+def linear(rng: Random, rows=ROWS, depths=(1, 2, 5, 8, 12, 31, 32, 37, 70)) -> Case:
+    rows, columns, depth = map(rng.choice, (rows, COLUMNS, depths))
+    parameters = _parameters(rng, columns, depth)
+    return _layer(rng, f"linear to {columns}", lambda x: F.linear(x, *parameters), torch.randn(rows, depth))
+
+
+def large_linear(rng: Random) -> Case:
+    return linear(rng, [1, 3, 187], [771])
+
+
+def _convolution(rng: Random, groups: int, inputs: int, outputs: int, taps: tuple[int, ...], can_go_on=True) -> Case:
+    stride, dilation = ([rng.choice(choices) for _ in taps] for choices in ((1, 1, 2), (1, 1, 2)))
+    padding = [rng.choice([0, tap // 2, tap // 2, tap]) for tap in taps]
+    uneven = [rng.randrange(3) for _ in taps * 2] if rng.random() < 0.3 else [0, 0]
+    sizes = [(tap - 1) * gap + 1 + rng.randrange(5) for tap, gap in zip(taps, dilation, strict=True)]
+    parameters = _parameters(rng, groups * outputs, inputs, *taps)
+
+    def convolve(x):
+        return getattr(F, f"conv{len(taps)}d")(F.pad(x, uneven), *parameters, stride, padding, dilation, groups)
+
+    description = (
+        f"convolution by {tuple(parameters[0].shape)}, {groups=}, {stride=}, {padding=}, {dilation=}, {uneven=}"
+    )
+    return _layer(rng, description, convolve, torch.randn(rng.choice([1, 2]), groups * inputs, *sizes), can_go_on)
+
+
+def convolution(rng: Random) -> Case:
+    taps = rng.choice([(1,), (3,), (13,), (1, 1), (1, 1), (3, 3), (2, 3), (5, 5)])
+    return _convolution(rng, rng.choice([1, 1, 2]), rng.choice([1, 3, 8, 9, 14]), rng.choice(COLUMNS[1:-1]), taps)
+
+
+def depthwise(rng: Random, is_integer: bool) -> Case:
+    taps = rng.choice([(1,), (3,), (1, 1), (3, 3), (5, 3)])
+    return _convolution(rng, rng.choice(COLUMNS[1:]), 1, 1, taps, can_go_on=is_integer)
+
+
+def volume(rng: Random) -> Case:
+    return _convolution(rng, rng.choice([1, 2]), 2, 3, (2, 1, 2), can_go_on=False)
+
+
+def transposed(rng: Random) -> Case:
+    weight, stride = torch.randn(5, rng.choice([2, 17]), 3, 2) / 4, rng.choice([1, 2])
+    x = torch.randn(1, 5, 3, 4)
+    return _layer(rng, "transposed", lambda x: F.conv_transpose2d(x, weight, None, stride), x, can_go_on=False)
+
+
+BETWEEN = {
+    "add": lambda a, b: (a + b).relu() + a,
+    "cat": lambda a, b: torch.cat([a, b.relu(), a], 1),
+    "cat of rows": lambda a, b: torch.cat([a, b], 2).clamp(max=0.5),
+    "cat of columns": lambda a, b: torch.cat([a[:, 1:], b[:, :-1, :, ::2]], 3),
+    "cat of images": lambda a, b: torch.cat([a, torch.ones(1, *a.shape[1:]), b]),
+    "max pool": lambda a, b: F.max_pool2d(a, 3, 2, 1, ceil_mode=True).relu(),
+    "dilated max pool": lambda a, b: F.max_pool1d(a.flatten(2), 2, 1, dilation=3),
+    "adaptive max pool": lambda a, b: F.adaptive_max_pool2d(a, (2, 3)),
+    "average pool": lambda a, b: F.avg_pool2d(a, 3, 2, 1),
+    "uncounted padding": lambda a, b: F.avg_pool2d(a, 3, 2, 1, True, False),
+    "divisor": lambda a, b: F.avg_pool2d(a, 2, divisor_override=3),
+    "adaptive average": lambda a, b: F.adaptive_avg_pool1d(a[:, :, 0], 3),
+    "mean": lambda a, b: a.mean((2, 3)),
+    "flatten": lambda a, b: a.permute(0, 1, 3, 2).flatten(1),
+}
+
+
+def between_layers(rng: Random, name: str) -> Case:
+    channels, x = rng.choice([3, 16, 67]), torch.randn(2, 4, 5, 6)
+    first, second = (_parameters(rng, channels, 4, 1, 1) for _ in range(2))
+
+    def middle(x):
+        return BETWEEN[name](F.conv2d(x, *first), F.conv2d(x, *second))
+
+    last = _pointwise(rng, middle(x))
+    return Case(f"{name} of {channels} channels", lambda x: last(middle(x)), [x])
+
+
+def embedding(rng: Random) -> Case:
+    table, is_tied = torch.randn(rng.choice([3, 17, 70]), rng.choice([1, 7, 33, 64])), rng.random() < 0.5
+
+    def function(ids):
+        return F.linear(F.embedding(ids, table), table) if is_tied else F.embedding(ids, table)
+
+    return Case(f"embedding {tuple(table.shape)}, {is_tied=}", function, [torch.randint(len(table), (2, 3))])
+
+
+def sparse_linear(rng: Random) -> Case:
+    rows, columns, depth = rng.choice([*ROWS, 1, 2, 16, 35]), rng.choice(COLUMNS[-9:]), rng.choice([61, 128, 333])
+    parameters, x = _parameters(rng, columns, depth, zeros=rng.choice([0.97, 0.999])), torch.randn(rows, depth)
+    x[0, :3] = torch.tensor(rng.choice([[1, 2, 3], [1, 2, 3], [math.inf, 0, 0], [0, -math.inf, math.nan]]))
+    return _layer(rng, f"sparse linear to {columns}", lambda x: F.linear(x, *parameters), x, can_go_on=False)
+
+
+def sparse_convolution(rng: Random) -> Case:
+    parameters, stride = _parameters(rng, rng.choice(COLUMNS[-9:]), 90, 1, 1, zeros=0.97), rng.choice([1, 2])
+    return _layer(rng, "sparse 1x1", lambda x: F.conv2d(x, *parameters, stride), torch.randn(2, 90, 3, 5), False)
+
+
+def _made(counts: dict, seed: int) -> list[Case]:
+    torch.manual_seed(seed)
+    rng = Random(seed)
+    return [make(rng) for make, count in counts.items() for _ in range(count)]
+
+
+def quantized_cases(seed: int, is_static: bool) -> list[Case]:
+    counts = {linear: 12, large_linear: 3, convolution: 24 if is_static else 10, volume: 1, transposed: 2, embedding: 5}
+    cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
+    return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
+
+
+def sparse_cases(seed: int) -> list[Case]:
+    return _made({sparse_linear: 30, sparse_convolution: 4}, seed)

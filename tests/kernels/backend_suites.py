@@ -1,0 +1,53 @@
+"""The cases of each kind as one model, and the results that every instruction set must give."""
+
+from functools import cache
+
+import torch
+
+import rushlight
+from rushlight import accuracy
+from rushlight.driver.quantize import quantization_of, quantized
+from rushlight.ops.lower import lower
+from rushlight.passes.order import OPTIMIZE, run_passes
+
+from .backend_cases import quantized_cases, sparse_cases
+from .sanitized import Suite
+
+KINDS = ["static", "int8", "int4", "float16", "sparse"]
+
+
+class QuantizedSuite(Suite):
+    """`expected` comes from a library for this machine, which its build checked against the quantized graph."""
+
+    def __init__(self, kind: str, seed: int) -> None:
+        self.kind, self.cases = kind, quantized_cases(seed, kind == "static")
+        examples = ([list(case.inputs) for case in self.cases],)
+        program = rushlight.trace(
+            lambda inputs: [case.function(*own) for case, own in zip(self.cases, inputs, strict=True)], examples
+        )
+        options = ("int8", [examples], None) if kind == "static" else (kind, None, None)
+        self.expected = rushlight.build(program, None, None, "model", "native", None, None, *options)(*examples)
+        optimized = {"forward": run_passes(program, OPTIMIZE)}
+        programs, _ = quantized({"forward": program}, optimized, quantization_of(*options), lambda stage: None)
+        self.plan = lower(programs["forward"].entry)
+        callers = [view.buffer for view in (*self.plan.inputs, *self.plan.outputs)]
+        self.buffers = list(dict.fromkeys([*callers, *(each for step in self.plan.steps for each in step.buffers())]))
+
+    def wrong_cases(self, program) -> list[str]:
+        """Integer layers must agree to the bit. Float ones round as their instruction set does."""
+        status, outputs = self.run(program, [x for case in self.cases for x in case.inputs])
+        assert status == 0
+
+        def is_right(case, found, expected) -> bool:
+            has_floats = case.description.startswith("transposed") or case.inputs[0].dim() == 5
+            if self.kind == "static" and not has_floats:
+                return torch.equal(torch.tensor(found), expected)
+            return accuracy.error(found, expected) <= accuracy.LIMIT
+
+        results = zip(self.cases, outputs, self.expected, strict=True)
+        return [case.description for case, found, expected in results if not is_right(case, found, expected)]
+
+
+@cache
+def suite(kind: str, seed: int = 0) -> Suite:
+    return Suite(sparse_cases(seed)) if kind == "sparse" else QuantizedSuite(kind, seed)

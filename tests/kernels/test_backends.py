@@ -1,0 +1,64 @@
+"""Every quantized and sparse kernel, under the sanitizers, on every instruction set that this host can run."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from checks import RUNNABLE_TARGETS, require
+
+from rushlight import kernels
+
+from .backend_suites import KINDS, suite
+
+IS_MOCKED = '\n_Static_assert(RL_LANES == 16, "the AVX-512 kernels are in use");\n'
+
+
+@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp_path):
+    assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
+
+
+@pytest.mark.parametrize(("kind", "target"), [("static", "avx512"), *((kind, "avx512vnni") for kind in KINDS)])
+def test_avx512_gives_the_same_with_its_intrinsics_in_plain_c(kind, target, tmp_path, monkeypatch):
+    """No emulator here has AVX-512."""
+    emit = suite(kind).emit
+
+    def mocked(target, folder):
+        source = (path := emit(target, folder)).read_text().replace("defined(__x86_64__)", "1")
+        source = source.replace("<immintrin.h>", f'"{Path(__file__).with_name("avx512_in_c.h")}"')
+        path.write_text(re.sub(r"#pragma clang attribute .*|__asm__.*", "", source) + IS_MOCKED)
+
+    monkeypatch.setattr(suite(kind), "emit", mocked)
+    assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
+
+
+@pytest.mark.parametrize(("kind", "limit"), [("static", 0.05), ("int8", 0.05), ("int4", 0.2), ("float16", 0.001)])
+def test_the_results_are_near_eager_pytorchs(kind, limit):
+    """The build's own check would pass a quantized graph that had lost a padding or a residual."""
+    for case, found in zip(suite(kind).cases, suite(kind).expected, strict=True):
+        exact = case.function(*case.inputs)
+        assert (found - exact).norm() <= limit * max(exact.norm(), exact.numel() ** 0.5 / 2), case.description
+
+
+def test_the_cases_reach_every_kernel():
+    folders = (Path(kernels.__file__).with_name(name) for name in ("quantized", "sparse"))
+    written = re.findall(r"} (\w+)_args;", "".join(path.read_text() for each in folders for path in each.iterdir()))
+    reached = {getattr(step.kernel, "name", "") for kind in KINDS for step in suite(kind).plan.steps}
+    assert set(written) <= reached
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_gcc_compiles_them_without_warnings(kind, tmp_path):
+    command = [
+        require("gcc"),
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-O2",
+        "-c",
+        suite(kind).emit(RUNNABLE_TARGETS[0], tmp_path),
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
