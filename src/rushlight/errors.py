@@ -15,6 +15,14 @@ class UnsupportedError(Error):
     """An operator, or one use of it, cannot be compiled. The message is the reason alone."""
 
 
+class CannotRunError(Error):
+    """A library is sound, but nothing here can run it."""
+
+    def __init__(self, reason: str, subject: str = "the library") -> None:
+        super().__init__(f"{subject} cannot run here, as {reason}")
+        self.reason = reason
+
+
 class UnknownNameError(Error, KeyError):
     def __str__(self) -> str:
         """KeyError's own would quote the message."""

@@ -2,9 +2,10 @@
 
 import json
 import struct
-from mmap import mmap
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from rushlight.errors import Error
 
@@ -42,6 +43,7 @@ def read_header(path: Path) -> Header:
     return header
 
 
-def read_description(contents: mmap, header: Header) -> Any:
+def read_description(contents: NDArray[Any], header: Header) -> Any:
     start = 8 * (header.description + 1)
-    return json.loads(contents[start : start + int.from_bytes(contents[start - 8 : start], "little") - 1])
+    length = int.from_bytes(contents[start - 8 : start].tobytes(), "little")
+    return json.loads(contents[start : start + length - 1].tobytes())

@@ -12,6 +12,7 @@ from rushlight.errors import Error
 MAGIC = b"RUSHLWTS"
 VERSION = 1
 HEADER_BYTES = 64
+EMBEDDED = "rl_weights"  # the array that holds the file, in a library that embeds it
 _HEADER = struct.Struct("<8sI4xQ16s")
 
 

@@ -13,6 +13,7 @@ from torch import nn
 import rushlight
 
 FILES = {"manifest.json", "model.h", "model.c", "model.weights", "libmodel.a", "libmodel.so", "example.c"}
+FILES |= {"modelConfig.cmake", "CMakeLists.txt"}
 
 
 class Built(NamedTuple):

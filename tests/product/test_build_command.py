@@ -13,6 +13,7 @@ from torch import nn
 
 import rushlight
 from rushlight.driver import build as driver
+from rushlight.driver import checking
 from rushlight.toolchain.targets import Target
 
 MODEL_FILE = """
@@ -105,7 +106,7 @@ def test_an_unwritable_output_is_refused(cli, model, tmp_path, output, message):
 def test_a_signal_stops_the_build_and_leaves_the_folder_as_it_was(cli, model, folder, monkeypatch, stop):
     before = contents(folder)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has background jobs ignore it.
-    monkeypatch.setattr(driver, "self_check", lambda *_: signal.raise_signal(stop))
+    monkeypatch.setattr(checking, "self_check", lambda *_: signal.raise_signal(stop))
     outcome = cli("build", model, "-o", folder)
     outcome.assert_failed(f"interrupted by {stop.name}")
     assert outcome.status == 128 + stop

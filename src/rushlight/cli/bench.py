@@ -9,10 +9,13 @@ from typer import Argument, Option
 
 from rushlight.cli.console import out
 from rushlight.cli.run import EntryName, ModelFile
+from rushlight.errors import Error
+from rushlight.loader.contexts import is_emulated
 from rushlight.loader.folder import reading
 from rushlight.loader.library import Library, check_threads
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
+from rushlight.toolchain.targets import described_target
 
 _SECONDS = 1.0
 
@@ -26,6 +29,8 @@ def bench(
     """Measure a library's latency, in total and by module, or a model file's in total."""
     check_threads(threads)
     with reading(folder) as manifest:
+        if is_emulated(target := described_target(manifest["target"])):
+            raise Error(f"{folder} is for {target.name}, and an emulator's times mean nothing: measure on the device")
         entry = Library(folder, manifest, model=model).entry(name)
         inputs = made_up_inputs(entry.description)
         if model is None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.console import Console
 from typer import Argument, Option
@@ -12,10 +12,14 @@ from typer import Argument, Option
 from rushlight.cli.console import err, out
 from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
 from rushlight.loader.folder import Manifest
-from rushlight.report.units import format_bytes
+from rushlight.report.units import format_bytes, parse_bytes
+from rushlight.toolchain.targets import Target, described_target
+
+if TYPE_CHECKING:
+    from rushlight.driver.checking import Verdict
 
 Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAME.")]
-TargetName = Annotated[str, Option(help="native, or an instruction set: avx512, avx2, neon, portable.")]
+TargetName = Annotated[str, Option(help="native, or one that `rushlight targets` lists, such as android-arm64.")]
 Shapes = Annotated[
     list[str] | None, Option("--shape", help="An hf: model's input shape, as in input_ids=1x64. Repeat for each input.")
 ]
@@ -35,13 +39,19 @@ def build(
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
+    embed_weights: Annotated[bool, Option("--embed-weights", help="Put the weights inside the library.")] = False,
+    max_ram: Annotated[
+        str | None, Option(metavar="SIZE", help="Fail if a call needs more RAM, as in 20KB (1 KB is 1,000).")
+    ] = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
     with spinner() as progress:
+        most_ram = None if max_ram is None else parse_bytes(max_ram)
         progress("Loading PyTorch")
         from rushlight.capture.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.build import build_folder, check_options, why_not_runnable
+        from rushlight.driver.build import build_folder, check_options
+        from rushlight.driver.compile import Delivery
         from rushlight.driver.quantize import quantization_of
         from rushlight.driver.trace import trace_through
         from rushlight.passes.order import STRUCTURE
@@ -50,27 +60,44 @@ def build(
         progress("Tracing")
         axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
         programs = {"forward": trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)}
-        manifest, _ = build_folder(programs, folder, name, chosen, progress, quantization)
+        delivery = Delivery(embed_weights, most_ram)
+        manifest, verdict = build_folder(programs, folder, name, chosen, progress, quantization, delivery)
     oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
     oracle = "its quantized graph" if quantization else oracle
-    out.print(summary(folder, manifest, why_not_runnable(programs, chosen), oracle))
+    out.print(summary(folder, manifest, verdict, oracle))
 
 
-def summary(folder: Path, manifest: Manifest, obstacle: str | None, oracle: str = "PyTorch") -> str:
-    isa, error = manifest["target"]["isa"], manifest["error"]
+def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str = "PyTorch") -> str:
+    from rushlight.driver.room import ram_parts
+
+    target = described_target(manifest["target"])
     rows = {
         "code size": format_bytes(manifest["code_bytes"]),
-        "weights": format_bytes(manifest["weights_bytes"]),
+        "weights": format_bytes(manifest["weights_bytes"]) + ", inside the library" * manifest["embeds_weights"],
         "workspace": format_bytes(manifest["memory_bytes"] - manifest["state_bytes"]),
         **({"state": format_bytes(manifest["state_bytes"])} if manifest["state_bytes"] else {}),
-        "error": f"not checked, as {obstacle}" if error is None else f"{error:.1e} against {oracle}",
+        **({"stack": format_bytes(manifest["stack_bytes"])} if "stack_bytes" in manifest else {}),
+        **({"RAM in all": format_bytes(sum(ram_parts(manifest).values()))} if "stack_bytes" in manifest else {}),
+        **verdict_rows(verdict, target, f" against {oracle}"),
     }
     ranges = [("dynamic", text) for entry in manifest["entries"].values() for text in _ranges(entry)]
     steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
     sparse = dict.fromkeys(step["module"] for step in steps if step["kernel"].startswith("rl_sparse_"))
     backends = (*quantization_rows(manifest.get("quantization")), *sparse_rows(sparse))
     lines = [f"  {label:<10} {figure}" for label, figure in (*ranges, *rows.items(), *backends)]
-    return "\n".join([f"Built {manifest['name']} for {isa} in {folder}", *lines])
+    return "\n".join([f"Built {manifest['name']} for {target.name} in {folder}", *lines])
+
+
+def verdict_rows(verdict: "Verdict", target: Target, against: str = "") -> dict[str, str]:
+    if verdict.obstacle:
+        rows = {"error": f"not checked: it was not run, as {verdict.obstacle}"}
+        if verdict.stand_in_error is not None:
+            rows["stand-in"] = f"{verdict.stand_in_error:.1e}{against}, for the same model built for this machine"
+        return rows
+    ran = f"{', '.join(verdict.ran)} {' and '.join(dict.fromkeys(verdict.ran.values()))}"
+    if lacking := [level.name for level in target.isa.levels if level.name not in verdict.ran]:
+        ran += f", which lacks {' and '.join(lacking)}"
+    return ({"ran": ran} if target.label else {}) | {"error": f"{verdict.error:.1e}{against}"}
 
 
 def _ranges(entry: dict[str, Any]) -> Iterator[str]:

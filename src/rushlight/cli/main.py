@@ -22,6 +22,7 @@ from rushlight.cli.runtime import runtime
 from rushlight.cli.show import show
 from rushlight.cli.signals import Stopped, stopping_on_signals
 from rushlight.cli.size import size
+from rushlight.cli.targets import targets
 from rushlight.cli.why import why
 from rushlight.errors import Error, Note, first_line
 
@@ -31,7 +32,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, size, show, ops, deps, why, runtime, pack):
+for command in (build, run, bench, size, show, ops, deps, why, runtime, pack, targets):
     app.command()(command)
 
 

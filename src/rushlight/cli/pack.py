@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from rushlight.cli.build import Dynamic, Model, Shapes, spinner
+from rushlight.cli.build import Dynamic, Model, Shapes, spinner, verdict_rows
 from rushlight.cli.console import out
 from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
 from rushlight.model_file import read_header
@@ -42,6 +42,6 @@ def pack(
     out.print(f"Packed {path} for the runtime in {runtime}")
     out.print(f"  file size  {format_bytes(header.size)}")
     out.print(f"  workspace  {format_bytes(header.workspace_bytes)}")
-    out.print(f"  error      {f'not checked, as {packed.obstacle}' if packed.error is None else f'{packed.error:.1e}'}")
-    for label, figure in (*quantization_rows(packed.quantization), *sparse_rows(packed.sparse)):
+    checked = verdict_rows(packed.verdict, packed.target).items()
+    for label, figure in (*checked, *quantization_rows(packed.quantization), *sparse_rows(packed.sparse)):
         out.print(f"  {label:<10} {figure}")

@@ -10,6 +10,7 @@ from rushlight.cli.build import Dynamic, Shapes, TargetName, spinner
 from rushlight.cli.console import out
 from rushlight.errors import Error
 from rushlight.report.units import format_bytes
+from rushlight.toolchain.emulators import obstacle_to_running
 
 
 class Dispatch(StrEnum):
@@ -72,7 +73,11 @@ def runtime(
         progress("Compiling")
         manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
     held = manifest["runtime"]
-    out.print(f"Built a runtime with {dispatch} dispatch for {chosen.isa.name} in {folder}")
+    out.print(f"Built a runtime with {dispatch} dispatch for {chosen.name} in {folder}")
     out.print(f"  code size  {format_bytes(manifest['code_bytes'])}")
+    if "stack_bytes" in manifest:
+        out.print(f"  stack      {format_bytes(manifest['stack_bytes'])}")
+    if obstacle := obstacle_to_running(chosen):
+        out.print(f"  models     are not run or checked when packed here, as {obstacle}")
     out.print(f"  operators  {len(held['operators']):,}, on {len(held['kernels'])} tuned kernels")
     out.print(f"  backends   {', '.join(held['backends'])}")

@@ -13,10 +13,13 @@ from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
 from rushlight.errors import Error
 from rushlight.kernels import ACTIVATE
 from rushlight.loader.folder import MANIFEST, file_in, reading
-from rushlight.toolchain.bitcode import ir_of_source
+from rushlight.toolchain.bitcode import ir_with_flags
+from rushlight.toolchain.compiler import target_flags
+from rushlight.toolchain.instruction_sets import without_level
+from rushlight.toolchain.targets import Target, described_target
 
 # Intrinsics, which become instructions, and the compiler's names for literals.
-_NO_SYMBOL = re.compile(r"_|llvm\.|\.|v\w+_[fsu]\d+$")
+_NO_SYMBOL = re.compile(r"_|llvm\.|\.|v\w+_[fsu]\d+$|wasm_")
 # These switch between all of a library's kernels or activations. The manifest says which one each operator picks.
 _SWITCHES = ("rl_dispatch", "rl_activation", CALCULATE, "rl_table")
 _SELECTION = "the operators that the runtime was built for"
@@ -35,14 +38,25 @@ class Reason(NamedTuple):
     has_code: bool = True
 
 
+def source_symbols(source: Path, target: Target) -> tuple[dict[str, set[str]], list[str]]:
+    """What each symbol refers to, and the exported ones. The copies of a kernel at each level count as one."""
+    flags = ["-ffreestanding", "-nostdinc", "-DRL_LEAVE_OUT_WEIGHTS", *target_flags(target), "-O0"]
+    graph = Modules([ir_with_flags(source, flags)]).graph
+    names = {symbol: without_level(name) for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
+    references: dict[str, set[str]] = {name: set() for name in names.values()}
+    for symbol, name in names.items():
+        references[name] |= {names[each] for each in graph.references.get(symbol, ()) if each in names}
+    return references, [names[symbol] for symbol in graph.exported if symbol in names]
+
+
 class BuiltFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         with reading(folder) as manifest:
             if not manifest.keys() & {"operators", "runtime"}:
                 raise Error(f"{folder / MANIFEST} does not list its operators: build the model again")
-            source, architecture = file_in(folder, f"{manifest['name']}.c"), manifest["target"]["architecture"]
-            graph = Modules([ir_of_source(source, ["-ffreestanding"], architecture)]).graph
+            source, target = file_in(folder, f"{manifest['name']}.c"), described_target(manifest["target"])
+            self._references, self._exported = source_symbols(source, target)
         self._uses = [
             Use(
                 _place(each["module"], each["file"], each["line"]),
@@ -57,12 +71,6 @@ class BuiltFolder:
         self._leaders = {(pytorch_spelling(step["operator"]), step["kernel"]) for step in steps}
         self._kernels = {kernel for _, kernel in self._leaders}
         self._picked = {symbol for use in self._uses for symbol in use.symbols}
-        names = {symbol: name for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
-        self._exported = [names[symbol] for symbol in graph.exported if symbol in names]
-        self._references = {
-            name: {names[each] for each in graph.references.get(symbol, ()) if each in names}
-            for symbol, name in names.items()
-        }
 
     def _without_switches(self, symbol: str) -> Collection[str]:
         """Every layer can call the activations, but needs them only if one is fused into it."""

@@ -3,31 +3,32 @@
 import ctypes
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rushlight.driver.compile import compile_program
-from rushlight.driver.divergence import explain_divergence
+from rushlight.driver.checking import Model, Verdict, check_levels
+from rushlight.driver.compile import Delivery, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.driver.quantize import Quantization, quantization_of, quantized
-from rushlight.driver.quantized_check import Entries, Interpreted, QuantizedBuild, check_quantized
-from rushlight.driver.self_check import self_check
+from rushlight.driver.quantized_check import Entries
+from rushlight.driver.room import parse_ram_budget
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
-from rushlight.driver.trials import MismatchError, Runner
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
-from rushlight.errors import Error
+from rushlight.errors import Error, Note
 from rushlight.ir.binding import imported_functions
 from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
+from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
 from rushlight.passes.order import optimize
-from rushlight.toolchain.targets import Target, find_target
+from rushlight.toolchain.emulators import obstacle_to_running
+from rushlight.toolchain.targets import Target, described_target, find_target
 
 
 def build(
@@ -41,23 +42,29 @@ def build(
     quantize: str | None = None,
     calibration: Any = None,
     keep_float: Iterable[str] | None = None,
+    embed_weights: bool = False,
+    max_ram: int | str | None = None,
 ) -> Library:
     """Compiles a model into the folder `out`, checks it against PyTorch, and loads it.
 
     With no `out`, the library lives only as long as the object that is returned. `entries` gives example inputs for
     further methods of the model, by name. `quantize` is "int8", "int4" or "float16"; `calibration` is batches of
     inputs that give int8 static scales; and `keep_float` names the modules that are left as they are.
+    `embed_weights` puts the weights inside the library, and `max_ram` refuses a model that needs more RAM.
     """
     quantization = quantization_of(quantize, calibration, keep_float)
+    delivery = Delivery(bool(embed_weights), parse_ram_budget(max_ram))
     chosen = check_options(None if out is None else Path(out), name, target)
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
         programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
-        if obstacle := why_not_runnable(programs, chosen):
-            raise Error(f"the library could not be loaded, as {obstacle}. `rushlight build` can still build it")
+        if (obstacle := why_not_runnable(programs, chosen)) and (out is None or not chosen.label):
+            advice = "Give `out` to build it" if chosen.label else "`rushlight build` can still build it"
+            raise Error(f"the library could not be loaded, as {obstacle}. {advice}")
         folder = Path(scratch if out is None else out)
-        _, library = build_folder(programs, folder, name, chosen, quantization=quantization)
-    assert library
-    return library
+        manifest, verdict = build_folder(programs, folder, name, chosen, quantization=quantization, delivery=delivery)
+    if verdict.obstacle:
+        warnings.warn(f"the library was built and not run, as {verdict.obstacle}", Note, stacklevel=2)
+    return verdict.library or Library(folder, manifest, context=UnrunnableContext(manifest, verdict.obstacle or ""))
 
 
 def trace_all(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dict[str, Program]:
@@ -67,10 +74,14 @@ def trace_all(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dic
 
 
 def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | None:
-    """Why a library could not be loaded in this process, and so not be checked either."""
-    if not target.runs_here():
-        return f"this processor lacks {target.isa.name}"
-    imported = (name for program in programs.values() for name in imported_functions(program))
+    """Why a library could not be loaded, and so not be checked either."""
+    return obstacle_to_running(target) or _unmet_imports(programs, target)
+
+
+def _unmet_imports(programs: Mapping[str, Program], target: Target) -> str | None:
+    imported = [name for program in programs.values() for name in imported_functions(program)]
+    if imported and not target.runs_here():
+        return f"it imports {', '.join(imported)}: give bind the source"
     missing = [name for name in imported if not hasattr(ctypes.CDLL(None), name)]
     if missing:
         return f"it imports {', '.join(missing)}: give bind the source, or load its library with ctypes.RTLD_GLOBAL"
@@ -80,10 +91,11 @@ def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | N
 def check_options(folder: Path | None, name: str, target: str) -> Target:
     """What can be refused before the slow work starts."""
     check_name(name)
+    chosen = find_target(target)
     if folder is not None:
         with writing_to(folder):
-            check_folder(folder, name)
-    return find_target(target)
+            check_folder(folder, name, chosen.system)
+    return chosen
 
 
 def build_folder(
@@ -93,7 +105,8 @@ def build_folder(
     target: Target,
     progress: Callable[[str], None] = lambda stage: None,
     quantization: Quantization | None = None,
-) -> tuple[Manifest, Library | None]:
+    delivery: Delivery | None = None,
+) -> tuple[Manifest, Verdict]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
     with writing_to(folder), staging(folder) as stage:
@@ -104,17 +117,37 @@ def build_folder(
             uses += held
         final, report = quantized(programs, optimized, quantization, progress)
         progress("Compiling")
-        entries = [(interfaces[entry], program) for entry, program in final.items()]
-        manifest, library = compile_program(entries, target, stage, uses), None
-        manifest |= {"error": None, **report}
+        model = Model(programs, optimized, interfaces, final, is_quantized=bool(report))
+        manifest = compile_program(model.entries, target, stage, uses, delivery or Delivery()) | report
         if not why_not_runnable(programs, target):
-            check_room(manifest["memory_bytes"], interfaces.values())
-            library = Library(stage, manifest)  # Once it is published, another build may replace it.
             progress("Checking against PyTorch")
-            twin = QuantizedBuild(entries, partial(_built, target)) if report else None
-            manifest["error"] = checked_error(library, programs, optimized, interfaces, target, twin)
+        verdict = _checked(model, stage, manifest)
+        if verdict.obstacle and target.label:
+            progress("Checking the same model on this machine")
+            verdict.stand_in_error = _stand_in_error(model)
+        manifest["error"] = verdict.error
         publish(stage, folder, manifest)
-    return manifest, library
+    return manifest, verdict
+
+
+def _checked(model: Model, stage: Path, manifest: Manifest) -> Verdict:
+    """The library is opened on its stage. Once it is published, another build may replace it."""
+    target = described_target(manifest["target"])
+    if obstacle := why_not_runnable(model.traced, target):
+        return Verdict(obstacle=obstacle)
+
+    def opened(level: Target) -> Library:
+        return Library(stage, manifest, level=level.isa.name)
+
+    return check_levels(model, target, manifest["memory_bytes"], opened, _built)
+
+
+def _stand_in_error(model: Model) -> float | None:
+    """That shows no fault of the target's code, but it shows a model that did not trace as it runs."""
+    if why_not_runnable(model.traced, native := find_target("native")):
+        return None
+    with tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
+        return _checked(model, Path(scratch), compile_program(model.entries, native, Path(scratch))).error
 
 
 def _built(target: Target, entries: Entries, folder: Path) -> Library:
@@ -125,35 +158,3 @@ def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Inter
     if any(program.examples is None for program in programs.values()):
         raise Error("there are no example inputs to check the library on: pass inputs=(x, ...), or export with them")
     return {entry: interface_of(program, name, entry) for entry, program in programs.items()}
-
-
-def checked_error(
-    library: Runner,
-    programs: Mapping[str, Program],
-    optimized: Mapping[str, Program],
-    interfaces: Mapping[str, Interface],
-    target: Target,
-    quantized_build: QuantizedBuild | None = None,
-) -> float:
-    """A quantized library is held to its own graph, and the float graph that this came from to PyTorch."""
-    if quantized_build:
-        checked_error(Interpreted(programs, optimized), programs, optimized, interfaces, target)
-        return check_quantized(programs, library, quantized_build)
-    try:
-        return self_check(programs, library)
-    except MismatchError as mismatch:
-        entry = mismatch.trial.entry
-        where = explain_divergence(programs, optimized[entry], interfaces[entry], target, mismatch.trial)
-        raise Error(f"{mismatch}\n{where} {mismatch.trial.advice}".strip()) from None
-    finally:
-        library.reset()
-
-
-def check_room(memory_bytes: int, interfaces: Iterable[Interface]) -> None:
-    """The check runs at the bounds, and PyTorch needs as much memory again."""
-    needed = memory_bytes + max(each.most_bytes() for each in interfaces)
-    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3:
-        raise Error(
-            f"the inputs, outputs and workspace take up to {needed / 1e9:,.1f} GB, and more than a third of this "
-            "machine's memory cannot be checked: lower the bounds of the dynamic sizes"
-        )

@@ -1,13 +1,19 @@
 """Optimized programs to the files of a library."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from rushlight.driver.room import alive_at_peak, check_fits, check_ram, ram_parts
+from rushlight.emit.companions import library_companions
+from rushlight.emit.embedding import embed_weights
+from rushlight.emit.header import state_stack_use
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.emit.provenance import describe_uses
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
+from rushlight.kernels import Kernel
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
@@ -16,23 +22,37 @@ from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
 
 
+class Delivery(NamedTuple):
+    embeds_weights: bool = False
+    most_ram: int | None = None
+
+
 def compile_program(
-    entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path, uses: Sequence[Use] = ()
+    entries: Sequence[tuple[Interface, Program]],
+    target: Target,
+    folder: Path,
+    uses: Sequence[Use] = (),
+    delivery: Delivery | None = None,
 ) -> Manifest:
-    """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
-    name = entries[0][0].name
+    """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled.
+
+    With no `delivery` the library serves only a check, so it is held to no limit and gets no examples.
+    """
+    embeds_weights = bool(delivery and delivery.embeds_weights)
+    interfaces, name = [interface for interface, _ in entries], entries[0][0].name
     plans, reset = plan_entries(entries)
-    emitted = emit_library(plans, target.isa, folder, reset)
-    compile_library(
-        folder, name, target, any(isinstance(step.kernel, Extern) for _, plan in plans for step in plan.steps)
-    )
-    return {
+    steps = [step for _, plan in plans for step in plan.steps]
+    if any(isinstance(step.kernel, Kernel) and step.kernel.backend == "QuantizedCPU" for step in steps):
+        target = target.with_byte_products()
+    emitted = emit_library(plans, target.isa, folder, reset, embeds_weights)
+    manifest: Manifest = {
         "name": name,
-        "target": {"architecture": target.architecture, "isa": target.isa.name},
+        "target": target.description(),
         "fingerprint": emitted.fingerprint.hex(),
-        "code_bytes": (folder / f"lib{name}.so").stat().st_size,
+        "embeds_weights": embeds_weights,
         "weights_bytes": emitted.weights_bytes,
         "memory_bytes": emitted.memory_bytes,
+        "tensor_bytes": max(interface.most_bytes() for interface in interfaces),
         "state_bytes": sum(view.count * view.dtype.itemsize for view in reset.state),
         "entries": {
             interface.entry: describe_entry(interface, program) | {"steps": emitted.steps[interface.entry]}
@@ -42,6 +62,31 @@ def compile_program(
         "operators": describe_uses(uses, emitted.symbols),
         "buffers": emitted.buffers,
     }
+    if delivery:
+        check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
+        write_files(folder, library_companions(interfaces, target.system, manifest))
+    if embeds_weights:
+        embed_weights(folder, name)
+    exports = [f"{name}_{each}" for each in ("init", "reset", *manifest["entries"])]
+    manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
+    manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
+    if delivery and delivery.most_ram is not None:
+        check_ram(ram_parts(manifest), delivery.most_ram, alive_at_peak(manifest))
+    return manifest
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    for file, text in texts.items():
+        (folder / file).write_text(text, encoding="utf-8")
+
+
+def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[str], may_import: bool) -> Manifest:
+    """Returns what the manifest says of the result."""
+    code_bytes, stack_bytes = compile_library(folder, name, target, exports, may_import)
+    if stack_bytes is None:
+        return {"code_bytes": code_bytes}
+    state_stack_use(folder / f"{name}.h", stack_bytes)
+    return {"code_bytes": code_bytes, "stack_bytes": stack_bytes}
 
 
 def plan_entries(

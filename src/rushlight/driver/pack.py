@@ -3,15 +3,18 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rushlight.driver.build import check_room, checked_error, interfaces_of, trace_all
+from rushlight.driver.build import interfaces_of, trace_all
+from rushlight.driver.checking import Model, Verdict, check_levels
 from rushlight.driver.compile import describe_entry, plan_entries
 from rushlight.driver.fitting import require_kernels, require_operators
 from rushlight.driver.publish import writing_to
 from rushlight.driver.quantize import Quantization, quantization_of, quantized
-from rushlight.driver.quantized_check import Entries, QuantizedBuild
+from rushlight.driver.quantized_check import Entries
+from rushlight.driver.room import check_fits
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME
 from rushlight.emit.interface import Interface
 from rushlight.emit.shared.model_file import write_model_file
@@ -24,17 +27,14 @@ from rushlight.model_file import MAGIC, read_header
 from rushlight.ops.sparse import sparse_modules
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Extern, Step
-from rushlight.toolchain.targets import INSTRUCTION_SETS, Target
+from rushlight.toolchain.targets import Target, described_target
 
 
 class Packed(NamedTuple):
-    """One that cannot run here has no library, and goes unchecked for the reason in `obstacle`."""
-
-    library: Library | None
-    error: float | None
-    obstacle: str | None = None
-    quantization: Mapping[str, Any] | None = None
-    sparse: Sequence[str] = ()
+    verdict: Verdict
+    target: Target
+    quantization: Mapping[str, Any] | None
+    sparse: Sequence[str]
 
 
 def pack(
@@ -51,13 +51,13 @@ def pack(
 ) -> Library | None:
     """Writes a model file for the shared runtime in the folder `runtime`, checks it against PyTorch, and loads it.
 
-    It gives None for one that cannot run in this process. The other arguments are those of `build`.
+    It gives None for one that can neither run here nor be emulated. The other arguments are those of `build`.
     """
     quantization = quantization_of(quantize, calibration, keep_float)
     check_options(Path(runtime), Path(out))
     with ONE_THREAD_AT_A_TIME:
         programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
-        return pack_file(programs, Path(runtime), Path(out), quantization=quantization).library
+        return pack_file(programs, Path(runtime), Path(out), quantization=quantization).verdict.library
 
 
 def check_options(runtime: Path, path: Path) -> Manifest:
@@ -85,34 +85,32 @@ def pack_file(
     require_operators(programs.values(), manifest, runtime)
     progress("Optimizing")
     optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
-    final, report = quantized(programs, optimized, quantization, progress)
+    has_sparse = "SparseCPU" in manifest["runtime"]["backends"]
+    final, report = quantized(programs, optimized, quantization, progress, has_sparse=has_sparse)
     progress("Packing")
-    entries = [(interfaces[entry], program) for entry, program in final.items()]
-    target = Target(manifest["target"]["architecture"], INSTRUCTION_SETS[manifest["target"]["isa"]])
+    model, target = Model(programs, optimized, interfaces, final, bool(report)), described_target(manifest["target"])
 
-    def opened(model: Path) -> Library:
+    def opened(file: Path, level: Target) -> Library:
         with reading(runtime) as current:
-            return Library(runtime, current, model=model)
+            return Library(runtime, current, model=file, level=level.isa.name)
 
-    def again(probed: Entries, folder: Path) -> Library:
+    def again(level: Target, probed: Entries, folder: Path) -> Library:
         _write(folder / path.name, probed, manifest, runtime, {})
-        return opened(folder / path.name)
+        return opened(folder / path.name, level)
 
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=path.parent) as scratch:
-            steps = _write(staged := Path(scratch, path.name), entries, manifest, runtime, report)
+            steps = _write(staged := Path(scratch, path.name), model.entries, manifest, runtime, report)
+            header, tensor_bytes = read_header(staged), max(each.most_bytes() for each in interfaces.values())
+            check_fits(target, header.size, {"workspace": header.workspace_bytes, "tensors": tensor_bytes}, steps)
             if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
-                result = Packed(None, None, f"the application must supply {bound[0]}")
-            elif not target.runs_here():
-                result = Packed(None, None, f"this processor lacks {target.isa.name}")
+                verdict = Verdict(obstacle=f"the application must supply {bound[0]}")
             else:
                 progress("Checking against PyTorch")
-                check_room(read_header(staged).workspace_bytes, interfaces.values())
-                library, twin = opened(staged), QuantizedBuild(entries, again) if report else None
-                result = Packed(library, checked_error(library, programs, optimized, interfaces, target, twin))
+                verdict = check_levels(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
-    return result._replace(quantization=report.get("quantization"), sparse=sparse_modules(steps))
+    return Packed(verdict, target, report.get("quantization"), sparse_modules(steps))
 
 
 def _write(path: Path, entries: Entries, manifest: Manifest, runtime: Path, report: Mapping[str, Any]) -> list[Step]:

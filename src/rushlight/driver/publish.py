@@ -5,45 +5,62 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rushlight.errors import Error
 from rushlight.loader.folder import FORMAT, MANIFEST, PREVIOUS, RUNTIME, VERSION, Manifest, locked, read_manifest
+from rushlight.toolchain.systems import LINUX, SYSTEMS, System
 
 _STAGING = ".rushlight-staging-"
 _ABSENT = ".absent"  # In PREVIOUS, stands for a file that did not exist before.
+_CMAKE_LISTS = "CMakeLists.txt"  # Someone else's is left alone, since find_package does without it.
 
 
-def _file_names(name: str) -> list[str]:
+def _usual_files(name: str, system: System) -> list[str]:
     weights = [f"{name}.weights"] * (name != RUNTIME)
-    return [MANIFEST, f"{name}.h", f"{name}.c", *weights, f"lib{name}.a", f"lib{name}.so", "example.c"]
+    return [MANIFEST, f"{name}.h", f"{name}.c", *weights, f"lib{name}.a", system.library.format(name), "example.c"]
 
 
-def check_folder(folder: Path, name: str) -> None:
+def check_folder(folder: Path, name: str, system: System = LINUX) -> None:
     """Refuses a folder in which a library of this name would overwrite someone else's file."""
     if folder.is_dir():
         with locked(folder, fcntl.LOCK_EX):
             _roll_back(folder)
-            _own_files(folder, name)
+            _refuse_to_overwrite(folder, dict.fromkeys(_usual_files(name, system)), _own_files(folder))
     elif folder.exists():
         raise Error(f"{folder} is a file, and the output must be a folder")
 
 
-def _own_files(folder: Path, name: str) -> list[str]:
-    """The files that this build will write, and those that builds under other names left here."""
+def _own_files(folder: Path) -> list[str]:
+    """Those that earlier builds left here, under any name."""
     try:
-        written = [file for file in read_manifest(folder)["files"] if (folder / file).is_file()]
+        return [file for file in read_manifest(folder)["files"] if (folder / file).is_file()]
     except Error:
-        written = []
-    foreign = [file for file in _file_names(name) if file not in written and os.path.lexists(folder / file)]
-    if foreign:
+        return []
+
+
+def _refuse_to_overwrite(folder: Path, files: Iterable[str], own: Collection[str]) -> None:
+    if foreign := [file for file in files if file not in own and os.path.lexists(folder / file)]:
         raise Error(
             f"{folder} holds {', '.join(foreign)}, which no readable rushlight manifest lists, and a build will not "
             "overwrite: choose another folder, or move the files away"
         )
-    return list(dict.fromkeys([*_file_names(name), *written]))
+
+
+def _outdated_by(name: str) -> set[str]:
+    """What a build of this name may have written for another target, or with other options."""
+    others = {
+        f"{name}.lib",
+        f"{name}.mjs",
+        f"{name}.d.mts",
+        "example.html",
+        "example.ld",
+        "example-jni.c",
+        "Example.java",
+    }
+    return others.union(*(_usual_files(name, system) for system in SYSTEMS.values()))
 
 
 @contextmanager
@@ -78,16 +95,23 @@ def publish(stage: Path, folder: Path, manifest: Manifest) -> None:
     previous = folder / PREVIOUS
     with locked(folder, fcntl.LOCK_EX):
         _roll_back(folder)
-        whole = {"format": FORMAT, "version": VERSION, **manifest, "files": _own_files(folder, manifest["name"])}
+        own, staged = _own_files(folder), sorted({MANIFEST, *(file.name for file in stage.iterdir())})
+        if _CMAKE_LISTS not in own and os.path.lexists(folder / _CMAKE_LISTS):
+            staged.remove(_CMAKE_LISTS)
+        _refuse_to_overwrite(folder, staged, own)
+        outdated = sorted(_outdated_by(manifest["name"]).intersection(own).difference(staged))
+        files = [file for file in dict.fromkeys([*staged, *own]) if file not in outdated]
+        whole = {"format": FORMAT, "version": VERSION, **manifest, "files": files}
         (stage / MANIFEST).write_text(json.dumps(whole, indent=1) + "\n", encoding="utf-8")
         try:
             previous.mkdir()
-            for name in _file_names(manifest["name"]):
+            for name in (*staged, *outdated):
                 if (folder / name).exists():
                     (folder / name).rename(previous / name)
                 else:
                     (previous / f"{name}{_ABSENT}").touch()
-                (stage / name).rename(folder / name)
+                if name in staged:
+                    (stage / name).rename(folder / name)
             previous.rename(stage / PREVIOUS)  # The one step that makes the new files count.
         finally:
             _roll_back(folder)

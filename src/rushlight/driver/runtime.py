@@ -1,20 +1,20 @@
 """A list of operators to the folder of a shared runtime."""
 
 from collections.abc import Collection, Iterable
-from importlib.resources import files
 from pathlib import Path
 
 import torch
 
 from rushlight.deps.names import find_name
+from rushlight.driver.compile import compile_sources, write_files
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
+from rushlight.emit.companions import runtime_companions
 from rushlight.emit.shared.arithmetic import function_name, opcodes
-from rushlight.emit.shared.source import runtime_header, runtime_source
+from rushlight.emit.shared.source import runtime_exports, runtime_header, runtime_source
 from rushlight.kernels import BACKENDS
 from rushlight.loader.folder import RUNTIME, Manifest
 from rushlight.selection.names import name_of
 from rushlight.selection.needs import Selection, needs_of
-from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target, find_target
 
 
@@ -28,13 +28,12 @@ def united(selections: Iterable[Selection]) -> Selection:
 
 def check_options(folder: Path, target: str, backends: str | None) -> tuple[Target, Collection[str]]:
     """What can be refused before the slow work starts."""
+    chosen = find_target(target)
     with writing_to(folder):
-        check_folder(folder, RUNTIME)
+        check_folder(folder, RUNTIME, chosen.system)
     names = ["CPU"] if backends is None else backends.replace(",", " ").split() or [backends]
     names = list(BACKENDS) if names == ["all"] else names
-    return find_target(target), [
-        find_name(name, BACKENDS, f"the list of backends ({', '.join(BACKENDS)})") for name in names
-    ]
+    return chosen, [find_name(name, BACKENDS, f"the list of backends ({', '.join(BACKENDS)})") for name in names]
 
 
 def build_runtime(
@@ -43,19 +42,18 @@ def build_runtime(
     needs = needs_of(selection, backends)
     kernels = sorted(needs.kernels, key=lambda each: each.name)
     arithmetic = opcodes(needs.functions)
+    if any(each.backend == "QuantizedCPU" for each in kernels):
+        target = target.with_byte_products()
     sources = {
-        f"{RUNTIME}.h": runtime_header(is_dynamic),
+        f"{RUNTIME}.h": runtime_header(is_dynamic, target.isa),
         f"{RUNTIME}.c": runtime_source(kernels, arithmetic, backends, is_dynamic, target.isa),
-        "example.c": files("rushlight.emit").joinpath("templates", "runtime_example.c").read_text(encoding="utf-8"),
     }
     with writing_to(folder), staging(folder) as stage:
-        for file, text in sources.items():
-            (stage / file).write_text(text, encoding="utf-8")
-        compile_library(stage, RUNTIME, target)
+        write_files(stage, sources | runtime_companions(RUNTIME, target.system))
         manifest = {
             "name": RUNTIME,
-            "target": {"architecture": target.architecture, "isa": target.isa.name},
-            "code_bytes": (stage / f"lib{RUNTIME}.so").stat().st_size,
+            "target": target.description(),
+            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic), may_import=False),
             "entries": {},
             "runtime": {
                 "dispatch": "dynamic" if is_dynamic else "static",

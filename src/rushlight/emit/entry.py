@@ -29,7 +29,7 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
     addresses = ["context->weights", "context->memory", *(port.identifier for port in ports)]
     declarations = [
         "int status;",
-        *(f"rl_size {name} = 0;" for name in variables),
+        *(f"int64_t {name} = 0;" for name in variables),
         f"uintptr_t slots[{slots.count}];",
     ]
     declarations += [f"slots[{slot}] = (uintptr_t){address};" for slot, address in enumerate(addresses)]
@@ -60,7 +60,10 @@ class _Writer:
         start, computed = self.table.add_run(steps, self.slots)
         late = {what: slot for what, slot in computed.items() if any(d.depends_on_data for d in dimensions_in(what[1]))}
         self.early |= {what: slot for what, slot in computed.items() if what not in late}
-        return [*_assignments(late), f"if ((status = rl_run(rl_steps + {start}, slots))) return status;"]
+        return [
+            *_assignments(late),
+            f"if ((status = RL_AT_LEVEL(context, rl_run)(rl_steps + {start}, slots))) return status;",
+        ]
 
     def statement(self, statement: Statement) -> Iterator[str]:
         match statement:
@@ -87,8 +90,13 @@ class _Writer:
 
 
 def _assignments(computed: Computed) -> list[str]:
-    return [f"slots[{slot}] = {_address(*what)};" for what, slot in computed.items()]
+    return [
+        f"if (!rl_narrow_size(slots + {slot}, {size_in_c(size)})) return RL_BAD_VALUE;"
+        if base is None
+        else f"slots[{slot}] = {_address(base, size)};"
+        for (base, size), slot in computed.items()
+    ]
 
 
-def _address(slot: int | None, offset: Size) -> str:
-    return f"{'' if slot is None else f'slots[{slot}] + '}(uintptr_t){size_in_c(offset)}"
+def _address(slot: int, offset: Size) -> str:
+    return f"slots[{slot}] + (uintptr_t){size_in_c(offset)}"

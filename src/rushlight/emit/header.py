@@ -1,17 +1,37 @@
 """NAME.h."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from rushlight.emit.interface import Interface
+from rushlight.emit.levels import level_field
 from rushlight.emit.template import fill
 from rushlight.emit.text import comment
+from rushlight.toolchain.instruction_sets import InstructionSet
+
+_EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
+_INCLUDES = "#include <stdint.h>\n"
 
 
-def header_source(interfaces: Sequence[Interface], weights_bytes: int, memory_bytes: int) -> str:
-    entries = "\n\n".join(map(_declaration, interfaces))
+def header_source(
+    interfaces: Sequence[Interface], weights_bytes: int, memory_bytes: int, isa: InstructionSet, embeds_weights: bool
+) -> str:
     return fill(
-        "header.h", name=interfaces[0].name, weights_bytes=weights_bytes, memory_bytes=memory_bytes, entries=entries
+        "header.h",
+        name=interfaces[0].name,
+        weights_bytes=weights_bytes,
+        memory_bytes=memory_bytes,
+        level=level_field(isa),
+        embedded=_EMBEDDED * embeds_weights,
+        entries="\n\n".join(map(_declaration, interfaces)),
     )
+
+
+def state_stack_use(header: Path, stack_bytes: int) -> None:
+    """Only the compiled code can tell it, so it is added to the finished header."""
+    note = comment(f"The most stack that a call into lib{header.stem}.a takes. Leave room for interrupts as well.")
+    stated = f"{_INCLUDES}\n{note}\n#define {header.stem}_STACK_BYTES ((size_t){stack_bytes})\n"
+    header.write_text(header.read_text(encoding="utf-8").replace(_INCLUDES, stated, 1), encoding="utf-8")
 
 
 def _declaration(interface: Interface) -> str:

@@ -1,4 +1,4 @@
-"""Everything in a built folder that is not the compiler's output."""
+"""A library's header, source and weights."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from rushlight import weights_file
+from rushlight.emit import embedding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
-from rushlight.emit.example import example_source
 from rushlight.emit.header import header_source
 from rushlight.emit.interface import Interface
 from rushlight.emit.provenance import symbols_by_use
@@ -21,11 +21,12 @@ from rushlight.ir.uses import Use
 from rushlight.plan.memory import ALIGNMENT, place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.weights import place_weights
-from rushlight.toolchain.targets import InstructionSet
+from rushlight.toolchain.instruction_sets import InstructionSet
 
 _NO_RESET = (
     "int {name}_reset({name}_context *context) {{ return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }}"
 )
+_USE_OWN_WEIGHTS = f"    if (!weights) weights = {weights_file.EMBEDDED}, weights_bytes = {{name}}_WEIGHTS_BYTES;\n"
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,16 @@ class Emitted:
 
 
 def emit_library(
-    entries: Sequence[tuple[Interface, Plan]], isa: InstructionSet, folder: Path, reset: Plan | None = None
+    entries: Sequence[tuple[Interface, Plan]],
+    isa: InstructionSet,
+    folder: Path,
+    reset: Plan | None = None,
+    embeds_weights: bool = False,
 ) -> Emitted:
-    """Writes NAME.h, NAME.c, NAME.weights and example.c. `reset` gives the state its initial values."""
+    """Writes NAME.h, NAME.c and NAME.weights. `reset` gives the state its initial values.
+
+    With `embeds_weights`, NAME.c lacks only what `embedding.embed_weights` then moves into it.
+    """
     interfaces = [interface for interface, _ in entries]
     name, has_state = interfaces[0].name, reset is not None and bool(reset.body)
     if reset and has_state:
@@ -60,18 +68,16 @@ def emit_library(
     entry_points = fill(
         "entry_points.c",
         name=name,
+        own_weights=f"{embedding.declaration(name)};\n\n" * embeds_weights,
+        use_own_weights=_USE_OWN_WEIGHTS.format(name=name) * embeds_weights,
         weights_header=", ".join(map(str, weights_file.header(weights.size, fingerprint))),
         steps="\n".join(indented(table.lines)),
         alignment=ALIGNMENT,
         initial_status=f"{name}_reset(context)" if has_state else "RL_OK",
         entries="\n\n".join(functions if has_state else [*functions, _NO_RESET.format(name=name)]),
     )
-    header = header_source(interfaces, weights.size, memory_bytes)
-    sources = {
-        f"{name}.h": header,
-        f"{name}.c": library_source(header, table, entry_points, isa),
-        "example.c": example_source(interfaces[0]),
-    }
+    header = header_source(interfaces, weights.size, memory_bytes, isa, embeds_weights)
+    sources = {f"{name}.h": header, f"{name}.c": library_source(header, table, entry_points, isa)}
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)

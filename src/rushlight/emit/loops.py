@@ -68,12 +68,13 @@ class _Writer:
             if operation.grid is None:
                 yield from statements(self.operations, number)
             else:
-                value = self.load(number) if operation.op == "load" else self.address(operation.grid)
+                value = self.load(number) if operation.op == "load" else self.address(operation.grid, "(int64_t)")
                 yield define(self.operations, number, value)
 
-    def address(self, grid: int) -> str:
+    def address(self, grid: int, cast: str = "") -> str:
+        """A position is a value of the model's, which may need more bits than an address has."""
         strides = enumerate(self.nest.strides[grid])
-        terms = [f"i{axis}" if stride == 1 else f"i{axis} * step{grid}_{axis}" for axis, stride in strides if stride]
+        terms = [f"{cast}i{axis}" + f" * step{grid}_{axis}" * (stride != 1) for axis, stride in strides if stride]
         return f"at{grid} + ({' + '.join(terms)})" if terms else f"at{grid}"
 
     def load(self, number: int) -> str:

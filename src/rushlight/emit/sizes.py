@@ -32,7 +32,7 @@ def size_in_c(size: Size) -> str:
 
 def _formula_in_c(formula: Formula) -> str:
     if not isinstance(formula, list):
-        return f"(rl_size){formula}"
+        return f"(int64_t){formula}"
     operator, *operands = formula
     template = {"add": "({} + {})", "multiply": "({} * {})"}.get(operator, f"rl_{operator}({{}}, {{}})")
     return reduce(template.format, map(_formula_in_c, operands))

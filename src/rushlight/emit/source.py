@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from rushlight.emit.expressions import as_vector, statements
 from rushlight.emit.externs import extern_kernel, extern_sources
+from rushlight.emit.levels import leveled_source
 from rushlight.emit.loops import nest_kernel
-from rushlight.emit.pasting import Headers, end_of_instruction_set, instruction_set
+from rushlight.emit.pasting import Headers
 from rushlight.emit.step_table import StepTable
 from rushlight.emit.text import block, indented
 from rushlight.kernels import Kernel
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Extern
-from rushlight.toolchain.targets import InstructionSet
+from rushlight.toolchain.instruction_sets import InstructionSet
 
 
 def library_source(header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
@@ -19,22 +20,15 @@ def library_source(header: str, table: StepTable, entry_points: str, isa: Instru
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
-    parts = [
-        header,
-        headers.paste("base.h"),
-        instruction_set(isa),
+    common = [header, headers.paste("base.h"), *(extern_kernel(name, extern) for name, extern in externs.items())]
+    vectorized = [
         headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(generated),
         f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("activation.h"),
         *(headers.paste(each.header) for each in table.kernels if isinstance(each, Kernel)),
         generated,
-        end_of_instruction_set(isa),
-        *(extern_kernel(name, extern) for name, extern in externs.items()),
-        "\n".join(_dispatch(table)) + "\n",
-        headers.paste("runtime.h"),
-        entry_points,
-        *extern_sources(externs.values()),
     ]
-    return "\n".join(part for part in parts if part)
+    kernels = leveled_source(isa, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("runtime.h")])
+    return "\n".join([kernels, headers.paste("entries.h"), entry_points, *extern_sources(externs.values())])
 
 
 def _activations(table: StepTable) -> str:

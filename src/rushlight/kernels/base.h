@@ -15,6 +15,11 @@
 #define RL_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/* A profiler defines this to read a clock. */
+#ifndef RL_STEP_BOUNDARY
+#define RL_STEP_BOUNDARY(next_step)
+#endif
+
 #define RL_INFINITY __builtin_inff()
 #define RL_NAN __builtin_nanf("")
 
@@ -47,5 +52,17 @@ RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 RL_INLINE rl_size rl_blocks(rl_size count, rl_size block) { return (count + block - 1) / block; }
 
 /* Python's division, for expressions of dynamic sizes. Only an empty tensor's sizes are divided by 0. */
-RL_INLINE rl_size rl_floor_divide(rl_size a, rl_size b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
-RL_INLINE rl_size rl_modulo(rl_size a, rl_size b) { return a - rl_floor_divide(a, b) * b; }
+RL_INLINE int64_t rl_floor_divide(int64_t a, int64_t b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
+RL_INLINE int64_t rl_modulo(int64_t a, int64_t b) { return a - rl_floor_divide(a, b) * b; }
+
+/* Where a size has 32 bits, these keep all 64 of an argument that has them. */
+#if INTPTR_MAX < INT64_MAX
+RL_INLINE int64_t rl_wide_least(int64_t a, int64_t b) { return a < b ? a : b; }
+RL_INLINE int64_t rl_wide_most(int64_t a, int64_t b) { return a > b ? a : b; }
+RL_INLINE int64_t rl_wide_blocks(int64_t count, int64_t block) { return (count + block - 1) / block; }
+
+#define RL_BY_WIDTH(narrow, wide, a, b) __builtin_choose_expr(sizeof((a) + (b)) == sizeof(int64_t), wide, narrow)(a, b)
+#define rl_least(a, b) RL_BY_WIDTH(rl_least, rl_wide_least, a, b)
+#define rl_most(a, b) RL_BY_WIDTH(rl_most, rl_wide_most, a, b)
+#define rl_blocks(count, block) RL_BY_WIDTH(rl_blocks, rl_wide_blocks, count, block)
+#endif

@@ -21,11 +21,6 @@ RL_INLINE uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slo
     return code & 1 ? number + slots[rl_read_number(table)] : number;
 }
 
-/* A profiler defines this to read a clock. */
-#ifndef RL_STEP_BOUNDARY
-#define RL_STEP_BOUNDARY(next_step)
-#endif
-
 /* rl_arguments and rl_dispatch are generated. Kernel 0 ends a run. */
 static int rl_run(const uint8_t *table, const uintptr_t *slots) {
     RL_STEP_BOUNDARY(table);
@@ -41,19 +36,4 @@ static int rl_run(const uint8_t *table, const uintptr_t *slots) {
         RL_STEP_BOUNDARY(table);
     }
     return RL_OK;
-}
-
-/* Whether `weights` is whole and starts with `header`, which holds the format's version and the model's fingerprint. */
-RL_INLINE int rl_weights_match(const void *weights, size_t bytes, size_t needed, const uint8_t *header, size_t length) {
-    if (!weights || (uintptr_t)weights % 8 || bytes < needed) return 0;
-    for (size_t i = 0; i < length; i++) {
-        if (((const uint8_t *)weights)[i] != header[i]) return 0;
-    }
-    return 1;
-}
-
-/* Takes a size from the data, if it is in range. */
-RL_INLINE int rl_settle(rl_size *size, int64_t value, int64_t low, int64_t high) {
-    *size = (rl_size)value;
-    return value >= low && value <= high && *size == value;
 }

@@ -6,7 +6,20 @@
      rl_splat, rl_sqrt
      rl_fma(a, b, c)                a * b + c, rounded once or twice
      rl_min(a, b), rl_max(a, b)     NaN if b is NaN; either operand if only a is
-     rl_load_part, rl_store_part    touch the first `count` floats, 1 to RL_LANES; a load zeroes the other lanes */
+     rl_load_part, rl_store_part    touch the first `count` floats, 1 to RL_LANES; a load zeroes the other lanes
+   It may also define any of these as 1:
+     RL_HAS_MASKS                   moving part of a vector is one instruction
+     RL_MULTIPLIES_BY_LANE          a product can take any one lane of a vector as its factor
+     RL_COMPACT                     flash is scarce, and there is no cache to plan for */
+#ifndef RL_HAS_MASKS
+#define RL_HAS_MASKS 0
+#endif
+#ifndef RL_MULTIPLIES_BY_LANE
+#define RL_MULTIPLIES_BY_LANE 0
+#endif
+#ifndef RL_COMPACT
+#define RL_COMPACT 0
+#endif
 
 /* Integer lanes. A comparison of vectors gives one, with all bits set where it holds. */
 typedef int32_t rl_ints __attribute__((vector_size(sizeof(rl_vec))));

@@ -1,5 +1,6 @@
 """Turns what the caller passed into the arrays that C reads, or says what is wrong with it."""
 
+import math
 import sys
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ class Port:
 
     def shape_at(self, sizes: dict[str, int]) -> Shape:
         return tuple(evaluate(size, sizes) for size in self.shape) if sizes else self.shape
+
+    def bytes_at_bounds(self, dimensions: Sequence[dict[str, Any]]) -> int:
+        return math.prod(self.shape_at({each["name"]: each["max"] for each in dimensions})) * self.dtype.itemsize
 
 
 def is_tensor(value: object) -> bool:

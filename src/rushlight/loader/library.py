@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
+from rushlight.loader.contexts import AnyContext, open_context
 from rushlight.loader.entries import Entries
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
-from rushlight.loader.native import BAD_INDEX, Context, describe_status
-from rushlight.loader.packed import PackedContext
+from rushlight.loader.native import BAD_INDEX, describe_status
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
 _SHAPES_KEPT = 1024
@@ -25,7 +25,7 @@ _SHAPES_KEPT = 1024
 class Entry:
     """One function of a library."""
 
-    def __init__(self, context: Context | PackedContext, name: str, description: dict[str, Any]) -> None:
+    def __init__(self, context: AnyContext, name: str, description: dict[str, Any]) -> None:
         self.context, self.name, self.description = context, name, description
         self._inputs = list(map(Port.from_manifest, description["inputs"]))
         self._outputs = list(map(Port.from_manifest, description["outputs"]))
@@ -76,16 +76,25 @@ def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> ND
 
 
 class Library:
-    """Call it as the model is called. Arrays in give arrays out, and tensors give tensors."""
+    """Call it as the model is called. Arrays in give arrays out, and tensors give tensors.
 
-    def __init__(self, folder: Path, manifest: Manifest, code: Path | None = None, model: Path | None = None) -> None:
-        if "runtime" in manifest and model is None:
-            raise Error(f"{folder} is a shared runtime, which runs the files that `rushlight pack` makes: give a model")
-        if "runtime" not in manifest and model is not None:
-            raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
-        self._context = Context(folder, manifest, code) if model is None else PackedContext(folder, manifest, model)
+    It runs in this process if it can, and else under its target's emulator. `level` picks one of its instruction sets.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        manifest: Manifest,
+        code: Path | None = None,
+        model: Path | None = None,
+        level: str | None = None,
+        context: AnyContext | None = None,
+    ) -> None:
+        self._context = context or open_context(folder, manifest, code, model, level)
+        described = self._context.description
+        self.quantization = described.get("quantization")
         try:
-            entries = {name: Entry(self._context, name, each) for name, each in self._context.entries.items()}
+            entries = {name: Entry(self._context, name, each) for name, each in described["entries"].items()}
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"{model or folder} is damaged: its description of the entries cannot be read") from error
         self.entries = Entries[Entry](entries)

@@ -3,7 +3,6 @@
 import _ctypes
 import ctypes
 import mmap
-import platform
 import struct
 import tempfile
 import threading
@@ -19,7 +18,7 @@ from rushlight.loader.folder import Manifest, file_in
 from rushlight.weights_file import check_weights
 
 BAD_CPU, BAD_INDEX, BAD_KERNEL = 4, 6, 10
-_STATUSES = {
+STATUSES = {
     2: "the weights are not this library's, or the model file is damaged",
     3: "the manifest is not this library's",
     5: "a dynamic size is outside its range",
@@ -34,12 +33,16 @@ _OBJECT_HEADER_BYTES = object.__basicsize__
 
 
 def describe_status(status: int) -> str:
-    return _STATUSES.get(status, f"the library returned status {status}")
+    return STATUSES.get(status, f"the library returned status {status}")
 
 
 def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
     """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
     return ctypes.c_void_p.from_address(id(array) + _OBJECT_HEADER_BYTES)
+
+
+def _with_size(array: NDArray[Any] | None) -> tuple[ctypes.c_void_p | None, ctypes.c_size_t]:
+    return (None, ctypes.c_size_t(0)) if array is None else (pointer(array), ctypes.c_size_t(array.nbytes))
 
 
 def _is_whole(elf: bytes) -> bool:
@@ -54,13 +57,34 @@ def unsuited_processor(folder: Path, manifest: Manifest) -> Error:
     return Error(f"{folder} was built for {manifest['target']['isa']}, which this processor lacks: build it again here")
 
 
-def open_library(path: Path, manifest: Manifest, owner: object) -> ctypes.CDLL:
+def check_init(status: int, folder: Path, manifest: Manifest) -> None:
+    if status == BAD_CPU:
+        raise unsuited_processor(folder, manifest)
+    if status:
+        raise Error(f"{folder} mixes the files of several builds ({describe_status(status)}): build it again")
+
+
+def mapped(path: Path) -> NDArray[np.uint8]:
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def mapped_weights(folder: Path, manifest: Manifest) -> NDArray[np.uint8] | None:
+    """None if they are inside the library."""
+    if manifest.get("embeds_weights"):
+        return None
+    path = file_in(folder, f"{manifest['name']}.weights")
+    if not path.is_file():
+        raise Error(f"{path} is missing: build the model again")
+    check_weights(path, bytes.fromhex(manifest["fingerprint"]))
+    return mapped(path)
+
+
+def open_library(path: Path, owner: object) -> ctypes.CDLL:
     """Opens a copy, since dlopen would hand back the library that had this path before a rebuild.
 
     It is closed when its owner goes.
     """
-    if (architecture := manifest["target"]["architecture"]) != platform.machine():
-        raise Error(f"{path.parent} was built for {architecture}, and this machine is {platform.machine()}")
     if not path.is_file():
         raise Error(f"{path} is missing: build the model again")
     code = path.read_bytes()
@@ -84,14 +108,9 @@ class Context:
     """
 
     def __init__(self, folder: Path, manifest: Manifest, library: Path | None = None) -> None:
-        name, self.entries = manifest["name"], manifest["entries"]
-        weights_path, library = file_in(folder, f"{name}.weights"), library or file_in(folder, f"lib{name}.so")
-        self.library = open_library(library, manifest, self)
-        if not weights_path.is_file():
-            raise Error(f"{weights_path} is missing: build the model again")
-        check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
-        with weights_path.open("rb") as file:
-            self._weights = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        name, self.description = manifest["name"], manifest
+        library = library or file_in(folder, f"lib{name}.so")
+        self.library, self._weights = open_library(library, self), mapped_weights(folder, manifest)
         self._memory = np.empty(manifest["memory_bytes"], np.uint8)
         self._context = ctypes.create_string_buffer(CONTEXT_BYTES)
         self._turn = threading.Lock()
@@ -102,12 +121,10 @@ class Context:
         except AttributeError as error:
             raise Error(f"{library} is not the library of {name!r}: build the model again") from error
 
-        weights_bytes, memory_bytes = ctypes.c_size_t(self._weights.size), ctypes.c_size_t(self._memory.size)
-        status = init(self._context, pointer(self._weights), weights_bytes, pointer(self._memory), memory_bytes)
-        if status == BAD_CPU:
-            raise unsuited_processor(folder, manifest)
-        if status:
-            raise Error(f"{folder} mixes the files of several builds ({describe_status(status)}): build it again")
+        check_init(init(self._context, *_with_size(self._weights), *_with_size(self._memory)), folder, manifest)
+
+    def use_level(self, level: int) -> None:
+        ctypes.c_size_t.from_buffer(self._context).value = level
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""

@@ -1,8 +1,9 @@
 """A model file on a shared runtime, through ctypes."""
 
 import ctypes
-import mmap
 import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,48 +12,87 @@ from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
-from rushlight.loader.native import BAD_CPU, BAD_KERNEL, CONTEXT_BYTES, open_library, pointer, unsuited_processor
+from rushlight.loader.native import (
+    BAD_CPU,
+    BAD_KERNEL,
+    CONTEXT_BYTES,
+    mapped,
+    open_library,
+    pointer,
+    unsuited_processor,
+)
 from rushlight.model_file import read_description, read_header
 
-_TENSOR_WORDS = 20  # data, bytes, dtype, rank, and 16 sizes
+TENSOR_WORDS = 20  # data, bytes, dtype, rank, and 16 sizes
 _DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool", "uint16", "uint32")
 _COMPLEX = {"complex64": "float32", "complex128": "float64"}
 
 
-class _Call:
-    """The arguments of rushlight_run for one entry. They are kept, as most stay the same from call to call."""
+class Tensors:
+    """The rushlight_tensor structs of one entry. They are kept, as most of each stays the same from call to call."""
 
-    def __init__(self, context: Any, name: str, description: dict[str, Any]) -> None:
-        ports, inputs = [*description["inputs"], *description["outputs"]], len(description["inputs"])
-        self.words = (ctypes.c_size_t * (_TENSOR_WORDS * len(ports)))()
-        self.starts = range(0, len(self.words), _TENSOR_WORDS)
+    def __init__(self, description: dict[str, Any]) -> None:
+        ports = [*description["inputs"], *description["outputs"]]
+        self.words = (ctypes.c_size_t * (TENSOR_WORDS * len(ports)))()
+        self.starts = range(0, len(self.words), TENSOR_WORDS)
         for start, port in zip(self.starts, ports, strict=True):
             self.words[start + 2] = _DTYPES.index(_COMPLEX.get(port["dtype"], port["dtype"]))
         self.reported = [
             at + 4 + axis for at, port in zip(self.starts, ports, strict=True) for axis in port.get("reported", ())
         ]
         self.has_shapes = False
-        outputs = ctypes.byref(self.words, 8 * _TENSOR_WORDS * inputs)
-        counts = ctypes.c_size_t(inputs), ctypes.c_size_t(len(ports) - inputs)
-        self.arguments = context, name.encode(), self.words, counts[0], outputs, counts[1]
 
-    def set_shapes(self, arrays: list[NDArray[Any]]) -> None:
+    def set_shapes(self, arrays: Sequence[NDArray[Any]]) -> None:
         for start, array in zip(self.starts, arrays, strict=False):
-            shape = (array.shape + (2,) * (array.dtype.kind == "c"))[: _TENSOR_WORDS - 4]
+            shape = (array.shape + (2,) * (array.dtype.kind == "c"))[: TENSOR_WORDS - 4]
             self.words[start + 1] = array.nbytes
             self.words[start + 3 : start + 4 + len(shape)] = [len(shape), *shape]
         self.has_shapes = True
+
+
+class _Call(Tensors):
+    def __init__(self, context: Any, name: str, description: dict[str, Any]) -> None:
+        super().__init__(description)
+        inputs, outputs = (ctypes.c_size_t(len(description[each])) for each in ("inputs", "outputs"))
+        first_output = ctypes.byref(self.words, 8 * TENSOR_WORDS * inputs.value)
+        self.arguments = context, name.encode(), self.words, inputs, first_output, outputs
+
+
+def _no_kernel(missing: Sequence[bytes]) -> str:
+    operator, backend = (each.decode(errors="replace") for each in missing)
+    return f"it has no kernel for {operator} on the backend {backend}"
+
+
+def cannot_go_on(missing: Sequence[bytes]) -> Error:
+    return Error(f"the runtime cannot go on, as {_no_kernel(missing)}")
+
+
+def check_model_init(
+    status: int, folder: Path, manifest: Manifest, model: Path, missing: Callable[[], Sequence[bytes]]
+) -> None:
+    if status == BAD_CPU:
+        raise unsuited_processor(folder, manifest)
+    if status == BAD_KERNEL:
+        raise Error(f"{folder} cannot run {model}, as {_no_kernel(missing())}: build a runtime from this model too")
+    if status:
+        raise Error(f"{model} is damaged: the runtime refuses it")
+
+
+@contextmanager
+def reading_description(model: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Error(f"{model} is damaged: its description cannot be read") from error
 
 
 class PackedContext:
     """One initialized rushlight_context, with the runtime, file and memory that it points to."""
 
     def __init__(self, folder: Path, manifest: Manifest, model: Path) -> None:
-        self.library = open_library(file_in(folder, f"lib{manifest['name']}.so"), manifest, self)
+        self.library = open_library(file_in(folder, f"lib{manifest['name']}.so"), self)
         header = read_header(model)
-        with model.open("rb") as file:
-            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._file, needed = np.frombuffer(contents, np.uint8), ctypes.c_size_t()
+        self._file, needed = mapped(model), ctypes.c_size_t()
         self.context, self._turn = ctypes.create_string_buffer(CONTEXT_BYTES), threading.Lock()
         self._run, whole = self.library.rushlight_run, (pointer(self._file), ctypes.c_size_t(self._file.size))
         self.library.rushlight_memory_bytes(*whole, ctypes.byref(needed))
@@ -62,23 +102,18 @@ class PackedContext:
             raise Error(f"{model} asks for {needed.value:,} bytes of memory, which this machine cannot give") from None
 
         status = self.library.rushlight_init(self.context, *whole, pointer(self.memory), needed)
-        if status == BAD_CPU:
-            raise unsuited_processor(folder, manifest)
-        if status == BAD_KERNEL:
-            raise Error(f"{folder} cannot run {model}, as {self._missing()}: build a runtime from this model too")
-        if status:
-            raise Error(f"{model} is damaged: the runtime refuses it")
-        try:
-            self.entries: dict[str, Any] = read_description(contents, header)["entries"]
-            self._calls = {name: _Call(self.context, name, each) for name, each in self.entries.items()}
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise Error(f"{model} is damaged: its description cannot be read") from error
+        check_model_init(status, folder, manifest, model, self._missing)
+        with reading_description(model):
+            self.description: dict[str, Any] = read_description(self._file, header)
+            self._calls = {name: _Call(self.context, name, each) for name, each in self.description["entries"].items()}
 
-    def _missing(self) -> str:
+    def _missing(self) -> list[bytes]:
         operator, backend = ctypes.c_char_p(), ctypes.c_char_p()
         self.library.rushlight_missing(self.context, ctypes.byref(operator), ctypes.byref(backend))
-        names = [(each.value or b"").decode(errors="replace") for each in (operator, backend)]
-        return f"it has no kernel for {names[0]} on the backend {names[1]}"
+        return [each.value or b"" for each in (operator, backend)]
+
+    def use_level(self, level: int) -> None:
+        ctypes.c_size_t.from_buffer(self.context).value = level
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """As Context.call. The runtime reads the dynamic sizes off the shapes."""
@@ -91,7 +126,7 @@ class PackedContext:
                 words[start] = pointer(arrays[place]).value or 0
             status: int = self._run(*call.arguments)
             if status == BAD_KERNEL:
-                raise Error(f"the runtime cannot go on, as {self._missing()}")
+                raise cannot_go_on(self._missing())
             for place, size in zip(call.reported, arrays[len(call.starts) :], strict=True) if call.reported else ():
                 size[0] = words[place]
         return status

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
 from rushlight.loader.library import Entry, Library
+from rushlight.loader.native import Context
 from rushlight.size_formulas import evaluate
-from rushlight.toolchain.compiler import compile_object, link_shared
-from rushlight.toolchain.targets import find_target
+from rushlight.toolchain.compiler import compile_object
+from rushlight.toolchain.linker import link_shared
+from rushlight.toolchain.targets import described_target
 
 _FEWEST_RUNS = 3
 
@@ -66,10 +68,11 @@ def step_times(folder: Path, manifest: Manifest, name: str, inputs: Sequence[obj
         scratch = Path(temporary)
         shutil.copy(source, scratch / "library.c")
         (scratch / "profiler.c").write_bytes(files(__package__).joinpath("profiler.c").read_bytes())
-        compile_object(scratch, "profiler.c", "profiler.o", find_target(manifest["target"]["isa"]))
+        compile_object(scratch, "profiler.c", "profiler.o", described_target(manifest["target"]), may_import=True)
         link_shared(scratch, "profiler.o", "profiler.so")
         entry = Library(folder, manifest, scratch / "profiler.so").entry(name)
 
+    assert isinstance(entry.context, Context)
     places = np.array([step["place"] for step in entry.description["steps"]], int)
     start, samples = entry.context.library.rl_profile_start, []
     for _ in _runs(seconds):

@@ -7,12 +7,10 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-import ziglang
-
 from rushlight.errors import Error
+from rushlight.toolchain.zig import ZIG
 
-_ZIG = Path(ziglang.__file__).parent
-_LIB = _ZIG / "lib"
+_LIB = ZIG / "lib"
 
 # No pass runs, so that every function is still there to be named in a path.
 _EMIT = "-S -emit-llvm -g0 -w -Xclang -disable-llvm-passes -o -"
@@ -27,7 +25,7 @@ _LIBCXX_SETTINGS = """
 
 
 def _clang(*arguments: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
-    command = [_ZIG / "zig", "clang", "-fno-crash-diagnostics", *arguments]
+    command = [ZIG / "zig", "clang", "-fno-crash-diagnostics", *arguments]
     return subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace")
 
 
@@ -48,8 +46,11 @@ def source_flags(architecture: str, is_cpp: bool) -> list[str]:
 
 
 def ir_of_source(source: Path, flags: Sequence[str] = (), architecture: str = platform.machine()) -> str:
-    defaults = source_flags(architecture, is_cpp=source.suffix != ".c")
-    result = _clang(*defaults, *flags, *_EMIT.split(), source.absolute())
+    return ir_with_flags(source, [*source_flags(architecture, is_cpp=source.suffix != ".c"), *flags])
+
+
+def ir_with_flags(source: Path, flags: Sequence[str]) -> str:
+    result = _clang(*flags, *_EMIT.split(), source.absolute())
     if result.returncode:
         raise Error(f"{source} does not compile:\n{result.stderr.strip()}")
     return result.stdout

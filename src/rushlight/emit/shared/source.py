@@ -1,15 +1,18 @@
 """rushlight.h and rushlight.c: the chosen kernels, the interpreter, and the dispatch between them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from string import Template
 from typing import NamedTuple
 
 from rushlight import kernels
-from rushlight.emit.pasting import Headers, end_of_instruction_set, instruction_set
+from rushlight.emit.levels import level_field, leveled_source
+from rushlight.emit.pasting import Headers
 from rushlight.emit.shared.arithmetic import arithmetic_source
 from rushlight.emit.shared.codes import BOUND_FUNCTION, LOOP, Opcode, number_of
 from rushlight.emit.text import block, indented
 from rushlight.kernels import BACKENDS, Kernel
-from rushlight.toolchain.targets import InstructionSet
+from rushlight.toolchain.instruction_sets import InstructionSet
 
 _DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_size work, const char *name)"
 
@@ -19,10 +22,14 @@ class _Row(NamedTuple):
     backend: str
 
 
-def runtime_header(is_dynamic: bool) -> str:
-    return kernels.read("shared/rushlight.h").replace(
-        "${dynamic}", kernels.read("shared/rushlight_dynamic.h") * is_dynamic
-    )
+def runtime_header(is_dynamic: bool, isa: InstructionSet) -> str:
+    dynamic = kernels.read("shared/rushlight_dynamic.h") * is_dynamic
+    return Template(kernels.read("shared/rushlight.h")).substitute(dynamic=dynamic, level=level_field(isa))
+
+
+def runtime_exports(is_dynamic: bool) -> list[str]:
+    header = kernels.read("shared/rushlight.h") + kernels.read("shared/rushlight_dynamic.h") * is_dynamic
+    return re.findall(r"^int (\w+)\(", header, re.MULTILINE)
 
 
 def runtime_source(
@@ -31,31 +38,34 @@ def runtime_source(
     headers, arithmetic = Headers(), arithmetic_source(opcodes)
     rows = [_Row(each.name, each.backend) for each in chosen] + [_Row(LOOP, "CPU")] * ("CPU" in backends)
     names = ", ".join(f'"{each}"' for each in BACKENDS)
-    parts = [
-        runtime_header(is_dynamic),
-        headers.paste("base.h") + headers.paste("shared/extents.h"),
-        instruction_set(isa),
+    common = [runtime_header(is_dynamic, isa), headers.paste("base.h") + headers.paste("shared/extents.h")]
+    common += [headers.paste("shared/table.h")] if is_dynamic else []
+    vectorized = [
         headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(arithmetic),
         arithmetic,
         "#define RL_ACTIVATIONS 1\n" + headers.paste("shared/activation.h") + headers.paste("shared/loop.h"),
         *(headers.paste(kernels.check_headers()[each.name]) for each in chosen),
-        end_of_instruction_set(isa),
-        headers.paste("shared/table.h") if is_dynamic else "",
-        *("\n".join(_step(each, is_dynamic)) + "\n" for each in chosen),
-        "\n".join(_table(rows) if is_dynamic else _switch(rows)) + "\n",
-        f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("shared/api.h"),
     ]
-    return "\n".join(part for part in parts if part)
+    reals = set(re.findall(r"\w+", " ".join(re.findall(r"\brl_real ([\w, ]+);", "".join(vectorized)))))
+    plain = [
+        *("\n".join(_step(each, is_dynamic, reals)) + "\n" for each in chosen),
+        "\n".join(_table(rows) if is_dynamic else _switch(rows)) + "\n",
+        headers.paste("shared/statements.h"),
+    ]
+    api = f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("shared/api.h")
+    return leveled_source(isa, common, vectorized, plain) + "\n" + api
 
 
-def _step(kernel: Kernel, is_dynamic: bool) -> list[str]:
+def _step(kernel: Kernel, is_dynamic: bool, reals: Collection[str]) -> list[str]:
+    """`reals` names the fields that hold a float's bits."""
     name = kernel.name
     pointers = sum(1 << place for place, each in enumerate(kernel.fields) if each in (*kernel.pointers, "activation"))
+    exempt = pointers | sum(1 << place for place, each in enumerate(kernel.fields) if each in reals)
     offered = f' && !rl_is_overridden(m, "{name}", "{kernel.backend}", work)' * is_dynamic
     lines = [
         f"const {name}_args *a = (const void *)m->words;",
         f"if ((m->is_dry || m->is_varied) && !rl_has_fields(m, {len(kernel.fields)}, {pointers:#x}, work)) return;",
-        f"if (work && rl_must_check(m)) {name}_check(m, a, work);",
+        f"if (work && rl_must_check(m) && rl_has_room_for_sums(m, {exempt:#x}, work)) {name}_check(m, a, work);",
         f"if (work && !m->status && !m->is_dry{offered}) {'m->status = ' * kernel.can_fail}{name}(a, 0, work);",
     ]
     return block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)

@@ -1,4 +1,4 @@
-static const uint8_t rl_weights_header[] = {${weights_header}};
+${own_weights}static const uint8_t rl_weights_header[] = {${weights_header}};
 
 static const uint8_t rl_steps[] = {
 ${steps}
@@ -8,7 +8,8 @@ int ${name}_init(${name}_context *context, const void *weights, size_t weights_b
     if (!context) return RL_BAD_ARGUMENT;
     context->weights = NULL;
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
-    if (!rl_weights_match(weights, weights_bytes, ${name}_WEIGHTS_BYTES, rl_weights_header, sizeof rl_weights_header)) {
+    RL_CHOOSE_LEVEL(context);
+${use_own_weights}    if (!rl_weights_match(weights, weights_bytes, ${name}_WEIGHTS_BYTES, rl_weights_header, sizeof rl_weights_header)) {
         return RL_BAD_WEIGHTS;
     }
     if (!memory || memory_bytes < ${name}_MEMORY_BYTES) return RL_BAD_MEMORY;

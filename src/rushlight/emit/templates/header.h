@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* The size of ${name}.weights, and the memory that one context needs for its state and its work. */
+/* The size of the weights, and the memory that one context needs for its state and its work. */
 #define ${name}_WEIGHTS_BYTES ((size_t)${weights_bytes})
 #define ${name}_MEMORY_BYTES ((size_t)${memory_bytes})
 
@@ -28,13 +28,13 @@ enum {
 };
 
 /* The caller owns it, and its fields are private. One context serves one call at a time. */
-typedef struct {
+typedef struct {${level}
     const void *weights;
     void *memory;
 } ${name}_context;
 
 /* Checks the processor, the weights and the memory, and sets the initial state. Both must outlive the context. The
-   weights are only read, so contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is. */
+   weights are only read, so contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is.${embedded} */
 int ${name}_init(${name}_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes);
 
 /* These run the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */

@@ -8,7 +8,7 @@
 /* The two attention kernels have these fields in common. `units` is the work of one head. */
 #define RL_CHECK_QUERIES(units)                                                                          \
     RL_NEEDS(a->heads > 0 && a->group > 0 && a->queries > 0 && a->length >= 0);                          \
-    int64_t batch = rl_blocks(work, a->heads * (units)), shared = rl_blocks(a->heads, a->group);         \
+    int64_t batch = rl_blocks(work, rl_wide(a->heads) * (units)), shared = rl_blocks(a->heads, a->group);         \
     RL_READS(a->q, batch, a->q_batch, a->heads, a->q_head, a->queries, a->q_step, a->depth);             \
     RL_MAY_READ(a->mask, batch, a->mask_batch, a->heads, a->mask_head, a->queries, a->mask_step, a->length); \
     RL_WRITES(a->y, batch, a->y_batch, a->heads, a->y_head, a->queries, a->y_step, a->value_depth)
@@ -27,12 +27,12 @@ RL_FUNCTION void rl_f32_row_attention_check(rl_machine *m, const rl_f32_row_atte
 
 RL_FUNCTION void rl_f32_softmax_check(rl_machine *m, const rl_f32_softmax_args *a, rl_size work) {
     RL_READS(a->x, work, a->x_step, a->columns);
-    RL_WRITES(a->y, work * a->columns);
+    RL_WRITES(a->y, rl_wide(work) * a->columns);
 }
 
 RL_FUNCTION void rl_f32_layer_norm_check(rl_machine *m, const rl_f32_layer_norm_args *a, rl_size work) {
     RL_READS(a->x, work, a->x_step, a->columns);
     RL_MAY_READ(a->weight, a->columns);
     RL_MAY_READ(a->bias, a->columns);
-    RL_WRITES(a->y, work * a->columns);
+    RL_WRITES(a->y, rl_wide(work) * a->columns);
 }

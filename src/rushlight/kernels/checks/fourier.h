@@ -13,12 +13,12 @@ RL_FUNCTION void rl_transform_check(rl_machine *m, const rl_transform *t, rl_siz
 }
 
 RL_FUNCTION void rl_f32_fourier_check(rl_machine *m, const rl_f32_fourier_args *a, rl_size work) {
-    rl_transform_check(m, &a->transform, work, rl_times(4 * a->transform.length, a->transform.block));
-    RL_READS(a->turns, 2 * a->transform.length);
+    rl_transform_check(m, &a->transform, work, rl_times(4 * rl_wide(a->transform.length), a->transform.block));
+    RL_READS(a->turns, 2 * rl_wide(a->transform.length));
 }
 
 RL_FUNCTION void rl_f32_chirp_check(rl_machine *m, const rl_f32_chirp_args *a, rl_size work) {
     int64_t size = 1;
-    while (size < 2 * a->transform.length) size *= 2;
-    rl_transform_check(m, &a->transform, work, rl_times(6 + 4 * a->transform.block, size));
+    while (size < 2 * rl_wide(a->transform.length)) size *= 2;
+    rl_transform_check(m, &a->transform, work, rl_times(6 + 4 * rl_wide(a->transform.block), size));
 }

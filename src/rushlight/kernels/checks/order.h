@@ -5,14 +5,14 @@
 #include "cpu/top.h"
 #include "shared/extents.h"
 
-RL_FUNCTION void rl_rows_check(rl_machine *m, const rl_rows *r, rl_size rows, rl_size indices, rl_size items) {
+RL_FUNCTION void rl_rows_check(rl_machine *m, const rl_rows *r, rl_size rows, rl_size indices, int64_t items) {
     RL_TOUCHES(r->x, r->type == RL_FLOAT32_ROWS ? 4 : 8, RL_READ, rows, r->x_step, r->length);
-    RL_WRITES(r->indices, rows * indices);
+    RL_WRITES(r->indices, rl_wide(rows) * indices);
     RL_TOUCHES(r->scratch, 8, RL_WRITE, 2 * items);
 }
 
 RL_FUNCTION void rl_sort_check(rl_machine *m, const rl_sort_args *a, rl_size work) {
-    rl_rows_check(m, &a->rows, work, a->rows.length, a->rows.length * (a->is_stable ? 2 : 1));
+    rl_rows_check(m, &a->rows, work, a->rows.length, rl_wide(a->rows.length) * (a->is_stable ? 2 : 1));
 }
 
 RL_FUNCTION void rl_top_check(rl_machine *m, const rl_top_args *a, rl_size work) {

@@ -63,6 +63,20 @@ RL_INLINE void rl_slide_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *b
     }
 }
 
+/* The same in few bytes, with nothing kept in registers. */
+RL_INLINE void rl_plain_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *band, rl_size channel, float *y) {
+    rl_vec low = rl_splat(rl_real_value(a->epilogue.low)), high = rl_splat(rl_real_value(a->epilogue.high));
+    for (rl_size output = 0; output < a->window.out_width; output++, y += a->channels) {
+        rl_vec sum = a->epilogue.bias ? rl_load_part(a->epilogue.bias + channel, band->lanes) : rl_splat(0);
+        for (int tap = 0; tap < 9; tap++) {
+            rl_size x = output * (a->window.stride_x == 2 ? 2 : 1) - a->window.pad_left + tap % 3;
+            const float *from = rl_inside(x, band->width) ? band->rows[tap / 3] + x * band->steps[tap / 3] : a->zeros;
+            sum = rl_fma(rl_load_part(from, band->lanes), rl_load_part(a->weights + tap * a->channels + channel, band->lanes), sum);
+        }
+        rl_store_part(y, rl_clamp(sum, low, high), band->lanes);
+    }
+}
+
 RL_FUNCTION void rl_f32_depthwise_3x3(const rl_f32_depthwise_3x3_args *a, rl_size begin, rl_size end) {
     const rl_window *w = &a->window;
     for (rl_size row = begin; row < end; row++) {
@@ -70,6 +84,9 @@ RL_FUNCTION void rl_f32_depthwise_3x3(const rl_f32_depthwise_3x3_args *a, rl_siz
         rl_size top = row % w->out_height * w->stride_y - w->pad_top;
         float *y = a->y + row * w->out_width * a->channels;
         for (rl_size channel = 0; channel < a->channels; channel += RL_LANES) {
+            /* Without masks, the last vector steps back to be whole, and does some channels again. */
+            int is_whole = !RL_HAS_MASKS && (RL_LANES == 1 || a->channels >= RL_LANES);
+            if (is_whole) channel = rl_least(channel, a->channels - RL_LANES);
             rl_band band;
             band.width = w->width;
             band.lanes = rl_least(a->channels - channel, RL_LANES);
@@ -78,7 +95,9 @@ RL_FUNCTION void rl_f32_depthwise_3x3(const rl_f32_depthwise_3x3_args *a, rl_siz
                 band.rows[i] = rl_inside(source, w->height) ? image + source * w->row_step + channel : a->zeros;
                 band.steps[i] = rl_inside(source, w->height) ? w->pixel_step : 0;
             }
-            rl_slide_3x3(a, &band, channel, y + channel);
+            if (is_whole) band.lanes = RL_LANES;
+            if (is_whole || RL_HAS_MASKS) rl_slide_3x3(a, &band, channel, y + channel);
+            else rl_plain_3x3(a, &band, channel, y + channel);
         }
         rl_activate(&a->epilogue, y, 1, w->out_width * a->channels, 0);
     }

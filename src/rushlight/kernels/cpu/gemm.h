@@ -70,6 +70,7 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
             rl_pixel pixel = {first_pixel.image, first_pixel.y, first_pixel.x};
             rl_taps located;
             if (window) rl_locate_taps(&located, window, tap, s.taps);
+            else located.count = 0;
 
             for (rl_size strip = 0; strip < strips; strip++) {
                 rl_size row = first_row + strip * RL_TILE_ROWS, at = batch * g->y_batch + row * g->y_step + column;
@@ -78,9 +79,11 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                 s.addend = addend ? addend + at : NULL;
                 if (window) rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);
                 else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
-                rl_prefetch_share(&s, next, strip, strips);
-                if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);
-                if (is_first && addend) rl_prefetch_strip(&s, s.addend);
+                if (!RL_COMPACT) {
+                    rl_prefetch_share(&s, next, strip, strips);
+                    if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);
+                    if (is_first && addend) rl_prefetch_strip(&s, s.addend);
+                }
                 rl_multiply_strip(&s);
                 if (is_last) rl_activate(e, s.c, s.rows, s.columns, s.c_step);
             }

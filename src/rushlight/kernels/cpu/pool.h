@@ -19,10 +19,15 @@ typedef struct {
     rl_size first, end, padded;
 } rl_extent;
 
+/* The product may need more bits than a size has. */
+RL_INLINE rl_size rl_share(rl_size output, rl_size size, rl_size outputs, rl_size rounding) {
+    return (rl_size)(((uint64_t)output * (size_t)size + (size_t)rounding) / (size_t)outputs);
+}
+
 RL_INLINE void rl_pool_extent(rl_extent *extent, rl_size output, rl_size outputs, rl_size size, rl_size taps,
                               rl_size stride, rl_size dilation, rl_size pad) {
-    rl_size first = taps ? output * stride - pad : output * size / outputs;
-    rl_size end = taps ? first + (taps - 1) * dilation + 1 : rl_blocks((output + 1) * size, outputs);
+    rl_size first = taps ? output * stride - pad : rl_share(output, size, outputs, 0);
+    rl_size end = taps ? first + (taps - 1) * dilation + 1 : rl_share(output + 1, size, outputs, outputs - 1);
     extent->padded = rl_least(end, size + pad) - first;
     while (first < 0) first += dilation;
     extent->first = first;

@@ -14,7 +14,7 @@ typedef struct {
     rl_real scale;
 } rl_f32_row_attention_args;
 
-RL_INLINE float rl_dot(const float *a, const float *b, rl_size count) {
+RL_INLINE float rl_dot_floats(const float *a, const float *b, rl_size count) {
     rl_vec sums = rl_splat(0);
     rl_size i = 0;
     for (; i + RL_LANES <= count; i += RL_LANES) sums = rl_fma(rl_load(a + i), rl_load(b + i), sums);
@@ -49,7 +49,7 @@ RL_FUNCTION void rl_f32_row_attention(const rl_f32_row_attention_args *a, rl_siz
 
         do {
             rl_size count = rl_least(RL_ROW_KEYS, length - key);
-            for (rl_size i = 0; i < count; i++) scores[i] = rl_dot(q, keys + (key + i) * a->keys_step, a->depth);
+            for (rl_size i = 0; i < count; i++) scores[i] = rl_dot_floats(q, keys + (key + i) * a->keys_step, a->depth);
             float shrink = rl_weigh(&state, scores, mask ? mask + key : NULL, rl_real_value(a->scale), count, count);
             for (rl_size i = 0; i < a->value_depth; i += RL_LANES) {
                 rl_size lanes = rl_least(a->value_depth - i, RL_LANES);

@@ -7,7 +7,9 @@
 #include "cpu/taps.h"
 
 #define RL_PANEL 16 /* Model files depend on it. */
+#ifndef RL_UNROLLED
 #define RL_UNROLLED 4
+#endif
 #define RL_STEPS_AHEAD 8 /* how early b is brought from the second-level cache to the first */
 
 typedef struct {
@@ -25,7 +27,7 @@ RL_INLINE void rl_point_at_rows(rl_strip *s, const float *a, rl_size step) {
 
 /* Asks for a cache line, which may lie outside any buffer. */
 RL_INLINE void rl_fetch(const float *from, rl_size ahead) {
-    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
+    if (!RL_COMPACT) __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
 }
 
 RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const void *const *a, rl_size k, const float **b,
@@ -35,6 +37,54 @@ RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const void *const *a
     RL_UNROLL for (int i = 0; i < height; i++) {
         rl_vec x = rl_splat(((const float *)a[i])[k]);
         RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_fma(x, row[j], sums[i][j]);
+    }
+}
+
+/* RL_UNROLLED steps of the full tile, for NEON, which multiplies by any lane of a register: one load serves a row. */
+RL_INLINE void rl_tile_steps_by_lane(rl_vec sums[][RL_TILE_VECTORS], const void *const *a, rl_size k, const float **b) {
+    rl_vec x[RL_TILE_ROWS];
+    RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) x[i] = rl_load((const float *)a[i] + k);
+    RL_UNROLL for (int step = 0; step < RL_UNROLLED; step++) {
+        RL_UNROLL for (int j = 0; j < RL_TILE_VECTORS; j++) {
+            rl_vec w = rl_load(b[j]);
+            b[j] += RL_PANEL;
+            RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) sums[i][j] = rl_fma(rl_splat(x[i][step % RL_LANES]), w, sums[i][j]);
+        }
+    }
+}
+
+/* A tile in few bytes, as only its sums are unrolled. It lies within one panel, and may reach into the zeros there. */
+RL_INLINE void rl_small_tile_sums(const rl_strip *s, rl_size column, rl_vec to[][RL_TILE_VECTORS], int height, int width) {
+    rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
+    const float *b[RL_TILE_VECTORS], *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
+    RL_UNROLL for (int j = 0; j < width; j++) {
+        b[j] = first + j * RL_LANES;
+        RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_splat(0);
+    }
+    for (rl_size tap = 0; tap < s->taps; tap++) {
+        for (rl_size k = 0; k < s->depth; k++) rl_tile_step(sums, s->a + tap * RL_TILE_ROWS, k, b, height, width);
+    }
+    RL_UNROLL for (int i = 0; i < height; i++) {
+        RL_UNROLL for (int j = 0; j < width; j++) to[i][j] = sums[i][j];
+    }
+}
+
+/* Every column from `column` on, by small tiles. */
+RL_FUNCTION void rl_small_tiles(const rl_strip *s, rl_size column) {
+    const int width = RL_COMPACT ? RL_TILE_VECTORS : 2;
+    rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS], low = rl_splat(s->low), high = rl_splat(s->high);
+    while (column < s->columns) {
+        if (RL_COMPACT && s->rows == 1) rl_small_tile_sums(s, column, sums, 1, width);
+        else rl_small_tile_sums(s, column, sums, RL_TILE_ROWS, width);
+        for (int j = 0; j < width && column < s->columns; j++, column += RL_LANES) {
+            rl_size lanes = rl_least(s->columns - column, RL_LANES);
+            rl_vec bias = s->bias ? rl_load_part(s->bias + column, lanes) : rl_splat(0);
+            for (rl_size i = 0, at = column; i < s->rows; i++, at += s->c_step) {
+                rl_vec sum = sums[i][j] + bias;
+                if (s->addend) sum += rl_load_part(s->addend + at, lanes);
+                rl_store_part(s->c + at, rl_clamp(sum, low, high), lanes);
+            }
+        }
     }
 }
 
@@ -51,19 +101,21 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_si
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
     }
 
-    int is_full = height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
+    int is_unrolled = RL_UNROLLED > 1 && height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
     rl_size depth = s->depth;
     uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
     for (rl_size tap = 0; tap < s->taps; tap++) {
         const void *const *a = s->a + tap * RL_TILE_ROWS;
         rl_size k = 0;
         /* The full tile does nearly all the work, so it alone is worth unrolling. */
-        for (; is_full && k + RL_UNROLLED <= depth; k += RL_UNROLLED) {
+        for (; is_unrolled && k + RL_UNROLLED <= depth; k += RL_UNROLLED) {
             RL_UNROLL for (int step = 0; step < RL_UNROLLED; step++) {
                 if (step % 2 == 0) __builtin_prefetch((const void *)prefetch, 0, 2), prefetch += 2 * prefetch_step;
+                if (RL_MULTIPLIES_BY_LANE) continue;
                 RL_UNROLL for (int j = 0; j < width; j += RL_PANEL / RL_LANES) rl_fetch(b[j], RL_STEPS_AHEAD * RL_PANEL);
                 rl_tile_step(sums, a, k + step, b, height, width);
             }
+            if (RL_MULTIPLIES_BY_LANE) rl_tile_steps_by_lane(sums, a, k, b);
         }
         for (; k < depth; k++, prefetch += prefetch_step) {
             __builtin_prefetch((const void *)prefetch, 0, 2);
@@ -111,10 +163,14 @@ RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) {
 /* Up to RL_TILE_ROWS rows, and any number of columns. */
 RL_INLINE void rl_multiply_strip(rl_strip *s) {
     rl_size column = 0;
-    for (; column + RL_TILE_VECTORS * RL_LANES <= s->columns; column += RL_TILE_VECTORS * RL_LANES) {
+    for (; !RL_COMPACT && column + RL_TILE_VECTORS * RL_LANES <= s->columns; column += RL_TILE_VECTORS * RL_LANES) {
         if (s->rows > RL_TILE_ROWS - 2) rl_tile_full(s, column);
         else if (s->rows > 1) rl_tile_short(s, column);
         else rl_tile_row(s, column);
+    }
+    if (!RL_HAS_MASKS) { /* Each move of part of a vector would be several branches, in every row. */
+        if (column < s->columns) rl_small_tiles(s, column);
+        return;
     }
     for (; s->columns - column > RL_LANES; column += 2 * RL_LANES) {
         rl_tile_narrow(s, column, rl_least(s->columns - column - RL_LANES, RL_LANES));

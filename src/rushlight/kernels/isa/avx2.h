@@ -1,5 +1,6 @@
 /* AVX2 with FMA: 16 registers of 8 floats. vector.h states what each function must do. */
 #define RL_AVX2 1
+#define RL_HAS_MASKS 1
 #define RL_LANES 8
 #define RL_TILE_ROWS 6
 #define RL_TILE_VECTORS 2

@@ -1,5 +1,6 @@
 /* AVX-512: 32 registers of 16 floats. vector.h states what each function must do. */
 #define RL_AVX512 1
+#define RL_HAS_MASKS 1
 #define RL_LANES 16
 #define RL_TILE_ROWS 6
 #define RL_TILE_VECTORS 4

@@ -2,6 +2,7 @@
 #include "isa/four_lanes.h"
 
 #define RL_NEON 1
+#define RL_MULTIPLIES_BY_LANE 1
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 4
 

@@ -6,8 +6,8 @@ static const char rl_backends[][16] = {RL_BACKEND_NAMES};
 RL_INLINE int rl_check_header(const rl_header *h, size_t bytes) {
     if (!h || (uintptr_t)h % 8 || bytes < sizeof *h || h->magic != RL_MAGIC) return rushlight_BAD_MODEL;
     if (h->version != RL_VERSION) return rushlight_BAD_VERSION;
-    int fits = h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes &&
-               rl_below(h->workspace_bytes, (int64_t)1 << 60) && h->variables > 0 && h->variables <= RL_MOST_COUNT &&
+    int fits = h->bytes >= (int64_t)sizeof *h && (uint64_t)h->bytes <= bytes && h->bytes < RL_MOST_BYTES &&
+               rl_below(h->workspace_bytes, RL_MOST_BYTES) && h->variables > 0 && h->variables <= RL_MOST_COUNT &&
                rl_below(h->most_arguments, RL_MOST_COUNT);
     return fits ? RL_OK : rushlight_BAD_MODEL;
 }
@@ -51,7 +51,7 @@ RL_FUNCTION int64_t rl_describe(rl_machine *m, const rl_port *port, rushlight_te
     for (rl_size axis = 0; axis < axes.count; axis++) {
         const rl_axis *each = (const rl_axis *)axes.items + axis;
         int64_t size = is_largest ? each->most : rl_operand(m, each->size);
-        tensor->shape[axis] = (size_t)size, bytes = rl_times(bytes, rl_holds(m, size >= 0) ? size : 0);
+        tensor->shape[axis] = (size_t)size, bytes = rl_times(bytes, rl_holds(m, size >= 0 && (rl_size)size == size) ? size : 0);
     }
     return bytes;
 }
@@ -60,7 +60,7 @@ RL_FUNCTION void rl_check_ports(rl_machine *m, rl_list ports) {
     rushlight_tensor tensor;
     for (const rl_port *each = ports.items; each < (const rl_port *)ports.items + ports.count; each++) {
         rl_text_at(m, each->name);
-        rl_holds(m, rl_describe(m, each, &tensor, 1) == each->most_bytes && each->most_bytes < (int64_t)1 << 60);
+        rl_holds(m, rl_describe(m, each, &tensor, 1) == each->most_bytes && each->most_bytes < RL_MOST_BYTES);
     }
 }
 
@@ -76,6 +76,7 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
     if (!context) return RL_BAD_ARGUMENT;
     context->file = context->kernels = context->missing = NULL, context->kernel_count = 0;
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
+    RL_CHOOSE_LEVEL(context);
     size_t needed;
     int status = rushlight_memory_bytes(file, file_bytes, &needed);
     if (status) return status;
@@ -89,7 +90,7 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
         rl_text_at(&m, each->name);
         rl_enter(&m, each);
         rl_check_ports(&m, m.input_ports), rl_check_ports(&m, m.output_ports);
-        if (rl_run_statements(&m, each->statements)) break;
+        if (RL_AT_LEVEL(context, rl_run_statements)(&m, each->statements)) break;
     }
     if (!m.status && rushlight_reset(context)) m.status = rushlight_BAD_MODEL;
     if (m.status) context->file = NULL;
@@ -120,7 +121,7 @@ int rushlight_output(const rushlight_context *context, const char *entry, size_t
 RL_INLINE int rl_is_usable(rl_machine *m, const rushlight_tensor *t, const rl_port *port) {
     m->is_roomy &= t->bytes >= (size_t)port->most_bytes && (uintptr_t)t->data % 8 == 0;
     int is_aligned = !((uintptr_t)t->data & (size_t)(rl_dtype_bytes(port->dtype) - 1));
-    return is_aligned && (t->data || !t->bytes) && t->bytes <= INT64_MAX;
+    return is_aligned && (t->data || !t->bytes) && t->bytes <= INTPTR_MAX;
 }
 
 int rushlight_run(rushlight_context *context, const char *name, const rushlight_tensor *inputs, size_t input_count,
@@ -141,10 +142,10 @@ int rushlight_run(rushlight_context *context, const char *name, const rushlight_
         if (!rl_is_usable(&m, outputs + i, output_ports + i)) return RL_BAD_ARGUMENT;
     }
     m.inputs = inputs, m.outputs = outputs;
-    rl_run_statements(&m, entry->statements);
+    RL_AT_LEVEL(context, rl_run_statements)(&m, entry->statements);
     /* The caller will read by these shapes, so they too must fit. */
     for (size_t i = 0; i < output_count && !m.status; i++) {
-        rl_holds(&m, (size_t)rl_describe(&m, output_ports + i, outputs + i, 0) <= outputs[i].bytes);
+        rl_holds(&m, (uint64_t)rl_describe(&m, output_ports + i, outputs + i, 0) <= outputs[i].bytes);
     }
     return m.status;
 }

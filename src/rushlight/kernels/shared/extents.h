@@ -1,6 +1,9 @@
 /* How a kernel declares what it reads and writes. Each has a NAME_check in checks/, which comes before it runs. */
 #include "shared/machine.h"
 
+/* Every product in a check starts from 64 bits, as a size may have only 32. */
+RL_INLINE int64_t rl_wide(rl_size size) { return size; }
+
 /* Past 2^62, products stay there, and so fit no buffer. */
 RL_FUNCTION int64_t rl_times(int64_t a, int64_t b) {
     const int64_t most = (int64_t)1 << 62;
@@ -65,6 +68,16 @@ RL_FUNCTION int rl_has_fields(rl_machine *m, rl_size count, uint64_t pointers, r
     int fits = m->count == count && work == (int32_t)work;
     for (rl_size i = 0; i < count && fits; i++) {
         fits = m->regions[i].place == RL_NUMBER ? m->words[i] == (int32_t)m->words[i] : pointers >> i & 1;
+    }
+    return rl_holds(m, fits);
+}
+
+/* With 32-bit sizes, a kernel's own sums need room too. `exempt` has a bit for each field that is not a size. */
+RL_INLINE int rl_has_room_for_sums(rl_machine *m, uint64_t exempt, rl_size work) {
+    if (!RL_IS_32_BIT) return 1;
+    int fits = work < RL_MOST_SIZE;
+    for (rl_size i = 0; i < m->count; i++, exempt >>= 1) {
+        fits &= (exempt & 1) || (-RL_MOST_SIZE < m->words[i] && m->words[i] < RL_MOST_SIZE);
     }
     return rl_holds(m, fits);
 }

@@ -2,7 +2,7 @@
 
    A field that holds a list or a text is the index of a word. That word counts the items or bytes which follow it.
    A field that holds an operand is twice a number, or twice the index of a variable plus one. */
-_Static_assert(sizeof(rl_size) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 64-bit little-endian target");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a little-endian target");
 
 #define RL_MAGIC 0x444f4d4c48535552 /* RUSHLMOD */
 #define RL_VERSION 1

@@ -57,24 +57,24 @@ RL_INLINE void rl_store_lane(uintptr_t address, const void *x, rl_size i, int64_
 RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *grid, int64_t code, void *x, const int64_t *moves,
                             rl_size lanes) {
     const rl_region *r = rl_region_of(p->m, grid);
-    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code), bytes = rl_dtype_bytes(dtype);
-    int64_t step = grid[1 + p->lane_axis];
+    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code);
+    rl_size bytes = rl_dtype_bytes(dtype), step = grid[1 + p->lane_axis];
     int is_store = operation >= RL_STORE, is_scattered = operation == RL_GATHER || operation == RL_SCATTER;
     uint64_t first = rl_grid_offset(p, grid), origin = (uint64_t)r->offset;
     if (operation == RL_LOAD_AT || operation == RL_STORE_AT) first += (uint64_t)moves[0];
 
     if (dtype == rushlight_FLOAT32 && !is_scattered && step == (int32_t)step) {
-        uint64_t start = origin + 4 * first, end = start + (uint64_t)(4 * step * (lanes - 1));
+        uint64_t start = origin + 4 * first, end = start + (uint64_t)(4 * rl_wide(step) * (lanes - 1));
         if (!rl_has_element(r, start, 4) || !rl_has_element(r, end, 4)) return rushlight_BAD_MODEL;
-        if (is_store) rl_copy_floats((float *)(r->start + start), step, x, 1, lanes);
-        else rl_copy_floats(x, 1, (const float *)(r->start + start), step, lanes);
+        if (is_store) rl_copy_floats((float *)(r->start + (uintptr_t)start), step, x, 1, lanes);
+        else rl_copy_floats(x, 1, (const float *)(r->start + (uintptr_t)start), step, lanes);
         return RL_OK;
     }
     for (rl_size i = 0; i < lanes; i++, first += (uint64_t)step) {
         uint64_t at = origin + (uint64_t)bytes * (first + (uint64_t)(is_scattered ? moves[i] : 0));
         if (!rl_has_element(r, at, bytes)) return rushlight_BAD_MODEL;
-        if (is_store) rl_store_lane(r->start + at, x, i, dtype);
-        else rl_load_lane(x, i, r->start + at, dtype);
+        if (is_store) rl_store_lane(r->start + (uintptr_t)at, x, i, dtype);
+        else rl_load_lane(x, i, r->start + (uintptr_t)at, dtype);
     }
     return RL_OK;
 }
@@ -108,7 +108,7 @@ RL_FUNCTION int rl_sum_rows(const rl_place_in_loop *p, const rl_size *grid, doub
     rl_check_span(p->m, &here, &span, 4, RL_READ);
     for (rl_size first = 0; first < rows && !p->m->status; first += together) {
         for (rl_size i = 0; i < lanes; i += RL_LANES) {
-            const float *x = (const float *)(here.start + (uint64_t)here.offset) + i;
+            const float *x = (const float *)(here.start + (uintptr_t)here.offset) + i;
             rl_size width = rl_least(lanes - i, RL_LANES), end = rl_least(first + together, rows);
             rl_vec sums = rl_splat(0);
             for (rl_size row = first; row < end; row++) sums += rl_load_part(x + row * step, width);

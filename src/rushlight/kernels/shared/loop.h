@@ -79,6 +79,6 @@ RL_FUNCTION void rl_loop_step(rl_machine *m, rl_size work) {
     const rl_loop_args *a = (const void *)m->words;
     if (m->is_dry) rl_loop_check(m, a);
     RL_NEEDS(!m->status && rl_below(a->lane_axis, a->rank));
-    for (rl_size axis = 0; axis < a->rank; axis++) RL_NEEDS(rl_below(a->extents[axis], (int64_t)1 << 62));
+    for (rl_size axis = 0; axis < a->rank; axis++) RL_NEEDS(rl_below(a->extents[axis], RL_MOST_SIZE));
     if (work && !m->is_dry) m->status = rl_loop(m, a);
 }

@@ -5,6 +5,9 @@
 #define RL_REGISTER_BYTES 16384
 #define RL_DTYPES (rushlight_UINT32 + 1)
 #define RL_MOST_COUNT (1 << 20) /* of variables, and of one step's arguments */
+#define RL_IS_32_BIT (sizeof(rl_size) == 4)
+#define RL_MOST_BYTES (RL_IS_32_BIT ? INT32_MAX : (int64_t)1 << 60) /* of a file, a workspace or a tensor */
+#define RL_MOST_SIZE ((int64_t)1 << (8 * sizeof(rl_size) - 2))      /* so that a sum of two cannot overflow */
 
 /* The buffer that an argument points into. */
 typedef struct {
@@ -48,14 +51,14 @@ RL_INLINE int rl_holds(rl_machine *m, int condition) { return condition || !rl_f
 RL_INLINE int rl_below(int64_t index, int64_t count) { return (uint64_t)index < (uint64_t)count; }
 
 /* A hexadecimal digit for each dtype. */
-RL_INLINE rl_size rl_dtype_bytes(int64_t dtype) { return 0x4444444211124884 >> 4 * (dtype & 15) & 15; }
+RL_INLINE rl_size rl_dtype_bytes(int64_t dtype) { return (rl_size)(0x4444444211124884 >> 4 * (dtype & 15) & 15); }
 
 RL_FUNCTION rl_list rl_list_at(rl_machine *m, int64_t index, size_t item_bytes) {
     const int64_t *words = (const int64_t *)m->header, count = m->header->bytes / 8;
     int64_t bytes;
     int fits = rl_below(index, count) && words[index] >= 0 &&
                !__builtin_mul_overflow(words[index], item_bytes, &bytes) && bytes <= (count - index - 1) * 8;
-    return rl_holds(m, fits) ? (rl_list){words + index + 1, words[index]} : (rl_list){words, 0};
+    return rl_holds(m, fits) ? (rl_list){words + index + 1, (rl_size)words[index]} : (rl_list){words, 0};
 }
 
 /* A text's last byte is 0. */
@@ -87,7 +90,7 @@ RL_FUNCTION void rl_find_region(rl_machine *m, rl_region *r, int64_t place, int6
     if (!rl_holds(m, rl_below(place, RL_IN_TENSOR + m->input_ports.count + m->output_ports.count))) return;
     if (place < RL_IN_TENSOR) return;
 
-    rl_size number = place - RL_IN_TENSOR;
+    rl_size number = (rl_size)place - RL_IN_TENSOR;
     if ((r->is_writable = number >= m->input_ports.count)) number -= m->input_ports.count;
     if (m->is_dry) {
         r->bytes = ((const rl_port *)(r->is_writable ? m->output_ports : m->input_ports).items)[number].most_bytes;

@@ -41,7 +41,7 @@ typedef struct {
 } rushlight_tensor;
 
 /* One loaded model. The caller owns it, and its fields are private. It serves one call at a time. */
-typedef struct {
+typedef struct {${level}
     const void *file, *kernels;
     const char *missing;
     void *memory;

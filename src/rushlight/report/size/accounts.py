@@ -10,6 +10,9 @@ from rushlight.report.size.charges import HEADERS, IDLE, PADDING, Account, Owner
 from rushlight.report.size.claims import CHORES, Claims
 from rushlight.report.size.code import code_account
 from rushlight.report.size.pieces import Pieces
+from rushlight.report.size.symbols import Symbols
+from rushlight.toolchain.systems import Format
+from rushlight.toolchain.targets import described_target
 from rushlight.weights_file import HEADER_BYTES, check_weights
 
 ACCOUNTS = ("code", "weights", "workspace", "state")
@@ -27,15 +30,24 @@ def accounts_of(folder: Path) -> dict[str, Account]:
 
 def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
     name, claims = manifest["name"], Claims(manifest)
-    pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name)
-    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, claims, name)}
+    target, embedded = (
+        described_target(manifest["target"]),
+        manifest.get("embeds_weights") and manifest["weights_bytes"],
+    )
+    pieces: Pieces | Symbols
+    if target.system.format is Format.ELF:
+        pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name, target.system)
+    else:
+        pieces = Symbols(folder, manifest, target)
+    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, claims, name, embedded or 0)}
     if "runtime" in manifest:  # Weights and memory are each model's own.
         return accounts
     weights_path = file_in(folder, f"{name}.weights")
-    check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
+    if not embedded:
+        check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
     accounts |= {part: _buffers(manifest["buffers"][part], claims) for part in ("weights", "workspace", "state")}
     accounts["weights"].charge(HEADER_BYTES, [HEADERS])
-    _fill(accounts["weights"], weights_path.stat().st_size, PADDING)
+    _fill(accounts["weights"], embedded or weights_path.stat().st_size, PADDING)
     _fill(accounts["workspace"], manifest["memory_bytes"] - accounts["state"].total, IDLE)
     return accounts
 

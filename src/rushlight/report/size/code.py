@@ -9,11 +9,14 @@ from rushlight.kernels import ACTIVATE
 from rushlight.report.size.charges import HEADERS, PADDING, RUNTIME, Account, Owner
 from rushlight.report.size.claims import Claims
 from rushlight.report.size.pieces import Piece, Pieces
+from rushlight.report.size.symbols import Symbols
+from rushlight.weights_file import EMBEDDED
 
 _STEP_TABLE = "rl_steps"
 
 
-def code_account(pieces: Pieces, claims: Claims, name: str) -> Account:
+def code_account(pieces: Pieces | Symbols, claims: Claims, name: str, embedded_bytes: int = 0) -> Account:
+    """Embedded weights have their own account."""
     owners: dict[Piece, set[Owner]] = defaultdict(set)
     for reached, payers in _reaches(pieces, claims, name):
         for piece in reached:
@@ -22,17 +25,19 @@ def code_account(pieces: Pieces, claims: Claims, name: str) -> Account:
     for piece, size in pieces.sizes.items():
         if piece == pieces.named.get(_STEP_TABLE):
             _charge_steps(account, claims, size)
+        elif piece == pieces.named.get(EMBEDDED):
+            account.charge(size - embedded_bytes, [PADDING])
         else:  # Four bytes cannot be split among fifty modules, so constants with the same owners go together.
             pooled[pieces.symbol(piece), frozenset(owners[piece])] += size
     for (symbol, sharers), size in pooled.items():
         account.charge(size, sharers, symbol)
     for header, size in pieces.headers.items():
         account.charge(size, [HEADERS], header)
-    account.charge(pieces.file_bytes - account.total, [PADDING])
+    account.charge(pieces.file_bytes - embedded_bytes - account.total, [PADDING])
     return account
 
 
-def _reaches(pieces: Pieces, claims: Claims, name: str) -> Iterator[tuple[set[Piece], set[Owner]]]:
+def _reaches(pieces: Pieces | Symbols, claims: Claims, name: str) -> Iterator[tuple[set[Piece], set[Owner]]]:
     """Whoever needs a function needs all that it refers to, but for what it holds on behalf of others."""
 
     def find(symbols: Iterable[str]) -> set[Piece]:

@@ -12,11 +12,14 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from rushlight.errors import Error
-from rushlight.toolchain.compiler import relink
+from rushlight.toolchain.instruction_sets import without_level
+from rushlight.toolchain.linker import extract, link_shared
+from rushlight.toolchain.systems import System
 
 CONSTANTS = "(constants)"
 
-# A function or variable goes by the name of its section. The linker merges constants, so they go by their content.
+# A function or variable goes by the name of its section, whatever its level.
+# The linker merges constants, so they go by their content.
 Piece: TypeAlias = str
 _CONTENT = "="
 
@@ -27,9 +30,9 @@ _STRING = re.compile(rb"[^\0]*\0|.+", re.DOTALL)
 
 
 class Pieces:
-    def __init__(self, library: Path, archive: Path, name: str) -> None:
+    def __init__(self, library: Path, archive: Path, name: str, system: System) -> None:
         shipped = library.read_bytes()
-        compiled, log = _linked_again(library, archive, name, shipped)
+        compiled, log = _linked_again(library, archive, name, system, shipped)
         self.file_bytes = len(shipped)
         self.sizes: dict[Piece, int] = defaultdict(int)  # of what the compiler made
         self.headers: dict[str, int] = defaultdict(int)  # the sizes of what the linker made
@@ -61,7 +64,7 @@ class Pieces:
             elif output is None or output["sh_type"] == "SHT_NOBITS":
                 continue
             elif source != "<internal>":
-                self.sizes[name] += int(size, 16)
+                self.sizes[without_level(name)] += int(size, 16)
             elif name in merged:
                 start = int(address, 16) - output["sh_addr"]
                 for _, constant in _constants(merged[name], output.data()[start : start + int(size, 16)]):
@@ -74,13 +77,13 @@ class Pieces:
         for symbol in symbols:
             if symbol["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and (piece := self._piece_at(symbol)):
                 if not symbol.name.startswith(".L"):
-                    self.named[symbol.name] = piece
+                    self.named[without_level(symbol.name)] = piece
                 if symbol["st_info"]["bind"] != "STB_LOCAL":
                     self.exported.append(symbol.name)
         for table in self._sections:
             for relocation in table.iter_relocations() if table["sh_type"] == "SHT_RELA" else ():
                 if piece := self._piece_at(symbols[relocation["r_info_sym"]], relocation["r_addend"]):
-                    self.references[self._sections[table["sh_info"]].name].add(piece)
+                    self.references[without_level(self._sections[table["sh_info"]].name)].add(piece)
 
     def _piece_at(self, symbol: Any, addend: int = 0) -> Piece | None:
         """As the linker reads it: only beside a section's own symbol does the addend pick the constant."""
@@ -88,20 +91,19 @@ class Pieces:
             return None
         section = self._sections[symbol["st_shndx"]]
         if not _is_merged(section):
-            return self._survivors.get(section.name) or str(section.name)
+            return without_level(self._survivors.get(section.name) or section.name)
         offset = symbol["st_value"] + (addend if symbol["st_info"]["type"] == "STT_SECTION" else 0)
         constants = _constants(section, section.data())
         return next((_CONTENT + each.hex() for start, each in constants if offset < start + len(each)), None)
 
 
-def _linked_again(library: Path, archive: Path, name: str, shipped: bytes) -> tuple[bytes, str]:
+def _linked_again(library: Path, archive: Path, name: str, system: System, shipped: bytes) -> tuple[bytes, str]:
     """The object file, and the linker's account of a link that gives the shipped file byte for byte."""
-    if not archive.is_file():
-        raise Error(f"{archive} is missing, and it holds the names that {library.name} was stripped of")
     with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
         scratch = Path(temporary)
+        compiled = extract(archive, name, scratch)
         try:
-            log = relink(archive, name, scratch)
+            log = link_shared(scratch, compiled.name, f"lib{name}.so", system, "--print-map", "--print-icf-sections")
         except Error as error:
             raise Error(f"{archive} is damaged: {error}") from error
         if (scratch / library.name).read_bytes() != shipped:
@@ -109,7 +111,7 @@ def _linked_again(library: Path, archive: Path, name: str, shipped: bytes) -> tu
                 f"{library} is not what {archive.name} links to: one of them was changed, or another release of "
                 "rushlight made them. Build the model again"
             )
-        return (scratch / f"{name}.o").read_bytes(), log
+        return compiled.read_bytes(), log
 
 
 def _folded(log: str) -> Iterator[tuple[str, str]]:

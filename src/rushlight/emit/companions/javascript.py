@@ -1,0 +1,76 @@
+"""The ES module that loads NAME.wasm, its TypeScript types, and a page that uses it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rushlight.emit.companions.example import typical_count
+from rushlight.emit.companions.templates import fill
+from rushlight.emit.interface import Interface, Port
+from rushlight.emit.text import comment, indented
+from rushlight.errors import Error
+from rushlight.ir.sizes import typical
+from rushlight.loader.native import STATUSES
+
+_ARRAYS = {
+    **{name: f"{name.title()}Array" for name in ("float32", "float64", "int32", "int16", "int8")},
+    **{name: f"{name.title()}Array" for name in ("uint32", "uint16", "uint8")},
+    **{"int64": "BigInt64Array", "bool": "Uint8Array", "complex64": "Float32Array", "complex128": "Float64Array"},
+}
+
+
+def library_module(interfaces: Sequence[Interface], manifest: Mapping[str, Any]) -> dict[str, str]:
+    first, name = interfaces[0], interfaces[0].name
+    if "then" in manifest["entries"]:
+        raise Error("JavaScript would take a model with the entry 'then' for a promise: give the method another name")
+    entries = {
+        entry: {part: each[part] for part in ("dimensions", "inputs", "outputs")}
+        for entry, each in manifest["entries"].items()
+    }
+    module = fill(
+        "library.mjs",
+        name=name,
+        entries=f"JSON.parse({json.dumps(json.dumps(entries, separators=(',', ':')))})",
+        memory_bytes=manifest["memory_bytes"],
+        weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
+    )
+    methods = "\n".join(indented(line for each in interfaces for line in _method(each)))
+    return {
+        f"{name}.mjs": module + _core(),
+        f"{name}.d.mts": _types() + fill("library.d.mts", name=name, methods=methods),
+        "example.html": fill(
+            "example.html", name=name, entry=first.entry, inputs=", ".join(map(_made_up, first.inputs))
+        ),
+    }
+
+
+def runtime_module(name: str) -> dict[str, str]:
+    return {
+        f"{name}.mjs": fill("runtime.mjs", name=name) + _core(),
+        f"{name}.d.mts": _types() + fill("runtime.d.mts"),
+    }
+
+
+def _core() -> str:
+    arrays = ", ".join(f"{dtype}: {array}" for dtype, array in _ARRAYS.items())
+    return "\n" + fill("core.mjs", arrays=arrays, statuses=json.dumps(STATUSES, indent=2))
+
+
+def _types() -> str:
+    return fill("core.d.mts", arrays=" | ".join(dict.fromkeys(_ARRAYS.values()))) + "\n"
+
+
+def _made_up(port: Port) -> str:
+    value = "" if port.typical is None else f", {port.typical}n"
+    return f"filled({[*map(typical, port.room())]}, {typical_count(port)}{value})"
+
+
+def _array(port: Port) -> str:
+    return _ARRAYS[port.description()["dtype"]]
+
+
+def _method(interface: Interface) -> list[str]:
+    shapes = [f"{port.identifier}: {port.description()['shape']}" for port in (*interface.inputs, *interface.outputs)]
+    inputs = ", ".join(f"{port.identifier}: Input<{_array(port)}>" for port in interface.inputs)
+    outputs = ", ".join(f"{port.identifier}: Tensor<{_array(port)}>" for port in interface.outputs)
+    return ["/*" + comment("; ".join(shapes))[1:], f'"{interface.entry}"({inputs}): [{outputs}];']

@@ -1,0 +1,17 @@
+/** Each method takes the model's input tensors in order, and returns copies of its outputs. A failure throws. */
+export interface Model {
+@methods@
+    /** Puts the model's state, if it has any, back to its initial values. */
+    reset(): void;
+}
+
+export interface Options {
+    /** By default, @name@.wasm beside this module. */
+    wasm?: Source;
+    /** By default, @name@.weights beside this module, unless the weights are embedded. */
+    weights?: Source;
+    /** The functions that were bound with no source. Each gets the memory, and then its C arguments. */
+    imports?: Record<string, (memory: WebAssembly.Memory, ...words: any[]) => number>;
+}
+
+export function load(options?: Options): Promise<Model>;

@@ -1,0 +1,40 @@
+// A shared runtime made by rushlight, for browsers and Node. @name@.d.mts describes this module.
+
+const TENSOR_WORDS = 20, BAD_KERNEL = 10;
+const DTYPES = ["float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool", "uint16", "uint32"];
+
+export async function load(model, { wasm = new URL("@name@.wasm", import.meta.url) } = {}) {
+  const [heap, bytes] = await Promise.all([instantiate(wasm), bytesOf(model)]);
+  const { exports, view } = heap, context = heap.reserve(64), answers = heap.reserve(8), file = heap.place(bytes);
+  const textAt = (address) => {
+    const rest = view(Uint8Array, address);
+    return new TextDecoder().decode(rest.subarray(0, rest.indexOf(0)));
+  };
+  const checked = (status) => {
+    if (status !== BAD_KERNEL) return check(status);
+    exports.rushlight_missing(context, answers, answers + 4);
+    const [operator, backend] = Array.from(view(Uint32Array, answers, 2), textAt);
+    throw Object.assign(new Error(`the runtime has no kernel for ${operator} on the backend ${backend}`), { status });
+  };
+  check(exports.rushlight_memory_bytes(file, bytes.length, answers));
+  const [needed] = view(Uint32Array, answers, 1);
+  checked(exports.rushlight_init(context, file, bytes.length, heap.reserve(needed), needed));
+  // The header's last word says where the description is.
+  const { entries } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + 56, 1)[0] + 1)));
+
+  const method = (name, entry) => (...given) => run(heap, entry, given, (inputs, outputs) => {
+    const words = new Uint32Array(TENSOR_WORDS * (inputs.length + outputs.length));
+    [...inputs, ...outputs].forEach(({ port, shape, address, bytes }, i) => {
+      const axes = port.dtype.startsWith("complex") ? [...shape, 2] : shape;
+      const dtype = DTYPES.findIndex((each) => each === port.dtype || (axes !== shape && ARRAYS[each] === ARRAYS[port.dtype]));
+      words.set([address, bytes, dtype, axes.length, ...axes], TENSOR_WORDS * i);
+    });
+    const first = heap.place(words), firstOutput = first + 4 * TENSOR_WORDS * inputs.length;
+    const entryName = heap.place(new TextEncoder().encode(`${name}\0`));
+    checked(exports.rushlight_run(context, entryName, first, inputs.length, firstOutput, outputs.length));
+    const filled = view(Uint32Array, firstOutput, TENSOR_WORDS * outputs.length);
+    return outputs.flatMap(({ port }, i) => (port.reported ?? []).map((axis) => filled[TENSOR_WORDS * i + 4 + axis]));
+  });
+  const methods = Object.entries(entries).map(([name, entry]) => [name, method(name, entry)]);
+  return { ...Object.fromEntries(methods), reset: () => check(exports.rushlight_reset(context)) };
+}

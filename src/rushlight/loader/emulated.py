@@ -1,0 +1,162 @@
+"""The C API of a library, and of a shared runtime, inside an emulator."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rushlight.errors import Error
+from rushlight.loader import packed
+from rushlight.loader.folder import RUNTIME, Manifest
+from rushlight.loader.inputs import Port
+from rushlight.loader.machines import Machine, start_machine
+from rushlight.loader.native import BAD_KERNEL, CONTEXT_BYTES, check_init, describe_status, mapped, mapped_weights
+from rushlight.model_file import read_description, read_header
+from rushlight.toolchain.targets import Target
+
+Arrays = Sequence[NDArray[Any]]
+
+_RUNTIME_FUNCTIONS = {"memory_bytes": 3, "init": 5, "run": 6, "reset": 1, "missing": 3}
+_LONGEST_NAME = 200
+
+
+def _starts(sizes: Sequence[int]) -> list[int]:
+    """Of blocks that follow each other, and then the end of the last."""
+    return [0, *accumulate(size + -size % 16 for size in sizes)]
+
+
+def _most_bytes(entry: Mapping[str, Any]) -> int:
+    ports = list(map(Port.from_manifest, (*entry["inputs"], *entry["outputs"])))
+    return _starts([port.bytes_at_bounds(entry["dimensions"]) for port in ports])[-1]
+
+
+class _Emulated:
+    description: dict[str, Any]
+
+    def __init__(self, machine: Machine, name: str) -> None:
+        self.machine, self._name, self._turn = machine, name, threading.Lock()
+        self.context = machine.reserve(CONTEXT_BYTES)
+        self._tensors, self._room = 0, -1
+
+    @property
+    def entries(self) -> Mapping[str, Any]:
+        entries: Mapping[str, Any] = self.description["entries"]
+        return entries
+
+    def _call(self, function: str, *arguments: int) -> int:
+        return self.machine.call(f"{self._name}_{function}", self.context, *arguments)
+
+    def _send(self, inputs: Arrays, outputs: Arrays) -> list[int]:
+        """The address of each. Memory there is never freed, so the first call takes enough for the largest."""
+        *starts, needed = _starts([each.nbytes for each in (*inputs, *outputs)])
+        if needed > self._room:
+            self._room = max(needed, *map(_most_bytes, self.entries.values()))
+            self._tensors = self.machine.reserve(self._room)
+        for start, array in zip(starts, inputs, strict=False):
+            self.machine.write(self._tensors + start, array)
+        return [self._tensors + start for start in starts]
+
+    def _receive(self, addresses: Sequence[int], outputs: Arrays) -> None:
+        for address, array in zip(addresses, outputs, strict=True):
+            self.machine.read(address, array)
+
+    def _split(self, entry: str, arrays: Arrays) -> tuple[Arrays, Arrays, Arrays]:
+        inputs, outputs = (len(self.entries[entry][each]) for each in ("inputs", "outputs"))
+        return arrays[:inputs], arrays[inputs : inputs + outputs], arrays[inputs + outputs :]
+
+    def use_level(self, level: int) -> None:
+        self.machine.write(self.context, np.array([level], self.machine.word))
+
+    def reset(self) -> None:
+        with self._turn:
+            if status := self._call("reset"):
+                raise Error(describe_status(status))
+
+
+def _reported_axes(entry: Mapping[str, Any]) -> int:
+    return sum(len(port.get("reported", ())) for port in entry["outputs"])
+
+
+def _argument_count(entry: Mapping[str, Any]) -> int:
+    return 1 + sum(len(entry[each]) for each in ("dimensions", "inputs", "outputs")) + _reported_axes(entry)
+
+
+class EmulatedContext(_Emulated):
+    """As native.Context."""
+
+    def __init__(self, folder: Path, manifest: Manifest, target: Target) -> None:
+        name, self.description = manifest["name"], manifest
+        functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
+        machine = start_machine(folder, name, {f"{name}_{each}": count for each, count in functions.items()}, target)
+        super().__init__(machine, name)
+        weights, memory_bytes = mapped_weights(folder, manifest), manifest["memory_bytes"]
+        placed = (0, 0) if weights is None else (machine.place(weights, is_constant=True), weights.size)
+        check_init(self._call("init", *placed, machine.reserve(memory_bytes), memory_bytes), folder, manifest)
+        self._reported = machine.reserve(max(map(_reported_axes, self.entries.values())) * machine.word.itemsize)
+
+    def call(self, entry: str, sizes: list[int], arrays: Arrays) -> int:
+        inputs, outputs, reported = self._split(entry, arrays)
+        places = [self._reported + number * self.machine.word.itemsize for number in range(len(reported))]
+        with self._turn:
+            addresses = self._send(inputs, outputs)
+            status = self._call(entry, *sizes, *addresses, *places)
+            self._receive(addresses[len(inputs) :], outputs)
+            for size, found in zip(reported, self.machine.words_at(self._reported, len(reported)), strict=True):
+                size[0] = found
+        return status
+
+
+class EmulatedPackedContext(_Emulated):
+    """As packed.PackedContext."""
+
+    def __init__(self, folder: Path, manifest: Manifest, model: Path, target: Target) -> None:
+        functions = {f"{RUNTIME}_{each}": count for each, count in _RUNTIME_FUNCTIONS.items()}
+        header, machine = read_header(model), start_machine(folder, RUNTIME, functions, target)
+        super().__init__(machine, RUNTIME)
+        contents, self._answers = mapped(model), machine.place(np.zeros(2, machine.word))
+        whole = machine.place(contents, is_constant=True), contents.size
+        machine.call(f"{RUNTIME}_memory_bytes", *whole, self._answers)
+        needed = machine.words_at(self._answers, 1)[0]
+        status = self._call("init", *whole, machine.reserve(needed), needed)
+        packed.check_model_init(status, folder, manifest, model, self._missing)
+        with packed.reading_description(model):
+            self.description = read_description(contents, header)
+            self._calls = {name: self._prepare(name, each) for name, each in self.entries.items()}
+
+    def _prepare(self, name: str, entry: dict[str, Any]) -> tuple[packed.Tensors, int, int]:
+        """Its tensors, their place in the machine, and that of its name."""
+        tensors = packed.Tensors(entry)
+        text = np.frombuffer(name.encode() + b"\0", np.uint8)
+        return tensors, self.machine.reserve(len(tensors.words) * self.machine.word.itemsize), self.machine.place(text)
+
+    def _missing(self) -> list[bytes]:
+        self._call("missing", self._answers, self._answers + self.machine.word.itemsize)
+        return list(map(self._text_at, self.machine.words_at(self._answers, 2)))
+
+    def _text_at(self, address: int) -> bytes:
+        text, byte = b"", np.empty(1, np.uint8)
+        while len(text) < _LONGEST_NAME and not text.endswith(b"\0"):
+            self.machine.read(address + len(text), byte)
+            text += byte.tobytes()
+        return text.rstrip(b"\0")
+
+    def call(self, entry: str, sizes: list[int], arrays: Arrays) -> int:
+        (inputs, outputs, reported), (tensors, place, name) = self._split(entry, arrays), self._calls[entry]
+        first_output = place + len(inputs) * packed.TENSOR_WORDS * self.machine.word.itemsize
+        with self._turn:
+            addresses = self._send(inputs, outputs)
+            tensors.set_shapes(arrays)
+            tensors.words[:: packed.TENSOR_WORDS] = [*addresses]
+            self.machine.write(place, np.array(tensors.words, self.machine.word))
+            status = self._call("run", name, place, len(inputs), first_output, len(outputs))
+            if status == BAD_KERNEL:
+                raise packed.cannot_go_on(self._missing())
+            self._receive(addresses[len(inputs) :], outputs)
+            words = self.machine.words_at(place, len(tensors.words))
+            for at, size in zip(tensors.reported, reported, strict=True):
+                size[0] = words[at]
+        return status

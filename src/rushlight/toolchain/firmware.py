@@ -1,0 +1,43 @@
+"""What an object file for a microcontroller will take of its flash and its stack."""
+
+from collections import defaultdict
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from elftools.common.construct_utils import ULEB128
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
+
+_CALLS = {ENUM_RELOC_TYPE_ARM[f"R_ARM_THM_{each}"] for each in ("CALL", "JUMP24", "JUMP19")}
+_MOST_RECURSION = 62  # Only sorting recurses, and at most twice for each bit of a count.
+
+
+def _sections(path: Path) -> list[Any]:
+    return list(ELFFile(BytesIO(path.read_bytes())).iter_sections())
+
+
+def flash_bytes(path: Path) -> int:
+    return sum(each["sh_size"] for each in _sections(path) if each["sh_flags"] & SH_FLAGS.SHF_ALLOC)
+
+
+def stack_bytes(path: Path) -> int:
+    """The frames along the deepest chain of calls. Each function has a section, and the compiler lists its frame."""
+    sections = _sections(path)
+    symbols = [symbol for each in sections if each.name == ".symtab" for symbol in each.iter_symbols()]
+    frames = {each["sh_link"]: ULEB128("").parse(each.data()[4:]) for each in sections if each.name == ".stack_sizes"}
+    called, named = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
+    for table in (each for each in sections if each["sh_type"] == "SHT_REL"):
+        for relocation in table.iter_relocations():
+            place = symbols[relocation["r_info_sym"]]["st_shndx"]
+            (called if relocation["r_info_type"] in _CALLS else named)[table["sh_info"]].add(place)
+
+    @cache
+    def depth(section: int) -> int:
+        own: int = frames.get(section, 0) * (_MOST_RECURSION + 1 if section in called[section] else 1)
+        # A function whose address is taken may be called from the far end of any chain that starts here.
+        return own + sum(max(map(depth, edges[section] - {section}), default=0) for edges in (called, named))
+
+    return max(map(depth, frames), default=0)

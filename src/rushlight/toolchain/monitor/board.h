@@ -1,0 +1,35 @@
+/* Starts a Cortex-M4, and talks to a debugger or an emulator by semihosting. The linker script names the memory. */
+extern char stack_bottom[], stack_top[], zeroed_start[], zeroed_end[];
+
+int main(void);
+
+static uintptr_t semihost(uintptr_t operation, uintptr_t first, uintptr_t second, uintptr_t third) {
+    const uintptr_t block[] = {first, second, third};
+    register uintptr_t result __asm__("r0") = operation;
+    register const uintptr_t *arguments __asm__("r1") = block;
+    __asm__ volatile("bkpt 0xab" : "+r"(result) : "r"(arguments) : "memory");
+    return result;
+}
+
+enum { HOST_OPEN = 1, HOST_WRITE = 5, HOST_READ = 6, HOST_EXIT = 0x20 };
+
+static uintptr_t open_console(int to_write) { return semihost(HOST_OPEN, (uintptr_t)":tt", to_write ? 4 : 0, 3); }
+
+static void leave(int status) {
+    enum { APPLICATION_EXIT = 0x20026 };
+    for (;;) semihost(HOST_EXIT, APPLICATION_EXIT, (uintptr_t)status, 0);
+}
+
+void on_reset(void) {
+    *(volatile uint32_t *)0xe000ed88 |= 0xf << 20; /* The floating-point unit starts switched off. */
+    __asm__ volatile("dsb; isb");
+    for (volatile char *at = zeroed_start; at < zeroed_end; at++) *at = 0;
+    leave(main());
+}
+
+static void on_fault(void) { leave(100); }
+
+__attribute__((used, section(".vectors"))) static const struct {
+    void *stack;
+    void (*reset)(void), (*interrupt)(void), (*fault)(void);
+} vectors = {stack_top, on_reset, on_fault, on_fault};

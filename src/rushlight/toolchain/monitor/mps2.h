@@ -1,0 +1,52 @@
+/* The monitor as firmware. */
+#include "board.h"
+
+extern char free_ram[], ram_end[], free_flash[], flash_end[];
+
+static uintptr_t streams[2];
+static char *unused[2];
+static int is_flash_lent; /* as RAM: a build that shows its inner tensors to the self-check may need more than any chip has */
+
+/* The host answers with how many bytes it left. */
+static intptr_t move_bytes(int stream, void *buffer, uintptr_t bytes) {
+    return (intptr_t)(bytes - semihost(stream == INPUT ? HOST_READ : HOST_WRITE, streams[stream], (uintptr_t)buffer, bytes));
+}
+
+static uintptr_t reserve(uintptr_t bytes, int in_flash) {
+    if (!in_flash && bytes > (uintptr_t)(ram_end - unused[0])) in_flash = is_flash_lent = 1;
+    char *start = unused[in_flash];
+    if (in_flash && bytes > (uintptr_t)(flash_end - start)) return 0;
+    unused[in_flash] += (bytes + 63) / 64 * 64;
+    return (uintptr_t)start;
+}
+
+/* The emulated flash would take writes, so the memory protection unit forbids them. */
+static void protect_flash(int is_protected) {
+    enum { CONTROL, REGION, BASE, ATTRIBUTES };
+    enum { ON = 1, DEFAULT_ELSEWHERE = 4, SIXTEEN_MEGABYTES = 23 << 1, NORMAL = 1 << 17, READ_ONLY = 6 << 24 };
+    volatile uint32_t *unit = (volatile uint32_t *)0xe000ed94;
+    unit[REGION] = 0, unit[BASE] = (uintptr_t)flash_end - (1 << 24);
+    unit[ATTRIBUTES] = ON | SIXTEEN_MEGABYTES | NORMAL | READ_ONLY;
+    unit[CONTROL] = is_protected ? ON | DEFAULT_ELSEWHERE : 0;
+    __asm__ volatile("dsb; isb" ::: "memory");
+}
+
+/* The stack is painted first, and what has lost its paint was used. */
+static int watched_call(uintptr_t function, const uintptr_t *arguments, uintptr_t *stack_used) {
+    const uint32_t paint = 0x5ca1ab1e;
+    volatile uint32_t *top, *at;
+    protect_flash(!is_flash_lent);
+    __asm__ volatile("mov %0, sp" : "=r"(top));
+    for (at = (uint32_t *)stack_bottom; at < top; at++) *at = paint;
+    int status = call(function, arguments);
+    for (at = (uint32_t *)stack_bottom; at < top && *at == paint;) at++;
+    *stack_used = (uintptr_t)top - (uintptr_t)at;
+    protect_flash(0);
+    return status;
+}
+
+int main(void) {
+    streams[INPUT] = open_console(0), streams[OUTPUT] = open_console(1);
+    unused[0] = free_ram, unused[1] = free_flash;
+    serve();
+}
