@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import zoo
-from compare import OUT, exported_onnx
+from peers import OUT, onnx_file
 from timing import ROUNDS, SECONDS_A_TURN, other_inputs, print_table, speedup
 
 import rushlight
@@ -27,7 +27,7 @@ def measure(name: str) -> list[str]:
     for number, array in enumerate(each.numpy() for each in inputs):
         array.tofile(path := OUT / f"{name}-input{number}.bin")
         tensors.append({"dtype": array.dtype.name, "shape": array.shape, "path": path})
-    job = {"module": folder / "model.mjs", "onnx": exported_onnx(name, model, examples), "tensors": tensors}
+    job = {"module": folder / "model.mjs", "onnx": onnx_file(name, model, examples), "tensors": tensors}
     text = json.dumps(job | {"rounds": ROUNDS, "seconds": SECONDS_A_TURN}, default=str)
     script = Path(__file__).with_name("web") / "compare.mjs"
     found = json.loads(subprocess.check_output(["node", script], input=text, text=True))
@@ -41,6 +41,5 @@ def measure(name: str) -> list[str]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    OUT.mkdir(parents=True, exist_ok=True)
     rows = [measure(name) for name in sys.argv[1:] or ["kws", "mobilenet_v2", "minilm"]]
     print_table(["Model", "Code", "Error", "Their error", "rushlight", "onnxruntime-web", "Speed"], rows)

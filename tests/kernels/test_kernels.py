@@ -1,8 +1,9 @@
-"""Every kernel against eager PyTorch, under the sanitizers, on every instruction set that this host can run."""
+"""Every kernel against eager PyTorch, under the sanitizers and on every target that this host can run or emulate."""
 
 import re
 import subprocess
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,9 @@ def suite(cases) -> Suite:
     return Suite(cases(seed=0))
 
 
-@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
-@pytest.mark.parametrize("cases", [layer_cases, loop_cases])
+@pytest.mark.parametrize(
+    ("cases", "target"), [*product([layer_cases, loop_cases], RUNNABLE_TARGETS), (layer_cases, "scalar")]
+)
 def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).sanitized(target, tmp_path)) == []
 

@@ -44,7 +44,8 @@ RL_SUPPORT __attribute__((naked)) void ___chkstk_ms(void) {
 #if defined(__wasm32__)
 /* Wide products, which checks for overflow and division by a constant turn into. */
 RL_SUPPORT unsigned __int128 __multi3(unsigned __int128 a, unsigned __int128 b) {
-    uint64_t a0 = (uint32_t)a, a1 = (uint64_t)a >> 32, b0 = (uint32_t)b, b1 = (uint64_t)b >> 32;
+    /* Volatile, or the compiler would recognize the product, and call this function for it. */
+    volatile uint64_t a0 = (uint32_t)a, a1 = (uint64_t)a >> 32, b0 = (uint32_t)b, b1 = (uint64_t)b >> 32;
     uint64_t first = a1 * b0 + (a0 * b0 >> 32), second = a0 * b1 + (uint32_t)first;
     uint64_t high = a1 * b1 + (first >> 32) + (second >> 32);
     high += (uint64_t)(a >> 64) * (uint64_t)b + (uint64_t)a * (uint64_t)(b >> 64);

@@ -1,0 +1,111 @@
+"""Each example in a built folder works by the commands in its own comment."""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+import torch
+from checks import assert_close, require
+from product.support import output_of
+from targets.support import made_up, runnable, varied_model
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.16)
+project(app C)
+{find}
+add_executable(app main.c)
+target_link_libraries(app net::{library})
+configure_file("${{net_WEIGHTS}}" net.weights COPYONLY)
+"""
+
+
+def assert_starts_as_the_model(printed):
+    numbers = [float(each) for each in re.findall(r"(?<= )-?\d[\d.]*(?:[eE][-+]?\d+)?", printed.splitlines()[0])]
+    assert numbers
+    assert_close(torch.tensor(numbers), made_up(varied_model())[: len(numbers)])
+
+
+def follow_the_comment(source):
+    """Runs the indented commands at the top of a file, and returns what the last printed."""
+    text = source.read_text().replace("\\\n", "")
+    commands = [shlex.split(each) for each in re.findall(r"^(?: {7}|// {5})(\S.*)", text[:1000], re.MULTILINE)]
+    assert commands
+    for program, *arguments in commands:
+        printed = output_of(
+            sys.executable if program == "python" else require(program), *arguments, folder=source.parent
+        )
+    return printed
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return lambda *options, **named: shutil.copytree(built(*options, **named), tmp_path / "a model")
+
+
+@pytest.mark.parametrize(
+    ("find", "library"),
+    [
+        ('find_package(net CONFIG REQUIRED PATHS "a model")', "net"),
+        ('add_subdirectory("a model")', "net"),
+        ('add_subdirectory("a model")\nfind_package(net CONFIG REQUIRED PATHS "a model")', "shared"),
+    ],
+)
+def test_a_folder_drops_into_cmake(copy, tmp_path, find, library):
+    shutil.copy(copy("native") / "example.c", tmp_path / "main.c")
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(find=find, library=library))
+    output_of(require("cmake"), "-S", ".", "-B", "build", folder=tmp_path)
+    output_of("cmake", "--build", "build", folder=tmp_path)
+    assert_starts_as_the_model(output_of("./app", folder=tmp_path / "build"))
+
+
+@pytest.mark.parametrize("embed_weights", [False, True])
+def test_the_firmware_runs_on_the_board(copy, embed_weights):
+    folder = copy(runnable("cortex-m4"), embed_weights=embed_weights)
+    assert_starts_as_the_model(follow_the_comment(folder / "example.c"))
+
+
+def test_java_calls_the_android_library(copy):
+    folder = copy({"x86_64": "android-x86_64", "aarch64": "android-arm64"}[platform.machine()])
+    follow_the_comment(folder / "example-jni.c")
+    assert_starts_as_the_model(follow_the_comment(folder / "Example.java"))
+
+
+@pytest.mark.apps
+def test_the_page_runs_in_a_browser(built, tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=built("wasm32"))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
+        flags += " --disable-sync --virtual-time-budget=20000 --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
+        address = f"http://127.0.0.1:{server.server_port}/example.html"
+        page = output_of(require("chromium"), *flags.split(), f"--user-data-dir={tmp_path}", address)
+        server.shutdown()
+    shown = re.search(r'<pre id="result">(.*?)</pre>', page, re.DOTALL)[1]
+    assert shown.startswith("[9,12]: ")
+    assert_starts_as_the_model(shown)
+
+
+@pytest.mark.apps
+def test_typescript_accepts_right_calls_and_refuses_wrong_ones(copy):
+    folder = copy("wasm32")
+    (folder / "use.mts").write_text("""
+        import { load } from "./net.mjs";
+        const model = await load({ weights: fetch("net.weights") });
+        const [y, places] = model.forward({ data: new Float32Array(24), shape: [2, 12] }, { data: [1, 2], shape: [2] });
+        const first: number = y.data[0], place: bigint = places.data[0];
+        // @ts-expect-error
+        model.forward(new Float32Array(24));
+        // @ts-expect-error
+        model.forward(new Float32Array(24), new Float32Array(2));
+    """)
+    compiler = Path(__file__).parents[2] / "benchmarks" / "web" / "node_modules" / ".bin" / "tsc"
+    options = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"]
+    assert output_of(compiler, *options, "use.mts", folder=folder) == ""

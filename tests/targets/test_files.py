@@ -1,0 +1,114 @@
+"""Each target's files are in its format, export the API and import nothing. LLVM's own tools read them."""
+
+import json
+import re
+import shutil
+
+import pytest
+import torch
+from checks import require
+from elftools.elf.elffile import ELFFile
+from product.support import FILES, contents, output_of
+from targets.support import RUNNABLE
+
+import rushlight
+from rushlight.loader.folder import read_manifest
+from rushlight.report.size.accounts import accounts_of
+
+API = {"net_init", "net_forward", "net_reset"}
+FORMATS = {
+    "linux-x86_64": ("libnet.so", "elf64-x86-64"),
+    "linux-aarch64": ("libnet.so", "elf64-littleaarch64"),
+    "linux-riscv64": ("libnet.so", "elf64-littleriscv"),
+    "android-arm64": ("libnet.so", "elf64-littleaarch64"),
+    "android-x86_64": ("libnet.so", "elf64-x86-64"),
+    "macos-arm64": ("libnet.dylib", "Mach-O arm64"),
+    "ios-arm64": ("libnet.dylib", "Mach-O arm64"),
+    "windows-x86_64": ("net.dll", "COFF-x86-64"),
+    "cortex-m4": ("libnet.a", "elf32-littlearm"),
+}
+
+
+def symbols(path, *options):
+    listed = output_of(require("llvm-nm"), "--format=posix", *options, path).splitlines()
+    return {line.split()[0].removeprefix("_") for line in listed if line and not line.endswith(":")}
+
+
+@pytest.mark.parametrize("target", FORMATS)
+def test_the_archive_exports_the_api_and_imports_nothing(built, target):
+    (library, file_format), archive = FORMATS[target], built(target) / "libnet.a"
+    for file in (archive, built(target) / library):
+        assert f"Format: {file_format}" in output_of(require("llvm-readobj"), "--file-headers", file)
+    assert symbols(archive, "--defined-only", "--extern-only") == API
+    assert symbols(archive, "--undefined-only") == set()
+
+
+@pytest.mark.parametrize("target", [each for each in RUNNABLE if each.startswith(("linux", "android"))])
+def test_a_shared_object_has_a_soname_and_needs_nothing(built, target):
+    with (built(target) / "libnet.so").open("rb") as file:
+        elf = ELFFile(file)
+        tags = {each.entry.d_tag: each for each in elf.get_section_by_name(".dynamic").iter_tags()}
+        assert tags["DT_SONAME"].soname == "libnet.so"
+        assert not tags.keys() & {"DT_NEEDED", "DT_TEXTREL"}
+        assert {each.name for each in elf.get_section_by_name(".dynsym").iter_symbols()} == {"", *API}
+        for segment in elf.iter_segments("PT_LOAD") if target.startswith("android") else ():
+            assert segment["p_align"] == 16384
+            assert (segment["p_vaddr"] - segment["p_offset"]) % 16384 == 0
+
+
+@pytest.mark.parametrize(("target", "platform"), [("macos-arm64", "macos"), ("ios-arm64", "ios")])
+def test_a_dylib_is_for_its_platform_and_names_only_libsystem(built, target, platform):
+    library = built(target) / "libnet.dylib"
+    commands = output_of(require("llvm-objdump"), "--macho", "--private-headers", library)
+    assert f"platform {platform}\n" in commands
+    assert re.findall(r"name (\S+\.dylib) \(", commands) == ["@rpath/libnet.dylib", "/usr/lib/libSystem.B.dylib"]
+    assert ("LC_CODE_SIGNATURE" in commands) == (platform == "macos")  # An iOS app signs all that it holds.
+    assert {each for each in symbols(library, "--defined-only", "--extern-only") if each[0] != "_"} == API
+    assert symbols(library, "--undefined-only") <= {"dyld_stub_binder"}
+
+
+def test_a_dll_exports_the_api_and_imports_nothing(built):
+    folder = built("windows-x86_64")
+    listed = output_of(require("llvm-readobj"), "--coff-exports", "--coff-imports", folder / "net.dll")
+    assert set(re.findall(r"Name: (\S+)", listed)) == API
+    assert symbols(folder / "net.lib") >= API
+
+
+@pytest.mark.parametrize("target", ["linux-x86_64", "macos-arm64", "windows-x86_64", "wasm32", "cortex-m4"])
+def test_size_and_why_see_the_kernels_of_any_target(cli, built, target):
+    folder = built(target)
+    code = json.loads(cli("size", folder, "--json").out)["code"]
+    assert code["bytes"] == read_manifest(folder)["code_bytes"]
+    assert all(charge["bytes"] > 0 for charge in code["charges"])
+    assert min(code["kernels"]["rl_f32_attention"], code["kernels"]["rl_f32_convolution"]) > 1000
+    assert code["modules"]["mix"] > 1000
+    assert "aten::conv1d" in cli("why", "rl_gemm_blocks", folder).out
+
+
+@pytest.mark.parametrize("target", ["native", "wasm32", "cortex-m4"])
+def test_embedded_weights_do_not_count_as_code(built, target):
+    embedded, apart = (accounts_of(built(target, embed_weights=each)) for each in (True, False))
+    assert embedded["code"].total == read_manifest(built(target, embed_weights=True))["code_bytes"]
+    assert abs(embedded["code"].total - apart["code"].total) < 200
+    assert embedded["weights"].description() == apart["weights"].description()
+
+
+def test_a_build_for_another_target_leaves_none_of_the_earlier_files(tmp_path):
+    rushlight.build(torch.neg, torch.ones(2), tmp_path, target="wasm32")
+    rushlight.build(torch.neg, torch.ones(2), tmp_path, embed_weights=True)
+    assert set(contents(tmp_path)) == set(read_manifest(tmp_path)["files"]) == FILES - {"model.weights"}
+
+
+def test_a_projects_own_cmake_file_is_left_alone(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("mine")
+    for _ in range(2):
+        rushlight.build(torch.neg, torch.ones(2), tmp_path)
+    assert (tmp_path / "CMakeLists.txt").read_text() == "mine"
+    assert set(contents(tmp_path)) == FILES
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_source_with_several_levels_and_its_weights_compiles_cleanly(built, compiler, tmp_path):
+    folder = shutil.copytree(built("linux-x86_64", embed_weights=True), tmp_path / "copy")
+    output_of(require(compiler), "-Wall", "-Wextra", "-Werror", "example.c", "net.c", "-o", "example", folder=folder)
+    assert output_of("./example", folder=folder).startswith("out_")

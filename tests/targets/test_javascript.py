@@ -1,0 +1,75 @@
+"""The ES module, in Node."""
+
+import json
+
+import pytest
+import torch
+from checks import assert_close, require
+from product.support import output_of
+from targets.support import runnable, varied_inputs, varied_model, varied_program
+
+import rushlight
+from rushlight.driver.runtime import build_runtime
+from rushlight.selection.roots import roots_of, selection_of
+from rushlight.toolchain.targets import TARGETS
+
+SCRIPT = """
+const [module, source, calls] = JSON.parse(process.argv[1]);
+const model = await (await import(module)).load(...source);
+const plain = ({ data, shape }) => [Array.from(data, Number), shape];
+console.log(JSON.stringify(calls.map((inputs) => {
+  try {
+    return inputs ? model.forward(...inputs).map(plain) : model.reset();
+  } catch (error) {
+    return error.message;
+  }
+})));
+"""
+
+
+def tensor(x):
+    return {"data": x.flatten().tolist(), "shape": list(x.shape)}
+
+
+def answers(module, calls, *source):
+    """For each call, its outputs or the message that it threw. A call of None resets."""
+    job = json.dumps([module.as_uri(), list(map(str, source)), calls])
+    found = json.loads(output_of(require("node"), "--input-type=module", "--eval", SCRIPT, job))
+    return [
+        [torch.tensor(data).view(shape) for data, shape in each] if isinstance(each, list) else each for each in found
+    ]
+
+
+def assert_follows_the_model(module, *source):
+    model, calls = varied_model(), [varied_inputs(count) for count in (2, 20, 9)]
+    given = [list(map(tensor, each)) for each in calls]
+    *found, _, after_reset = answers(module, [*given, None, given[0]], *source)
+    assert_close(found, [model(*each) for each in calls])
+    assert_close(after_reset, varied_model()(*calls[0]))
+
+
+@pytest.mark.parametrize("embed_weights", [False, True])
+def test_the_module_follows_the_model(built, embed_weights):
+    assert_follows_the_model(built("wasm32", embed_weights=embed_weights) / "net.mjs")
+
+
+def test_a_shared_runtime_runs_a_model_file(tmp_path):
+    build_runtime(selection_of(roots_of(varied_program())), tmp_path, TARGETS[runnable("wasm32")])
+    rushlight.pack(varied_program(), runtime=tmp_path, out=tmp_path / "varied.model")
+    assert_follows_the_model(tmp_path / "rushlight.mjs", tmp_path / "varied.model")
+
+
+def test_wrong_inputs_are_refused_by_name(built):
+    x, ids = map(tensor, varied_inputs(3))
+    refusals = {
+        "takes 2 inputs, not 1": [x],
+        'input "x" has a dynamic size': [x["data"], ids],
+        'input "x" must have shape ["rows",12], rows from 2 to 20': list(map(tensor, varied_inputs(21))),
+        'input "ids" must have shape': [x, tensor(torch.arange(4))],
+        "has 35 values as [3,12]": [x | {"data": x["data"][1:]}, ids],
+        "values that fit in int64": [x, ids | {"data": [0, 0.5, 1]}],
+        "must be a flat array": [x | {"data": [[0] * 12] * 3}, ids],
+        "index is out of range": [x, ids | {"data": [0, 7, 1]}],
+    }
+    found = answers(built("wasm32") / "net.mjs", list(refusals.values()))
+    assert [(part, message) for part, message in zip(refusals, found, strict=True) if part not in message] == []
