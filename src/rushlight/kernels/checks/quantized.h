@@ -28,7 +28,7 @@ RL_FUNCTION void rl_int8_encode_check(rl_machine *m, const rl_int8_encode_args *
 RL_FUNCTION void rl_int8_encode_rows_check(rl_machine *m, const rl_int8_encode_rows_args *a, rl_size work) {
     RL_NEEDS(a->columns > 0);
     RL_READS(a->x, work, a->x_step, a->columns);
-    RL_WRITES(a->codes, work * a->columns);
+    RL_WRITES(a->codes, rl_wide(work) * a->columns);
     RL_WRITES(a->scales, work);
     RL_WRITES(a->zeros, work);
 }
@@ -44,7 +44,7 @@ RL_FUNCTION void rl_int8_pool_check(rl_machine *m, const rl_int8_pool_args *a, r
     const rl_window *w = &a->window;
     RL_NEEDS(rl_is_window(w, 0) && rl_is_code(a->x_zero) && a->channels > 0);
     RL_READS(a->x, RL_VOLUMES(rl_blocks(work, w->out_height), &rl_one_plane, w), a->channels + RL_SPARE_BYTES);
-    rl_result_check(m, &a->result, work * w->out_width, a->channels, a->channels);
+    rl_result_check(m, &a->result, rl_wide(work) * w->out_width, a->channels, a->channels);
 }
 
 /* Each row reads `reach` codes at each tap, or `padding` of them. */
@@ -53,10 +53,10 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
     const rl_window *w = &a->window;
     RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_code(a->residual_zero));
     RL_NEEDS(!w->taps_y || rl_is_window(w, 1));
-    int64_t groups = rl_blocks(work, rl_blocks(a->rows, a->row_block) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    int64_t groups = rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
     int64_t panels = groups * rl_blocks(a->columns, RL_PANEL), channels = groups * a->columns;
     if (w->taps_y) {
-        int64_t images = rl_blocks(a->rows, w->out_height * w->out_width);
+        int64_t images = rl_blocks(a->rows, rl_wide(w->out_height) * w->out_width);
         RL_READS(a->x, groups, a->depth, RL_VOLUMES(images, &rl_one_plane, w), reach);
         RL_READS(a->padding, padding);
     } else {

@@ -3,18 +3,19 @@
 #include "quantized/int4.h"
 #include "quantized/narrow_floats.h"
 
-/* Past 2^40 it stays there, and so fits no buffer. */
-RL_INLINE int64_t rl_bounded_depth(const rl_narrow_product *a) {
-    return rl_least(rl_times(rl_most(a->window.taps_y * a->window.taps_x, 1), rl_most(a->gemm.depth, 0)), (int64_t)1 << 40);
+/* It stops growing at a depth whose panel of floats fits no buffer. */
+RL_INLINE rl_size rl_bounded_depth(const rl_narrow_product *a) {
+    int64_t taps = rl_most(rl_wide(a->window.taps_y) * a->window.taps_x, 1);
+    return (rl_size)rl_least(rl_times(taps, rl_most(a->gemm.depth, 0)), (int64_t)1 << (RL_IS_32_BIT ? 25 : 40));
 }
 
 RL_FUNCTION void rl_narrow_check(rl_machine *m, const rl_narrow_product *a, rl_size work, int64_t panel_bytes) {
     const rl_gemm *g = &a->gemm;
     const rl_window *w = &a->window;
     RL_NEEDS(g->rows > 0 && g->columns > 0 && g->depth > 0 && g->row_block > 0 && (!w->taps_y || rl_is_window(w, 1)));
-    int64_t batch = rl_blocks(work, rl_blocks(g->rows, g->row_block) * rl_blocks(g->columns, RL_COLUMN_BLOCK));
+    int64_t batch = rl_blocks(work, rl_wide(rl_blocks(g->rows, g->row_block)) * rl_blocks(g->columns, RL_COLUMN_BLOCK));
     if (w->taps_y) {
-        int64_t images = rl_blocks(g->rows, w->out_height * w->out_width);
+        int64_t images = rl_blocks(g->rows, rl_wide(w->out_height) * w->out_width);
         RL_READS(g->x, batch, g->x_batch, RL_VOLUMES(images, &rl_one_plane, w), g->depth);
         RL_READS(a->zeros, g->depth);
     } else {

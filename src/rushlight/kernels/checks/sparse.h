@@ -35,12 +35,12 @@ RL_INLINE int rl_is_in_file(const rl_machine *m, const void *argument) {
 /* Three arrays steer the kernel's addresses. They must lie in the file, which cannot change, and are read here. */
 RL_FUNCTION void rl_sparse_check(rl_machine *m, const rl_sparse_product *a, rl_size work, rl_size row_units) {
     RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0);
-    RL_NEEDS(work <= (int64_t)row_units * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    RL_NEEDS(work <= rl_wide(row_units) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
     RL_NEEDS(rl_is_in_file(m, &a->starts) && rl_is_in_file(m, &a->places) && rl_is_in_file(m, &a->owners));
-    const int64_t slices = rl_blocks(a->columns, RL_SLICE);
+    const rl_size slices = rl_blocks(a->columns, RL_SLICE);
     RL_READS(a->starts, slices + 1);
-    RL_READS(a->owners, slices * RL_SLICE);
-    RL_NEEDS(!m->status && a->starts[0] == 0 && rl_are_owners(a->owners, slices * RL_SLICE));
+    RL_READS(a->owners, rl_wide(slices) * RL_SLICE);
+    RL_NEEDS(!m->status && a->starts[0] == 0 && rl_are_owners(a->owners, rl_wide(slices) * RL_SLICE));
     for (rl_size i = 1; i <= slices; i++) RL_NEEDS(a->starts[i - 1] <= a->starts[i] && a->starts[i] % RL_SLICE == 0);
     RL_READS(a->values, a->starts[slices]);
     RL_READS(a->places, a->starts[slices]);
@@ -59,12 +59,12 @@ RL_FUNCTION void rl_sparse_rows_check(rl_machine *m, const rl_sparse_rows_args *
 
 RL_FUNCTION void rl_sparse_panels_check(rl_machine *m, const rl_sparse_panels_args *args, rl_size work) {
     const rl_sparse_product *a = &args->product;
-    RL_READS(a->x, rl_blocks(a->rows, RL_PANEL) * RL_PANEL * a->depth);
+    RL_READS(a->x, rl_wide(rl_blocks(a->rows, RL_PANEL)) * RL_PANEL * a->depth);
     rl_sparse_check(m, a, work, rl_blocks(a->rows, RL_PANEL));
 }
 
 RL_FUNCTION void rl_sparse_pack_check(rl_machine *m, const rl_sparse_pack_args *a, rl_size work) {
     RL_NEEDS(a->depth > 0 && work <= rl_blocks(a->rows, RL_PANEL));
     RL_READS(a->x, a->rows, a->x_step, a->depth);
-    RL_WRITES(a->y, work * RL_PANEL * a->depth);
+    RL_WRITES(a->y, rl_wide(work) * RL_PANEL * a->depth);
 }
