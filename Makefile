@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance soundness bench pretrained chat fuzz packed
+.PHONY: demo test conformance soundness bench pretrained chat fuzz packed targets web
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -31,12 +31,23 @@ fuzz: .venv/installed-test
 packed: .venv/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
+targets: .venv/installed-test benchmarks/web/node_modules
+	$(BIN)/pytest tests/targets -m apps --quiet
+	$(BIN)/python benchmarks/targets.py $(MODELS)
+
+web: .venv/installed-bench benchmarks/web/node_modules
+	$(BIN)/python benchmarks/web.py $(MODELS)
+
 pretrained: .venv/installed-hf
 	$(BIN)/python benchmarks/pretrained.py $(MODELS)
 
 chat: .venv/installed-hf
 	$(BIN)/python examples/chat/compile_chat.py
 	$(BIN)/python examples/chat/compare_chat.py
+
+benchmarks/web/node_modules: benchmarks/web/package.json
+	npm install --prefix benchmarks/web --no-package-lock --silent
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

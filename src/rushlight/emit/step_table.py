@@ -22,10 +22,8 @@ Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic si
 
 
 def _number(value: int) -> Iterator[int]:
-    while value >= 0x80:
-        yield value & 0x7F | 0x80
-        value >>= 7
-    yield value
+    for shift in reversed(range(0, value.bit_length() or 1, 7)):
+        yield value >> shift & 0x7F | (0x80 if shift else 0)
 
 
 class Slots:

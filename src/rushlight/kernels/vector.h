@@ -21,6 +21,13 @@
 #define RL_COMPACT 0
 #endif
 
+/* For a function with several callers, which is inlined unless flash is scarce. */
+#if RL_COMPACT
+#define RL_REUSED RL_FUNCTION
+#else
+#define RL_REUSED RL_INLINE
+#endif
+
 /* Integer lanes. A comparison of vectors gives one, with all bits set where it holds. */
 typedef int32_t rl_ints __attribute__((vector_size(sizeof(rl_vec))));
 

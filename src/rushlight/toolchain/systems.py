@@ -42,13 +42,18 @@ MACOS = System("macos", Format.MACH_O, "{}-apple-macos11", "lib{}.dylib", link_f
 IOS = System("ios", Format.MACH_O, "{}-apple-ios14", "lib{}.dylib", link_flags="-target aarch64-ios.14.0")
 WINDOWS = System("windows", Format.COFF, "{}-windows-gnu", "{}.dll", "-O2")
 
+# An offset may pass 32 bits on its way to an address, as that of a tap in the padding does.
+_WRAP = "-fwrapv"
+
 # Offsets are signed, so they reach half of the addresses. The rest of that half is for the stack and the code.
 _HALF = 2**31 - 2**20
-WASM = System("wasm", Format.WASM, "{}-unknown-unknown", "{}.wasm", "-O2 -msimd128", room=Room(_HALF, _HALF, _HALF))
+WASM = System(
+    "wasm", Format.WASM, "{}-unknown-unknown", "{}.wasm", f"-O2 -msimd128 {_WRAP}", room=Room(_HALF, _HALF, _HALF)
+)
 
 # What is left of the emulated board, which has several times the memory of any Cortex-M4 chip.
 _FLASH, _RAM = 16_000_000, 4_000_000
-_CORTEX_M4 = "-Oz -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -fshort-enums -fomit-frame-pointer -fstack-size-section"
+_CORTEX_M4 = f"-Oz {_WRAP} -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -fshort-enums -fomit-frame-pointer -fstack-size-section"
 BARE_METAL = System(
     "none", Format.FIRMWARE, "thumbv7em-none-eabihf", "lib{}.a", _CORTEX_M4, room=Room(_FLASH, _RAM, _FLASH + _RAM)
 )

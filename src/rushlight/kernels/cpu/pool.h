@@ -24,7 +24,7 @@ RL_INLINE rl_size rl_share(rl_size output, rl_size size, rl_size outputs, rl_siz
     return (rl_size)(((uint64_t)output * (size_t)size + (size_t)rounding) / (size_t)outputs);
 }
 
-RL_INLINE void rl_pool_extent(rl_extent *extent, rl_size output, rl_size outputs, rl_size size, rl_size taps,
+RL_REUSED void rl_pool_extent(rl_extent *extent, rl_size output, rl_size outputs, rl_size size, rl_size taps,
                               rl_size stride, rl_size dilation, rl_size pad) {
     rl_size first = taps ? output * stride - pad : rl_share(output, size, outputs, 0);
     rl_size end = taps ? first + (taps - 1) * dilation + 1 : rl_share(output + 1, size, outputs, outputs - 1);

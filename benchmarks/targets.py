@@ -1,0 +1,53 @@
+"""Builds zoo models for every target, and runs each that can run on other inputs than the build saw.
+
+`python benchmarks/targets.py [NAME...]` prints a Markdown table, and fails if an answer is wrong. NAME may end in
+-int8. Nothing is timed, as most of it runs in emulators.
+"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+import zoo
+from timing import other_inputs, print_table
+
+import rushlight
+from rushlight import accuracy
+from rushlight.report.units import format_bytes
+from rushlight.toolchain.targets import PLATFORMS
+
+OUT = Path(__file__).parents[1] / "build" / "targets"
+TARGETS = [each.name for each in PLATFORMS] + ["linux-aarch64-dotprod"]
+
+
+def column(name: str) -> list[str]:
+    """Code size and error for each target. An int8 library must give what this machine's gives."""
+    model, examples = zoo.load(name.removesuffix("-int8"))
+    program, inputs, options = rushlight.trace(model, examples), other_inputs(examples), {}
+    if name.endswith("-int8"):
+        options = {"quantize": "int8", "calibration": [tuple(map(torch.randn_like, examples)) for _ in range(8)]}
+        model = rushlight.build(program, **options)
+    expected, cells = model(*inputs), []
+    for target in TARGETS:
+        try:
+            library = rushlight.build(program, out=OUT / name / target, target=target, **options)
+        except rushlight.Error as refusal:
+            if "too large" not in str(refusal):
+                raise
+            cells.append("too large")
+            continue
+        manifest = json.loads((OUT / name / target / "manifest.json").read_bytes())
+        error = None if manifest["error"] is None else accuracy.error(library(*inputs), expected)
+        if error is not None and error > accuracy.LIMIT:
+            sys.exit(f"{name} on {target}: the error is {error:.1e}")
+        cells.append(f"{format_bytes(manifest['code_bytes'])}, {'not run' if error is None else f'{error:.0e}'}")
+    return cells
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    names = sys.argv[1:] or ["kws", "kws-int8", "mobilenet_v2", "minilm"]
+    print_table(["Target", *names], map(list, zip(TARGETS, *map(column, names), strict=True)))
