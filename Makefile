@@ -33,7 +33,7 @@ packed: .venv/installed-test
 
 targets: .venv/installed-test benchmarks/web/node_modules
 	$(BIN)/pytest tests/targets -m apps --quiet
-	$(BIN)/python benchmarks/targets.py $(MODELS)
+	$(BIN)/python benchmarks/every_target.py $(MODELS)
 
 web: .venv/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)

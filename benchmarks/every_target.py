@@ -1,6 +1,6 @@
 """Builds zoo models for every target, and runs each that can run on other inputs than the build saw.
 
-`python benchmarks/targets.py [NAME...]` prints a Markdown table, and fails if an answer is wrong. NAME may end in
+`python benchmarks/every_target.py [NAME...]` prints a Markdown table, and fails if an answer is wrong. NAME may end in
 -int8. Nothing is timed, as most of it runs in emulators.
 """
 
