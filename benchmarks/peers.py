@@ -1,15 +1,14 @@
 """The other runtimes that rushlight is timed beside, each as a function from input arrays to its first output."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
+sys.modules["openvino_telemetry"] = None  # Where it cannot be imported, OpenVINO sends nothing.
 
 import numpy as np
-import onnxruntime
-import torch
-from torch import Tensor, nn
 
 OUT = Path(__file__).parents[1] / "build" / "bench"
 OUT.mkdir(parents=True, exist_ok=True)
@@ -17,17 +16,32 @@ OUT.mkdir(parents=True, exist_ok=True)
 Peer = Callable[..., np.ndarray]
 
 
-def onnx_file(name: str, model: nn.Module, examples: tuple[Tensor, ...]) -> Path:
+# Each package is imported where it is used, so that a process which measures one holds no other.
+
+
+def onnx_file(name: str, model: object, examples: tuple[object, ...]) -> Path:
+    import torch
+
     path = OUT / f"{name}.onnx"
     if not path.exists():
         torch.onnx.export(model, examples, path, dynamo=True, external_data=False, verbose=False)
     return path
 
 
-def onnx_runtime(path: Path) -> Peer:
+def onnx_runtime(path: Path, threads: int = 1) -> Peer:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [port.name for port in session.get_inputs()]
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))[0]
+
+
+def openvino(path: Path, threads: int = 1) -> Peer:
+    import openvino
+
+    options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+    return lambda *arrays: request.infer(arrays, share_inputs=True, share_outputs=True)[0]
