@@ -10,6 +10,7 @@ from checks import RUNNABLE_TARGETS, require
 from rushlight import kernels
 
 from .backend_suites import KINDS, suite
+from .sanitized import EMULATED_TARGETS
 
 IS_MOCKED = '\n_Static_assert(RL_LANES == 16, "the AVX-512 kernels are in use");\n'
 
@@ -18,6 +19,12 @@ IS_MOCKED = '\n_Static_assert(RL_LANES == 16, "the AVX-512 kernels are in use");
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
+
+
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_target_gives_the_same_under_its_emulator(kind, target, tmp_path):
+    assert suite(kind).wrong_cases(suite(kind).as_shipped(target, tmp_path)) == []
 
 
 @pytest.mark.parametrize(("kind", "target"), [("static", "avx512"), *((kind, "avx512vnni") for kind in KINDS)])

@@ -8,7 +8,7 @@
      RL_DOT_ROWS, RL_DOT_VECTORS  the largest tile whose sums stay in registers
      rl_add_quads(sums, x, w, n)  adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
      rl_multiply(codes, weights)  on whole lanes */
-#include "quantized/lanes.h"
+#include "quantized/halves.h"
 
 #if defined(RL_NEON) && defined(RL_HAS_DOT)
 #define RL_DOT_BIAS 128 /* Its dot product takes both sides signed. */
@@ -29,11 +29,18 @@ RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w,
     return (rl_ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x[0], (__m512i)w[0]);
 #endif
 }
+#elif defined(RL_SSE2) || defined(RL_SIMD128) || RL_COMPACT
+#define RL_DOT_ROWS (RL_COMPACT ? 2 : 4)
+#define RL_DOT_VECTORS 2
+#define RL_DOT_QUADS 1
+
+RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
+    (void)quads;
+    sums = rl_add_products(sums, rl_even_codes(x[0]), rl_even_weights(w[0]));
+    return rl_add_products(sums, rl_odd_codes(x[0]), rl_odd_weights(w[0]));
+}
 #else
 #define RL_DOT_QUADS 2
-
-typedef uint16_t rl_halves __attribute__((vector_size(sizeof(rl_vec))));
-typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));
 
 /* rl_pair_sums adds the products of neighbouring bytes, and rl_add_halves the halves of each lane. */
 #if defined(RL_AVX512)
@@ -51,8 +58,7 @@ RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm256_madd_epi16
 #define RL_DOT_VECTORS 2
 
 RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
-    rl_signed_halves even = (rl_signed_halves)((rl_halves)w << 8) >> 8, odd = (rl_signed_halves)w >> 8;
-    return ((rl_halves)x & 0xff) * (rl_halves)even + ((rl_halves)x >> 8) * (rl_halves)odd;
+    return rl_even_codes(x) * rl_even_weights(w) + rl_odd_codes(x) * rl_odd_weights(w);
 }
 
 RL_INLINE rl_ints rl_add_halves(rl_halves x) {
@@ -77,6 +83,8 @@ RL_INLINE rl_ints rl_multiply(rl_ints codes, rl_ints weights) {
     return (rl_ints)_mm512_madd_epi16((__m512i)codes, (__m512i)weights);
 #elif defined(RL_AVX2)
     return (rl_ints)_mm256_madd_epi16((__m256i)codes, (__m256i)weights);
+#elif defined(RL_SSE2) || defined(RL_SIMD128)
+    return rl_add_products((rl_ints){0}, (rl_halves)codes, (rl_halves)weights);
 #else
     return codes * weights;
 #endif

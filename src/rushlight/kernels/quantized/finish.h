@@ -26,7 +26,7 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
         else rl_finish_in_registers(a, s, NULL);
         return RL_OK;
     }
-    float block[RL_DOT_ROWS * RL_COLUMN_BLOCK], *y = a->result.y ? a->result.y + s->at : block;
+    float *y = a->result.y ? a->result.y + s->at : s->results;
     rl_size step = a->result.y ? a->y_step : RL_COLUMN_BLOCK;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     for (rl_size i = 0, at = s->at; i < s->rows; i++, at += a->y_step) {

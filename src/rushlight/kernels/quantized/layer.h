@@ -23,8 +23,6 @@ typedef struct {
 
 /* One unit of work, and the strip of it that is at hand. */
 typedef struct {
-    _Alignas(RL_LANES * 4) int32_t sums[RL_DOT_ROWS][RL_COLUMN_BLOCK];
-    const void *a[RL_MOST_TAPS * RL_DOT_ROWS];
     const uint8_t *x;
     const int8_t *weights, *b;       /* of the unit, and of the taps at hand */
     const int32_t *start, *so_far;   /* what the sums start from, and the same or `sums` for the taps at hand */
@@ -33,6 +31,11 @@ typedef struct {
     rl_size row, rows, end_row, at;  /* `at` is the strip's place in y */
     rl_size taps, quads, tap_bytes, panel_step, so_far_step;
     uintptr_t prefetch, prefetch_step;
+    const void *a[RL_MOST_TAPS * RL_DOT_ROWS];
+    union { /* A result takes its sum's place on the way to a code, which spares a microcontroller's stack. */
+        _Alignas(RL_LANES * 4) int32_t sums[RL_DOT_ROWS][RL_COLUMN_BLOCK];
+        float results[RL_DOT_ROWS * RL_COLUMN_BLOCK];
+    };
 } rl_int8_strip;
 
 RL_INLINE rl_size rl_count_taps(const rl_window *w) { return rl_most(w->taps_y * w->taps_x, 1); }

@@ -35,17 +35,17 @@ RL_INLINE void rl_dot_tile(rl_int8_strip *s, rl_size column, int height, int wid
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_load_ints(s->so_far + i * s->so_far_step + first);
     }
     rl_size quads = s->quads;
-    uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
+    uintptr_t prefetch = RL_COMPACT ? 0 : s->prefetch, prefetch_step = RL_COMPACT ? 0 : s->prefetch_step;
     for (rl_size tap = 0; tap < s->taps; tap++) {
         const void *const *a = s->a + tap * RL_DOT_ROWS;
         rl_size k = 0;
         for (; k + RL_DOT_QUADS <= quads; k += RL_DOT_QUADS, prefetch += prefetch_step) {
-            __builtin_prefetch((const void *)prefetch, 0, 2);
+            if (!RL_COMPACT) __builtin_prefetch((const void *)prefetch, 0, 2);
             rl_dot_step(sums, a, k, b, height, width, RL_DOT_QUADS);
         }
         if (RL_DOT_QUADS > 1 && k < quads) rl_dot_step(sums, a, k, b, height, width, 1);
     }
-    s->prefetch = prefetch;
+    if (!RL_COMPACT) s->prefetch = prefetch;
     RL_UNROLL for (int i = 0; i < height; i++) {
         RL_UNROLL for (int j = 0; j < width; j++) rl_store_ints(s->sums[i] + column + j * RL_LANES, sums[i][j]);
     }
@@ -71,6 +71,7 @@ RL_FUNCTION void rl_dot_strip(rl_int8_strip *s) {
 RL_INLINE void rl_find_dot_unit(rl_int8_strip *s, const rl_int8_layer *a, rl_size unit) {
     s->quads = rl_blocks(a->depth, 4);
     rl_find_unit(s, a, unit, s->quads * RL_QUAD_BYTES);
+    if (RL_COMPACT) return;
     const rl_size step_bytes = RL_DOT_QUADS * RL_DOT_VECTORS * RL_LANES * 4;
     s->prefetch = (uintptr_t)s->weights + (uintptr_t)(rl_blocks(s->columns, RL_PANEL) * s->panel_step);
     s->prefetch_step = (uintptr_t)rl_blocks(step_bytes, rl_blocks(s->end_row - s->row, RL_DOT_ROWS));
