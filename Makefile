@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance soundness bench pretrained chat fuzz packed targets web
+.PHONY: demo test conformance soundness bench pretrained chat fuzz packed targets emulated web
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -34,6 +34,9 @@ packed: .venv/installed-test
 targets: .venv/installed-test benchmarks/web/node_modules
 	$(BIN)/pytest tests/targets -m apps --quiet
 	$(BIN)/python benchmarks/every_target.py $(MODELS)
+
+emulated: .venv/installed-test
+	$(BIN)/pytest tests/ops --target $(or $(TARGET),cortex-m4) --numprocesses 2 --dist loadfile --quiet
 
 web: .venv/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)

@@ -26,6 +26,7 @@ def seeded():
 
 def pytest_addoption(parser):
     parser.addoption("--packed", action="store_true", help="run models on a shared runtime, in place of compiling them")
+    parser.addoption("--target", help="build for this target where a test names none, and run under its emulator")
     parser.addoption("--fuzz-seconds", type=int, help="fuzz the model loader for this long, from a new seed")
 
 
@@ -60,6 +61,23 @@ def packed(request, monkeypatch):
             return rushlight.pack(model, inputs, runtime=runtime, out=f"{folder}/model", dynamic_shapes=dynamic_shapes)
 
     monkeypatch.setattr(rushlight, "build", pack)
+
+
+@pytest.fixture(autouse=True)
+def other_target(request, monkeypatch):
+    if not (target := request.config.getoption("--target")):
+        return
+    build = rushlight.build
+
+    def build_for_it(*arguments, **options):
+        try:
+            return build(*arguments, **{"target": target} | options)
+        except rushlight.Error as error:
+            if f"too large for {target}" in str(error):
+                pytest.skip("too large for the target")
+            raise
+
+    monkeypatch.setattr(rushlight, "build", build_for_it)
 
 
 @pytest.fixture
