@@ -8,12 +8,11 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 sys.modules["openvino_telemetry"] = None  # Where it cannot be imported, OpenVINO sends nothing.
 
-import numpy as np
 
 OUT = Path(__file__).parents[1] / "build" / "bench"
 OUT.mkdir(parents=True, exist_ok=True)
 
-Peer = Callable[..., np.ndarray]
+Peer = Callable[..., object]
 
 
 # Each package is imported where it is used, so that a process which measures one holds no other.

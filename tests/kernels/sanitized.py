@@ -36,7 +36,10 @@ _SANITIZE = ["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sa
 _UNWRITTEN = b"\xff"  # A float made of these is NaN, which spreads to whatever reads it.
 _GUARD_BYTES = 64
 _RUN_STEP = """#include "model.c"
-int run_step(size_t place, const uintptr_t *slots) { return rl_run(rl_steps + place, slots); }
+int run_step(size_t place, const uintptr_t *slots) {
+    static const model_context one_thread;
+    return (void)one_thread, rl_run(rl_steps + place, slots, RL_THREADS(&one_thread));
+}
 """
 
 Program = Callable[[list[bytes]], tuple[int, list[np.ndarray]]]  # from every buffer to a status and every buffer

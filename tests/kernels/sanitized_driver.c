@@ -49,6 +49,10 @@ int main(void);
 void _start(void) { exit(main()); }
 #endif
 
+#ifndef THREADS
+#define THREADS (&(const rl_threads){.count = 1})
+#endif
+
 enum { IN, OUT };
 
 static void *transfer(int file, void *buffer, long bytes) {
@@ -67,7 +71,7 @@ int main(void) {
     long count = *(long *)receive(sizeof count), *sizes = receive(count * sizeof *sizes);
     uintptr_t *slots = allocate((first + count) * sizeof *slots);
     for (long i = 0; i < count; i++) slots[first + i] = (uintptr_t)receive(sizes[i]);
-    char status = (char)rl_run(rl_steps, slots);
+    char status = (char)rl_run(rl_steps, slots, THREADS);
     transfer(OUT, &status, 1);
     for (long i = 0; i < count; i++) transfer(OUT, (void *)slots[first + i], sizes[i]);
     return 0;

@@ -11,6 +11,7 @@ from rushlight import kernels
 
 from .backend_suites import KINDS, suite
 from .sanitized import EMULATED_TARGETS
+from .threaded import assert_same_on_threads
 
 IS_MOCKED = '\n_Static_assert(RL_LANES == 16, "the AVX-512 kernels are in use");\n'
 
@@ -69,3 +70,8 @@ def test_gcc_compiles_them_without_warnings(kind, tmp_path):
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("kind", ["static", "int8", "int4", "sparse"])
+def test_threads_give_the_same_bits_and_never_conflict(kind, tmp_path, monkeypatch):
+    assert_same_on_threads(suite(kind), tmp_path, monkeypatch)

@@ -16,6 +16,7 @@ from rushlight import kernels
 from .layer_cases import layer_cases
 from .loop_cases import loop_cases
 from .sanitized import EMULATED_TARGETS, Case, Suite, require
+from .threaded import assert_same_on_threads
 
 BAD_INDEX, BAD_DIVISOR = 6, 7
 
@@ -78,3 +79,8 @@ def test_bad_indices_and_divisors_give_a_status_and_read_nothing(tmp_path):
         assert [status(place, index) for index in (5, -6, 2**32, 2**63 - 1, -(2**63))] == [BAD_INDEX] * 5
     assert [status(place, -1) for place in range(len(lookups))] == [BAD_INDEX] * 4 + [0]
     assert status(len(lookups), 0) == BAD_DIVISOR
+
+
+@pytest.mark.parametrize("cases", [layer_cases, loop_cases])
+def test_threads_give_the_same_bits_and_never_conflict(cases, tmp_path, monkeypatch):
+    assert_same_on_threads(suite(cases), tmp_path, monkeypatch)

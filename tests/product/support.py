@@ -12,7 +12,16 @@ from torch import nn
 
 import rushlight
 
-FILES = {"manifest.json", "model.h", "model.c", "model.weights", "libmodel.a", "libmodel.so", "example.c"}
+FILES = {
+    "manifest.json",
+    "model.h",
+    "model.c",
+    "model.weights",
+    "libmodel.a",
+    "libmodel.so",
+    "example.c",
+    "rushlight_pool.h",
+}
 FILES |= {"modelConfig.cmake", "CMakeLists.txt"}
 
 

@@ -97,7 +97,7 @@ def test_two_models_link_into_one_program(folder, varied, files):
 @pytest.mark.parametrize("command", ["--dynamic libvaried.so", "--extern-only libvaried.a"])
 def test_a_library_imports_nothing_and_exports_only_its_own_names(varied, command):
     symbols = re.findall(r" (\w) (\S+)\n", output_of("nm", *command.split(), folder=varied))
-    assert sorted(symbols) == [("T", "varied_forward"), ("T", "varied_init"), ("T", "varied_reset")]
+    assert sorted(symbols) == [("T", f"varied_{name}") for name in ("forward", "init", "reset", "use_threads")]
 
 
 def test_a_library_has_no_mutable_globals(varied):

@@ -63,14 +63,14 @@ def test_run_refuses_an_unwritable_output(cli, scorer, inputs, tmp_path):
 
 def test_bench_gives_the_latency_in_total_and_by_module(cli, scorer, monkeypatch):
     monkeypatch.setattr(bench, "_SECONDS", 0)
-    status, out, _ = cli("bench", scorer.folder, "--threads", 1)
+    status, out, _ = cli("bench", scorer.folder, "--threads", 2)
     assert status == 0
     assert re.search(r"[um]s +[\d.]+% +head +linear", out)
     assert re.search(r"Latency: [\d.]+ [um]s", out)
 
 
 def test_bench_refuses_what_it_cannot_measure(cli, folder):
-    cli("bench", folder, "--threads", 2).assert_failed("threads must be 1")
+    cli("bench", folder, "--threads", 0).assert_failed("threads must be a whole number")
     cli("bench", folder / "model.h").assert_failed("is not a folder")
     cli("bench", folder.parent).assert_failed("has no manifest.json")
     (folder / "model.c").unlink()

@@ -12,7 +12,7 @@ from rushlight.cli.run import EntryName, ModelFile
 from rushlight.errors import Error
 from rushlight.loader.contexts import is_emulated
 from rushlight.loader.folder import reading
-from rushlight.loader.library import Library, check_threads
+from rushlight.loader.library import Library
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
 from rushlight.toolchain.targets import described_target
@@ -22,22 +22,22 @@ _SECONDS = 1.0
 
 def bench(
     folder: Annotated[Path, Argument(help="A folder that build or runtime wrote.")],
-    threads: Annotated[int, Option(help="Must be 1.")] = 1,
+    threads: Annotated[int, Option(help="How many threads a call may use.")] = 1,
     name: EntryName = None,
     model: ModelFile = None,
 ) -> None:
     """Measure a library's latency, in total and by module, or a model file's in total."""
-    check_threads(threads)
     with reading(folder) as manifest:
         if is_emulated(target := described_target(manifest["target"])):
             raise Error(f"{folder} is for {target.name}, and an emulator's times mean nothing: measure on the device")
-        entry = Library(folder, manifest, model=model).entry(name)
+        entry = Library(folder, manifest, model=model, threads=threads).entry(name)
         inputs = made_up_inputs(entry.description)
         if model is None:
-            by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS)
+            by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS, threads)
             out.print(_by_module(entry.description["steps"], by_step), "", soft_wrap=False)
     total = latency(entry, inputs, _SECONDS)
-    out.print(f"Latency: {format_seconds(total)} in total (median, one thread, called from Python)")
+    on = "one thread" if threads == 1 else f"{threads} threads"
+    out.print(f"Latency: {format_seconds(total)} in total (median, {on}, called from Python)")
 
 
 def _by_module(steps: list[dict[str, Any]], seconds: list[float]) -> Table:

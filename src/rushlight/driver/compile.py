@@ -11,6 +11,7 @@ from rushlight.emit.header import state_stack_use
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.emit.provenance import describe_uses
+from rushlight.emit.threads import has_threads
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
 from rushlight.kernels import Kernel
@@ -52,6 +53,7 @@ def compile_program(
         "embeds_weights": embeds_weights,
         "weights_bytes": emitted.weights_bytes,
         "memory_bytes": emitted.memory_bytes,
+        "thread_bytes": emitted.thread_bytes,
         "tensor_bytes": max(interface.most_bytes() for interface in interfaces),
         "state_bytes": sum(view.count * view.dtype.itemsize for view in reset.state),
         "entries": {
@@ -67,7 +69,9 @@ def compile_program(
         write_files(folder, library_companions(interfaces, target.system, manifest))
     if embeds_weights:
         embed_weights(folder, name)
-    exports = [f"{name}_{each}" for each in ("init", "reset", *manifest["entries"])]
+    exports = [
+        f"{name}_{each}" for each in ("init", "reset", *["use_threads"] * has_threads(target.isa), *manifest["entries"])
+    ]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:

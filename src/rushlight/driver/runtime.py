@@ -53,7 +53,7 @@ def build_runtime(
         manifest = {
             "name": RUNTIME,
             "target": target.description(),
-            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic), may_import=False),
+            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic, target.isa), may_import=False),
             "entries": {},
             "runtime": {
                 "dispatch": "dynamic" if is_dynamic else "static",

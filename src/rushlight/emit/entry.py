@@ -60,10 +60,8 @@ class _Writer:
         start, computed = self.table.add_run(steps, self.slots)
         late = {what: slot for what, slot in computed.items() if any(d.depends_on_data for d in dimensions_in(what[1]))}
         self.early |= {what: slot for what, slot in computed.items() if what not in late}
-        return [
-            *_assignments(late),
-            f"if ((status = RL_AT_LEVEL(context, rl_run)(rl_steps + {start}, slots))) return status;",
-        ]
+        call = f"RL_AT_LEVEL(context, rl_run)(rl_steps + {start}, slots, RL_THREADS(context))"
+        return [*_assignments(late), f"if ((status = {call})) return status;"]
 
     def statement(self, statement: Statement) -> Iterator[str]:
         match statement:

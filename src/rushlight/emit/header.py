@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rushlight.emit import threads
 from rushlight.emit.interface import Interface
 from rushlight.emit.levels import level_field
 from rushlight.emit.template import fill
@@ -13,14 +14,14 @@ _EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
 _INCLUDES = "#include <stdint.h>\n"
 
 
-def header_source(
-    interfaces: Sequence[Interface], weights_bytes: int, memory_bytes: int, isa: InstructionSet, embeds_weights: bool
-) -> str:
+def header_source(interfaces: Sequence[Interface], isa: InstructionSet, embeds_weights: bool, **sizes: int) -> str:
+    name = interfaces[0].name
     return fill(
         "header.h",
-        name=interfaces[0].name,
-        weights_bytes=weights_bytes,
-        memory_bytes=memory_bytes,
+        name=name,
+        **sizes,
+        threads=threads.context_field(isa),
+        use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", isa),
         level=level_field(isa),
         embedded=_EMBEDDED * embeds_weights,
         entries="\n\n".join(map(_declaration, interfaces)),

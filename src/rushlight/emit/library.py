@@ -18,7 +18,8 @@ from rushlight.emit.step_table import Slots, StepTable
 from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
-from rushlight.plan.memory import ALIGNMENT, place_workspace
+from rushlight.plan.memory import ALIGNMENT, aligned, place_workspace
+from rushlight.plan.sharing import grain, scratch_bytes
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.weights import place_weights
 from rushlight.toolchain.instruction_sets import InstructionSet
@@ -34,6 +35,7 @@ class Emitted:
     fingerprint: bytes
     weights_bytes: int
     memory_bytes: int
+    thread_bytes: int
     steps: dict[str, list[dict[str, Any]]]  # by entry
     symbols: dict[Use, list[str]]
     buffers: dict[str, list[dict[str, Any]]]
@@ -76,15 +78,18 @@ def emit_library(
         initial_status=f"{name}_reset(context)" if has_state else "RL_OK",
         entries="\n\n".join(functions if has_state else [*functions, _NO_RESET.format(name=name)]),
     )
-    header = header_source(interfaces, weights.size, memory_bytes, isa, embeds_weights)
-    sources = {f"{name}.h": header, f"{name}.c": library_source(header, table, entry_points, isa)}
+    scratch = max((scratch_bytes(step) for _, plan in entries for step in plan.steps if grain(step)), default=0)
+    thread_bytes = aligned(scratch) + ALIGNMENT if scratch else 0
+    sizes = {"weights_bytes": weights.size, "memory_bytes": memory_bytes, "thread_bytes": thread_bytes}
+    header = header_source(interfaces, isa, embeds_weights, **sizes)
+    sources = {f"{name}.h": header, f"{name}.c": library_source(name, header, table, entry_points, isa)}
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
     plans = [plan for _, plan in entries]
     buffers = describe_buffers(plans, weights, workspaces, table)
-    return Emitted(fingerprint, weights.size, memory_bytes, steps, symbols_by_use(plans, table), buffers)
+    return Emitted(fingerprint, weights.size, memory_bytes, thread_bytes, steps, symbols_by_use(plans, table), buffers)
 
 
 def _describe(step: Step, table: StepTable) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """NAME.c: the header, the kernels that the steps reach, a switch over them, and the table of steps."""
 
 from collections.abc import Iterator
+from itertools import starmap
 
+from rushlight.emit import threads
 from rushlight.emit.expressions import as_vector, statements
 from rushlight.emit.externs import extern_kernel, extern_sources
 from rushlight.emit.levels import leveled_source
@@ -15,12 +17,12 @@ from rushlight.plan.steps import Extern
 from rushlight.toolchain.instruction_sets import InstructionSet
 
 
-def library_source(header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
+def library_source(name: str, header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
     headers = Headers()
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
-    common = [header, headers.paste("base.h"), *(extern_kernel(name, extern) for name, extern in externs.items())]
+    common = [header, headers.paste("base.h"), threads.support(name, isa), *starmap(extern_kernel, externs.items())]
     vectorized = [
         headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(generated),
         f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("activation.h"),

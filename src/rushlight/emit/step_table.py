@@ -12,11 +12,13 @@ from rushlight.ir.sizes import Size, simplified
 from rushlight.kernels import Kernel
 from rushlight.plan.memory import Workspace
 from rushlight.plan.nests import Nest
+from rushlight.plan.sharing import grain, scratch_of
 from rushlight.plan.steps import Activation, Argument, Extern, Plan, Step
 from rushlight.plan.views import View
 from rushlight.plan.weights import Weights
 
 WEIGHTS_SLOT, WORKSPACE_SLOT = 0, 1
+_MOST_FIELDS = 128  # RL_MOST_FIELDS
 
 Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic size) to the slot that holds their sum
 
@@ -24,6 +26,11 @@ Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic si
 def _number(value: int) -> Iterator[int]:
     for shift in reversed(range(0, value.bit_length() or 1, 7)):
         yield value >> shift & 0x7F | (0x80 if shift else 0)
+
+
+def _sharing(step: Step) -> int:
+    scratch = list(step.arguments).index(step.kernel.scratch) + 1 if scratch_of(step) else 0  # type: ignore[union-attr]
+    return grain(step) * _MOST_FIELDS + scratch
 
 
 class Slots:
@@ -68,7 +75,8 @@ class StepTable:
         start, computed = len(self.encoded), Computed()
         for step in steps:
             number = self.kernels.setdefault(step.kernel, len(self.kernels) + 1)
-            work, *arguments = (self._argument(each, slots, computed) for each in (step.work, *step.arguments.values()))
+            words = (step.work, *step.arguments.values(), _sharing(step))
+            work, *arguments = (self._argument(each, slots, computed) for each in words)
             where = f"{step.span.module or 'model'} ({PurePath(step.span.file).name}:{step.span.line})"
             self.lines.append(comment(f"{where}: {step.operator} by {self.kernel_name(step.kernel)}"))
             self.starts[id(step)] = len(self.encoded)

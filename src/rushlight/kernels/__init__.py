@@ -64,13 +64,16 @@ def check_headers() -> dict[str, str]:
 class Kernel:
     """`void NAME(const NAME_args *, rl_size begin, rl_size end)`, in which every argument is one word.
 
-    One that `can_fail` returns a status.
+    One that `can_fail` returns a status. Threads that share it each get their own field `scratch`, and at least
+    `fewest_units` of work.
     """
 
     name: str
     header: str
     backend: str = "CPU"
     can_fail: bool = False
+    scratch: str = "scratch"
+    fewest_units: int = 1
 
     @cached_property
     def fields(self) -> tuple[str, ...]:

@@ -1,4 +1,5 @@
 /* Runs a table of steps. Each is a kernel's number, its amount of work, a count, and that many arguments.
+   The last is for threads: the step's grain times RL_MOST_FIELDS, plus 1 more than the place of its scratch, if any.
 
    An argument is a number plus, perhaps, a slot: the address of the weights, the workspace, an input or an output,
    or a dynamic size. Numbers take seven bits a byte, high bits first, and the top bit says that more follow.
@@ -17,17 +18,62 @@ RL_REUSED uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slo
     return code & 1 ? number + slots[rl_read_number(table)] : number;
 }
 
-/* rl_arguments and rl_dispatch are generated. Kernel 0 ends a run. */
-static int rl_run(const uint8_t *table, const uintptr_t *slots) {
+/* rl_arguments and rl_dispatch are generated. */
+typedef struct {
+    rl_arguments arguments;
+    rl_size room_for_sharing;
+} rl_step_words;
+
+RL_INLINE char *rl_word_at(rl_step_words *words, rl_size index) { return (char *)words + index * (rl_size)sizeof(rl_size); }
+
+#if RL_HAS_THREADS
+#define RL_MOST_FIELDS 128
+
+typedef struct {
+    rl_job job;
+    rl_size kernel, count, scratch;
+    rl_step_words *words;
+} rl_step_job;
+
+static void rl_step_task(void *job, size_t index) {
+    rl_step_job *s = job;
+    rl_step_words own, *words = s->words;
+    if (index && s->scratch) {
+        for (rl_size i = 0; i < s->count; i++) __builtin_memcpy(rl_word_at(&own, i), rl_word_at(words, i), sizeof i);
+        char *memory = rl_task_memory(job, index);
+        __builtin_memcpy(rl_word_at(words = &own, s->scratch - 1), &memory, sizeof memory);
+    }
+    for (rl_size begin, end; rl_take_range(job, &begin, &end);) {
+        rl_note_status(job, rl_dispatch(s->kernel, &words->arguments, begin, end));
+    }
+}
+#endif
+
+RL_INLINE int rl_run_step(rl_size kernel, rl_step_words *words, rl_size count, rl_size work, const rl_threads *threads) {
+#if RL_HAS_THREADS
+    rl_size sharing;
+    __builtin_memcpy(&sharing, rl_word_at(words, count - 1), sizeof sharing);
+    rl_size grain = (rl_size)((size_t)sharing / RL_MOST_FIELDS);
+    if (threads->count > 1 && grain && work / 2 >= grain) {
+        rl_step_job s;
+        s.kernel = kernel, s.count = count, s.scratch = sharing & (RL_MOST_FIELDS - 1), s.words = words;
+        return rl_run_job(&s.job, threads, work, grain, rl_step_task);
+    }
+#endif
+    return (void)count, (void)threads, rl_dispatch(kernel, &words->arguments, 0, work);
+}
+
+/* Kernel 0 ends a run. */
+static int rl_run(const uint8_t *table, const uintptr_t *slots, const rl_threads *threads) {
     RL_STEP_BOUNDARY(table);
     for (rl_size kernel; (kernel = (rl_size)rl_read_number(&table));) {
-        rl_arguments arguments;
+        rl_step_words words;
         rl_size work = (rl_size)rl_read_argument(&table, slots), count = (rl_size)rl_read_number(&table);
         for (rl_size i = 0; i < count; i++) {
             uintptr_t word = rl_read_argument(&table, slots);
-            __builtin_memcpy((char *)&arguments + i * (rl_size)sizeof word, &word, sizeof word);
+            __builtin_memcpy(rl_word_at(&words, i), &word, sizeof word);
         }
-        int status = work ? rl_dispatch(kernel, &arguments, 0, work) : RL_OK;
+        int status = work ? rl_run_step(kernel, &words, count, work, threads) : RL_OK;
         if (status != RL_OK) return status;
         RL_STEP_BOUNDARY(table);
     }

@@ -16,7 +16,9 @@ from rushlight.loader.contexts import AnyContext, open_context
 from rushlight.loader.entries import Entries
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
-from rushlight.loader.native import BAD_INDEX, describe_status
+from rushlight.loader.native import BAD_INDEX, Context, describe_status
+from rushlight.loader.packed import PackedContext
+from rushlight.loader.threads import check_threads
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
 _SHAPES_KEPT = 1024
@@ -89,8 +91,14 @@ class Library:
         model: Path | None = None,
         level: str | None = None,
         context: AnyContext | None = None,
+        threads: int = 1,
     ) -> None:
+        check_threads(threads)
         self._context = context or open_context(folder, manifest, code, model, level)
+        if threads > 1:
+            if not isinstance(self._context, Context | PackedContext):
+                raise Error(f"{folder} runs under an emulator here, and so on one thread")
+            self._context.use_threads(threads)
         described = self._context.description
         self.quantization = described.get("quantization")
         try:
@@ -113,13 +121,7 @@ class Library:
         self._context.reset()
 
 
-def check_threads(threads: int) -> None:
-    if threads != 1:
-        raise Error(f"a library runs on one thread, so threads must be 1, not {threads!r}")
-
-
 def load(folder: str | os.PathLike[str], threads: int = 1, model: str | os.PathLike[str] | None = None) -> Library:
     """Opens a folder that `build` wrote, or a model file on the shared runtime in a folder."""
-    check_threads(threads)
     with reading(Path(folder)) as manifest:
-        return Library(Path(folder), manifest, model=None if model is None else Path(model))
+        return Library(Path(folder), manifest, model=None if model is None else Path(model), threads=threads)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.threads import Pool
 from rushlight.weights_file import check_weights
 
 BAD_CPU, BAD_INDEX, BAD_KERNEL = 4, 6, 10
@@ -125,6 +126,10 @@ class Context:
 
     def use_level(self, level: int) -> None:
         ctypes.c_size_t.from_buffer(self._context).value = level
+
+    def use_threads(self, threads: int) -> None:
+        name, bytes_each = self.description["name"], self.description.get("thread_bytes", 0)
+        self._pool = Pool(self.library, name, self._context, threads, bytes_each)
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.folder import RUNTIME, Manifest, file_in
 from rushlight.loader.native import (
     BAD_CPU,
     BAD_KERNEL,
@@ -21,6 +21,7 @@ from rushlight.loader.native import (
     pointer,
     unsuited_processor,
 )
+from rushlight.loader.threads import Pool
 from rushlight.model_file import read_description, read_header
 
 TENSOR_WORDS = 20  # data, bytes, dtype, rank, and 16 sizes
@@ -114,6 +115,9 @@ class PackedContext:
 
     def use_level(self, level: int) -> None:
         ctypes.c_size_t.from_buffer(self.context).value = level
+
+    def use_threads(self, threads: int) -> None:
+        self._pool = Pool(self.library, RUNTIME, self.context, threads, self.memory.size + 1)
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """As Context.call. The runtime reads the dynamic sizes off the shapes."""

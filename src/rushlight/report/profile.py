@@ -59,7 +59,9 @@ def latency(entry: Entry, inputs: Sequence[object], seconds: float) -> float:
     return statistics.median(times)
 
 
-def step_times(folder: Path, manifest: Manifest, name: str, inputs: Sequence[object], seconds: float) -> list[float]:
+def step_times(
+    folder: Path, manifest: Manifest, name: str, inputs: Sequence[object], seconds: float, threads: int = 1
+) -> list[float]:
     """The median time in each step. The shipped library has no clock, so its source is compiled again with one."""
     source = file_in(folder, f"{manifest['name']}.c")
     if not source.is_file():
@@ -70,7 +72,7 @@ def step_times(folder: Path, manifest: Manifest, name: str, inputs: Sequence[obj
         (scratch / "profiler.c").write_bytes(files(__package__).joinpath("profiler.c").read_bytes())
         compile_object(scratch, "profiler.c", "profiler.o", described_target(manifest["target"]), may_import=True)
         link_shared(scratch, "profiler.o", "profiler.so")
-        entry = Library(folder, manifest, scratch / "profiler.so").entry(name)
+        entry = Library(folder, manifest, scratch / "profiler.so", threads=threads).entry(name)
 
     assert isinstance(entry.context, Context)
     places = np.array([step["place"] for step in entry.description["steps"]], int)

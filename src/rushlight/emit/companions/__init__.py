@@ -6,18 +6,25 @@ from typing import Any
 from rushlight.emit.companions import cmake, example, javascript, jni
 from rushlight.emit.companions.templates import read
 from rushlight.emit.interface import Interface
+from rushlight.toolchain.pool import POOL_HEADER
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, WASM, System
 
 
 def library_companions(interfaces: Sequence[Interface], system: System, manifest: Mapping[str, Any]) -> dict[str, str]:
     """The text of each file, by name."""
     first, embeds_weights = interfaces[0], manifest["embeds_weights"]
-    files = cmake.package(first.name, system, has_weights_file=not embeds_weights)
+    files = cmake.package(first.name, system, has_weights_file=not embeds_weights) | _pool(system)
     files |= (example.firmware if system is BARE_METAL else example.program)(first, embeds_weights)
     files |= jni.example(first, manifest["target"]["architecture"], embeds_weights) if system is ANDROID else {}
     return files | (javascript.library_module(interfaces, manifest) if system is WASM else {})
 
 
 def runtime_companions(name: str, system: System) -> dict[str, str]:
-    files = cmake.package(name, system, has_weights_file=False) | {"example.c": read("runtime_example.c")}
+    files = (
+        cmake.package(name, system, has_weights_file=False) | {"example.c": read("runtime_example.c")} | _pool(system)
+    )
     return files | (javascript.runtime_module(name) if system is WASM else {})
+
+
+def _pool(system: System) -> dict[str, str]:
+    return {} if system in (BARE_METAL, WASM) else {POOL_HEADER.name: POOL_HEADER.read_text(encoding="utf-8")}

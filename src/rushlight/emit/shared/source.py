@@ -6,6 +6,7 @@ from string import Template
 from typing import NamedTuple
 
 from rushlight import kernels
+from rushlight.emit import threads
 from rushlight.emit.levels import level_field, leveled_source
 from rushlight.emit.pasting import Headers
 from rushlight.emit.shared.arithmetic import arithmetic_source
@@ -24,12 +25,13 @@ class _Row(NamedTuple):
 
 def runtime_header(is_dynamic: bool, isa: InstructionSet) -> str:
     dynamic = kernels.read("shared/rushlight_dynamic.h") * is_dynamic
-    return Template(kernels.read("shared/rushlight.h")).substitute(dynamic=dynamic, level=level_field(isa))
+    use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", isa)
+    parts = {"level": level_field(isa), "threads": threads.context_field(isa), "use_threads": use_threads}
+    return Template(kernels.read("shared/rushlight.h")).substitute(dynamic=dynamic, **parts)
 
 
-def runtime_exports(is_dynamic: bool) -> list[str]:
-    header = kernels.read("shared/rushlight.h") + kernels.read("shared/rushlight_dynamic.h") * is_dynamic
-    return re.findall(r"^int (\w+)\(", header, re.MULTILINE)
+def runtime_exports(is_dynamic: bool, isa: InstructionSet) -> list[str]:
+    return re.findall(r"^int (\w+)\(", runtime_header(is_dynamic, isa), re.MULTILINE)
 
 
 def runtime_source(
@@ -38,7 +40,8 @@ def runtime_source(
     headers, arithmetic = Headers(), arithmetic_source(opcodes)
     rows = [_Row(each.name, each.backend) for each in chosen] + [_Row(LOOP, "CPU")] * ("CPU" in backends)
     names = ", ".join(f'"{each}"' for each in BACKENDS)
-    common = [runtime_header(is_dynamic, isa), headers.paste("base.h") + headers.paste("shared/extents.h")]
+    common = [runtime_header(is_dynamic, isa), headers.paste("base.h"), threads.support("rushlight", isa)]
+    common += [headers.paste("shared/extents.h"), headers.paste("shared/sharing.h")]
     common += [headers.paste("shared/table.h")] if is_dynamic else []
     vectorized = [
         headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(arithmetic),
@@ -61,14 +64,18 @@ def _step(kernel: Kernel, is_dynamic: bool, reals: Collection[str]) -> list[str]
     name = kernel.name
     pointers = sum(1 << place for place, each in enumerate(kernel.fields) if each in (*kernel.pointers, "activation"))
     exempt = pointers | sum(1 << place for place, each in enumerate(kernel.fields) if each in reals)
+    scratch = kernel.fields.index(kernel.scratch) if kernel.scratch in kernel.fields else -1
     offered = f' && !rl_is_overridden(m, "{name}", "{kernel.backend}", work)' * is_dynamic
     lines = [
         f"const {name}_args *a = (const void *)m->words;",
         f"if ((m->is_dry || m->is_varied) && !rl_has_fields(m, {len(kernel.fields)}, {pointers:#x}, work)) return;",
         f"if (work && rl_must_check(m) && rl_has_room_for_sums(m, {exempt:#x}, work)) {name}_check(m, a, work);",
-        f"if (work && !m->status && !m->is_dry{offered}) {'m->status = ' * kernel.can_fail}{name}(a, 0, work);",
+        f"if (work && !m->status && !m->is_dry{offered}) rl_run_kernel(m, {name}_range, work, {scratch});",
     ]
-    return block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)
+    call = f"{name}((const void *)words, begin, end)"
+    head = f"static int {name}_range(const rl_size *words, rl_size begin, rl_size end)"
+    ranged = block(head, [f"return {call}{', RL_OK' * (not kernel.can_fail)};"])
+    return [*ranged, "", *block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)]
 
 
 def _switch(rows: list[_Row]) -> list[str]:

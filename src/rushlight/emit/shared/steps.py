@@ -8,8 +8,9 @@ import torch
 
 from rushlight.emit.shared.codes import BOUND_FUNCTION, DTYPES, LOOP
 from rushlight.emit.shared.recipes import Recipe, activation_recipe, loop_recipe
-from rushlight.ir.sizes import Size, same, typical
+from rushlight.ir.sizes import Size, typical
 from rushlight.plan.nests import Nest
+from rushlight.plan.sharing import grids_of, reads_what_it_stored
 from rushlight.plan.steps import Activation, Extern, Step
 from rushlight.plan.views import Buffer, View
 
@@ -49,28 +50,11 @@ def _loop(step: Step, nest: Nest) -> list[Word]:
     """As rl_loop_args has them."""
     given, rank = step.arguments, nest.outer_rank + nest.reduced_rank
     extents = [step.work, *(given[f"extent{axis}"] for axis in range(1, rank))]
-    grids = [
-        [given[f"at{grid}"], *(given.get(f"step{grid}_{axis}", stride) for axis, stride in enumerate(strides))]
-        for grid, strides in enumerate(nest.strides)
-    ]
-    reads_output = _reads_what_it_stored(nest, grids)
+    grids, reads_output = grids_of(step, nest), reads_what_it_stored(step, nest)
     is_sequential = reads_output and nest.vector_axis is None
     lane_axis = _lane_axis(nest, list(map(typical, extents)), reads_output or nest.operations[-1].op == "put")
     head = [loop_recipe(nest, lane_axis), nest.outer_rank, rank, lane_axis, int(is_sequential)]
     return [*head, *extents, *(word for grid in grids for word in grid)]
-
-
-def _reads_what_it_stored(nest: Nest, grids: list[list[Word]]) -> bool:
-    """An element that reads only its own place, as an update in place does, cannot see another's store."""
-    out, *steps = grids[0]
-    assert isinstance(out, View)
-    for operation in nest.operations:
-        source, *own = grids[operation.grid or 0]
-        if operation.op == "load" and isinstance(source, View) and source.buffer is out.buffer:
-            is_same_place = same(source.offset, out.offset) and own == steps and 0 not in steps
-            if operation.operands or nest.operations[-1].op == "put" or not is_same_place:
-                return True
-    return False
 
 
 def _lane_axis(nest: Nest, extents: list[int], keeps_order: bool) -> int:

@@ -9,9 +9,10 @@
 extern "C" {
 #endif
 
-/* The size of the weights, and the memory that one context needs for its state and its work. */
+/* The size of the weights, the memory that one context needs for its state and its work, and that of a further thread. */
 #define ${name}_WEIGHTS_BYTES ((size_t)${weights_bytes})
 #define ${name}_MEMORY_BYTES ((size_t)${memory_bytes})
+#define ${name}_THREAD_BYTES ((size_t)${thread_bytes})
 
 /* What each function returns. */
 enum {
@@ -30,7 +31,7 @@ enum {
 /* The caller owns it, and its fields are private. One context serves one call at a time. */
 typedef struct {${level}
     const void *weights;
-    void *memory;
+    void *memory;${threads}
 } ${name}_context;
 
 /* Checks the processor, the weights and the memory, and sets the initial state. Both must outlive the context. The
@@ -43,7 +44,7 @@ ${entries}
 
 /* Puts the model's state, if it has any, back as init left it. A call that failed may have changed part of it. */
 int ${name}_reset(${name}_context *context);
-
+${use_threads}
 #ifdef __cplusplus
 }
 #endif

@@ -75,6 +75,9 @@ int rushlight_memory_bytes(const void *file, size_t file_bytes, size_t *memory_b
 int rushlight_init(rushlight_context *context, const void *file, size_t file_bytes, void *memory, size_t memory_bytes) {
     if (!context) return RL_BAD_ARGUMENT;
     context->file = context->kernels = context->missing = NULL, context->kernel_count = 0;
+#if RL_HAS_THREADS
+    context->threads.count = 1;
+#endif
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
     RL_CHOOSE_LEVEL(context);
     size_t needed;
@@ -96,6 +99,15 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
     if (m.status) context->file = NULL;
     return m.status;
 }
+
+#if RL_HAS_THREADS
+int rushlight_use_threads(rushlight_context *context, size_t count, __typeof__(context->threads.parallel_for) parallel_for,
+                          void *pool, void *memory, size_t memory_bytes) {
+    size_t each;
+    if (!context || !context->file || rushlight_memory_bytes(context->file, SIZE_MAX, &each)) return RL_BAD_ARGUMENT;
+    return rl_use_threads(&context->threads, count, parallel_for, pool, memory, memory_bytes, each + 1);
+}
+#endif
 
 RL_FUNCTION int rl_port_of(const rushlight_context *context, const char *entry, int is_output, size_t number,
                            rushlight_tensor *tensor, const char **name) {

@@ -45,7 +45,7 @@ typedef struct {${level}
     const void *file, *kernels;
     const char *missing;
     void *memory;
-    size_t kernel_count, missing_backend;
+    size_t kernel_count, missing_backend;${threads}
 } rushlight_context;
 
 /* How much memory a model needs for its state and its work. The file sets this, so compare it with a limit. */
@@ -72,7 +72,7 @@ int rushlight_reset(rushlight_context *context);
 
 /* After rushlight_BAD_KERNEL: the operator that could not be run, and the backend that it needs. */
 int rushlight_missing(const rushlight_context *context, const char **operator_name, const char **backend);
-${dynamic}
+${use_threads}${dynamic}
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,48 @@
+/* Shares a step's units of work between threads. A unit is computed alike wherever it runs, so results are the same
+   for any number of them. rl_threads is the type of the context's field of that name. */
+#define RL_MOST_THREADS 1024
+
+typedef struct {
+    const rl_threads *threads;
+    rl_size work, grain; /* No range is shorter than `grain` units, but the last. */
+    rl_size next;
+    int status;
+} rl_job;
+
+/* Ranges shrink as the work runs out, so threads end together however late one starts. */
+RL_INLINE int rl_take_range(rl_job *job, rl_size *begin, rl_size *end) {
+    *begin = __atomic_load_n(&job->next, __ATOMIC_RELAXED);
+    do {
+        rl_size left = job->work - *begin, grains = left / job->grain / (2 * (rl_size)job->threads->count);
+        if (left <= 0) return 0;
+        *end = *begin + rl_least(rl_most(grains, 1) * job->grain, left);
+    } while (!__atomic_compare_exchange_n(&job->next, begin, *end, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    return 1;
+}
+
+RL_INLINE void rl_note_status(rl_job *job, int status) {
+    if (status != RL_OK) __atomic_store_n(&job->status, status, __ATOMIC_RELAXED);
+}
+
+/* Task 0 uses the context's own memory. */
+RL_INLINE char *rl_task_memory(const rl_job *job, size_t index) {
+    return job->threads->memory + (index - 1) * job->threads->bytes;
+}
+
+/* `job` is the first field of what `task` is given. */
+RL_INLINE int rl_run_job(rl_job *job, const rl_threads *threads, rl_size work, rl_size grain,
+                       void (*task)(void *job, size_t index)) {
+    job->threads = threads, job->work = work, job->grain = grain, job->next = 0, job->status = RL_OK;
+    threads->parallel_for(threads->pool, (size_t)rl_least((rl_size)threads->count, work / grain), task, job);
+    return job->status;
+}
+
+/* `each` is the memory that a thread needs, of which 64 bytes are for aligning it. */
+RL_INLINE int rl_use_threads(rl_threads *threads, size_t count, __typeof__(threads->parallel_for) parallel_for, void *pool,
+                             void *memory, size_t memory_bytes, size_t each) {
+    if (count - 1 >= RL_MOST_THREADS || (count > 1 && !parallel_for)) return RL_BAD_ARGUMENT;
+    if (count > 1 && each && (!memory || memory_bytes / each < count - 1)) return RL_BAD_MEMORY;
+    threads->parallel_for = parallel_for, threads->pool = pool, threads->count = count;
+    threads->memory = (char *)(((uintptr_t)memory + 63) / 64 * 64), threads->bytes = each ? each - 64 : 0;
+    return RL_OK;
+}

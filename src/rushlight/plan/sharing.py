@@ -1,0 +1,70 @@
+"""Which steps several threads may share, and in how small pieces."""
+
+from math import prod
+
+from rushlight.ir.sizes import same, typical, upper_bound
+from rushlight.kernels import Kernel
+from rushlight.plan.nests import Nest
+from rushlight.plan.steps import Argument, Step
+from rushlight.plan.views import View
+
+# In elements that a plain loop passes over, a piece of work that repays the microsecond of handing it to a thread.
+_WORTH_SHARING = 16_000
+_CACHE_LINE = 16  # in floats, and a multiple of every vector
+
+
+def grain(step: Step) -> int:
+    """The fewest units of work that are worth a thread, or 0 if one thread must do them all."""
+    if not (isinstance(step.kernel, Kernel) or (isinstance(step.kernel, Nest) and _has_own_outputs(step, step.kernel))):
+        return 0
+    units = max(-(-_WORTH_SHARING * typical(step.work) // max(_effort(step), 1)), 1)
+    if isinstance(step.kernel, Kernel):
+        return max(units, step.kernel.fewest_units)
+    return units + -units % _CACHE_LINE if step.kernel.strides[0][0] == 1 else units
+
+
+def _effort(step: Step) -> int:
+    if isinstance(step.kernel, Nest):
+        sizes = (typical(size) for name, size in step.arguments.items() if name.startswith("extent"))
+        return typical(step.work) * prod(sizes) * (1 if step.kernel.vector_axis is not None else 4)
+    touched = sum(typical(each.count) for each in step.arguments.values() if isinstance(each, View))
+    return touched * max(typical(step.arguments.get("depth") or 0) // 16, 2)
+
+
+def _has_own_outputs(step: Step, nest: Nest) -> bool:
+    """Whether each turn of the outermost loop writes places that no other writes or reads."""
+    return nest.operations[-1].op != "put" and nest.strides[0][0] != 0 and not reads_what_it_stored(step, nest)
+
+
+def grids_of(step: Step, nest: Nest) -> list[list[Argument]]:
+    """Each one's start, and then its step along each axis."""
+    given = step.arguments
+    return [
+        [given[f"at{grid}"], *(given.get(f"step{grid}_{axis}", stride) for axis, stride in enumerate(strides))]
+        for grid, strides in enumerate(nest.strides)
+    ]
+
+
+def reads_what_it_stored(step: Step, nest: Nest) -> bool:
+    """An element that reads only its own place, as an update in place does, cannot see another's store."""
+    grids = grids_of(step, nest)
+    out, *steps = grids[0]
+    assert isinstance(out, View)
+    for operation in nest.operations:
+        source, *own = grids[operation.grid or 0]
+        if operation.op == "load" and isinstance(source, View) and source.buffer is out.buffer:
+            is_same_place = same(source.offset, out.offset) and own == steps and 0 not in steps
+            if operation.operands or nest.operations[-1].op == "put" or not is_same_place:
+                return True
+    return False
+
+
+def scratch_of(step: Step) -> View | None:
+    """What each thread needs its own of."""
+    scratch = step.arguments.get(step.kernel.scratch) if isinstance(step.kernel, Kernel) else None
+    return scratch if isinstance(scratch, View) else None
+
+
+def scratch_bytes(step: Step) -> int:
+    scratch = scratch_of(step)
+    return upper_bound(scratch.buffer.count) * scratch.dtype.itemsize if scratch else 0
