@@ -26,7 +26,7 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/runtimes.py $(MODELS)
 
 fuzz: .venv/installed-test
-	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no
+	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)
 
 packed: .venv/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet

@@ -91,6 +91,7 @@ size_t LLVMFuzzerMutate(unsigned char *data, size_t bytes, size_t most);
 /* Most changes to bytes are refused at once. These change whole words, mostly to values that are nearly right. */
 size_t LLVMFuzzerCustomMutator(unsigned char *data, size_t bytes, size_t most, unsigned seed) {
     static const int64_t edges[] = {0, 1, 2, 3, 4, -1, -2, 32, 128, 1 << 17, 0xfffffffe, 0x100000000, -0x100000000,
+                                    1 << 29, 1 << 30, 0x7ffffffe, -0x7ffffffe,
                                     (int64_t)1 << 61, (int64_t)1 << 62, INT64_MAX - 1, INT64_MIN};
     int64_t *words = (int64_t *)data;
     size_t count = bytes / 8;

@@ -17,6 +17,7 @@ from rushlight.loader.folder import read_manifest
 
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]
+NARROW = ["-m32", "-msse2", "-fwrapv", "-fno-sanitize=signed-integer-overflow"]
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,7 @@ def fuzzer(full_runtime, tmp_path_factory, request):
     program, level = tmp_path_factory.mktemp("fuzzer") / "fuzz", int(bool(request.config.getoption("--fuzz-seconds")))
     sources = [full_runtime / "rushlight.c", Path(__file__).with_name("fuzz.c")]
     flags = [*SANITIZE, f"-O{level}", "-gline-tables-only", f"-I{full_runtime}"]
+    flags += NARROW * request.config.getoption("--fuzz-32-bit")
     subprocess.run([require("clang"), *flags, *sources, "-o", program], check=True)
     return program
 

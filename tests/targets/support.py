@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 import torch
+from checks import assert_close
 from torch import nn
 from torch.export import Dim
 
@@ -50,6 +51,17 @@ def varied_model():
 def varied_program():
     rows = Dim("rows", min=2, max=20)
     return rushlight.trace(varied_model(), varied_inputs(), ({0: rows}, {0: rows}))
+
+
+def assert_follows_the_model(library):
+    model = varied_model()
+    for count in (2, 20, 9):
+        inputs = varied_inputs(count)
+        assert_close(library(*inputs), model(*inputs))
+    with pytest.raises(rushlight.Error, match="index is out of range"):
+        library(inputs[0], inputs[1] + 2**32)
+    library.reset()
+    assert_close(library(*inputs), varied_model()(*inputs))
 
 
 def made_up(model):

@@ -9,7 +9,7 @@ import pytest
 import torch
 from checks import assert_close, check, require
 from product.support import refusal
-from targets.support import NARROW, RUNNABLE, runnable, varied_inputs, varied_model
+from targets.support import NARROW, RUNNABLE, assert_follows_the_model, runnable, varied_inputs, varied_model
 from torch import nn
 from torch.export import Dim
 
@@ -22,17 +22,6 @@ from rushlight.toolchain.emulators import Emulator
 from rushlight.toolchain.targets import TARGETS
 
 EMULATED = "linux-riscv64"
-
-
-def assert_follows_the_model(library):
-    model = varied_model()
-    for count in (2, 20, 9):
-        inputs = varied_inputs(count)
-        assert_close(library(*inputs), model(*inputs))
-    with pytest.raises(rushlight.Error, match="index is out of range"):
-        library(inputs[0], inputs[1] + 2**32)
-    library.reset()
-    assert_close(library(*inputs), varied_model()(*inputs))
 
 
 @pytest.mark.parametrize("target", [*RUNNABLE, "linux-aarch64-dotprod"])

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 from checks import assert_close
-from runtime.tour import tour
+from runtime.tour import quantized_tour, tour
 from targets.support import NARROW, runnable, varied_inputs, varied_model, varied_program
 
 import rushlight
@@ -37,10 +37,9 @@ def model_file(whole, tmp_path_factory):
 
 def test_every_kernel_runs_from_a_file_with_32_bit_sizes(whole, tmp_path):
     stated = read_manifest(whole["cortex-m4"])["stack_bytes"]
-    for name, (model, inputs, shapes, *_) in tour().items():
-        expected = rushlight.pack(model, inputs, runtime=whole["wasm32"], out=tmp_path / name, dynamic_shapes=shapes)(
-            *inputs
-        )
+    floats = {name: (model, inputs, {"dynamic_shapes": shapes}) for name, (model, inputs, shapes) in tour().items()}
+    for name, (model, inputs, options) in (floats | quantized_tour()).items():
+        expected = rushlight.pack(model, inputs, runtime=whole["wasm32"], out=tmp_path / name, **options)(*inputs)
         firmware = rushlight.load(whole["cortex-m4"], model=tmp_path / name)
         assert_close(firmware(*inputs), expected)
         assert firmware.entry(None).context.machine.stack_used <= stated

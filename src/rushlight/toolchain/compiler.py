@@ -41,8 +41,8 @@ def compile_object(folder: Path, source: str, output: str, target: Target, may_i
 
 
 def _uses_libc(target: Target, may_import: bool) -> bool:
-    """Bound functions get the system's own memcpy where they can."""
-    return may_import and target.system.format is Format.ELF
+    """Bound functions get the C library's memcpy on this machine. An emulator has none to give."""
+    return may_import and not target.label
 
 
 def target_flags(target: Target) -> list[str]:

@@ -1,7 +1,6 @@
 """What an object file for a microcontroller will take of its flash and its stack."""
 
 from collections import defaultdict
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -34,10 +33,14 @@ def stack_bytes(path: Path) -> int:
             place = symbols[relocation["r_info_sym"]]["st_shndx"]
             (called if relocation["r_info_type"] in _CALLS else named)[table["sh_info"]].add(place)
 
-    @cache
+    depths: dict[int, int] = {}
+
     def depth(section: int) -> int:
-        own: int = frames.get(section, 0) * (_MOST_RECURSION + 1 if section in called[section] else 1)
-        # A function whose address is taken may be called from the far end of any chain that starts here.
-        return own + sum(max(map(depth, edges[section] - {section}), default=0) for edges in (called, named))
+        if section not in depths:
+            depths[section] = 0  # A bound function's own cycles have no limit that could be known.
+            own = frames.get(section, 0) * (_MOST_RECURSION + 1 if section in called[section] else 1)
+            # A function whose address is taken may be called from the far end of any chain that starts here.
+            depths[section] = own + sum(max(map(depth, edges[section]), default=0) for edges in (called, named))
+        return depths[section]
 
     return max(map(depth, frames), default=0)

@@ -23,7 +23,10 @@
 
 RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
     (void)quads;
-#if defined(RL_NEON)
+#if defined(RL_NEON) && defined(__clang__) && __clang_major__ < 16 /* There, only a flag brings in the intrinsic. */
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"((uint8x16_t)x[0] ^ 0x80), "w"(w[0]));
+    return sums;
+#elif defined(RL_NEON)
     return vdotq_s32(sums, (int8x16_t)((uint8x16_t)x[0] ^ 0x80), (int8x16_t)w[0]);
 #else
     return (rl_ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x[0], (__m512i)w[0]);

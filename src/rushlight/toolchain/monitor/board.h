@@ -20,16 +20,16 @@ static void leave(int status) {
     for (;;) semihost(HOST_EXIT, APPLICATION_EXIT, (uintptr_t)status, 0);
 }
 
-void on_reset(void) {
+void start(void) {
     *(volatile uint32_t *)0xe000ed88 |= 0xf << 20; /* The floating-point unit starts switched off. */
     __asm__ volatile("dsb; isb");
     for (volatile char *at = zeroed_start; at < zeroed_end; at++) *at = 0;
     leave(main());
 }
 
-static void on_fault(void) { leave(100); }
+static void fault(void) { leave(100); }
 
 __attribute__((used, section(".vectors"))) static const struct {
     void *stack;
     void (*reset)(void), (*interrupt)(void), (*fault)(void);
-} vectors = {stack_top, on_reset, on_fault, on_fault};
+} vectors = {stack_top, start, fault, fault};

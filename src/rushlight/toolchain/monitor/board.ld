@@ -5,7 +5,7 @@ MEMORY {
     FLASH (r) : ORIGIN = 0x21000000, LENGTH = 16M
 }
 
-ENTRY(on_reset)
+ENTRY(start)
 
 SECTIONS {
     .text : { KEEP(*(.vectors)) *(.text*) } > CODE
