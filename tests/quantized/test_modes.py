@@ -157,3 +157,45 @@ def test_operators_with_kernels_of_their_own_can_be_interpreted():
 
     x = torch.randn(3, 8)
     assert_close(rushlight.build(model, x, quantize="int8")(x)[1:], model(x)[1:])
+
+
+class Remembering(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.first, self.second = (nn.Linear(16, 16) for _ in range(3))
+        self.register_buffer("memory", torch.zeros(4, 16))
+
+    def encode(self, x):
+        self.memory.copy_(self.encoder(x) * 50)
+
+    def forward(self, x):
+        return self.second(self.first(self.memory + x).relu())
+
+
+def test_what_another_entry_feeds_gets_no_fixed_grid():
+    model, (x, *batches) = Remembering().eval(), torch.randn(9, 4, 16)
+    calibration = {"encode": batches, "forward": batches}
+    library = rushlight.build(model, x, entries={"encode": x}, quantize="int8", calibration=calibration)
+    library.entries["encode"](x)
+    with torch.no_grad():
+        model.encode(x)
+    assert relative_error(library(x), model(x)) < 0.04
+    assert [each["activations"] for each in library.quantization["layers"]] == ["dynamic", "dynamic", "static"]
+
+
+@pytest.mark.parametrize("factor", [1.7, 4, 100])
+def test_a_slice_of_codes_keeps_its_precision_and_its_layers_bias(factor):
+    first, second, x = nn.Linear(16, 32), nn.Linear(16, 8), torch.randn(64, 16)
+    first.weight.data[16:] *= factor
+
+    def model(x):
+        return second(first(x)[:, :16])
+
+    assert relative_error(rushlight.build(model, x, quantize="int8", calibration=[x])(x), model(x)) < 0.03
+
+
+@pytest.mark.parametrize("product", [lambda w, x: torch.einsum("bi,oi->bo", x, w), lambda w, x: w @ x[0]])
+def test_other_spellings_of_a_linear_layer_are_quantized(product):
+    weight, x = torch.randn(24, 16), torch.randn(3, 16)
+    library = rushlight.build(lambda x: product(weight, x), x, quantize="int8")
+    assert 0 < relative_error(library(x), product(weight, x)) < 0.03

@@ -82,7 +82,7 @@ def test_a_bad_folder_is_refused_by_name(write, message, cli, two, tmp_path):
         ([X, X / 0], "batch 1 cannot be used: it brings NaN or infinity to module '0'"),
         ([X * 3e38], "NaN or infinity to module '1'"),
         ([X.T], "must have shape (2, 4)"),
-        ([(X, torch.tensor([0, 1]))], "not 2"),
+        ([(X, torch.tensor([0, 1]))], "without labels"),
         ({"input": X}, "write [batch]"),
         (5, "batches of inputs or a folder"),
     ],
@@ -97,9 +97,24 @@ def test_batches_may_come_in_any_usual_form(tmp_path):
     layer, samples = nn.Linear(4, 2), torch.randn(6, 4)
     np.save(tmp_path / "samples.npy", samples.double())
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(samples), batch_size=3)
-    forms = [samples.split(1), samples, iter(samples), [{"input": samples.numpy()}], loader, tmp_path]
+    forms = [samples.split(1), samples, iter(samples), samples[:, None], [{"input": samples.numpy()}], loader, tmp_path]
     results = [rushlight.build(layer, samples[:1], quantize="int8", calibration=each)(X[:1]) for each in forms]
     assert all(torch.equal(each, results[0]) for each in results)
+
+
+def test_a_short_batch_an_input_without_samples_and_spare_arrays_are_taken(tmp_path):
+    layer, samples = nn.Linear(4, 2), torch.randn(5, 4)
+    np.savez(tmp_path / "all.npz", x=samples, gain=2.0, labels=np.arange(5))
+    inputs, batches = (X, torch.tensor(2.0)), [(each, torch.tensor(2.0)) for each in samples.split(2)]
+    for calibration in (batches, tmp_path):
+        library = rushlight.build(lambda x, gain: layer(x * gain), inputs, quantize="int8", calibration=calibration)
+        assert relative_error(library(samples[3:], inputs[1]), layer(samples[3:] * 2)) < 0.03
+
+
+def test_a_shared_module_is_kept_by_either_name():
+    model = nn.Sequential(*[nn.Linear(4, 4)] * 2, nn.Linear(4, 4))
+    layers = rushlight.build(model, X, quantize="int8", keep_float="1").quantization["layers"]
+    assert [each["module"] for each in layers] == ["2"]
 
 
 def test_a_tensor_that_calibration_leaves_at_zero_gets_its_scales_at_run_time(tmp_path):

@@ -1,17 +1,20 @@
 """How far quantization moves a model's results on its examples: in total, and layer by layer."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from rushlight.driver.trials import Programs
-from rushlight.ir.nodes import Call
+from rushlight.errors import Error
+from rushlight.ir.nodes import ENTRY, Call
 from rushlight.ir.program import Program
 from rushlight.passes.quantization.rewrite import Layer
 from rushlight.passes.split_complex import without_complex
+
+State = dict[str, Tensor]
 
 
 class _Sums:
@@ -38,10 +41,10 @@ class _Sums:
         return self.product / math.sqrt(self.exact * self.rounded) if self.exact * self.rounded else 1 - self.error
 
 
-def total_cost(floats: Programs, quantized: Programs) -> dict[str, float]:
+def total_cost(floats: Programs, quantized: Programs, states: Mapping[str, State]) -> dict[str, float]:
     """Of the worst floating-point output. `changed` is the share of the other outputs' elements that differ."""
     outputs, changed, count = [], 0, 0
-    for rounded, exact in zip(_results(quantized), _results(floats), strict=True):
+    for rounded, exact in zip(_results(quantized, states), _results(floats, states), strict=True):
         if exact.is_floating_point():
             outputs.append(sums := _Sums())
             sums.add(rounded, exact)
@@ -53,11 +56,28 @@ def total_cost(floats: Programs, quantized: Programs) -> dict[str, float]:
     return {"error": error, "cosine": cosine} | ({"changed": changed / count} if count else {})
 
 
-def _results(programs: Programs) -> Iterable[Tensor]:
-    return (output for program in programs.values() for output in program.run(without_complex(program.examples or ())))
+def _on_examples(program: Program, state: State, observe: Callable[..., Any] = lambda *_: None) -> Iterable[Tensor]:
+    return program.run(without_complex(program.examples or ()), observe, state)
 
 
-def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]]) -> list[dict[str, Any]]:
+def states_before(programs: Programs) -> dict[str, State]:
+    """Each entry is measured on what those before it left, as a decoder follows an encoder. `forward` goes last."""
+    states, state = dict[str, State](), State()
+    for entry in sorted(programs, key=ENTRY.__eq__):
+        states[entry] = dict(state)
+        try:
+            if len(programs) > 1 and programs[entry].shared_state:
+                _on_examples(programs[entry], state)
+        except Error:  # A cache fills up.
+            states[entry] = {}
+    return states
+
+
+def _results(programs: Programs, states: Mapping[str, State]) -> Iterable[Tensor]:
+    return (output for entry, program in programs.items() for output in _on_examples(program, dict(states[entry])))
+
+
+def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]], state: State) -> list[dict[str, Any]]:
     """Each twin reads what its float layer does, so its error is its own."""
     originals, sums = {original for original, _ in twins.values()}, {twin: _Sums() for twin in twins}
     latest: dict[Call, Tensor] = {}
@@ -68,7 +88,7 @@ def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]]) -> 
         elif call in twins:
             sums[call].add(result, latest[twins[call][0]])
 
-    program.run(without_complex(program.examples or ()), observe)
+    _on_examples(program, dict(state), observe)
     return [_row(layer) | {"error": sums[twin].error} for twin, (_, layer) in twins.items()]
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import contains
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.nodes import ENTRY, Call, Constant, Value
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import Grid
-from rushlight.ir.sizes import upper_bound
+from rushlight.ir.sizes import Shape, lower_bound, upper_bound
+from rushlight.ir.types import TensorType
 from rushlight.passes.quantization.ranges import Histogram
 from rushlight.passes.split_complex import without_complex
 from rushlight.structure import bind_inputs, describe_inputs, tensor_names
@@ -78,30 +80,49 @@ def _read(path: Path) -> _Flat:
 
 def _given(program: Program, inputs: Any) -> list[Any]:
     if not isinstance(inputs, _Flat):
-        return bind_inputs(program.input_structure, *split_inputs(inputs))
+        args, kwargs = split_inputs(inputs)
+        try:
+            return bind_inputs(program.input_structure, args, kwargs)
+        except Error as error:
+            raise Error(f"{error}. A batch holds the model's inputs alone, without labels") from error
     names = list(tensor_names(program.input_structure))
-    for keys in (names, [f"arr_{number}" for number in range(len(names))], list(inputs)[:1] * (len(names) == 1)):
-        if keys and inputs.keys() == set(keys):
+    for keys in (names, [f"arr_{number}" for number in range(len(names))], list(inputs) * (len(inputs) == 1)):
+        if len(keys) == len(names) and inputs.keys() >= set(keys):
             return [inputs[key] for key in keys]
-    raise Error(f"{describe_inputs(names)}: save each batch with numpy.savez, under those names or in that order")
+    advice = "save each batch with numpy.savez, under those names or in that order"
+    raise Error(f"{describe_inputs(names)}, and it holds {', '.join(inputs)}: {advice}")
 
 
 def _calls(program: Program, batch: Batch) -> Iterator[list[torch.Tensor]]:
-    """A batch that is larger than the model takes is cut along its first axis, and a lone sample gets that axis."""
     names, types = list(tensor_names(program.input_structure)), [each.tensor_type for each in program.inputs]
     given = without_complex(_given(program, batch.inputs))
     for name, each, type in zip(names, given, types, strict=True):
         if 0 in getattr(each, "shape", ()) and type.count != 0:
             raise Error(f"input {name!r} is empty")
-    if types and all(type.rank and hasattr(each, "shape") for each, type in zip(given, types, strict=True)):
-        most = upper_bound(types[0].shape[0])
-        if all(each.ndim == type.rank - 1 for each, type in zip(given, types, strict=True)):
-            given = [each[None] for each in given]
-        if len({each.shape[:1] for each in given}) == 1 and given[0].ndim > 1 and len(given[0]) > most:
-            for start in range(0, len(given[0]), most):
-                yield checked_inputs([each[min(start, len(each) - most) :][:most] for each in given], names, types)
-            return
-    yield checked_inputs(given, names, types)
+    pieces = [_pieces(each, type) for each, type in zip(given, types, strict=True)]
+    if len(counts := set(map(len, pieces)) - {1}) > 1:
+        raise Error("its inputs hold different numbers of samples")
+    for number in range(max(counts, default=1)):
+        yield checked_inputs([each[number % len(each)] for each in pieces], names, types)
+
+
+def _pieces(given: Any, type: TensorType) -> list[Any]:
+    """Samples may come one alone, stacked, or in batches of another size. A short batch repeats its samples."""
+    shape, most = tuple(getattr(given, "shape", ())), tuple(map(upper_bound, type.shape))
+
+    def fits(sizes: tuple[int, ...], of: Shape) -> bool:
+        ranges = (range(lower_bound(each), upper_bound(each) + 1) for each in of)
+        return len(sizes) == len(of) and all(map(contains, ranges, sizes))
+
+    if not shape or fits(shape, type.shape):
+        return [given]
+    if fits(shape[1:], type.shape):
+        return list(given)
+    if fits(shape, type.shape[1:]):
+        return _pieces(given[None], type)
+    if len(shape) > 1 and fits(shape[1:], type.shape[1:]):
+        return [given[np.arange(start, start + most[0]) % len(given)] for start in range(0, len(given), most[0])]
+    return [given]
 
 
 def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value, Call]) -> dict[Value, Grid]:

@@ -1,22 +1,23 @@
 """Optimized float programs to quantized ones, with a report of what that costs."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import accumulate
 from typing import Any
 
-from rushlight.driver.accuracy_cost import layer_errors, total_cost
+from rushlight.driver.accuracy_cost import State, layer_errors, states_before, total_cost
 from rushlight.driver.calibration import batches_by_entry, calibrate
 from rushlight.driver.trials import Programs
 from rushlight.errors import Error, Note
-from rushlight.ir.nodes import ENTRY, Call, Function, Value, join_path
+from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value, join_path
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import Grid
+from rushlight.ir.walk import reads
 from rushlight.passes.quantization.rewrite import Quantizer, choose_layers
-from rushlight.passes.quantization.roles import Kind, Role, coded_values, role_of
+from rushlight.passes.quantization.roles import Kind, Role, coded_values, role_of, settle_coding
 from rushlight.passes.quantization.weights import Weights
 
 MODES = ("int8", "int4", "float16")
@@ -60,17 +61,19 @@ def quantized(
     progress("Quantizing")
     is_kept, weights = _kept(traced, options.keep_float), Weights(options.mode, has_sparse)
     batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
-    programs, rows = {}, list[dict[str, Any]]()
+    programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
     for entry, program in optimized.items():
         roles = {name: _roles(function, is_kept, weights) for name, function in program.functions.items()}
         grids = calibrate(program, batches[entry], _on_grids(program.entry, roles[ENTRY])) if entry in batches else {}
-        programs[entry], errors = _quantize_entry(program, roles, weights, grids)
+        for value in _fed_by_others(entry, optimized):
+            grids.pop(value, None)
+        programs[entry], errors = _quantize_entry(program, roles, weights, grids, states[entry])
         rows += errors
     if not rows:
         warnings.warn(
             Note("nothing was quantized: no dense linear layer, convolution or embedding is left"), stacklevel=1
         )
-    report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs), "layers": rows}
+    report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs, states), "layers": rows}
     if report["cosine"] < _POOR_COSINE:
         worst = max(rows, key=lambda row: row["error"])["module"]
         advice = f"keep the worst modules in float, starting with {worst!r}"
@@ -79,20 +82,22 @@ def quantized(
 
 
 def _quantize_entry(
-    program: Program, roles: Mapping[str, dict[Call, Role]], weights: Weights, grids: Mapping[Value, Grid]
+    program: Program, roles: Mapping[str, dict[Call, Role]], weights: Weights, grids: Mapping[Value, Grid], state: State
 ) -> tuple[Program, list[dict[str, Any]]]:
     """Branches and loops keep float activations, since the self-check could not see their codes."""
     functions, with_twins, twins = {}, {}, dict[Call, Any]()
     for name, function in program.functions.items():
-        layers = choose_layers(roles[name], weights, grids, has_integers=weights.mode == "int8" and name == ENTRY)
-        own = {call: role for call, role in roles[name].items() if call in layers or not role.weight}
-        functions[name] = Quantizer(function, own, layers, grids).quantized()
-        with_twins[name] = Quantizer(function, own, layers, grids).with_twins(twins)
-    return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins)
+        coding = settle_coding(function, roles[name], grids)
+        layers = choose_layers(
+            roles[name], weights, coding.grids, has_integers=weights.mode == "int8" and name == ENTRY
+        )
+        functions[name] = Quantizer(function, roles[name], layers, coding).quantized()
+        with_twins[name] = Quantizer(function, roles[name], layers, coding).with_twins(twins)
+    return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins, state)
 
 
 def _roles(function: Function, is_kept: Callable[[Role], bool], weights: Weights) -> dict[Call, Role]:
-    roles = {call: role for call in function.body if (role := role_of(call))}
+    roles = {call: role for call in function.body if (role := role_of(call)) and weights.can_hold(role)}
     return {call: role for call, role in roles.items() if not is_kept(role) and not weights.is_smaller_sparse(role)}
 
 
@@ -102,6 +107,16 @@ def _on_grids(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:
     readers = [role for call, role in roles.items() if call in coded or role.kind is Kind.INTEGER_LAYER]
     made: dict[Value, Call] = {call: role.fused.main for call, role in roles.items() if call in coded}
     return made | {value: role.fused.main for role in readers for value in role.inputs}
+
+
+def _fed_by_others(entry: str, programs: Programs) -> set[Value]:
+    """What depends on state that another entry writes. One entry's batches cannot show its range."""
+    written = {name for other, program in programs.items() if other != entry for name in program.updates}
+    fed: set[Value] = set()
+    for call in programs[entry].entry.body:
+        if (call.callee is REFERENCE and call.attrs["path"] in written) or not fed.isdisjoint(reads(call)):
+            fed.add(call)
+    return fed
 
 
 def _kept(traced: Programs, patterns: Iterable[str]) -> Callable[[Role], bool]:
@@ -115,10 +130,17 @@ def _kept(traced: Programs, patterns: Iterable[str]) -> Callable[[Role], bool]:
             advice = f": the nearest are {', '.join(nearest)}" if nearest else ""
             raise Error(f"the model has no module {pattern!r} to keep in float{advice}")
         kept.update(found)
+    for modules in (each.modules for each in traced.values()):  # One with two names computes under its first.
+        inside = {module for path, module in modules.items() if _is_inside(path, kept)}
+        kept.update(path for path, module in modules.items() if module in inside)
 
     def is_kept(role: Role) -> bool:
         # Attention's projections compute in their parent, and are known by their weights alone.
         owner = role.weight.name if role.weight and role.weight.name.startswith(role.fused.main.span.module) else ""
-        return any(f"{path}.".startswith(f"{each}.") for path in (role.fused.main.span.module, owner) for each in kept)
+        return _is_inside(role.fused.main.span.module, kept) or _is_inside(owner, kept)
 
     return is_kept
+
+
+def _is_inside(path: str, modules: Container[str]) -> bool:
+    return any(prefix in modules for prefix in accumulate(path.split("."), join_path))

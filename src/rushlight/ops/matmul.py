@@ -86,7 +86,11 @@ def _simplest_product(builder: Builder, out: TensorType, a: Value, b: Value) -> 
         return builder.call(aten.reshape.default, builder.call(aten.matmul.default, a, b), out.shape)
     if not _fits_gemm(a, b):
         return _as_sum_of_products(builder, out, a, b)
-    if _is_sparse_matrix(a):  # Only the right side of a product can be compressed.
+    if isinstance(b, Constant) and b.tensor.dim() > 2 and b.tensor.shape[:-2].numel() == 1:  # as einsum leaves it
+        matrix = builder.call(aten.reshape.default, b, b.tensor_type.shape[-2:])
+        return builder.call(aten.reshape.default, builder.call(aten.matmul.default, a, matrix), out.shape)
+    is_on_vector = isinstance(a, Constant) and a.tensor.dim() == 2 and out.shape[-1] == 1
+    if _is_sparse_matrix(a) or is_on_vector:  # Only the right side of a product is packed or compressed.
         turned = builder.call(aten.linear.default, builder.call(aten.transpose.int, b, -1, -2), a)
         return builder.call(aten.transpose.int, turned, -1, -2)
     return builder.call(aten.linear.default, a, builder.call(aten.t.default, b)) if b.tensor_type.rank == 2 else None

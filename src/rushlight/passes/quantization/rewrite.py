@@ -10,10 +10,9 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var, map_values, values_in
 from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, Grid, Rounded
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.ir.walk import find_users
 from rushlight.ops.quantized.layers import is_depthwise
 from rushlight.ops.windows import Window
-from rushlight.passes.quantization.roles import Kind, Role, coded_values
+from rushlight.passes.quantization.roles import Coding, Kind, Role
 from rushlight.passes.quantization.weights import Weights
 
 aten = torch.ops.aten
@@ -43,32 +42,30 @@ def choose_layers(
             layers[call] = Layer(role, *weights.for_integers(role, grid), "static" if grid else "dynamic")
         else:
             layers[call] = Layer(role, weights.alone(role), (*role.fused.args, None)[2], "float32")
-    return {call: each for call, each in layers.items() if each.weight.tensor.isfinite().all()}  # float16 may overflow
+    return layers
 
 
 class Quantizer(Builder):
     def __init__(
-        self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], grids: Mapping[Value, Grid]
+        self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], coding: Coding
     ) -> None:
         super().__init__()
-        self.function, self.roles, self.layers, self.grids = function, roles, layers, grids
-        self.users, self.coded = find_users(function), set[Value]()
+        self.function, self.roles, self.layers, (self.coded, self.grids) = function, roles, layers, coding
         self._floats: dict[Value, Operand] = {}
         self._codes: dict[object, Codes] = {}
 
     def quantized(self) -> Function:
-        self.coded = coded_values(self.function, self.roles, self.grids.__contains__)
         for call in self.function.body:
             self.span = call.span
             if call in self.coded:
-                grid = self._grid_for(call)
-                self._codes[call] = (self._group(call, grid), *grid)
+                self._codes[call] = (self._group(call, self.grids[call]), *self.grids[call])
             else:
                 self._floats[call] = self._group(call, None) if call in self.layers else self._copy(call)
         return self.function.with_body(self.body, self.floats(self.function.result))
 
     def with_twins(self, twins: dict[Call, tuple[Call, Layer]]) -> Function:
         """The float function, in which each layer is followed by a quantized twin that nothing reads."""
+        self.coded = set()
         for call in self.function.body:
             self.span, self._floats[call] = call.span, (original := self._copy(call))
             if call in self.layers:
@@ -92,44 +89,37 @@ class Quantizer(Builder):
             self._codes[value] = (self.add(_as_bytes(value), QUANTIZE, self.floats(value), *grid), *grid)
         return self._codes[value]
 
-    def _grid_for(self, call: Call) -> Grid:
-        """What goes only into a concatenation takes its grid, and so is rounded once."""
-        role, (user, *others) = self.roles[call], self.users[call]
-        if role.keeps_grid:
-            return Grid(*self.codes(role.inputs[0])[1:])  # type: ignore[arg-type]
-        is_joined = not others and isinstance(user, Call) and user in self.coded and user.callee is aten.cat.default
-        return self.grids[user if is_joined else call]
-
     def _group(self, call: Call, grid: Grid | None) -> Any:
         role, layer = self.roles[call], self.layers.get(call)
         if role.kind is Kind.VIEW:
             return self.append(replace(call, type=_as_bytes(call), args=self.codes(role.inputs[0])[:1]))
-        group, fused = _Group(), role.fused
-        group.span = self.span = fused.main.span
-        calls, main = role.group, fused.main
-        if layer is None:
-            args = map_values(fused.args, lambda value: group.dequantized(self.codes(value)))
-        elif main.callee is aten.embedding.default:
-            args = (layer.weight, group.parameter(self.floats(role.inputs[0])))
-        elif layer.activations == "dynamic":
-            codes, main = self._codes_by_row(role)
-            calls, args = calls[calls.index(fused.main) :], (group.dequantized(codes), layer.weight, layer.bias)
-        else:
-            x, is_coded = role.inputs[0], layer.activations == "static"
-            first = group.dequantized(self.codes(x)) if is_coded else group.parameter(self.floats(x))
-            args = (first, layer.weight, group.parameter(self.floats(layer.bias)))
-        if calls[0] is not fused.main:
-            args = (group.append(replace(calls[0], args=args[:1])), *args[1:])
-        inner: dict[Value, Operand] = {fused.main: group.append(replace(main, args=args))}
-        if fused.residual in self.coded and layer and layer.activations == "static":
-            inner[fused.residual] = group.dequantized(self._codes[fused.residual])
-        for each in calls[calls.index(fused.main) + 1 :]:
+        group, main, residual = _Group(), role.fused.main, role.fused.residual
+        group.span = self.span = main.span
+        inner: dict[Value, Operand] = {main: self._add_main_call(group, role, layer)}
+        if residual in self.coded and layer and layer.activations == "static":
+            inner[residual] = group.dequantized(self._codes[residual])
+        for each in role.group[role.group.index(main) + 1 :]:
             args = map_values(each.args, lambda value: inner.get(value) or group.parameter(self.floats(value)))
             inner[each] = group.append(replace(each, args=args))
         if grid:
             group.add(_as_bytes(call), QUANTIZE, group.body[-1], *grid)
         function = Function(list(group.params.values()), group.body, group.body[-1], {"composite": "quantized"})
         return self.append(Call(group.body[-1].type, call.name, function, tuple(group.params), {}, call.span))
+
+    def _add_main_call(self, group: "_Group", role: Role, layer: Layer | None) -> Any:
+        """With what comes ahead of it: its operands' decoding, and its padding."""
+        main, x = role.fused.main, role.inputs[0]
+        if layer is None:
+            return group.append(replace(main, args=map_values(main.args, lambda v: group.dequantized(self.codes(v)))))
+        if main.callee is aten.embedding.default:
+            return group.append(replace(main, args=(layer.weight, group.parameter(self.floats(x)))))
+        if layer.activations == "dynamic":
+            codes, unpadded = self._codes_by_row(role)
+            return group.append(replace(unpadded, args=(group.dequantized(codes), layer.weight, layer.bias)))
+        first = group.dequantized(self.codes(x)) if layer.activations == "static" else group.parameter(self.floats(x))
+        if role.group[0] is not main:
+            first = group.append(replace(role.group[0], args=(first,)))
+        return group.append(replace(main, args=(first, layer.weight, group.parameter(self.floats(layer.bias)))))
 
     def _codes_by_row(self, role: Role) -> tuple[Codes, Call]:
         """A window spans pixels, so these share their image's grid. They are padded first, as its zero is not known.

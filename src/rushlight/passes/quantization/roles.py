@@ -1,13 +1,15 @@
 """What each call of a function could do in a quantized graph, and which values are codes there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import torch
 
 from rushlight.ir.grouping import calls_of
-from rushlight.ir.nodes import Call, Constant, Function, Value, values_in
+from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
+from rushlight.ir.quantized import Grid
 from rushlight.ir.sizes import lower_bound, product, upper_bound
 from rushlight.ir.walk import find_users
 from rushlight.ops.epilogue import Fused, clamp_bounds
@@ -19,6 +21,7 @@ _LAYERS = (aten.linear.default, aten.convolution.default)
 _VIEWS = (aten.reshape.default, aten.permute.default, aten.slice.Tensor, aten.select.int)
 _DEEPEST = 1 << 15  # Longer sums could overflow 32 bits.
 _LARGEST_POOL = 1 << 23
+_COARSEST_VIEW = 2  # A slice with a much smaller range than the whole is taken from floats.
 
 
 class Kind(Enum):
@@ -62,7 +65,7 @@ def role_of(call: Call) -> Role | None:
 def _with_weight(group: list[Call], fused: Fused) -> Role | None:
     main, is_layer = fused.main, fused.main.callee in _LAYERS
     x, weight, bias = fused.args if is_layer else (fused.args[1], fused.args[0], None)
-    if not isinstance(x, Value) or not isinstance(weight, Constant) or not weight.tensor.isfinite().all():
+    if not isinstance(x, Value) or not isinstance(weight, Constant):
         return None
     has_kernel = is_layer and weight.tensor.dim() <= 4 and not main.attrs.get("transposed")
     has_fixed_bias = bias is None or (isinstance(bias, Constant) and bool(bias.tensor.isfinite().all()))
@@ -117,3 +120,26 @@ def coded_values(function: Function, roles: dict[Call, Role], has_grid: Callable
         if has_codes and role.kind is not Kind.WEIGHTS_ONLY and all(map(has_grid, role.inputs)):
             coded.add(call)
     return coded
+
+
+class Coding(NamedTuple):
+    """Which results are stored as codes, and the grid of each value that is ever read or written as codes."""
+
+    coded: set[Value]
+    grids: dict[Value, Grid]
+
+
+def settle_coding(function: Function, roles: dict[Call, Role], calibrated: Mapping[Value, Grid]) -> Coding:
+    def would_be_too_coarse(call: Call, role: Role) -> bool:
+        own, whole = calibrated.get(call), calibrated.get(role.inputs[0])
+        return role.kind is Kind.VIEW and bool(own and whole and whole.scale > _COARSEST_VIEW * own.scale)
+
+    roles = {call: role for call, role in roles.items() if not would_be_too_coarse(call, role)}
+    coded, grids, users = coded_values(function, roles, calibrated.__contains__), dict(calibrated), find_users(function)
+    for call in filter(coded.__contains__, function.body):
+        user, *others = users[call]
+        if roles[call].keeps_grid:
+            grids[call] = grids[roles[call].inputs[0]]
+        elif not others and user in coded and is_call(user, aten.cat.default):  # So it is rounded only once.
+            grids[call] = grids[user]
+    return Coding(coded, grids)

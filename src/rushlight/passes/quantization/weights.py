@@ -17,6 +17,7 @@ from rushlight.passes.quantization.rounding import to_dot, to_float16, to_int4, 
 
 aten = torch.ops.aten
 _BYTES_EACH = {"float16": 2, "int8": 1, "int4": 5 / 8}
+_LARGEST = {"float16": torch.finfo(torch.float16).max, "int8": 2.0**126, "int4": 2.0**120}
 _LARGEST_BIAS = 2.0**29  # in steps of the sums, which leaves them room in 32 bits
 
 
@@ -25,6 +26,9 @@ class Weights:
         self.mode, self._has_sparse = mode, has_sparse
         self._rounded: dict[object, Rounded] = {}
         self._of_linear: dict[object, Rounded] = {}
+
+    def can_hold(self, role: Role) -> bool:
+        return role.weight is None or bool(role.weight.tensor.abs().max() <= _LARGEST[self.mode])
 
     def is_smaller_sparse(self, role: Role) -> bool:
         """Such a layer is left to the sparse kernels, which are also exact."""
