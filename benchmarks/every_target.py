@@ -1,10 +1,11 @@
 """Builds zoo models for every target, and runs each that can run on other inputs than the build saw.
 
-`python benchmarks/every_target.py [NAME...]` prints a Markdown table, and fails if an answer is wrong. NAME may end in
--int8. Nothing is timed, as most of it runs in emulators.
+`python benchmarks/every_target.py [NAME...]` prints a Markdown table, and fails on a wrong answer or a broken
+budget. NAME may end in -int8. Nothing is timed, as most of it runs in emulators.
 """
 
 import json
+import math
 import sys
 import warnings
 from pathlib import Path
@@ -20,6 +21,7 @@ from rushlight.toolchain.targets import PLATFORMS
 
 OUT = Path(__file__).parents[1] / "build" / "targets"
 TARGETS = [each.name for each in PLATFORMS] + ["linux-aarch64-dotprod"]
+CODE_BUDGETS = {("mobilenet_v2", "android-arm64"): 16_000, ("mobilenet_v2", "wasm32"): 16_000}
 
 
 def column(name: str) -> list[str]:
@@ -42,6 +44,8 @@ def column(name: str) -> list[str]:
         error = None if manifest["error"] is None else accuracy.error(library(*inputs), expected)
         if error is not None and error > accuracy.LIMIT:
             sys.exit(f"{name} on {target}: the error is {error:.1e}")
+        if manifest["code_bytes"] > CODE_BUDGETS.get((name, target), math.inf):
+            sys.exit(f"{name} on {target}: {manifest['code_bytes']:,} bytes of code are over the budget")
         cells.append(f"{format_bytes(manifest['code_bytes'])}, {'not run' if error is None else f'{error:.0e}'}")
     return cells
 

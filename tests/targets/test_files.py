@@ -15,7 +15,7 @@ import rushlight
 from rushlight.loader.folder import read_manifest
 from rushlight.report.size.accounts import accounts_of
 
-API = {"net_init", "net_forward", "net_reset"}
+API = {"net_init", "net_forward", "net_reset", "net_use_threads"}
 FORMATS = {
     "linux-x86_64": ("libnet.so", "elf64-x86-64"),
     "linux-aarch64": ("libnet.so", "elf64-littleaarch64"),
@@ -39,7 +39,8 @@ def test_the_archive_exports_the_api_and_imports_nothing(built, target):
     (library, file_format), archive = FORMATS[target], built(target) / "libnet.a"
     for file in (archive, built(target) / library):
         assert f"Format: {file_format}" in output_of(require("llvm-readobj"), "--file-headers", file)
-    assert symbols(archive, "--defined-only", "--extern-only") == API
+    expected = API - {"net_use_threads"} if target == "cortex-m4" else API
+    assert symbols(archive, "--defined-only", "--extern-only") == expected
     assert symbols(archive, "--undefined-only") == set()
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from checks import check
 from product.support import contents, refusal
 from targets.support import NARROW, runnable
 from torch import nn
@@ -49,6 +50,12 @@ def test_tensors_beyond_the_address_space_are_refused(target, tmp_path):
     assert f"too large for {target}" in message
     assert "module '1'" in message
     assert not (tmp_path / "out").exists()
+
+
+def test_firmware_spends_no_memory_on_a_faster_convolution(tmp_path):
+    layer, x = nn.Conv2d(32, 32, 3, padding=1), torch.randn(1, 32, 16, 16)
+    check(layer, x, out=tmp_path, target=runnable("cortex-m4"), max_ram=4 * x.nbytes + 2000)
+    assert read_manifest(tmp_path)["weights_bytes"] < 1.02 * layer.weight.nbytes
 
 
 def test_weights_beyond_the_flash_are_refused(tmp_path):

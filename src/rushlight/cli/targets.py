@@ -17,6 +17,7 @@ def targets() -> None:
         table.add_row(name, ", ".join(level.name for level in target.isa.levels), _status(target))
     out.print(table, soft_wrap=False)
     out.print("\nA library with several instruction sets chooses among them when it starts.")
+    out.print("Android's code is run as Linux's is. No emulator loads a library for Apple's systems or Windows.")
 
 
 def _status(target: Target) -> str:

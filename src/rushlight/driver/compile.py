@@ -14,12 +14,13 @@ from rushlight.emit.provenance import describe_uses
 from rushlight.emit.threads import has_threads
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
-from rushlight.kernels import Kernel
+from rushlight.kernels import WINOGRAD, Kernel, check_headers
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
 from rushlight.plan.steps import Extern, Plan
 from rushlight.toolchain.compiler import compile_library
+from rushlight.toolchain.systems import BARE_METAL
 from rushlight.toolchain.targets import Target
 
 
@@ -41,7 +42,7 @@ def compile_program(
     """
     embeds_weights = bool(delivery and delivery.embeds_weights)
     interfaces, name = [interface for interface, _ in entries], entries[0][0].name
-    plans, reset = plan_entries(entries)
+    plans, reset = plan_entries(entries, target)
     steps = [step for _, plan in plans for step in plan.steps]
     if any(isinstance(step.kernel, Kernel) and step.kernel.backend == "QuantizedCPU" for step in steps):
         target = target.with_byte_products()
@@ -94,9 +95,11 @@ def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[s
 
 
 def plan_entries(
-    entries: Sequence[tuple[Interface, Program]], kernels: Collection[str] | None = None
+    entries: Sequence[tuple[Interface, Program]], target: Target, kernels: Collection[str] | None = None
 ) -> tuple[list[tuple[Interface, Plan]], Plan]:
     """Also gives the plan that resets their state."""
+    if target.system is BARE_METAL:  # Winograd's scratch alone is more RAM than most chips have.
+        kernels = {*(check_headers() if kernels is None else kernels)} - {WINOGRAD.name}
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})

@@ -114,7 +114,7 @@ def pack_file(
 
 
 def _write(path: Path, entries: Entries, manifest: Manifest, runtime: Path, report: Mapping[str, Any]) -> list[Step]:
-    plans, reset = plan_entries(entries, manifest["runtime"]["kernels"])
+    plans, reset = plan_entries(entries, described_target(manifest["target"]), manifest["runtime"]["kernels"])
     plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step) for step in steps}

@@ -47,6 +47,7 @@ def _uses_libc(target: Target, may_import: bool) -> bool:
 
 def target_flags(target: Target) -> list[str]:
     flags = [f"--target={target.triple}", *target.system.compile_flags.split(), f"-isystem{_HEADERS}"]
+    flags += ["-mno-outline-atomics"] * (target.architecture == "aarch64")  # Those would be imported.
     return flags + _libc_headers(target)
 
 

@@ -1,5 +1,6 @@
 """What an object file for a microcontroller will take of its flash and its stack."""
 
+import math
 from collections import defaultdict
 from io import BytesIO
 from pathlib import Path
@@ -11,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
 
 _CALLS = {ENUM_RELOC_TYPE_ARM[f"R_ARM_THM_{each}"] for each in ("CALL", "JUMP24", "JUMP19")}
+_USUAL_ALIGNMENT, _MOST_ALIGNMENT = 8, 64
 _MOST_RECURSION = 62  # Only sorting recurses, and at most twice for each bit of a count.
 
 
@@ -20,6 +22,12 @@ def _sections(path: Path) -> list[Any]:
 
 def flash_bytes(path: Path) -> int:
     return sum(each["sh_size"] for each in _sections(path) if each["sh_flags"] & SH_FLAGS.SHF_ALLOC)
+
+
+def _with_alignment(frame: int) -> int:
+    """The compiler leaves out what a function skips to align its arrays, but makes the frame a multiple of that."""
+    alignment = math.gcd(frame, _MOST_ALIGNMENT)
+    return frame + alignment * (frame > 0 and alignment > _USUAL_ALIGNMENT)
 
 
 def stack_bytes(path: Path) -> int:
@@ -38,7 +46,7 @@ def stack_bytes(path: Path) -> int:
     def depth(section: int) -> int:
         if section not in depths:
             depths[section] = 0  # A bound function's own cycles have no limit that could be known.
-            own = frames.get(section, 0) * (_MOST_RECURSION + 1 if section in called[section] else 1)
+            own = _with_alignment(frames.get(section, 0)) * (_MOST_RECURSION + 1 if section in called[section] else 1)
             # A function whose address is taken may be called from the far end of any chain that starts here.
             depths[section] = own + sum(max(map(depth, edges[section]), default=0) for edges in (called, named))
         return depths[section]
