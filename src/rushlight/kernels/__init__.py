@@ -36,12 +36,15 @@ def _structs() -> dict[str, str]:
     return {name: members for members, name in _STRUCT.findall(text)}
 
 
-def _fields(struct: str) -> dict[str, bool]:
+def _fields(struct: str, has_parts: bool = False) -> dict[str, bool]:
     """Whether each is a pointer."""
     fields: dict[str, bool] = {}
     for member in _structs()[struct].split(";")[:-1]:
         type, *names = re.findall(r"\w+", member.replace("const ", ""))
-        fields |= _fields(type) if type in _structs() and "*" not in member else dict.fromkeys(names, "*" in member)
+        if type in _structs() and "*" not in member:
+            fields |= {f"{names[0]}." * has_parts + name: is_pointer for name, is_pointer in _fields(type).items()}
+        else:
+            fields |= dict.fromkeys(names, "*" in member)
     return fields
 
 
@@ -65,7 +68,7 @@ class Kernel:
     """`void NAME(const NAME_args *, rl_size begin, rl_size end)`, in which every argument is one word.
 
     One that `can_fail` returns a status. Threads that share it each get their own field `scratch`, and at least
-    `fewest_units` of work.
+    `fewest_units` of work. One that `has_parts` holds other kernels' arguments, with names such as "first.x".
     """
 
     name: str
@@ -74,14 +77,15 @@ class Kernel:
     can_fail: bool = False
     scratch: str = "scratch"
     fewest_units: int = 1
+    has_parts: bool = False
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
-        return tuple(_fields(f"{self.name}_args"))
+        return tuple(_fields(f"{self.name}_args", self.has_parts))
 
     @property
     def pointers(self) -> list[str]:
-        return [name for name, is_pointer in _fields(f"{self.name}_args").items() if is_pointer]
+        return [name for name, is_pointer in _fields(f"{self.name}_args", self.has_parts).items() if is_pointer]
 
 
 ACTIVATE = "rl_activate_rows"  # Every layer can call it, and it holds all of a model's fused activations.
@@ -99,6 +103,7 @@ PACK = Kernel("rl_f32_pack", "cpu/pack.h")
 AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
 WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")
+STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)
 SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")
 SORT = Kernel("rl_sort", "cpu/sort.h")
 TOP = Kernel("rl_top", "cpu/top.h")

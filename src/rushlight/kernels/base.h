@@ -45,6 +45,13 @@ RL_INLINE rl_real rl_real_bits(float value) {
     return word.bits;
 }
 
+/* Assigning a struct might call memcpy. */
+RL_INLINE void rl_copy_words(void *to, const void *from, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += sizeof(rl_size)) {
+        __builtin_memcpy((char *)to + i, (const char *)from + i, sizeof(rl_size));
+    }
+}
+
 RL_INLINE rl_size rl_least(rl_size a, rl_size b) { return a < b ? a : b; }
 RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from rushlight import kernels
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.grouping import calls_of, is_composite
 from rushlight.ir.nodes import ITEM, REFERENCE, Call, Constant, Function, Global, Span, Value, map_values, values_in
@@ -22,6 +23,7 @@ from rushlight.ops.quantized.codes import Coded
 from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.steps import Plan
+from rushlight.plan.strips import fuse_strips
 from rushlight.plan.views import Buffer, View
 
 aten = torch.ops.aten
@@ -31,13 +33,13 @@ def lower(
     function: Function,
     functions: Mapping[str, Function] | None = None,
     state: Mapping[str, View] | None = None,
-    kernels: Collection[str] | None = None,
+    held: Collection[str] | None = None,
 ) -> Plan:
     """`functions` holds the bodies of its branches and loops, and `state` what its references read.
 
-    `kernels` names those of the shared runtime that it is for, if any.
+    `held` names the kernels of the shared runtime that it is for, if any.
     """
-    return _Lowering(functions or {}, state or {}, Planner(kernels)).plan(function)
+    return _Lowering(functions or {}, state or {}, Planner(held)).plan(function)
 
 
 def _placeholder(type: Type) -> Any:
@@ -67,7 +69,8 @@ class _Lowering:
             claimed.add(outputs[-1].buffer)
         self.planner.operator, self.planner.span = "state", Span()
         self.planner.assign(updated, self.view(tuple(results[len(outputs) :])))
-        return Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
+        plan = Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
+        return fuse_strips(plan) if self.planner.has(kernels.STRIPS) else plan
 
     def run(self, function: Function, *args: View) -> Any:
         """Adds the steps of a function, and returns the views of its result."""

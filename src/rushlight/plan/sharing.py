@@ -28,7 +28,7 @@ def _effort(step: Step) -> int:
         sizes = (typical(size) for name, size in step.arguments.items() if name.startswith("extent"))
         return typical(step.work) * prod(sizes) * (1 if step.kernel.vector_axis is not None else 4)
     touched = sum(typical(each.count) for each in step.arguments.values() if isinstance(each, View))
-    return touched * max(typical(step.arguments.get("depth") or 0) // 16, 2)
+    return touched * max(typical(step.arguments.get("depth") or step.arguments.get("last.depth") or 0) // 16, 2)
 
 
 def _has_own_outputs(step: Step, nest: Nest) -> bool:

@@ -5,7 +5,7 @@
 #include "cpu/tile.h"
 
 #define RL_QUERY_BLOCK 120 /* Model files count their work in these. */
-#define RL_KEY_BLOCK 256
+#define RL_KEY_BLOCK (RL_LANES >= 8 ? 512 : 256)
 
 /* keys holds k' and values holds v, both packed. Each run of `group` heads shares its keys and values. */
 typedef struct {
@@ -47,8 +47,8 @@ RL_FUNCTION void rl_f32_attention(const rl_f32_attention_args *a, rl_size begin,
         for (rl_size i = 0; i < last - first; i++) states[i].largest = -RL_INFINITY, states[i].total = 0;
 
         for (rl_size key = 0; key < a->length; key += RL_KEY_BLOCK) {
-            for (rl_size query = first; query < last; query += RL_TILE_ROWS) {
-                s.rows = rl_least(RL_TILE_ROWS, last - query);
+            for (rl_size query = first; query < last; query += s.rows) {
+                s.rows = rl_strip_rows(last - query);
                 rl_size count = rl_least(RL_KEY_BLOCK, a->length - key);
                 if (a->is_causal) count = rl_least(count, query + s.rows - key);
                 if (count <= 0) continue;

@@ -53,8 +53,6 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
         rl_size rows = rl_least(g->row_block, g->rows - first_row), strips = rl_blocks(rows, RL_TILE_ROWS);
         const float *weights = g->weights + batch * g->weights_batch + column / RL_PANEL * s.panel_step;
         s.columns = rl_least(RL_COLUMN_BLOCK, g->columns - column);
-        rl_pixel first_pixel = {0, 0, 0};
-        if (window) rl_find_pixel(&first_pixel, window, first_row);
 
         for (rl_size tap = 0, k = 0; tap < taps;) {
             s.taps = rl_least(tap_block, taps - tap);
@@ -67,14 +65,16 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
             const float *next = is_last ? weights + rl_blocks(s.columns, RL_PANEL) * s.panel_step
                                         : s.b + s.taps * s.depth * RL_PANEL;
             const float *x = g->x + batch * g->x_batch + k, *addend = is_first ? e->residual : g->y;
-            rl_pixel pixel = {first_pixel.image, first_pixel.y, first_pixel.x};
+            rl_pixel pixel = {0, 0, 0};
             rl_taps located;
             if (window) rl_locate_taps(&located, window, tap, s.taps);
             else located.count = 0;
 
-            for (rl_size strip = 0; strip < strips; strip++) {
-                rl_size row = first_row + strip * RL_TILE_ROWS, at = batch * g->y_batch + row * g->y_step + column;
-                s.rows = rl_least(RL_TILE_ROWS, first_row + rows - row);
+            s.rows = 0;
+            for (rl_size strip = 0, row = first_row; strip < strips; strip++, row += s.rows) {
+                rl_size at = batch * g->y_batch + row * g->y_step + column;
+                if (window && s.rows < RL_TILE_ROWS) rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
+                s.rows = rl_strip_rows(first_row + rows - row);
                 s.c = g->y + at;
                 s.addend = addend ? addend + at : NULL;
                 if (window) rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);

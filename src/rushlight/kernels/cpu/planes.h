@@ -6,13 +6,6 @@ typedef struct {
     rl_size planes, out_planes, plane_step, taps_z, stride_z, dilation_z, pad_front;
 } rl_planes;
 
-/* Assigning a struct might call memcpy. */
-RL_INLINE void rl_copy_words(void *to, const void *from, size_t bytes) {
-    for (size_t i = 0; i < bytes; i += sizeof(rl_size)) {
-        __builtin_memcpy((char *)to + i, (const char *)from + i, sizeof(rl_size));
-    }
-}
-
 /* The taps of one output plane that fall inside the volume, and where the input plane of tap 0 would be.
    A plane that sees only padding gets one tap over an image of no height, which still gives it its bias. */
 typedef struct {

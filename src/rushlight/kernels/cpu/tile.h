@@ -88,16 +88,46 @@ RL_FUNCTION void rl_small_tiles(const rl_strip *s, rl_size column) {
     }
 }
 
-/* `height` rows by `width` vectors from `column` on; the last vector has `lanes` columns. Spare rows repeat the last. */
-RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_size lanes) {
+/* Spare rows were computed as copies of the last, and are dropped here. A tile has at least `fewest` real ones. */
+RL_INLINE void rl_finish_tile(const rl_strip *s, rl_size column, rl_vec sums[][RL_TILE_VECTORS], int fewest, int height,
+                              int width, rl_size lanes) {
+    rl_size rows = s->rows, step = s->c_step;
+    const float *addend = s->addend;
+    float *c = s->c + column;
+    RL_UNROLL for (int i = 0; i < height; i++) {
+        if (!addend || (i >= fewest && i >= rows)) continue;
+        RL_UNROLL for (int j = 0; j < width; j++) {
+            sums[i][j] += rl_load_part(addend + column + i * step + j * RL_LANES, j < width - 1 ? RL_LANES : lanes);
+        }
+    }
+    /* A bound takes a multiplier's turn, so the full tile skips those that are infinite. */
+    int is_full = height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
+    if (!is_full || s->low != -RL_INFINITY) {
+        RL_UNROLL for (int i = 0; i < height; i++) {
+            RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_max(rl_splat(s->low), sums[i][j]);
+        }
+    }
+    if (!is_full || s->high != RL_INFINITY) {
+        RL_UNROLL for (int i = 0; i < height; i++) {
+            RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_min(rl_splat(s->high), sums[i][j]);
+        }
+    }
+    RL_UNROLL for (int i = 0; i < height; i++) {
+        if (i >= fewest && i >= rows) continue;
+        RL_UNROLL for (int j = 0; j < width; j++) {
+            rl_store_part(c + i * step + j * RL_LANES, sums[i][j], j < width - 1 ? RL_LANES : lanes);
+        }
+    }
+}
+
+/* Up to `height` rows by `width` vectors from `column` on, which is a multiple of them. The last has `lanes` columns. */
+RL_INLINE void rl_tile(rl_strip *s, rl_size column, int fewest, int height, int width, rl_size lanes) {
     rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
-    const float *b[RL_TILE_VECTORS];
-    rl_size offsets[RL_TILE_ROWS];
-    RL_UNROLL for (int i = 0; i < height; i++) offsets[i] = rl_least(i, s->rows - 1) * s->c_step + column;
+    const float *b[RL_TILE_VECTORS], *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
     RL_UNROLL for (int j = 0; j < width; j++) {
-        size_t first = (size_t)column + (size_t)j * RL_LANES;
-        b[j] = s->b + first / RL_PANEL * s->panel_step + first % RL_PANEL;
-        rl_vec bias = s->bias ? rl_load_part(s->bias + first, j < width - 1 ? RL_LANES : lanes) : rl_splat(0);
+        b[j] = first + j * RL_LANES / RL_PANEL * s->panel_step + j * RL_LANES % RL_PANEL;
+        rl_size own = j < width - 1 ? RL_LANES : lanes;
+        rl_vec bias = s->bias ? rl_load_part(s->bias + column + j * RL_LANES, own) : rl_splat(0);
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
     }
 
@@ -123,57 +153,71 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int height, int width, rl_si
         }
     }
     s->prefetch = prefetch;
+    rl_finish_tile(s, column, sums, fewest, height, width, lanes);
+}
 
-    const float *addend = s->addend;
-    if (addend) {
-        RL_UNROLL for (int i = 0; i < height; i++) {
-            RL_UNROLL for (int j = 0; j < width; j++) {
-                sums[i][j] += rl_load_part(addend + offsets[i] + j * RL_LANES, j < width - 1 ? RL_LANES : lanes);
+#define RL_TILE_COLUMNS (RL_TILE_VECTORS * RL_LANES)
+#define RL_SHORT_ROWS (RL_TILE_ROWS - 2)
+
+/* These two take every whole tile from `column` to `end`. */
+RL_FUNCTION void rl_tiles_full(rl_strip *s, rl_size column, rl_size end) {
+    for (; column < end; column += RL_TILE_COLUMNS) rl_tile(s, column, RL_TILE_ROWS - 1, RL_TILE_ROWS, RL_TILE_VECTORS, RL_LANES);
+}
+
+RL_FUNCTION void rl_tiles_short(rl_strip *s, rl_size column, rl_size end) {
+    for (; column < end; column += RL_TILE_COLUMNS) rl_tile(s, column, 1, RL_SHORT_ROWS, RL_TILE_VECTORS, RL_LANES);
+}
+
+/* One row has too few sums for a tile to keep the multipliers busy, so it takes more columns at once. */
+#define RL_ROW_VECTORS (RL_LANES == RL_PANEL ? 4 : 8)
+
+RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) {
+    rl_vec sums[RL_ROW_VECTORS];
+    const float *b = s->b + (size_t)column / RL_PANEL * s->panel_step;
+    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) sums[j] = s->bias ? rl_load(s->bias + column + j * RL_LANES) : rl_splat(0);
+    for (rl_size tap = 0, panel_step = s->panel_step; tap < s->taps; tap++) {
+        const float *a = s->a[tap * RL_TILE_ROWS];
+        for (rl_size k = 0; k < s->depth; k++, b += RL_PANEL) {
+            RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) {
+                const float *from = b + j * RL_LANES / RL_PANEL * panel_step + j * RL_LANES % RL_PANEL;
+                if (j * RL_LANES % RL_PANEL == 0) rl_fetch(from, 2 * RL_STEPS_AHEAD * RL_PANEL);
+                sums[j] = rl_fma(rl_splat(a[k]), rl_load(from), sums[j]);
             }
         }
     }
-    float *c = s->c;
     rl_vec low = rl_splat(s->low), high = rl_splat(s->high);
-    RL_UNROLL for (int i = 0; i < height; i++) {
-        RL_UNROLL for (int j = 0; j < width; j++) {
-            rl_vec result = rl_clamp(sums[i][j], low, high);
-            rl_store_part(c + offsets[i] + j * RL_LANES, result, j < width - 1 ? RL_LANES : lanes);
-        }
+    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) {
+        if (s->addend) sums[j] += rl_load(s->addend + column + j * RL_LANES);
+        rl_store(s->c + column + j * RL_LANES, rl_clamp(sums[j], low, high));
     }
 }
 
-RL_FUNCTION void rl_tile_full(rl_strip *s, rl_size column) {
-    rl_tile(s, column, RL_TILE_ROWS, RL_TILE_VECTORS, RL_LANES);
-}
+RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) { rl_tile(s, column, 1, RL_TILE_ROWS, 2, lanes); }
+RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) { rl_tile(s, column, 1, RL_TILE_ROWS, 1, lanes); }
 
-RL_FUNCTION void rl_tile_short(rl_strip *s, rl_size column) {
-    rl_tile(s, column, RL_TILE_ROWS - 2, RL_TILE_VECTORS, RL_LANES);
-}
-
-RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) { rl_tile(s, column, 1, RL_TILE_VECTORS, RL_LANES); }
-
-RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) {
-    rl_tile(s, column, RL_TILE_ROWS, 2, lanes);
-}
-
-RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) {
-    rl_tile(s, column, RL_TILE_ROWS, 1, lanes);
+/* How many of the rows that are `left` the next strip takes. Two short tiles beat a full one and a nearly empty one. */
+RL_INLINE rl_size rl_strip_rows(rl_size left) {
+    int takes_two_short = !RL_COMPACT && left > RL_TILE_ROWS && left <= 2 * RL_SHORT_ROWS;
+    return takes_two_short ? RL_SHORT_ROWS : rl_least(left, RL_TILE_ROWS);
 }
 
 /* Up to RL_TILE_ROWS rows, and any number of columns. */
 RL_INLINE void rl_multiply_strip(rl_strip *s) {
-    rl_size column = 0;
-    for (; !RL_COMPACT && column + RL_TILE_VECTORS * RL_LANES <= s->columns; column += RL_TILE_VECTORS * RL_LANES) {
-        if (s->rows > RL_TILE_ROWS - 2) rl_tile_full(s, column);
-        else if (s->rows > 1) rl_tile_short(s, column);
-        else rl_tile_row(s, column);
+    rl_size column = 0, whole = s->columns - (rl_size)((size_t)s->columns % RL_TILE_COLUMNS);
+    if (!RL_COMPACT) {
+        for (; s->rows == 1 && column + RL_ROW_VECTORS * RL_LANES <= whole; column += RL_ROW_VECTORS * RL_LANES) {
+            rl_tile_row(s, column);
+        }
+        if (s->rows > RL_SHORT_ROWS) rl_tiles_full(s, column, whole);
+        else rl_tiles_short(s, column, whole);
+        column = whole;
     }
     if (!RL_HAS_MASKS) { /* Each move of part of a vector would be several branches, in every row. */
         if (column < s->columns) rl_small_tiles(s, column);
         return;
     }
-    for (; s->columns - column > RL_LANES; column += 2 * RL_LANES) {
+    for (; RL_TILE_VECTORS > 2 && s->columns - column > RL_LANES; column += 2 * RL_LANES) {
         rl_tile_narrow(s, column, rl_least(s->columns - column - RL_LANES, RL_LANES));
     }
-    if (column < s->columns) rl_tile_column(s, column, s->columns - column);
+    for (; column < s->columns; column += RL_LANES) rl_tile_column(s, column, rl_least(s->columns - column, RL_LANES));
 }

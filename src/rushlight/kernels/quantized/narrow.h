@@ -1,7 +1,6 @@
 /* Float products whose weights alone are narrow. Each unit of work widens its columns into `scratch` for the float
    kernel. For a few rows that would be most of the work, so they widen weights in registers. */
 #include "cpu/gemm.h"
-#include "cpu/planes.h"
 #include "quantized/lanes.h"
 
 #define RL_FEW_ROWS 3
