@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
@@ -44,3 +45,17 @@ def openvino(path: Path, threads: int = 1) -> Peer:
     options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
     request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
     return lambda *arrays: request.infer(arrays, share_inputs=True, share_outputs=True)[0]
+
+
+def code_bytes() -> dict[str, int]:
+    """Of the shared libraries that a C program would need from each package."""
+    needed = {
+        "ONNX Runtime": ("onnxruntime", "libonnxruntime.so"),
+        "OpenVINO": ("openvino", "libopenvino.so", "libopenvino_intel_cpu_plugin.so", "libopenvino_arm_cpu_plugin.so"),
+    }
+    return {
+        name: sum(
+            file.locate().stat().st_size for file in metadata.files(package) if file.name.startswith(tuple(stems))
+        )
+        for name, (package, *stems) in needed.items()
+    }

@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import time
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
@@ -22,12 +23,15 @@ def other_inputs(examples: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     )
 
 
-def interleaved(runners: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+def interleaved(
+    runners: dict[str, Callable[[], object]], rests: bool = False, rounds: int = ROUNDS
+) -> dict[str, list[float]]:
     """Each runner's median in each round. A turn starts with an untimed call, which refills the caches."""
     medians: dict[str, list[float]] = {name: [] for name in runners}
     gc.collect()
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, run in runners.items():
+            time.sleep(SECONDS_A_TURN * rests)
             calls = max(2, round(SECONDS_A_TURN / timed(run)))
             medians[name].append(statistics.median(timed(run) for _ in range(calls)))
     return medians

@@ -95,6 +95,28 @@ def wide_3x3_convolution(rng: Random) -> Case:
     return _convolution(rng, 1, rng.choice([64, 67, 129]), rng.choice([64, 83, 130]), (3, 3), [1], [1], spare=17)
 
 
+def large_3x3_convolution(rng: Random) -> Case:
+    """Enough tiles for the larger Winograd, or few enough that its columns are shared out."""
+    channels, columns, *sizes = rng.choice([(33, 35, 22, 25), (32, 131, 17, 29), (37, 199, 7, 9), (32, 32, 30, 33)])
+    parameters = _weight(columns, channels, 3, 3), torch.randn(columns)
+    return _layer(rng, "3x3", partial(F.conv2d, padding=1), torch.randn(1, channels, *sizes), *parameters)
+
+
+def inverted_residual(rng: Random) -> Case:
+    channels, wide, stride, taps = rng.choice([3, 9]), rng.choice([97, 131]), rng.choice([1, 2]), rng.choice([1, 3])
+    first, middle, last = _weight(wide, channels, taps, taps), _weight(wide, 1, 3, 3), _weight(channels, wide, 1, 1)
+    activation, padding = ACTIVATIONS[rng.choice(["relu", "silu"])], rng.choice([0, 1, 1, 2])
+
+    def block(x):
+        y = activation(
+            F.conv2d(activation(F.conv2d(x, first, padding=taps // 2)), middle, None, stride, padding, 1, wide)
+        )
+        return F.conv2d(y, last, last[:, 0, 0, 0])
+
+    x = torch.randn(2, channels, rng.randrange(27, 31), rng.randrange(26, 31))
+    return _layer(rng, f"inverted residual, {taps=}, {stride=}, {padding=}", block, x)
+
+
 def depthwise(rng: Random) -> Case:
     taps = rng.choice([(1,), (3,), (7,), (1, 1), (3, 3), (2, 4), (5, 5)])
     return _convolution(rng, rng.choice(COLUMNS[1:10]), 1, 1, taps, spare=19)
@@ -265,7 +287,9 @@ def not_finite(rng: Random) -> list[Case]:
         x = torch.randn(1, 9, 7, 21)
         x[0, 3, 1, rng.randrange(21)] = x[0, 8, 6, 20] = x[0, 4, 4] = value
         cases += [Case(f"{name} of {value}", function, [x]) for name, function in functions.items()]
-    return cases
+    wide, x = _weight(32, 32, 3, 3), torch.randn(1, 32, 23, 22)
+    x[0, 0, 0, 0] = x[0, 31, 7, 8] = x[0, 5, 12, 3] = x[0, 9, 22, 21] = math.nan
+    return [*cases, Case("Winograd of nan", lambda x: F.conv2d(x, wide, padding=1).relu(), [x])]
 
 
 COUNTS = {
@@ -292,6 +316,8 @@ COUNTS = {
     ordering: 30,
     fourier: 20,
     decoding_attention: 12,
+    large_3x3_convolution: 7,
+    inverted_residual: 6,
 }
 
 

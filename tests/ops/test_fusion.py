@@ -4,8 +4,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import check
+from torch.export import Dim
 
 import rushlight
+from rushlight.loader.folder import read_manifest
 from rushlight.ops.lower import lower
 from rushlight.passes.order import OPTIMIZE, run_passes
 
@@ -59,3 +61,26 @@ def test_results():
     models = [model for _, model in (FUSED | APART).values()]
     # Each has an input of its own, or their common calls would be merged.
     check(lambda *inputs: [model(x) for model, x in zip(models, inputs, strict=True)], *torch.randn(len(models), 8, 8))
+
+
+def workspace_of(model, x, folder, **options):
+    check(model, x, out=folder, **options)
+    return read_manifest(folder)["memory_bytes"]
+
+
+def test_the_wide_tensors_of_an_inverted_residual_are_never_whole(tmp_path):
+    block = nn.Sequential(nn.Conv2d(4, 96, 1), nn.ReLU6(), nn.Conv2d(96, 96, 3, 1, 1, groups=96), nn.Conv2d(96, 4, 1))
+    x, shapes = torch.randn(2, 4, 40, 40), [{0: Dim("images", max=2), 2: Dim("height", min=2, max=40)}]
+    assert workspace_of(block, x, tmp_path, dynamic_shapes=shapes) < 2 * 96 * 40 * 40
+
+
+def test_a_residual_is_written_over_only_once_nothing_needs_it(tmp_path):
+    down, up, x = nn.Linear(256, 4), nn.Linear(4, 256), torch.randn(64, 256)
+
+    def blocks(x, keeps):
+        first = x.tanh()
+        second = up(down(first)) + first
+        return down(up(down(second)) + second), down(first.flip(0)) if keeps else x[0]
+
+    assert workspace_of(lambda x: blocks(x, False), x, tmp_path) < 1.2 * x.nbytes
+    assert workspace_of(lambda x: blocks(x, True), x, tmp_path) > 2 * x.nbytes

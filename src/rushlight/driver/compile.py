@@ -14,7 +14,7 @@ from rushlight.emit.provenance import describe_uses
 from rushlight.emit.threads import has_threads
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
-from rushlight.kernels import WINOGRAD, Kernel, check_headers
+from rushlight.kernels import STRIPS, WINOGRAD, Kernel, check_headers
 from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
@@ -99,7 +99,7 @@ def plan_entries(
 ) -> tuple[list[tuple[Interface, Plan]], Plan]:
     """Also gives the plan that resets their state."""
     if target.system is BARE_METAL:  # Winograd's scratch alone is more RAM than most chips have.
-        kernels = {*(check_headers() if kernels is None else kernels)} - {WINOGRAD.name}
+        kernels = {*([*check_headers(), STRIPS.name] if kernels is None else kernels)} - {WINOGRAD.name}
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})

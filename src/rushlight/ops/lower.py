@@ -22,6 +22,7 @@ from rushlight.ops.loops import lower_loop
 from rushlight.ops.quantized.codes import Coded
 from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
+from rushlight.plan.residuals import add_residuals_in_place
 from rushlight.plan.steps import Plan
 from rushlight.plan.strips import fuse_strips
 from rushlight.plan.views import Buffer, View
@@ -70,7 +71,7 @@ class _Lowering:
         self.planner.operator, self.planner.span = "state", Span()
         self.planner.assign(updated, self.view(tuple(results[len(outputs) :])))
         plan = Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
-        return fuse_strips(plan) if self.planner.has(kernels.STRIPS) else plan
+        return add_residuals_in_place(fuse_strips(plan) if self.planner.has(kernels.STRIPS) else plan)
 
     def run(self, function: Function, *args: View) -> Any:
         """Adds the steps of a function, and returns the views of its result."""

@@ -22,6 +22,7 @@ aten = torch.ops.aten
 
 COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
 _ROW_MULTIPLE = 30  # whole tiles on every instruction set
+_ENOUGH_UNITS = 4  # for threads to share
 _CACHED_FLOATS = 96 * 1024  # what may count on staying in the second-level cache
 
 
@@ -35,9 +36,10 @@ def gemm_blocking(
     """
     tallest = max(_CACHED_FLOATS // max(typical(row_floats), 1), 4 * _ROW_MULTIPLE)
     if typical(weight_floats) <= _CACHED_FLOATS // 2:
-        tallest = 4 * _ROW_MULTIPLE
+        is_few = typical(batch * rows * blocks(columns, COLUMN_BLOCK)) < _ENOUGH_UNITS * 4 * _ROW_MULTIPLE
+        tallest = multiple if is_few else 4 * _ROW_MULTIPLE
     row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
-    row_block = largest(blocks(rows, row_blocks * multiple), 1) * multiple
+    row_block = multiple if tallest == multiple else largest(blocks(rows, row_blocks * multiple), 1) * multiple
     return product((batch, blocks(rows, row_block), blocks(columns, COLUMN_BLOCK))), row_block
 
 

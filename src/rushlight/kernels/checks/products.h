@@ -4,6 +4,7 @@
 #include "cpu/matmul.h"
 #include "cpu/pack.h"
 #include "cpu/winograd.h"
+#include "cpu/winograd_4x4.h"
 
 RL_INLINE int64_t rl_packed_floats(int64_t columns, int64_t depth) {
     return rl_times(rl_blocks(columns, RL_PANEL) * RL_PANEL, depth);
@@ -48,18 +49,33 @@ RL_FUNCTION void rl_f32_convolution_3d_check(rl_machine *m, const rl_f32_convolu
     rl_plane_check(m, &a->plane, &a->planes, rl_blocks(work, a->plane_work), a->plane_work, a->weights_plane);
 }
 
-RL_FUNCTION void rl_f32_winograd_check(rl_machine *m, const rl_f32_winograd_args *a, rl_size work) {
+RL_FUNCTION void rl_winograd_check(rl_machine *m, const rl_winograd *a, rl_size groups, rl_size work, int side) {
     const rl_window *w = &a->window;
+    const int planes = (side + 2) * (side + 2);
     RL_NEEDS(rl_is_window(w, 1) && a->channels > 0 && a->columns > 0 && a->tiles > 0 && a->tile_block > 0);
-    RL_NEEDS(work <= rl_blocks(a->tiles, a->tile_block));
-    int64_t images = rl_blocks(a->tiles, rl_wide(rl_blocks(w->out_height, 2)) * rl_blocks(w->out_width, 2));
+    RL_NEEDS(groups > 0 && groups <= rl_most(a->columns / RL_COLUMN_BLOCK, 1));
+    RL_NEEDS(work <= rl_wide(rl_blocks(a->tiles, a->tile_block)) * groups);
+    int64_t images = rl_blocks(a->tiles, rl_wide(rl_blocks(w->out_height, side)) * rl_blocks(w->out_width, side));
     int64_t tiles = rl_least(a->tiles, a->tile_block);
     RL_READS(a->x, RL_VOLUMES(images, &rl_one_plane, w), a->channels);
-    RL_READS(a->weights, rl_packed_floats(a->columns, 16 * rl_wide(a->channels)));
+    RL_READS(a->weights, rl_packed_floats(a->columns, planes * rl_wide(a->channels)));
     RL_READS(a->zeros, a->channels);
-    RL_WRITES(a->scratch, 16, a->input_plane, tiles * a->channels);
-    RL_WRITES(a->scratch, 2, 16 * rl_wide(a->input_plane), 16, a->output_plane, tiles * a->columns);
+    RL_WRITES(a->scratch, planes, a->input_plane, tiles * a->channels);
+    RL_WRITES(a->scratch, 2, planes * rl_wide(a->input_plane), planes, a->output_plane, tiles * a->columns);
     rl_images_check(m, &a->y, &a->epilogue, images * w->out_height, w, a->columns);
+}
+
+RL_FUNCTION void rl_f32_winograd_check(rl_machine *m, const rl_f32_winograd_args *a, rl_size work) {
+    rl_winograd_check(m, &a->layer, 1, work, 2);
+}
+
+RL_FUNCTION void rl_f32_winograd_2x2_check(rl_machine *m, const rl_f32_winograd_2x2_args *a, rl_size work) {
+    rl_winograd_check(m, &a->layer, a->column_groups, work, 2);
+}
+
+RL_FUNCTION void rl_f32_winograd_4x4_check(rl_machine *m, const rl_f32_winograd_4x4_args *a, rl_size work) {
+    RL_NEEDS(a->layer.channels >= 16 && a->layer.columns >= 16 && a->layer.tile_block <= RL_MOST_TILES);
+    rl_winograd_check(m, &a->layer, a->column_groups, work, 4);
 }
 
 RL_FUNCTION void rl_f32_pack_check(rl_machine *m, const rl_f32_pack_args *a, rl_size work) {
