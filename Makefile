@@ -24,6 +24,8 @@ soundness: .venv/installed-test
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)
 	$(BIN)/python benchmarks/runtimes.py $(MODELS)
+	$(BIN)/python benchmarks/quantized.py $(MODELS)
+	$(BIN)/python benchmarks/sparse.py
 
 fuzz: .venv/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)

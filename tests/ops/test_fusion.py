@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import check
+from torch import nn
 from torch.export import Dim
 
 import rushlight
