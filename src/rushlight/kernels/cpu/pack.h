@@ -1,6 +1,7 @@
 /* Packs matrices that are not known until run time, from x[outer][inner][depth][columns] with any strides.
    A unit of work is one panel. */
 #include "cpu/tile.h"
+#include "cpu/transpose.h"
 
 typedef struct {
     const float *x;
@@ -21,7 +22,9 @@ RL_FUNCTION void rl_f32_pack(const rl_f32_pack_args *a, rl_size begin, rl_size e
                 rl_store(y + k * RL_PANEL + j, is_copy ? rl_load(x + k * depth_step + first + j) : rl_splat(0));
             }
         }
-        for (rl_size j = 0; j < columns && !is_copy; j++) {
+        int is_turned = !RL_COMPACT && !is_copy && depth_step == 1;
+        if (is_turned) rl_transpose(y, RL_PANEL, x + first * a->column_step, a->column_step, columns, depth);
+        for (rl_size j = 0; j < columns && !is_copy && !is_turned; j++) {
             const float *column = x + (first + j) * a->column_step;
             for (rl_size k = 0; k < depth; k++) y[k * RL_PANEL + j] = column[k * depth_step];
         }
