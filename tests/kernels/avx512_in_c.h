@@ -45,11 +45,13 @@ static inline int32_t add_quad(int32_t sum, const uint8_t *a, const int8_t *b) {
 
 DEFINE(ps, _mm512_set1_ps, (float x), {0}, {0}, 16, y.f32[i] = x)
 DEFINE(si, _mm512_set1_epi16, (short x), {0}, {0}, 32, y.i16[i] = x)
-DEFINE(ps, _mm512_fmadd_ps, (__m512 p, __m512 q, __m512 r), {0}, {0}, 16, y.f32[i] = (float)((double)p[i] * q[i] + r[i]))
+DEFINE(ps, _mm512_fmadd_ps, (__m512 p, __m512 q, __m512 r), {0}, {0}, 16,
+       y.f32[i] = (float)((double)p[i] * q[i] + r[i]))
 DEFINE(ps, _mm512_min_ps, (__m512 p, __m512 q), {0}, {0}, 16, y.f32[i] = p[i] < q[i] ? p[i] : q[i])
 DEFINE(ps, _mm512_max_ps, (__m512 p, __m512 q), {0}, {0}, 16, y.f32[i] = p[i] > q[i] ? p[i] : q[i])
 DEFINE(ps, _mm512_sqrt_ps, (__m512 p), {0}, {0}, 16, y.f32[i] = __builtin_sqrtf(p[i]))
-DEFINE(ps, _mm512_maskz_loadu_ps, (__mmask16 mask, const float *from), {0}, {0}, 16, y.f32[i] = mask >> i & 1 ? from[i] : 0)
+DEFINE(ps, _mm512_maskz_loadu_ps, (__mmask16 mask, const float *from), {0}, {0}, 16,
+       y.f32[i] = mask >> i & 1 ? from[i] : 0)
 DEFINE(si, _mm512_cvtps_epi32, (__m512 p), {0}, {0}, 16, y.i32[i] = nearest(p[i]))
 DEFINE(si, _mm512_cvtepu8_epi32, (__m128i p), .quarter = p, {0}, 16, y.i32[i] = a.u8[i])
 DEFINE(si, _mm512_cvtepi8_epi32, (__m128i p), .quarter = p, {0}, 16, y.i32[i] = a.i8[i])

@@ -24,7 +24,9 @@ typedef struct {
     rl_size room_for_sharing;
 } rl_step_words;
 
-RL_INLINE char *rl_word_at(rl_step_words *words, rl_size index) { return (char *)words + index * (rl_size)sizeof(rl_size); }
+RL_INLINE char *rl_word_at(rl_step_words *words, rl_size index) {
+    return (char *)words + index * (rl_size)sizeof(rl_size);
+}
 
 #if RL_HAS_THREADS
 #define RL_MOST_FIELDS 128
@@ -49,7 +51,8 @@ static void rl_step_task(void *job, size_t index) {
 }
 #endif
 
-RL_INLINE int rl_run_step(rl_size kernel, rl_step_words *words, rl_size count, rl_size work, const rl_threads *threads) {
+RL_INLINE int rl_run_step(rl_size kernel, rl_step_words *words, rl_size count, rl_size work,
+                          const rl_threads *threads) {
 #if RL_HAS_THREADS
     rl_size sharing;
     __builtin_memcpy(&sharing, rl_word_at(words, count - 1), sizeof sharing);

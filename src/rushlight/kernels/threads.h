@@ -38,8 +38,8 @@ RL_INLINE int rl_run_job(rl_job *job, const rl_threads *threads, rl_size work, r
 }
 
 /* `each` is the memory that a thread needs, of which 64 bytes are for aligning it. */
-RL_INLINE int rl_use_threads(rl_threads *threads, size_t count, __typeof__(threads->parallel_for) parallel_for, void *pool,
-                             void *memory, size_t memory_bytes, size_t each) {
+RL_INLINE int rl_use_threads(rl_threads *threads, size_t count, __typeof__(threads->parallel_for) parallel_for,
+                             void *pool, void *memory, size_t memory_bytes, size_t each) {
     if (count - 1 >= RL_MOST_THREADS || (count > 1 && !parallel_for)) return RL_BAD_ARGUMENT;
     if (count > 1 && each && (!memory || memory_bytes / each < count - 1)) return RL_BAD_MEMORY;
     threads->parallel_for = parallel_for, threads->pool = pool, threads->count = count;

@@ -18,7 +18,8 @@ RL_FUNCTION int64_t rl_gemm_check(rl_machine *m, const rl_gemm *g, rl_size work,
     int64_t packed = rl_packed_floats(g->columns, rl_times(taps, g->depth));
     RL_READS(g->weights, taps_z, weights_plane, batch, g->weights_batch, packed);
     RL_WRITES(g->y, planes, rl_wide(g->rows) * g->y_step, batch, g->y_batch, g->rows, g->y_step, g->columns);
-    RL_MAY_READ(g->epilogue.residual, planes, rl_wide(g->rows) * g->y_step, batch, g->y_batch, g->rows, g->y_step, g->columns);
+    RL_MAY_READ(g->epilogue.residual, planes, rl_wide(g->rows) * g->y_step, batch, g->y_batch, g->rows, g->y_step,
+                g->columns);
     RL_MAY_READ(g->epilogue.bias, batch * g->columns);
     rl_activation_check(m, &g->epilogue);
     return batch;

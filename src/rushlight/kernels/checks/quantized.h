@@ -53,7 +53,8 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
     const rl_window *w = &a->window;
     RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_code(a->residual_zero));
     RL_NEEDS(!w->taps_y || rl_is_window(w, 1));
-    int64_t groups = rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    int64_t groups =
+        rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
     int64_t panels = groups * rl_blocks(a->columns, RL_PANEL), channels = groups * a->columns;
     if (w->taps_y) {
         int64_t images = rl_blocks(a->rows, rl_wide(w->out_height) * w->out_width);

@@ -9,7 +9,10 @@ RL_INLINE int rl_are_below(const uint16_t *places, int64_t count, rl_size depth)
     const uint16_t last = (uint16_t)rl_least(depth - 1, UINT16_MAX);
     lanes some, beyond = {0};
     int64_t at = 0;
-    for (; at + LANES <= count; at += LANES) __builtin_memcpy(&some, places + at, sizeof some), beyond |= (lanes)(some > last);
+    for (; at + LANES <= count; at += LANES) {
+        __builtin_memcpy(&some, places + at, sizeof some);
+        beyond |= (lanes)(some > last);
+    }
     int any = 0;
     for (int lane = 0; lane < LANES; lane++) any |= beyond[lane];
     for (; at < count; at++) any |= places[at] > last;

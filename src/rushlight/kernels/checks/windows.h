@@ -12,13 +12,16 @@ static const rl_planes rl_one_plane __attribute__((unused)) = {1, 1, 0, 1, 1, 1,
     count, (w)->image_step, (p)->planes, (p)->plane_step, (w)->height, (w)->row_step, (w)->width, (w)->pixel_step
 
 /* With 32-bit sizes, a kernel's positions along an axis must fit, however far into the padding they lie. */
-RL_INLINE int rl_positions_fit(rl_size size, rl_size outputs, rl_size stride, rl_size taps, rl_size dilation, rl_size pad) {
+RL_INLINE int rl_positions_fit(rl_size size, rl_size outputs, rl_size stride, rl_size taps, rl_size dilation,
+                               rl_size pad) {
     if (!RL_IS_32_BIT) return 1;
     int64_t reach = (rl_wide(outputs) + 4) * stride + rl_wide(taps) * dilation;
     return rl_most(size, 0) + reach + rl_most(pad, -pad) < RL_MOST_SIZE;
 }
 
-RL_INLINE int rl_area_fits(rl_size height, rl_size width) { return !RL_IS_32_BIT || rl_wide(height) * width < RL_MOST_SIZE; }
+RL_INLINE int rl_area_fits(rl_size height, rl_size width) {
+    return !RL_IS_32_BIT || rl_wide(height) * width < RL_MOST_SIZE;
+}
 
 RL_FUNCTION int rl_is_window(const rl_window *w, rl_size fewest_taps) {
     return w->out_height > 0 && w->out_width > 0 && w->taps_y >= fewest_taps && w->taps_x >= fewest_taps &&

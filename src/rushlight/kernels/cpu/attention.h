@@ -58,8 +58,9 @@ RL_FUNCTION void rl_f32_attention(const rl_f32_attention_args *a, rl_size begin,
                                      RL_KEY_BLOCK);
                 for (rl_size i = 0, row = query; i < s.rows; i++, row++) {
                     rl_size visible = a->is_causal ? rl_least(count, row + 1 - key) : count;
-                    float shrink = rl_weigh(&states[row - first], scores[i], mask ? mask + row * a->mask_step + key : NULL,
-                                            rl_real_value(a->scale), visible, count);
+                    float shrink =
+                        rl_weigh(&states[row - first], scores[i], mask ? mask + row * a->mask_step + key : NULL,
+                                 rl_real_value(a->scale), visible, count);
                     if (key && shrink != 1) rl_scale_row(y + row * a->y_step, a->value_depth, shrink);
                 }
                 s.columns = a->value_depth, s.depth = count, s.addend = key ? y + query * a->y_step : NULL;

@@ -43,8 +43,12 @@ RL_INLINE void rl_slide_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *w
     rl_size channels = a->channels;
     rl_band band;
     rl_vec weights[9];
-    RL_UNROLL for (int i = 0; i < 3; i++) band.steps[i] = whole->steps[i], band.rows[i] = whole->rows[i] + (whole->is_inside[i] & channel);
-    RL_UNROLL for (int tap = 0; tap < 9; tap++) weights[tap] = rl_load_part(a->weights + tap * channels + channel, lanes);
+    RL_UNROLL for (int i = 0; i < 3; i++) {
+        band.steps[i] = whole->steps[i];
+        band.rows[i] = whole->rows[i] + (whole->is_inside[i] & channel);
+    }
+    RL_UNROLL for (int tap = 0; tap < 9; tap++)
+        weights[tap] = rl_load_part(a->weights + tap * channels + channel, lanes);
     rl_vec bias = a->epilogue.bias ? rl_load_part(a->epilogue.bias + channel, lanes) : rl_splat(0);
     rl_vec low = rl_splat(rl_real_value(a->epilogue.low)), high = rl_splat(rl_real_value(a->epilogue.high));
 
@@ -79,7 +83,8 @@ RL_INLINE void rl_plain_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *b
             rl_size x = output * (a->window.stride_x == 2 ? 2 : 1) - a->window.pad_left + tap % 3;
             rl_size offset = (band->is_inside[tap / 3] & channel) + x * band->steps[tap / 3];
             rl_vec weight = rl_load_part(a->weights + tap * a->channels + channel, lanes);
-            sum = rl_fma(rl_load_part(rl_inside(x, a->window.width) ? band->rows[tap / 3] + offset : a->zeros, lanes), weight, sum);
+            sum = rl_fma(rl_load_part(rl_inside(x, a->window.width) ? band->rows[tap / 3] + offset : a->zeros, lanes),
+                         weight, sum);
         }
         rl_store_part(y, rl_clamp(sum, low, high), lanes);
     }
@@ -88,14 +93,16 @@ RL_INLINE void rl_plain_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *b
 RL_FUNCTION void rl_depthwise_3x3_row(const rl_f32_depthwise_3x3_args *a, const rl_band *band, float *y) {
     const rl_window *w = &a->window;
     const int has_free_masks = RL_LANES == 16;
-    rl_size channels = a->channels, overhang = (w->out_width - 1) * (w->stride_x == 2 ? 2 : 1) + 3 - w->pad_left - w->width;
+    rl_size channels = a->channels;
+    rl_size overhang = (w->out_width - 1) * (w->stride_x == 2 ? 2 : 1) + 3 - w->pad_left - w->width;
     int slides = rl_inside(w->pad_left, 2) && overhang <= 1 && (has_free_masks || channels >= RL_LANES);
     for (rl_size channel = 0; channel < channels; channel += RL_LANES) {
         if (RL_COMPACT || !slides) {
             rl_plain_3x3(a, band, channel, y + channel);
             continue;
         }
-        if (!has_free_masks) channel = rl_least(channel, channels - RL_LANES); /* The last vector steps back to be whole. */
+        if (!has_free_masks)
+            channel = rl_least(channel, channels - RL_LANES); /* The last vector steps back to be whole. */
         rl_size lanes = has_free_masks ? rl_least(channels - channel, RL_LANES) : RL_LANES;
         rl_slide_3x3(a, band, channel, lanes, w->out_width - (overhang == 1), y + channel);
     }
@@ -109,7 +116,8 @@ RL_FUNCTION void rl_f32_depthwise_3x3(const rl_f32_depthwise_3x3_args *a, rl_siz
         rl_size source = row % w->out_height * w->stride_y - w->pad_top;
         rl_band band;
         for (int i = 0; i < 3; i++, source += w->dilation_y) {
-            rl_set_band_row(&band, i, rl_inside(source, w->height) ? image + source * w->row_step : NULL, w->pixel_step, a->zeros);
+            rl_set_band_row(&band, i, rl_inside(source, w->height) ? image + source * w->row_step : NULL, w->pixel_step,
+                            a->zeros);
         }
         rl_depthwise_3x3_row(a, &band, a->y + row * w->out_width * a->channels);
     }

@@ -29,7 +29,8 @@ RL_INLINE void rl_prefetch_share(rl_strip *s, const float *next, rl_size strip, 
     const rl_size panels = RL_COLUMN_BLOCK / RL_PANEL, tiles = RL_COLUMN_BLOCK / (RL_TILE_VECTORS * RL_LANES);
     rl_size shares = strips >= 16 * panels ? 16 : strips >= 4 * panels ? 4 : strips >= 2 * panels ? 2 : 1;
     rl_size bytes = RL_PANEL * (rl_size)sizeof(float) >> __builtin_ctz((unsigned)shares);
-    rl_size start = strip % panels * s->panel_step * (rl_size)sizeof(float) + strip / panels * bytes * s->taps * s->depth;
+    rl_size start =
+        strip % panels * s->panel_step * (rl_size)sizeof(float) + strip / panels * bytes * s->taps * s->depth;
     int has_share = strip < shares * panels;
     s->prefetch = (uintptr_t)(has_share ? next : s->b) + (uintptr_t)(has_share ? start : 0);
     s->prefetch_step = (uintptr_t)(has_share ? bytes / tiles : 0);
@@ -73,11 +74,13 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
             s.rows = 0;
             for (rl_size strip = 0, row = first_row; strip < strips; strip++, row += s.rows) {
                 rl_size at = batch * g->y_batch + row * g->y_step + column;
-                if (window && s.rows < RL_TILE_ROWS) rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
+                if (window && s.rows < RL_TILE_ROWS)
+                    rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
                 s.rows = rl_strip_rows(first_row + rows - row);
                 s.c = g->y + at;
                 s.addend = addend ? addend + at : NULL;
-                if (window) rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);
+                if (window)
+                    rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);
                 else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
                 if (!RL_COMPACT) {
                     rl_prefetch_share(&s, next, strip, strips);

@@ -41,10 +41,12 @@ RL_FUNCTION void rl_f32_row_attention(const rl_f32_row_attention_args *a, rl_siz
         const float *q = a->q + batch * a->q_batch + head * a->q_head + query * a->q_step;
         const float *keys = a->keys + batch * a->keys_batch + head / a->group * a->keys_head;
         const float *values = a->values + batch * a->values_batch + head / a->group * a->values_head;
-        const float *mask = a->mask ? a->mask + batch * a->mask_batch + head * a->mask_head + query * a->mask_step : NULL;
+        const float *mask =
+            a->mask ? a->mask + batch * a->mask_batch + head * a->mask_head + query * a->mask_step : NULL;
         float *y = a->y + batch * a->y_batch + head * a->y_head + query * a->y_step;
         rl_size length = a->is_causal ? rl_least(a->length, query + 1) : a->length, key = 0;
-        while (mask && length > 1 && mask[length - 1] == -RL_INFINITY) length--; /* the part of a cache not yet filled */
+        while (mask && length > 1 && mask[length - 1] == -RL_INFINITY)
+            length--; /* the part of a cache not yet filled */
         rl_running_softmax state = {-RL_INFINITY, 0};
 
         do {

@@ -29,7 +29,8 @@ RL_FUNCTION void rl_f32_softmax(const rl_f32_softmax_args *a, rl_size begin, rl_
         rl_vec total = rl_splat(rl_sum_lanes(sums + lost)), factor = a->is_log ? rl_log(total) : 1.0f / total;
         for (rl_size i = 0; i < columns; i += RL_LANES) {
             rl_size lanes = rl_least(columns - i, RL_LANES);
-            rl_vec result = a->is_log ? rl_load_part(x + i, lanes) - shift - factor : rl_load_part(y + i, lanes) * factor;
+            rl_vec result =
+                a->is_log ? rl_load_part(x + i, lanes) - shift - factor : rl_load_part(y + i, lanes) * factor;
             rl_store_part(y + i, result, lanes);
         }
     }

@@ -30,9 +30,11 @@ RL_FUNCTION void rl_pointwise_row(const rl_gemm *g, const float *x, float *y, co
     }
 }
 
-RL_INLINE void rl_first_row(const rl_f32_convolution_args *a, rl_size image, rl_size row, const rl_window *next, float *y) {
+RL_INLINE void rl_first_row(const rl_f32_convolution_args *a, rl_size image, rl_size row, const rl_window *next,
+                            float *y) {
     if (!a->window.taps_y) {
-        rl_pointwise_row(&a->gemm, a->gemm.x + (image * next->height + row) * next->width * a->gemm.x_step, y, NULL, next->width);
+        rl_pointwise_row(&a->gemm, a->gemm.x + (image * next->height + row) * next->width * a->gemm.x_step, y, NULL,
+                         next->width);
         return;
     }
     rl_f32_convolution_args one;
@@ -59,6 +61,7 @@ RL_FUNCTION void rl_f32_strips(const rl_f32_strips_args *a, rl_size begin, rl_si
         }
         rl_depthwise_3x3_row(&a->middle, &band, narrowed);
         rl_size at = row * w->out_width * last->y_step;
-        rl_pointwise_row(last, narrowed, last->y + at, last->epilogue.residual ? last->epilogue.residual + at : NULL, w->out_width);
+        rl_pointwise_row(last, narrowed, last->y + at, last->epilogue.residual ? last->epilogue.residual + at : NULL,
+                         w->out_width);
     }
 }

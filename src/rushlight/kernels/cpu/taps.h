@@ -32,8 +32,9 @@ RL_INLINE void rl_locate_taps(rl_taps *taps, const rl_window *w, rl_size first, 
 
 /* Points a[tap][height] at the taps of `rows` pixels, or at `padding`, and moves `pixel` past them.
    Spare rows repeat the last. An element of x has so many `bytes`. */
-RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows, const rl_window *w, const rl_taps *taps,
-                                   const void *x, rl_size bytes, const void *padding, rl_pixel *pixel) {
+RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows, const rl_window *w,
+                                   const rl_taps *taps, const void *x, rl_size bytes, const void *padding,
+                                   rl_pixel *pixel) {
     rl_size count = taps->count, reach_y = (w->taps_y - 1) * w->dilation_y, reach_x = (w->taps_x - 1) * w->dilation_x;
     const char *start = x;
     for (rl_size i = 0; i < height; i++, a++) {
@@ -43,7 +44,8 @@ RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows,
             for (rl_size tap = 0; tap < count; tap++) a[tap * height] = start + (corner + taps->offset[tap]) * bytes;
         } else {
             for (rl_size tap = 0; tap < count; tap++) {
-                int inside = rl_inside(top + taps->down[tap], w->height) & rl_inside(left + taps->across[tap], w->width);
+                int inside =
+                    rl_inside(top + taps->down[tap], w->height) & rl_inside(left + taps->across[tap], w->width);
                 a[tap * height] = inside ? start + (corner + taps->offset[tap]) * bytes : padding;
             }
         }

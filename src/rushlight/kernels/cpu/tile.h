@@ -48,15 +48,18 @@ RL_INLINE void rl_tile_steps_by_lane(rl_vec sums[][RL_TILE_VECTORS], const void 
         RL_UNROLL for (int j = 0; j < RL_TILE_VECTORS; j++) {
             rl_vec w = rl_load(b[j]);
             b[j] += RL_PANEL;
-            RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) sums[i][j] = rl_fma(rl_splat(x[i][step % RL_LANES]), w, sums[i][j]);
+            RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++)
+                sums[i][j] = rl_fma(rl_splat(x[i][step % RL_LANES]), w, sums[i][j]);
         }
     }
 }
 
 /* A tile in few bytes, as only its sums are unrolled. It lies within one panel, and may reach into the zeros there. */
-RL_INLINE void rl_small_tile_sums(const rl_strip *s, rl_size column, rl_vec to[][RL_TILE_VECTORS], int height, int width) {
+RL_INLINE void rl_small_tile_sums(const rl_strip *s, rl_size column, rl_vec to[][RL_TILE_VECTORS], int height,
+                                  int width) {
     rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
-    const float *b[RL_TILE_VECTORS], *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
+    const float *b[RL_TILE_VECTORS];
+    const float *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
     RL_UNROLL for (int j = 0; j < width; j++) {
         b[j] = first + j * RL_LANES;
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_splat(0);
@@ -120,10 +123,11 @@ RL_INLINE void rl_finish_tile(const rl_strip *s, rl_size column, rl_vec sums[][R
     }
 }
 
-/* Up to `height` rows by `width` vectors from `column` on, which is a multiple of them. The last has `lanes` columns. */
+/* Up to `height` rows by `width` vectors from `column` on, a multiple of them. The last has `lanes` columns. */
 RL_INLINE void rl_tile(rl_strip *s, rl_size column, int fewest, int height, int width, rl_size lanes) {
     rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
-    const float *b[RL_TILE_VECTORS], *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
+    const float *b[RL_TILE_VECTORS];
+    const float *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
     RL_UNROLL for (int j = 0; j < width; j++) {
         b[j] = first + j * RL_LANES / RL_PANEL * s->panel_step + j * RL_LANES % RL_PANEL;
         rl_size own = j < width - 1 ? RL_LANES : lanes;
@@ -142,7 +146,8 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int fewest, int height, int 
             RL_UNROLL for (int step = 0; step < RL_UNROLLED; step++) {
                 if (step % 2 == 0) __builtin_prefetch((const void *)prefetch, 0, 2), prefetch += 2 * prefetch_step;
                 if (RL_MULTIPLIES_BY_LANE) continue;
-                RL_UNROLL for (int j = 0; j < width; j += RL_PANEL / RL_LANES) rl_fetch(b[j], RL_STEPS_AHEAD * RL_PANEL);
+                RL_UNROLL for (int j = 0; j < width; j += RL_PANEL / RL_LANES)
+                    rl_fetch(b[j], RL_STEPS_AHEAD * RL_PANEL);
                 rl_tile_step(sums, a, k + step, b, height, width);
             }
             if (RL_MULTIPLIES_BY_LANE) rl_tile_steps_by_lane(sums, a, k, b);
@@ -161,7 +166,8 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int fewest, int height, int 
 
 /* These two take every whole tile from `column` to `end`. */
 RL_FUNCTION void rl_tiles_full(rl_strip *s, rl_size column, rl_size end) {
-    for (; column < end; column += RL_TILE_COLUMNS) rl_tile(s, column, RL_TILE_ROWS - 1, RL_TILE_ROWS, RL_TILE_VECTORS, RL_LANES);
+    for (; column < end; column += RL_TILE_COLUMNS)
+        rl_tile(s, column, RL_TILE_ROWS - 1, RL_TILE_ROWS, RL_TILE_VECTORS, RL_LANES);
 }
 
 RL_FUNCTION void rl_tiles_short(rl_strip *s, rl_size column, rl_size end) {
@@ -174,7 +180,8 @@ RL_FUNCTION void rl_tiles_short(rl_strip *s, rl_size column, rl_size end) {
 RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) {
     rl_vec sums[RL_ROW_VECTORS];
     const float *b = s->b + (size_t)column / RL_PANEL * s->panel_step;
-    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) sums[j] = s->bias ? rl_load(s->bias + column + j * RL_LANES) : rl_splat(0);
+    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++)
+        sums[j] = s->bias ? rl_load(s->bias + column + j * RL_LANES) : rl_splat(0);
     for (rl_size tap = 0, panel_step = s->panel_step; tap < s->taps; tap++) {
         const float *a = s->a[tap * RL_TILE_ROWS];
         for (rl_size k = 0; k < s->depth; k++, b += RL_PANEL) {
@@ -192,8 +199,12 @@ RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) {
     }
 }
 
-RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) { rl_tile(s, column, 1, RL_TILE_ROWS, 2, lanes); }
-RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) { rl_tile(s, column, 1, RL_TILE_ROWS, 1, lanes); }
+RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) {
+    rl_tile(s, column, 1, RL_TILE_ROWS, 2, lanes);
+}
+RL_FUNCTION void rl_tile_column(rl_strip *s, rl_size column, rl_size lanes) {
+    rl_tile(s, column, 1, RL_TILE_ROWS, 1, lanes);
+}
 
 /* How many of the rows that are `left` the next strip takes. Two short tiles beat a full one and a nearly empty one. */
 RL_INLINE rl_size rl_strip_rows(rl_size left) {

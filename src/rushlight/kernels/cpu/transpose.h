@@ -27,6 +27,7 @@ RL_FUNCTION void rl_transpose(float *to, rl_size to_step, const float *from, rl_
         }
     }
     for (rl_size i = 0; i < rows; i++) {
-        for (rl_size j = i < whole_rows ? whole_columns : 0; j < columns; j++) to[j * to_step + i] = from[i * from_step + j];
+        for (rl_size j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            to[j * to_step + i] = from[i * from_step + j];
     }
 }

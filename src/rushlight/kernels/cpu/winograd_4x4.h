@@ -68,8 +68,8 @@ RL_INLINE unsigned rl_drop_not_finite(const rl_winograd *a, const float **pixels
     return spoiled;
 }
 
-RL_INLINE void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner, const float *planes,
-                              unsigned spoiled) {
+RL_INLINE void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner,
+                              const float *planes, unsigned spoiled) {
     const rl_window *w = &a->window;
     const rl_epilogue *e = &a->epilogue;
     rl_size columns = a->columns, plane = a->output_plane, row_step = w->out_width * columns;
@@ -99,7 +99,8 @@ RL_INLINE void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, 
     }
     for (rl_size i = 0; spoiled >> i; i++) {
         if (!(spoiled >> i & 1) || i / 4 >= height || i % 4 >= width) continue;
-        for (rl_size c = b->column; c < b->end_column; c++) out[first + i / 4 * row_step + i % 4 * columns + c] = RL_NAN;
+        for (rl_size c = b->column; c < b->end_column; c++)
+            out[first + i / 4 * row_step + i % 4 * columns + c] = RL_NAN;
     }
     for (rl_size y = 0; y < height; y++) {
         rl_activate(e, out + first + y * row_step + b->column, width, b->end_column - b->column, columns);

@@ -18,7 +18,8 @@ RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, 
     for (rl_size y = corner->y - w->pad_top, last_y = y + length; y < last_y; y++) {
         for (rl_size x = corner->x - w->pad_left, last_x = x + length; x < last_x; x++) {
             int inside = rl_inside(y, w->height) & rl_inside(x, w->width);
-            *pixels++ = inside ? a->x + (corner->image * w->image_step + y * w->row_step + x * w->pixel_step) : a->zeros;
+            *pixels++ =
+                inside ? a->x + (corner->image * w->image_step + y * w->row_step + x * w->pixel_step) : a->zeros;
         }
     }
 }
@@ -49,7 +50,8 @@ RL_INLINE const float *rl_winograd_products(const rl_winograd *a, const rl_winog
     rl_gemm g;
     g.x = a->scratch, g.x_step = g.depth = a->channels, g.x_batch = a->input_plane;
     g.y = products + b->column, g.y_step = a->columns, g.y_batch = a->output_plane;
-    g.weights = a->weights + b->column * a->channels, g.weights_batch = rl_blocks(a->columns, RL_PANEL) * a->channels * RL_PANEL;
+    g.weights = a->weights + b->column * a->channels;
+    g.weights_batch = rl_blocks(a->columns, RL_PANEL) * a->channels * RL_PANEL;
     g.rows = g.row_block = b->tiles, g.columns = b->end_column - b->column;
     rl_plain_epilogue(&g.epilogue);
     rl_gemm_blocks(&g, NULL, NULL, 0, planes * rl_blocks(g.columns, RL_COLUMN_BLOCK));

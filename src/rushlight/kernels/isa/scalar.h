@@ -1,4 +1,4 @@
-/* A microcontroller: 32 registers of one float, no cache, and little flash. vector.h states what each function must do. */
+/* A microcontroller: 32 registers of one float, no cache, little flash. vector.h states what each function must do. */
 #include "isa/square_root.h"
 
 #define RL_COMPACT 1

@@ -9,7 +9,8 @@ RL_FUNCTION void rl_depthwise_strip(rl_int8_strip *s) {
     for (size_t j = 0; j < (size_t)s->columns; j += RL_LANES) {
         const int8_t *b = s->b + j / RL_PANEL * s->panel_step + j % RL_PANEL;
         rl_words sums[RL_DOT_ROWS];
-        RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) sums[i] = (rl_words)rl_load_ints(s->so_far + i * s->so_far_step + j);
+        RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++)
+            sums[i] = (rl_words)rl_load_ints(s->so_far + i * s->so_far_step + j);
         for (rl_size tap = 0; tap < s->taps; tap++) {
             rl_ints w = rl_load_int8(b + tap * RL_PANEL);
             RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) {

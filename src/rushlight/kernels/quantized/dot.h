@@ -1,4 +1,4 @@
-/* Products of unsigned codes and signed weights, summed into 32-bit lanes. Each lane holds a quad: four along the depth.
+/* Products of unsigned codes and signed weights, summed into 32-bit lanes. A lane holds a quad: four along the depth.
 
    Weights are rounded so that in two quads side by side, the four at places 0, 1, 4 and 5 have positive parts that add
    up to at most 128, and negative parts likewise; and so have the other four. Their products with any codes then add up
@@ -49,12 +49,16 @@ RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w,
 #if defined(RL_AVX512)
 #define RL_DOT_ROWS 4
 #define RL_DOT_VECTORS 4
-RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm512_maddubs_epi16((__m512i)x, (__m512i)w); }
+RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
+    return (rl_halves)_mm512_maddubs_epi16((__m512i)x, (__m512i)w);
+}
 RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm512_madd_epi16((__m512i)x, _mm512_set1_epi16(1)); }
 #elif defined(RL_AVX2)
 #define RL_DOT_ROWS 3
 #define RL_DOT_VECTORS 2
-RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) { return (rl_halves)_mm256_maddubs_epi16((__m256i)x, (__m256i)w); }
+RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
+    return (rl_halves)_mm256_maddubs_epi16((__m256i)x, (__m256i)w);
+}
 RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm256_madd_epi16((__m256i)x, _mm256_set1_epi16(1)); }
 #else
 #define RL_DOT_ROWS 4

@@ -18,8 +18,12 @@ RL_INLINE rl_vec rl_as_floats(rl_ints x) { return __builtin_convertvector(x, rl_
 
 /* rl_nearest takes halves to the even neighbour, for numbers below 2^22. rl_narrow takes 0 to 255. */
 #if defined(RL_AVX512)
-RL_INLINE rl_ints rl_load_codes(const uint8_t *from) { return (rl_ints)_mm512_cvtepu8_epi32((__m128i)rl_load_bytes(from)); }
-RL_INLINE rl_ints rl_load_int8(const int8_t *from) { return (rl_ints)_mm512_cvtepi8_epi32((__m128i)rl_load_bytes(from)); }
+RL_INLINE rl_ints rl_load_codes(const uint8_t *from) {
+    return (rl_ints)_mm512_cvtepu8_epi32((__m128i)rl_load_bytes(from));
+}
+RL_INLINE rl_ints rl_load_int8(const int8_t *from) {
+    return (rl_ints)_mm512_cvtepi8_epi32((__m128i)rl_load_bytes(from));
+}
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)_mm512_cvtps_epi32(x); }
 RL_INLINE rl_bytes rl_narrow(rl_ints x) { return (rl_bytes)_mm512_cvtepi32_epi8((__m512i)x); }
 #elif defined(RL_AVX2)
@@ -33,7 +37,9 @@ RL_INLINE rl_bytes rl_narrow(rl_ints x) {
 }
 #else
 RL_INLINE rl_ints rl_load_codes(const uint8_t *from) { return __builtin_convertvector(rl_load_bytes(from), rl_ints); }
-RL_INLINE rl_ints rl_load_int8(const int8_t *from) { return __builtin_convertvector(rl_load_signed_bytes(from), rl_ints); }
+RL_INLINE rl_ints rl_load_int8(const int8_t *from) {
+    return __builtin_convertvector(rl_load_signed_bytes(from), rl_ints);
+}
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)(x + 0x1.8p23f) - 0x4b400000; }
 RL_INLINE rl_bytes rl_narrow(rl_ints x) { return __builtin_convertvector(x, rl_bytes); }
 #endif

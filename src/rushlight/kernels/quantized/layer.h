@@ -55,7 +55,8 @@ RL_FUNCTION void rl_find_unit(rl_int8_strip *s, const rl_int8_layer *a, rl_size 
 typedef void rl_strip_summer(rl_int8_strip *s);
 typedef int rl_strip_finisher(const rl_int8_layer *a, rl_int8_strip *s);
 
-RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_strip *s, rl_strip_summer *sum, rl_strip_finisher *finish) {
+RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_strip *s, rl_strip_summer *sum,
+                             rl_strip_finisher *finish) {
     const rl_window *w = &a->window;
     rl_size taps = rl_count_taps(w), located_at = -1;
     rl_taps located;
@@ -75,7 +76,8 @@ RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_strip *s, rl_strip_
                 pixel.image = first.image, pixel.y = first.y, pixel.x = first.x;
                 rl_point_at_windows(s->a, RL_DOT_ROWS, s->rows, w, &located, s->x, 1, a->padding, &pixel);
             } else {
-                for (int i = 0; i < RL_DOT_ROWS; i++) s->a[i] = s->x + (s->row + rl_least(i, s->rows - 1)) * w->pixel_step;
+                for (int i = 0; i < RL_DOT_ROWS; i++)
+                    s->a[i] = s->x + (s->row + rl_least(i, s->rows - 1)) * w->pixel_step;
             }
             sum(s);
         }

@@ -53,7 +53,8 @@ RL_FUNCTION void rl_narrow_blocks(const rl_narrow_product *a, rl_size panel_byte
     for (rl_size unit = begin; unit < end; unit++) {
         rl_size batch = unit / column_blocks / row_blocks, column = unit % column_blocks * RL_COLUMN_BLOCK;
         rl_size row_block = unit / column_blocks % row_blocks, at = batch * whole->y_batch + column;
-        const uint8_t *panel = a->panels + (batch * rl_blocks(whole->columns, RL_PANEL) + column / RL_PANEL) * panel_bytes;
+        const uint8_t *panel =
+            a->panels + (batch * rl_blocks(whole->columns, RL_PANEL) + column / RL_PANEL) * panel_bytes;
         g.columns = rl_least(RL_COLUMN_BLOCK, whole->columns - column);
         g.x = whole->x + batch * whole->x_batch, g.y = whole->y + at;
         g.epilogue.bias = e->bias ? e->bias + batch * whole->columns + column : NULL;

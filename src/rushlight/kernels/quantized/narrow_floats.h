@@ -61,7 +61,9 @@ RL_INLINE void rl_multiply_narrow(const uint8_t *panel, rl_size depth, const flo
     }
 }
 
-RL_FUNCTION void rl_widen_float16(const uint8_t *panel, rl_size depth, float *to) { rl_widen_narrow(panel, depth, to, 2); }
+RL_FUNCTION void rl_widen_float16(const uint8_t *panel, rl_size depth, float *to) {
+    rl_widen_narrow(panel, depth, to, 2);
+}
 RL_FUNCTION void rl_widen_int8(const uint8_t *panel, rl_size depth, float *to) { rl_widen_narrow(panel, depth, to, 1); }
 
 RL_FUNCTION void rl_multiply_float16(const uint8_t *panel, rl_size depth, const float *x, float *to) {

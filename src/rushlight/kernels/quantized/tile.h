@@ -11,8 +11,8 @@ RL_INLINE rl_ints rl_splat_quad(const uint8_t *from) {
     return (rl_ints){0} + quad;
 }
 
-RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a, rl_size k, const int8_t **b, int height,
-                           int width, int quads) {
+RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a, rl_size k, const int8_t **b,
+                           int height, int width, int quads) {
     rl_ints w[RL_DOT_VECTORS][RL_DOT_QUADS], x[RL_DOT_QUADS];
     RL_UNROLL for (int j = 0; j < width; j++) {
         /* Only a tile that takes a whole line of each panel at every step outruns the processor's own fetching. */

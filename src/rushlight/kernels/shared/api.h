@@ -51,7 +51,8 @@ RL_FUNCTION int64_t rl_describe(rl_machine *m, const rl_port *port, rushlight_te
     for (rl_size axis = 0; axis < axes.count; axis++) {
         const rl_axis *each = (const rl_axis *)axes.items + axis;
         int64_t size = is_largest ? each->most : rl_operand(m, each->size);
-        tensor->shape[axis] = (size_t)size, bytes = rl_times(bytes, rl_holds(m, size >= 0 && (rl_size)size == size) ? size : 0);
+        tensor->shape[axis] = (size_t)size;
+        bytes = rl_times(bytes, rl_holds(m, size >= 0 && (rl_size)size == size) ? size : 0);
     }
     return bytes;
 }
@@ -101,8 +102,9 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
 }
 
 #if RL_HAS_THREADS
-int rushlight_use_threads(rushlight_context *context, size_t count, __typeof__(context->threads.parallel_for) parallel_for,
-                          void *pool, void *memory, size_t memory_bytes) {
+int rushlight_use_threads(rushlight_context *context, size_t count,
+                          __typeof__(context->threads.parallel_for) parallel_for, void *pool, void *memory,
+                          size_t memory_bytes) {
     size_t each;
     if (!context || !context->file || rushlight_memory_bytes(context->file, SIZE_MAX, &each)) return RL_BAD_ARGUMENT;
     return rl_use_threads(&context->threads, count, parallel_for, pool, memory, memory_bytes, each + 1);

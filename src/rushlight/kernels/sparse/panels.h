@@ -26,7 +26,8 @@ RL_INLINE void rl_sparse_slice(const rl_sparse_product *a, const float *x, rl_si
         RL_UNROLL for (int i = 0; i < RL_SLICE; i++) {
             const float *from = x + (size_t)places[at + i] * RL_PANEL;
             rl_vec weight = rl_splat(values[at + i]);
-            RL_UNROLL for (int j = 0; j < VECTORS; j++) sums[i][j] = rl_fma(weight, rl_load(from + j * RL_LANES), sums[i][j]);
+            RL_UNROLL for (int j = 0; j < VECTORS; j++)
+                sums[i][j] = rl_fma(weight, rl_load(from + j * RL_LANES), sums[i][j]);
         }
     }
     RL_UNROLL for (int i = 0; i < RL_SLICE; i++) {

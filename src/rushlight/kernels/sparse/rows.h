@@ -6,7 +6,7 @@ typedef struct {
     rl_sparse_product product;
 } rl_sparse_rows_args;
 
-/* Four lanes on any processor: a wider vector takes longer to fill than it saves, and gather instructions longer still. */
+/* Four lanes on any processor: a wider vector takes longer to fill than it saves, and a gather longer still. */
 RL_INLINE rl_four rl_slice_products(const float *x, const float *values, const uint16_t *places) {
     rl_four weights;
     uint64_t four; /* Loads are what limits it, so the places come in one. */

@@ -4,7 +4,10 @@ enum { CALL_READ = 0, CALL_WRITE = 1, CALL_MAP = 9, CALL_EXIT = 60 };
 
 static long system_call(long number, long a, long b, long c, long d) {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = -1, r9 __asm__("r9") = 0;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
     return number;
 }
 

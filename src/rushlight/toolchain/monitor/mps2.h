@@ -5,11 +5,13 @@ extern char free_ram[], ram_end[], free_flash[], flash_end[];
 
 static uintptr_t streams[2];
 static char *unused[2];
-static int is_flash_lent; /* as RAM: a build that shows its inner tensors to the self-check may need more than any chip has */
+/* As RAM: a build that shows its inner tensors to the self-check may need more than any chip has. */
+static int is_flash_lent;
 
 /* The host answers with how many bytes it left. */
 static intptr_t move_bytes(int stream, void *buffer, uintptr_t bytes) {
-    return (intptr_t)(bytes - semihost(stream == INPUT ? HOST_READ : HOST_WRITE, streams[stream], (uintptr_t)buffer, bytes));
+    return (intptr_t)(bytes -
+                      semihost(stream == INPUT ? HOST_READ : HOST_WRITE, streams[stream], (uintptr_t)buffer, bytes));
 }
 
 static uintptr_t reserve(uintptr_t bytes, int in_flash) {

@@ -5,7 +5,7 @@
        ...
        rushlight_pool_destroy(pool);
 
-   A thread waits busily for about a tenth of a millisecond, since the next step usually comes sooner, and then sleeps. */
+   A thread waits busily for about a tenth of a millisecond, as the next step usually comes sooner, and then sleeps. */
 #ifndef RUSHLIGHT_POOL_H_INCLUDED
 #define RUSHLIGHT_POOL_H_INCLUDED
 
@@ -41,7 +41,8 @@ static inline void rushlight_pool_pause(void) {
 static inline void rushlight_pool_drain(rushlight_pool *pool) {
     size_t left = __atomic_load_n(&pool->unclaimed, __ATOMIC_RELAXED);
     while (left) {
-        if (!__atomic_compare_exchange_n(&pool->unclaimed, &left, left - 1, 1, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) continue;
+        if (!__atomic_compare_exchange_n(&pool->unclaimed, &left, left - 1, 1, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            continue;
         pool->task(pool->job, left - 1);
         __atomic_fetch_sub(&pool->unfinished, 1, __ATOMIC_RELEASE);
         left = __atomic_load_n(&pool->unclaimed, __ATOMIC_RELAXED);
@@ -56,7 +57,8 @@ static inline int rushlight_pool_wait(rushlight_pool *pool) {
     }
     pthread_mutex_lock(&pool->lock);
     __atomic_fetch_add(&pool->sleepers, 1, __ATOMIC_SEQ_CST);
-    if (!pool->is_stopping && !__atomic_load_n(&pool->unclaimed, __ATOMIC_SEQ_CST)) pthread_cond_wait(&pool->wake, &pool->lock);
+    if (!pool->is_stopping && !__atomic_load_n(&pool->unclaimed, __ATOMIC_SEQ_CST))
+        pthread_cond_wait(&pool->wake, &pool->lock);
     __atomic_fetch_sub(&pool->sleepers, 1, __ATOMIC_SEQ_CST);
     int goes_on = !pool->is_stopping;
     pthread_mutex_unlock(&pool->lock);
@@ -70,7 +72,8 @@ static inline void *rushlight_pool_help(void *pool) {
 
 /* Calls task(job, 0) to task(job, count - 1), and returns when all have. The caller works too, and does it all
    alone while the pool serves another. */
-RUSHLIGHT_POOL_API void rushlight_pool_for(void *any_pool, size_t count, void (*task)(void *job, size_t index), void *job) {
+RUSHLIGHT_POOL_API void rushlight_pool_for(void *any_pool, size_t count, void (*task)(void *job, size_t index),
+                                           void *job) {
     rushlight_pool *pool = (rushlight_pool *)any_pool;
     if (__atomic_exchange_n(&pool->is_busy, 1, __ATOMIC_ACQUIRE)) {
         while (count) task(job, --count);

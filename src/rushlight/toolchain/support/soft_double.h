@@ -84,7 +84,8 @@ static uint64_t rl_soft_divide(uint64_t a, uint64_t b) {
 static uint64_t rl_soft_widen(uint32_t x) {
     uint32_t field = x >> 23 & 0xff, fraction = x & 0x7fffff;
     if (field == 0xff) return (uint64_t)(x >> 31) << 63 | (fraction ? RL_SOFT_NAN : RL_SOFT_INFINITY);
-    return rl_soft_round((int)(x >> 31), field ? fraction | 1 << 23 : fraction, (int)field + !field - 150, RL_SOFT_DOUBLE);
+    return rl_soft_round((int)(x >> 31), field ? fraction | 1 << 23 : fraction, (int)field + !field - 150,
+                         RL_SOFT_DOUBLE);
 }
 
 static uint32_t rl_soft_narrow(uint64_t x) {
