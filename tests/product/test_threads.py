@@ -42,6 +42,19 @@ def test_any_number_of_threads_gives_the_same_bits(folder, threads):
     assert all(np.array_equal(library(X), expected) for _ in range(20))
 
 
+def test_threads_flush_subnormals_when_the_caller_does(tmp_path):
+    faint = np.full(2_000_000, 2e-38, np.float32)
+    rushlight.build(lambda x: x * 0.5, torch.randn(faint.size), tmp_path)
+    library = rushlight.load(tmp_path, 3)
+    assert torch.set_flush_denormal(True)
+    try:
+        flushed = [library(faint) for _ in range(10)]
+    finally:
+        torch.set_flush_denormal(False)
+    assert not np.any(flushed)
+    assert np.all([library(faint) for _ in range(10)])
+
+
 def test_a_model_file_gives_the_same_bits(model, full_runtime, tmp_path):
     expected = rushlight.pack(model, X, runtime=full_runtime, out=tmp_path / "model")(X)
     library = rushlight.load(full_runtime, 3, tmp_path / "model")

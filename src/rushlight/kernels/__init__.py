@@ -102,9 +102,9 @@ OVERLAP_ADD = Kernel("rl_f32_overlap_add", "cpu/overlap_add.h")
 PACK = Kernel("rl_f32_pack", "cpu/pack.h")
 AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
-WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")
-STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)
-WINOGRAD_2X2 = Kernel("rl_f32_winograd_2x2", "cpu/winograd.h")
+STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)  # Each range widens 2 rows again.
+WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")  # F(2x2). A plan without it takes neither of the next two.
+WINOGRAD_2X2 = Kernel("rl_f32_winograd_2x2", "cpu/winograd.h")  # the same, with its columns in groups for threads
 WINOGRAD_4X4 = Kernel("rl_f32_winograd_4x4", "cpu/winograd_4x4.h")
 SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")
 SORT = Kernel("rl_sort", "cpu/sort.h")

@@ -7,7 +7,34 @@ typedef struct {
     rl_size work, grain; /* No range is shorter than `grain` units, but the last. */
     rl_size next;
     int status;
+    void (*task)(void *job, size_t index);
+    size_t float_mode;
 } rl_job;
+
+/* Sets how this thread rounds and whether it flushes subnormals, if `mode` is not null. Returns how it was. */
+RL_INLINE size_t rl_swap_float_mode(const size_t *mode) {
+#if defined(__x86_64__)
+    uint32_t before, after = mode ? (uint32_t)*mode : 0;
+    __asm__ volatile("stmxcsr %0" : "=m"(before));
+    if (mode) __asm__ volatile("ldmxcsr %0" : : "m"(after) : "memory");
+#elif defined(__aarch64__)
+    size_t before;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(before));
+    if (mode) __asm__ volatile("msr fpcr, %0" : : "r"(*mode) : "memory");
+#else
+    size_t before = 0;
+    (void)mode;
+#endif
+    return before;
+}
+
+/* Audio hosts flush subnormals on their own thread alone. Every task takes the caller's mode, so that bits agree. */
+RL_INLINE void rl_run_task(void *any_job, size_t index) {
+    rl_job *job = any_job;
+    size_t own_mode = rl_swap_float_mode(&job->float_mode);
+    job->task(job, index);
+    rl_swap_float_mode(&own_mode);
+}
 
 /* Ranges shrink as the work runs out, so threads end together however late one starts. */
 RL_INLINE int rl_take_range(rl_job *job, rl_size *begin, rl_size *end) {
@@ -31,9 +58,10 @@ RL_INLINE char *rl_task_memory(const rl_job *job, size_t index) {
 
 /* `job` is the first field of what `task` is given. */
 RL_INLINE int rl_run_job(rl_job *job, const rl_threads *threads, rl_size work, rl_size grain,
-                       void (*task)(void *job, size_t index)) {
+                         void (*task)(void *job, size_t index)) {
     job->threads = threads, job->work = work, job->grain = grain, job->next = 0, job->status = RL_OK;
-    threads->parallel_for(threads->pool, (size_t)rl_least((rl_size)threads->count, work / grain), task, job);
+    job->task = task, job->float_mode = rl_swap_float_mode(NULL);
+    threads->parallel_for(threads->pool, (size_t)rl_least((rl_size)threads->count, work / grain), rl_run_task, job);
     return job->status;
 }
 

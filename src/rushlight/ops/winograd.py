@@ -19,7 +19,8 @@ from rushlight.plan.views import View
 _FEWEST_CHANNELS = 32  # With fewer, the transforms cost more than the products save.
 _FEWEST_TILES = {2: 16, 4: 32}  # by side. With fewer, reading more weights costs more than the products save.
 _ENOUGH_UNITS = 4
-_BLOCKS = {2: (48, 72), 4: (36, 54)}  # by side: the tiles in a block, and so many as are not worth a second block
+# By side: the tiles in a block, and so many as are not worth a second block. Side 4 holds at most RL_MOST_TILES.
+_BLOCKS = {2: (48, 72), 4: (36, 54)}
 
 
 def _evaluations(*points: float) -> NDArray[Any]:

@@ -9,11 +9,14 @@ from rushlight.plan.memory import lifetimes
 from rushlight.plan.steps import Plan, Statement, Step, walk
 from rushlight.plan.views import Buffer, View
 
+# These read each element of the residual once, before they store it. Winograd's last vector steps back, and would not.
+_IN_PLACE = (kernels.MATMUL, kernels.CONVOLUTION)
+
 
 def add_residuals_in_place(plan: Plan) -> Plan:
     alive, moved = lifetimes(plan), dict[Buffer, Buffer]()
     for number, step in enumerate(walk(plan.body)):
-        if not isinstance(step, Step) or step.kernel not in (kernels.MATMUL, kernels.CONVOLUTION):
+        if not isinstance(step, Step) or step.kernel not in _IN_PLACE:
             continue
         y, residual = step.arguments["y"], step.arguments["residual"]
         if not (isinstance(y, View) and isinstance(residual, View) and {y.buffer, residual.buffer} <= alive.keys()):

@@ -24,6 +24,7 @@ def grain(step: Step) -> int:
 
 
 def _effort(step: Step) -> int:
+    """Roughly, in elements of a vector loop. A scalar one counts 4, and a product 1 for every 16 of its depth."""
     if isinstance(step.kernel, Nest):
         sizes = (typical(size) for name, size in step.arguments.items() if name.startswith("extent"))
         return typical(step.work) * prod(sizes) * (1 if step.kernel.vector_axis is not None else 4)

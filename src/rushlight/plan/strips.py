@@ -34,7 +34,7 @@ def _is_chain(steps: Sequence[Step], uses: Counter[Buffer]) -> bool:
     if not is_shaped or steps[0].kernel not in (kernels.MATMUL, kernels.CONVOLUTION):
         return False
     channels, images = middle["channels"], middle["x"].shape[0]
-    equal = [
+    equal = [  # All three are dense and ungrouped, over the same pixels.
         *((channels, size) for size in (first["columns"], first["y_step"], middle["pixel_step"])),
         *((channels, size) for size in (last["depth"], last["x_step"])),
         (middle["row_step"], middle["width"] * channels),

@@ -7,6 +7,7 @@
 #define RL_NEAR 0.625f /* Model files depend on these. */
 #define RL_FAR 1.5f
 #define RL_MOST_TILES 64
+#define RL_MOST_CONTRAST 16384.0f /* in sums of squares. A window that much fainter than its tile is off by 1e-4. */
 
 typedef struct {
     rl_winograd layer;
@@ -33,10 +34,10 @@ RL_INLINE void rl_gather_six(rl_vec m[6]) {
     m[3] = rl_plus_times(rl_plus_times(m[5], RL_NEAR * RL_NEAR * RL_NEAR, near_odd), RL_FAR * RL_FAR * RL_FAR, far_odd);
 }
 
-/* Returns whether every input was finite: each is a term of the first or the last result of some row. */
-RL_FUNCTION int rl_spread_tile(const rl_winograd *a, const float *const *pixels, float *planes) {
+/* Returns a sum of squares in which every input counts: each is a term of the first or the last result of some row. */
+RL_FUNCTION float rl_spread_tile(const rl_winograd *a, const float *const *pixels, float *planes) {
     rl_size channels = a->channels, plane = a->input_plane;
-    rl_vec down[6][6], d[6], nan_unless_finite = rl_splat(0);
+    rl_vec down[6][6], d[6], squares = rl_splat(0);
     for (rl_size c = 0; c < channels; c += RL_LANES) {
         c = rl_least(c, channels - RL_LANES);
         for (int x = 0; x < 6; x++) {
@@ -48,33 +49,41 @@ RL_FUNCTION int rl_spread_tile(const rl_winograd *a, const float *const *pixels,
             RL_UNROLL for (int x = 0; x < 6; x++) d[x] = down[y][x];
             rl_spread_six(d);
             RL_UNROLL for (int x = 0; x < 6; x++) rl_store(planes + (y * 6 + x) * plane + c, d[x]);
-            nan_unless_finite += (d[0] - d[0]) + (d[5] - d[5]);
+            squares += rl_fma(d[0], d[0], d[5] * d[5]);
         }
     }
-    return rl_sum_lanes(nan_unless_finite) == 0;
+    return rl_sum_lanes(squares);
 }
 
-/* A pixel that is not finite would spoil its whole tile. It is read as zeros instead, and this gives a bit for each
-   output that has it in its window. */
-RL_INLINE unsigned rl_drop_not_finite(const rl_winograd *a, const float **pixels) {
-    unsigned spoiled = 0;
+/* A huge or NaN pixel spoils its whole tile. This gives a bit for each output whose own window is so much fainter
+   than the tile that rounding would drown it. A window counts as no fainter than one pixel of ones. */
+RL_INLINE unsigned rl_drowned_outputs(const rl_winograd *a, const float *const *pixels) {
+    float squares[36], tile = 0;
+    unsigned drowned = 0;
     for (int i = 0; i < 36; i++) {
-        float nan_unless_finite = 0;
-        for (rl_size c = 0; c < a->channels; c++) nan_unless_finite += pixels[i][c] - pixels[i][c];
-        if (nan_unless_finite == 0) continue;
-        pixels[i] = a->zeros;
-        spoiled |= (7u << i % 6 >> 2 & 15) * (0x111u << i / 6 * 4 >> 8 & 0x1111);
+        rl_vec sum = rl_splat(0);
+        for (rl_size c = 0; c < a->channels; c += RL_LANES) {
+            rl_vec x = rl_load(pixels[i] + rl_least(c, a->channels - RL_LANES));
+            sum = rl_fma(x, x, sum);
+        }
+        tile += squares[i] = rl_sum_lanes(sum);
     }
-    return spoiled;
+    for (int i = 0; i < 16; i++) {
+        float window = (float)a->channels;
+        for (int tap = 0; tap < 9; tap++) window += squares[(i / 4 + tap / 3) * 6 + i % 4 + tap % 3];
+        drowned |= (unsigned)(window == window && !(tile < RL_MOST_CONTRAST * window)) << i;
+    }
+    return drowned;
 }
 
-RL_INLINE void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner,
-                              const float *planes, unsigned spoiled) {
+/* Writes up to `side` by `side` outputs. */
+RL_FUNCTION void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner,
+                                const float *planes, rl_size side) {
     const rl_window *w = &a->window;
     const rl_epilogue *e = &a->epilogue;
     rl_size columns = a->columns, plane = a->output_plane, row_step = w->out_width * columns;
     rl_size first = (corner->image * w->out_height + corner->y) * row_step + corner->x * columns;
-    rl_size height = rl_least(4, w->out_height - corner->y), width = rl_least(4, w->out_width - corner->x);
+    rl_size height = rl_least(side, w->out_height - corner->y), width = rl_least(side, w->out_width - corner->x);
     const float *residual = e->residual;
     float *out = a->y;
     rl_vec down[4][6], m[6], low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
@@ -97,35 +106,48 @@ RL_INLINE void rl_gather_tile(const rl_winograd *a, const rl_winograd_block *b, 
             }
         }
     }
-    for (rl_size i = 0; spoiled >> i; i++) {
-        if (!(spoiled >> i & 1) || i / 4 >= height || i % 4 >= width) continue;
-        for (rl_size c = b->column; c < b->end_column; c++)
-            out[first + i / 4 * row_step + i % 4 * columns + c] = RL_NAN;
-    }
     for (rl_size y = 0; y < height; y++) {
         rl_activate(e, out + first + y * row_step + b->column, width, b->end_column - b->column, columns);
     }
 }
 
+/* Computes one output again, as the corner of a tile that holds nothing but its window. */
+RL_INLINE void rl_redo_output(const rl_winograd *a, rl_winograd_block b, const rl_pixel *output) {
+    const float *pixels[36];
+    if (output->y >= a->window.out_height || output->x >= a->window.out_width) return;
+    rl_winograd_pixels(a, output, 6, pixels);
+    for (int i = 0; i < 36; i++) {
+        if (i / 6 > 2 || i % 6 > 2) pixels[i] = a->zeros;
+    }
+    rl_spread_tile(a, pixels, a->scratch);
+    b.tiles = 1;
+    rl_gather_tile(a, &b, output, rl_winograd_products(a, &b, 36), 1);
+}
+
 RL_FUNCTION void rl_f32_winograd_4x4(const rl_f32_winograd_4x4_args *args, rl_size begin, rl_size end) {
     const rl_winograd *a = &args->layer;
     const float *pixels[36];
-    uint16_t spoiled[RL_MOST_TILES];
+    uint16_t drowned[RL_MOST_TILES];
     rl_pixel corner;
     for (rl_winograd_block b; begin < end;) {
         rl_take_block(&b, a, args->column_groups, &begin, end);
         for (rl_size tile = 0; tile < b.tiles; tile++) {
             rl_winograd_corner(&corner, &a->window, b.first + tile, 4);
             rl_winograd_pixels(a, &corner, 6, pixels);
-            spoiled[tile] = 0;
-            if (rl_spread_tile(a, pixels, a->scratch + tile * a->channels)) continue;
-            spoiled[tile] = (uint16_t)rl_drop_not_finite(a, pixels);
-            rl_spread_tile(a, pixels, a->scratch + tile * a->channels);
+            float squares = rl_spread_tile(a, pixels, a->scratch + tile * a->channels);
+            int is_calm = squares < RL_MOST_CONTRAST * (float)a->channels;
+            drowned[tile] = is_calm ? 0 : (uint16_t)rl_drowned_outputs(a, pixels);
         }
         const float *products = rl_winograd_products(a, &b, 36);
         for (rl_size tile = 0; tile < b.tiles; tile++) {
             rl_winograd_corner(&corner, &a->window, b.first + tile, 4);
-            rl_gather_tile(a, &b, &corner, products + tile * a->columns, spoiled[tile]);
+            rl_gather_tile(a, &b, &corner, products + tile * a->columns, 4);
+        }
+        for (rl_size i = 0; i < b.tiles * 16; i++) {
+            if (!(drowned[i / 16] >> i % 16 & 1)) continue;
+            rl_winograd_corner(&corner, &a->window, b.first + i / 16, 4);
+            corner.y += i % 16 / 4, corner.x += i % 4;
+            rl_redo_output(a, b, &corner);
         }
     }
 }

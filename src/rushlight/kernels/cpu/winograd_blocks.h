@@ -45,7 +45,7 @@ RL_INLINE void rl_take_block(rl_winograd_block *b, const rl_winograd *a, rl_size
 }
 
 /* Multiplies the block in every plane, and returns where the results are. */
-RL_INLINE const float *rl_winograd_products(const rl_winograd *a, const rl_winograd_block *b, int planes) {
+RL_FUNCTION const float *rl_winograd_products(const rl_winograd *a, const rl_winograd_block *b, int planes) {
     float *products = a->scratch + planes * a->input_plane;
     rl_gemm g;
     g.x = a->scratch, g.x_step = g.depth = a->channels, g.x_batch = a->input_plane;
