@@ -96,7 +96,7 @@ def test_they_are_c_control_flow_and_can_be_profiled(tmp_path):
     from rushlight.loader.folder import read_manifest
     from rushlight.report.profile import step_times
 
-    rushlight.build(nested, X * 40, out=tmp_path)
+    rushlight.build(nested, X * 40, out=tmp_path, target="native")
     entry = (tmp_path / "model.c").read_text().rpartition("int model_forward(")[2]
     assert "for (;;) {" in entry and "} else {" in entry
     times = step_times(tmp_path, read_manifest(tmp_path), "forward", [X.numpy() * 40], 0)

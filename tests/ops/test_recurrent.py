@@ -7,6 +7,7 @@ from torch import nn
 from torch.export import Dim
 
 import rushlight
+from rushlight.loader.folder import read_manifest
 
 LAYERS = {
     "lstm": lambda: nn.LSTM(5, 19),
@@ -37,7 +38,7 @@ def test_code_does_not_grow_with_length(tmp_path):
         program = rushlight.trace(model, x)
         assert_close(rushlight.parse(str(program), model.state_dict())(x), model(x))
         rushlight.build(program, out=tmp_path)
-        sizes.append((tmp_path / "libmodel.so").stat().st_size)
+        sizes.append(read_manifest(tmp_path)["code_bytes"])
     assert sizes[1] < sizes[0] + 500
 
 
