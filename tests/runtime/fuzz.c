@@ -17,7 +17,9 @@ static _Thread_local volatile sig_atomic_t is_running; /* The timer may interrup
 
 /* Exactly sized, with small numbers in it, which make good indices. */
 static void *allocate(size_t bytes) {
+    is_running = 0; /* A jump out of the allocator would leak. */
     unsigned char *memory = allocations[allocation_count++] = calloc(bytes, 1);
+    is_running = 1;
     for (size_t i = 0; i < bytes && i < 4096; i += 8) memory[i] = i / 8 % 3;
     return memory;
 }
