@@ -5,6 +5,7 @@ import platform
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -64,6 +65,14 @@ def test_a_folder_drops_into_cmake(copy, tmp_path, find, library):
     output_of(require("cmake"), "-S", ".", "-B", "build", folder=tmp_path)
     output_of("cmake", "--build", "build", folder=tmp_path)
     assert_starts_as_the_model(output_of("./app", folder=tmp_path / "build"))
+
+
+def test_cmake_refuses_two_folders_with_one_name(copy, tmp_path):
+    shutil.copytree(copy("native"), tmp_path / "other")
+    find = 'add_subdirectory("a model")\nadd_subdirectory(other)'
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(find=find, library="net"))
+    result = subprocess.run([require("cmake"), "-S", ".", "-B", "build"], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode and "--name" in result.stderr
 
 
 @pytest.mark.parametrize("embed_weights", [False, True])

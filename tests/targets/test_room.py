@@ -66,3 +66,9 @@ def test_weights_beyond_the_flash_are_refused(tmp_path):
 def test_a_count_beyond_32_bits_is_refused(tmp_path):
     message = refusal(lambda x: x.expand(2**32).sum(), torch.ones(1), tmp_path, target="wasm32")
     assert "counts to 4,294,967,296" in message
+
+
+def test_a_dynamic_size_that_may_pass_32_bits_is_refused():
+    options = {"target": "wasm32", "dynamic_shapes": ({0: Dim("n", max=47_000)},)}
+    with pytest.raises(rushlight.Error, match="counts to 2,209,000,000"):
+        rushlight.build(lambda x: x.expand(x.shape[0], -1).mean(), torch.rand(5), **options)

@@ -157,6 +157,12 @@ def test_a_cut_library_is_named(built, tmp_path, target, file):
         rushlight.load(folder)
 
 
+def test_the_stated_stack_holds_a_long_sort(tmp_path):
+    library = rushlight.build(lambda x: x.sort()[0], torch.randn(20_000), tmp_path, target=runnable("cortex-m4"))
+    library(torch.randn(20_000))
+    assert library.entry(None).context.machine.stack_used <= read_manifest(tmp_path)["stack_bytes"]
+
+
 def test_the_stated_stack_holds_the_deepest_call(built):
     folder = built(runnable("cortex-m4"))
     library, stated = rushlight.load(folder), read_manifest(folder)["stack_bytes"]

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any
 
+from sympy import Expr
+
 from rushlight.errors import Error
+from rushlight.ir.sizes import upper_bound
 from rushlight.loader.folder import Manifest
 from rushlight.loader.inputs import Port
 from rushlight.plan.steps import Step
@@ -48,7 +51,7 @@ def check_fits(
         raise Error(f"{problem}: its weights take {weights:,} bytes, and there is room for {room.weights:,}")
     check_ram(ram, min(room.ram, room.total - weights), tensors, f"{problem}, where its RAM can be at most")
     for step in steps:
-        numbers = [each for each in (step.work, *step.arguments.values()) if isinstance(each, int)]
+        numbers = [upper_bound(each) for each in (step.work, *step.arguments.values()) if isinstance(each, int | Expr)]
         if wide := [each for each in numbers if not -(2**31) <= each < 2**31]:
             raise Error(
                 f"{problem}: {step.operator} in {step.span} counts to {wide[0]:,}, and sizes there have 32 bits"

@@ -13,7 +13,6 @@ from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
 
 _CALLS = {ENUM_RELOC_TYPE_ARM[f"R_ARM_THM_{each}"] for each in ("CALL", "JUMP24", "JUMP19")}
 _USUAL_ALIGNMENT, _MOST_ALIGNMENT = 8, 64
-_MOST_RECURSION = 62  # Only sorting recurses, and at most twice for each bit of a count.
 
 
 def _sections(path: Path) -> list[Any]:
@@ -45,8 +44,8 @@ def stack_bytes(path: Path) -> int:
 
     def depth(section: int) -> int:
         if section not in depths:
-            depths[section] = 0  # A bound function's own cycles have no limit that could be known.
-            own = _with_alignment(frames.get(section, 0)) * (_MOST_RECURSION + 1 if section in called[section] else 1)
+            depths[section] = 0  # No kernel recurses, and a bound function's own cycles have no known limit.
+            own = _with_alignment(frames.get(section, 0))
             # A function whose address is taken may be called from the far end of any chain that starts here.
             depths[section] = own + sum(max(map(depth, edges[section]), default=0) for edges in (called, named))
         return depths[section]

@@ -20,9 +20,8 @@ def library_companions(interfaces: Sequence[Interface], system: System, manifest
 
 
 def runtime_companions(name: str, system: System) -> dict[str, str]:
-    files = (
-        cmake.package(name, system, has_weights_file=False) | {"example.c": read("runtime_example.c")} | _pool(system)
-    )
+    files = cmake.package(name, system, has_weights_file=False) | _pool(system)
+    files |= {} if system is BARE_METAL else {"example.c": read("runtime_example.c")}  # It reads a file.
     return files | (javascript.runtime_module(name) if system is WASM else {})
 
 

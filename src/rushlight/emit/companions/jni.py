@@ -21,7 +21,7 @@ _SIZE_BYTES = 8
 def example(interface: Interface, architecture: str, embeds_weights: bool) -> dict[str, str]:
     buffers = {port.identifier: _most_bytes(port) for port in (*interface.inputs, *interface.outputs)}
     buffers |= {name: _SIZE_BYTES for port in interface.outputs for name in port.reported_sizes().values()}
-    sizes = {each.name: each.example for each in interface.dimensions}
+    sizes = {f"size_{each.name}": each.example for each in interface.dimensions}  # A bare name may be a keyword.
     native = fill(
         "jni.c",
         name=interface.name,

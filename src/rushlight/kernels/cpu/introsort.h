@@ -56,13 +56,21 @@ RL_INLINE rl_size rl_split_limit(rl_size count) {
 }
 
 RL_FUNCTION void rl_introsort(rl_item *items, rl_size count, rl_size splits) {
-    while (count > 16 && splits--) {
-        rl_size lower = rl_partition(items, count);
-        rl_introsort(items + lower, count - lower, splits);
-        count = lower;
+    /* Not recursion, whose stack could not be stated. `splits` is at most 2 for each bit of a count. */
+    struct {
+        rl_size count, splits;
+    } later[2 * 8 * sizeof(rl_size)];
+    for (int waiting = 0;; waiting--) {
+        while (count > 16 && splits--) {
+            rl_size lower = rl_partition(items, count);
+            later[waiting].count = count - lower, later[waiting++].splits = splits;
+            count = lower;
+        }
+        if (count <= 16) rl_insertion_sort(items, count);
+        else rl_heap_of_smallest(items, count, count), rl_sort_heap(items, count);
+        if (!waiting) return;
+        items += count, count = later[waiting - 1].count, splits = later[waiting - 1].splits;
     }
-    if (count <= 16) rl_insertion_sort(items, count);
-    else rl_heap_of_smallest(items, count, count), rl_sort_heap(items, count);
 }
 
 /* Leaves items[place] as sorting would, with nothing larger before it and nothing smaller after. */

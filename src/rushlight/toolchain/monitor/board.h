@@ -1,5 +1,5 @@
 /* Starts a Cortex-M4, and talks to a debugger or an emulator by semihosting. The linker script names the memory. */
-extern char stack_bottom[], stack_top[], zeroed_start[], zeroed_end[];
+extern char stack_bottom[], stack_top[], data_start[], data_end[], data_in_code[], zeroed_start[], zeroed_end[];
 
 int main(void);
 
@@ -20,9 +20,10 @@ static void leave(int status) {
     for (;;) semihost(HOST_EXIT, APPLICATION_EXIT, (uintptr_t)status, 0);
 }
 
-void start(void) {
+void _start(void) {
     *(volatile uint32_t *)0xe000ed88 |= 0xf << 20; /* The floating-point unit starts switched off. */
     __asm__ volatile("dsb; isb");
+    for (volatile char *at = data_start, *from = data_in_code; at < data_end; at++) *at = *from++;
     for (volatile char *at = zeroed_start; at < zeroed_end; at++) *at = 0;
     leave(main());
 }
@@ -32,4 +33,4 @@ static void fault(void) { leave(100); }
 __attribute__((used, section(".vectors"))) static const struct {
     void *stack;
     void (*reset)(void), (*interrupt)(void), (*fault)(void);
-} vectors = {stack_top, start, fault, fault};
+} vectors = {stack_top, _start, fault, fault};

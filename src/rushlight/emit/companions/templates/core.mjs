@@ -20,7 +20,7 @@ async function bytesOf(source) {
   if (typeof source === "string" || source instanceof URL) {
     if (globalThis.process?.versions?.node && !/^(https?|data|blob):/.test(source)) {
       const files = await import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${"fs"}/promises`);
-      return files.readFile(/^file:/.test(source) ? new URL(source) : source);
+      return bytesOf(files.readFile(/^file:/.test(source) ? new URL(source) : source));
     }
     source = await fetch(source);
   }
