@@ -49,7 +49,9 @@ int main(void);
 void _start(void) { exit(main()); }
 #endif
 
-#ifndef THREADS
+#if !RL_HAS_THREADS
+#define THREADS NULL
+#elif !defined(THREADS)
 #define THREADS (&(const rl_threads){.count = 1})
 #endif
 

@@ -52,7 +52,7 @@ def test_the_files_reach_every_kernel(seeds, full_runtime):
     contents = b"".join(path.read_bytes() for path in seeds.iterdir())
     held = read_manifest(full_runtime)["runtime"]["kernels"]
     sources = "".join(path.read_text() for path in Path(kernels.__file__).parent.glob("*/*.h"))
-    assert {*held, "rl_loop"} == {*re.findall(r"} (\w+)_args;", sources)}
+    assert {*held, "rl_loop", kernels.STRIPS.name} == {*re.findall(r"} (\w+)_args;", sources)}
     assert [name for name in held if number_of(name).to_bytes(8, "little") not in contents] == []
 
 

@@ -85,7 +85,7 @@ def test_every_kernel_and_function_has_an_operator():
     headers = "".join(path.read_text() for path in Path(kernels.__file__).with_name("cpu").iterdir())
     written = set(re.findall(r"(\w+)\(const \w+_args \*\w+, rl_size begin, rl_size end\)", headers))
     assert "rl_f32_matmul" in written
-    assert written <= {kernel.name for kernel in needs.kernels}
+    assert written - {kernel.name for kernel in needs.kernels} == {kernels.STRIPS.name}
     assert {name for name, dtype in needs.functions if dtype == DOUBLE} == MATH | SPECIAL
 
 

@@ -102,7 +102,8 @@ OVERLAP_ADD = Kernel("rl_f32_overlap_add", "cpu/overlap_add.h")
 PACK = Kernel("rl_f32_pack", "cpu/pack.h")
 AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
-STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)  # Each range widens 2 rows again.
+# Each range widens 2 rows again. No shared runtime has this one: its checks take at most 64 arguments.
+STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)
 WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")  # F(2x2). A plan without it takes neither of the next two.
 WINOGRAD_2X2 = Kernel("rl_f32_winograd_2x2", "cpu/winograd.h")  # the same, with its columns in groups for threads
 WINOGRAD_4X4 = Kernel("rl_f32_winograd_4x4", "cpu/winograd_4x4.h")
