@@ -34,27 +34,32 @@ class Entry:
         self._ranges = {each["name"]: range(each["min"], each["max"] + 1) for each in description["dimensions"]}
         self._parameters, self._results = description["input_structure"], description["output_structure"]
         self._reported = sum(len(port.reported) for port in self._outputs)
-        self._is_flat, self._dtypes = is_flat(self._parameters), [port.dtype for port in self._outputs]
+        self._is_flat, self._is_one_result = is_flat(self._parameters), self._results["kind"] == "tensor"
         # Working out dynamic sizes takes longer than running a small model.
         self._sizes_for = lru_cache(_SHAPES_KEPT)(partial(_sizes_for, self._inputs, self._outputs, self._ranges))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         in_order = self._is_flat and not kwargs and len(args) == len(self._inputs)
         given = args if in_order else bind_inputs(self._parameters, args, kwargs)
-        outputs = iter(self.run(given))
+        outputs = self.run(given)
         if any(map(is_tensor, given)):
-            outputs = map(sys.modules["torch"].from_numpy, outputs)
-        return nest_outputs(self._results, outputs)
+            outputs = [*map(sys.modules["torch"].from_numpy, outputs)]
+        return outputs[0] if self._is_one_result else nest_outputs(self._results, iter(outputs))
 
     def run(self, given: Sequence[object]) -> list[NDArray[Any]]:
         """Runs on the input arrays, in order and without their nesting."""
         if len(given) != len(self._inputs):
             raise Error(f"{describe_inputs([port.name for port in self._inputs])}, not {len(given)}")
-        inputs = list(map(as_array, given, self._inputs))
-        dynamic, shapes = self._sizes_for(*[array.shape for array in inputs])
-        outputs = list(map(np.empty, shapes, self._dtypes))
+        arrays, shapes = [], []  # On lists this short, plain loops take half the time of maps.
+        for place, port in enumerate(self._inputs):
+            arrays.append(array := as_array(given[place], port))
+            shapes.append(array.shape)
+        dynamic, results = self._sizes_for(*shapes)
+        for shape, dtype in results:
+            arrays.append(np.empty(shape, dtype))
+        outputs = arrays[len(given) :]
         reported = list(np.empty((self._reported, 1), np.uintp)) if self._reported else []
-        if status := self.context.call(self.name, dynamic, inputs + outputs + reported):
+        if status := self.context.call(self.name, dynamic, arrays + reported):
             raise Error(self._explain(status))
         return list(map(partial(_cut, iter(reported)), outputs, self._outputs)) if reported else outputs
 
@@ -65,10 +70,10 @@ class Entry:
 
 def _sizes_for(
     inputs: list[Port], outputs: list[Port], ranges: dict[str, range], *shapes: Shape
-) -> tuple[list[int], list[Shape]]:
-    """The dynamic sizes and the outputs' shapes that go with inputs of these shapes."""
+) -> tuple[list[int], list[tuple[Shape, np.dtype[Any]]]]:
+    """The dynamic sizes, and each output's shape and dtype, that go with inputs of these shapes."""
     sizes = find_sizes(shapes, inputs, ranges)
-    return [sizes[name] for name in ranges], [port.shape_at(sizes) for port in outputs]
+    return [sizes[name] for name in ranges], [(port.shape_at(sizes), port.dtype) for port in outputs]
 
 
 def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> NDArray[Any]:

@@ -31,6 +31,7 @@ STATUSES = {
 CONTEXT_BYTES = 256
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
 _OBJECT_HEADER_BYTES = object.__basicsize__
+_pointer_at = ctypes.c_void_p.from_address
 
 
 def describe_status(status: int) -> str:
@@ -39,7 +40,7 @@ def describe_status(status: int) -> str:
 
 def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
     """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
-    return ctypes.c_void_p.from_address(id(array) + _OBJECT_HEADER_BYTES)
+    return _pointer_at(id(array) + _OBJECT_HEADER_BYTES)
 
 
 def _with_size(array: NDArray[Any] | None) -> tuple[ctypes.c_void_p | None, ctypes.c_size_t]:
@@ -133,9 +134,11 @@ class Context:
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""
-        words = [*map(ctypes.c_size_t, sizes), *map(pointer, arrays)] if sizes else map(pointer, arrays)
+        words: list[object] = [self._context, *map(ctypes.c_size_t, sizes)] if sizes else [self._context]
+        for array in arrays:
+            words.append(pointer(array))
         with self._turn:
-            status: int = self._entries[entry](self._context, *words)
+            status: int = self._entries[entry](*words)
         return status
 
     def reset(self) -> None:
