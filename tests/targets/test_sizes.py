@@ -1,5 +1,7 @@
 """The sizes that the manual promises for the smallest model. `make targets` measures the larger ones."""
 
+import warnings
+
 import torch
 from checks import assert_close
 from targets.support import runnable
@@ -21,3 +23,10 @@ def test_the_keyword_spotter_fits_a_microcontroller(tmp_path):
     assert read_manifest(tmp_path)["code_bytes"] <= 4000
     assert read_manifest(tmp_path)["weights_bytes"] <= 28_000
     assert firmware.entry(None).context.machine.stack_used <= read_manifest(tmp_path)["stack_bytes"]
+
+
+def test_the_keyword_spotter_is_small_with_the_widest_tiles(tmp_path):
+    """Few machines that run the tests have AVX-512, whose kernels are the largest."""
+    with warnings.catch_warnings(action="ignore"):  # Where it cannot be run, the build says so.
+        rushlight.build(*zoo.load("kws"), out=tmp_path, target="linux-x86_64-avx512vnni")
+    assert read_manifest(tmp_path)["code_bytes"] <= 16_000
