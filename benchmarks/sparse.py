@@ -77,7 +77,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     if sys.argv[1:] == ["thresholds"]:
-        print_table(["Layer", *(f"{rows} rows" for rows in SWEPT_ROWS)], (thresholds(*each) for each in SWEPT_LAYERS))
+        print_table(["Layer", *(f"Batch {rows}" for rows in SWEPT_ROWS)], (thresholds(*each) for each in SWEPT_LAYERS))
     else:
         with tempfile.TemporaryDirectory() as scratch:
             rows = [measure(*layer, rows, Path(scratch)) for layer in LAYERS for rows in (1, 100)]

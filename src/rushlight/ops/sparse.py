@@ -27,8 +27,8 @@ _COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
 _DEEPEST = 1 << 16  # A place has 16 bits.
 _BYTES_EACH = 6
 _FEW_ROWS = 2
-# The share of weights that may be stored. Each is well short of where the dense kernel catches up on AVX2, since a
-# wider vector helps that one more, and a weights file serves every instruction set.
+# The share of weights that may be stored. Each is about where the dense kernel catches up on AVX-512, since a wider
+# vector helps that one more, and a weights file serves every instruction set.
 _LIMIT_FOR_ONE_ROW, _LIMIT_FOR_FULL_PANELS, _LIMIT_FOR_ANY_ROWS = 0.2, 0.27, 0.125
 
 
