@@ -1,3 +1,4 @@
+import gc
 import sys
 import tempfile
 
@@ -22,6 +23,12 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection walks all of PyTorch's modules, and tracing sets off many.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_addoption(parser):
