@@ -2,13 +2,16 @@ import copy
 import inspect
 import json
 import sys
+import warnings
 
 import pytest
 import torch
 import transformers as hf
+from safetensors.torch import load_file, save_file
 
+from rushlight.capture.hub.provenance import Provenance
 from rushlight.capture.sources import open_source
-from rushlight.errors import Error
+from rushlight.errors import Error, Note
 
 LAYERS = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
 TEXT = {**LAYERS, "vocab_size": 50, "max_position_embeddings": 16}
@@ -59,6 +62,24 @@ CASES = {
 def save(folder, name):
     CASES[name][0]().to(torch.bfloat16).save_pretrained(folder)
     return f"hf:{folder}"
+
+
+def edit_config(folder, **changes):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+
+
+def edit_weights(folder, without=(), added=()):
+    weights = {
+        key: value for key, value in load_file(folder / "model.safetensors").items() if not key.startswith(without)
+    }
+    save_file(weights | {key: torch.ones(2) for key in added}, folder / "model.safetensors", {"format": "pt"})
+
+
+def assert_is_built_as(model, folder, outputs):
+    source = open_source(f"hf:{folder}")
+    expected = model.eval()(**dict(zip(shapes_of(source), source.args, strict=True)))
+    torch.testing.assert_close(source.model(*source.args), {name: expected[name] for name in outputs}, rtol=0, atol=0)
 
 
 def shapes_of(source):
@@ -120,13 +141,18 @@ def test_bad_shapes_are_refused(tmp_path, shapes, message):
     [
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "never runs a repository's own"),
         ({"architectures": ["Own"], "auto_map": {"AutoModel": "own.Own"}}, "never runs a repository's own"),
+        ({"auto_map": {"AutoConfig": "own.Config"}}, "AutoConfig to own.Config"),
+        ({"auto_map": {"AutoModelForSequenceClassification": "own.Own"}}, "Classification to own.Own"),
+        ({"architectures": None, "auto_map": {"AutoModel": "other/repo--own.Own"}}, "AutoModel to other/repo--own.Own"),
+        ({"text_config": {"model_type": "bert", "auto_map": {"AutoModel": "own.Own"}}}, "AutoModel to own.Own"),
+        ({"text_config": {"model_type": "bert", "quantization_config": {"bits": 4}}}, "already quantized"),
         ({"architectures": ["pipeline"]}, "never runs a repository's own"),
         ({"quantization_config": {"quant_method": "gptq"}}, "already quantized"),
     ],
 )
 def test_a_repository_runs_no_code(tmp_path, changes, message):
-    spec, config = save(tmp_path, "bert"), tmp_path / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    spec = save(tmp_path, "bert")
+    edit_config(tmp_path, **changes)
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(Error, match=message):
         open_source(spec)
@@ -145,3 +171,171 @@ def test_a_missing_package_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(Error, match="pip install transformers"):
         open_source("hf:owner/name")
+
+
+@pytest.mark.parametrize("package", ["timm", "sentencepiece"])
+@pytest.mark.parametrize("method", ["__init__", "forward"])
+def test_a_package_that_the_model_needs_is_named_whole(tmp_path, monkeypatch, package, method):
+    spec, backends = save(tmp_path, "vit"), hf.utils.import_utils.BACKENDS_MAPPING
+    advice = backends[package][1]
+    monkeypatch.setitem(backends, package, (lambda: False, advice))
+
+    def require(self, pixel_values):
+        hf.utils.requires_backends(self, [package])
+
+    monkeypatch.setattr(hf.ViTForImageClassification, method, require)
+    with pytest.raises(Error) as refusal:
+        open_source(spec)
+    assert str(refusal.value).endswith(" ".join(advice.format("ViTForImageClassification").split()))
+    assert "network" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [
+        ("bert", "classifier.weight"),
+        ("bert", "bert.pooler.dense.bias"),
+        ("roberta", "encoder.layer.0.output.LayerNorm.bias"),
+        ("gpt2", "transformer.wte.weight"),
+        ("clip", "logit_scale"),
+    ],
+)
+def test_a_missing_weight_is_refused_by_name(tmp_path, name, prefix):
+    spec = save(tmp_path, name)
+    edit_weights(tmp_path, without=prefix)
+    with pytest.raises(Error, match=f"lacks weights.*{prefix}"):
+        open_source(spec)
+
+
+def test_missing_statistics_are_refused_and_a_missing_counter_is_not(tmp_path):
+    model = hf.ResNetModel(hf.ResNetConfig(embedding_size=2, hidden_sizes=[4], depths=[1], image_size=8))
+    model.save_pretrained(tmp_path)
+    edit_weights(tmp_path, without="embedder.embedder.normalization.num_batches_tracked")
+    assert_is_built_as(model, tmp_path, ["last_hidden_state", "pooler_output"])
+    edit_weights(tmp_path, without="embedder.embedder.normalization.running_var")
+    with pytest.raises(Error, match=r"needs: embedder\.embedder\.normalization\.running_var\. "):
+        open_source(f"hf:{tmp_path}")
+
+
+def test_a_weight_that_only_training_reads_may_be_missing(tmp_path):
+    (model := CASES["wav2vec2"][0]()).save_pretrained(tmp_path)
+    edit_weights(tmp_path, without="wav2vec2.masked_spec_embed")
+    assert_is_built_as(model, tmp_path, ["logits"])
+
+
+def test_a_missing_pooler_takes_only_its_output_away(tmp_path):
+    (model := hf.BertModel(hf.BertConfig(**TEXT), add_pooling_layer=False)).save_pretrained(tmp_path)
+    with pytest.warns(Note, match=r"without pooler_output, as it lacks pooler\.dense\.bias, pooler\.dense\.weight"):
+        assert_is_built_as(model, tmp_path, ["last_hidden_state"])
+
+
+def test_a_weight_is_followed_through_views_choices_and_python():
+    weight, x = torch.ones(2), torch.ones(2)
+    with Provenance({"weight": weight}) as provenance:
+        written, apart = x.clone(), x + 1
+        written[:1].copy_(weight[1:])
+        assert provenance.of(written) == provenance.of(x[weight.argmax(0, keepdim=True)]) == {"weight"}
+        assert provenance.of(apart) == set()
+        assert provenance.of(x * weight[0].item()) == {"weight"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"vocab_size": 60}, "word_embeddings.weight is 50x8 and should be 60x8"),
+        ({"num_hidden_layers": 2}, r"lacks weights.*bert\.encoder\.layer\.1\..* and 10 more"),
+        ({"num_hidden_layers": 0}, r"no place: bert\.encoder\.layer\.0\."),
+        ({"architectures": None}, "a head that BertModel would drop: classifier.bias, classifier.weight"),
+        ({"architectures": ["BertModel"]}, "a head that BertModel would drop: classifier.bias"),
+        ({"architectures": ["BertForQuestionAnswering"]}, "lacks weights.*qa_outputs.weight"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::rushlight.errors.Note")
+def test_a_config_that_disagrees_with_the_weights_is_refused(tmp_path, changes, message):
+    spec = save(tmp_path, "bert")
+    edit_config(tmp_path, **changes)
+    with pytest.raises(Error, match=message):
+        open_source(spec)
+
+
+@pytest.mark.parametrize(
+    ("kind", "outputs"), [("BertForMaskedLM", ["logits"]), ("BertModel", ["last_hidden_state", "pooler_output"])]
+)
+def test_a_pretraining_head_is_left_out_with_a_note(tmp_path, kind, outputs):
+    hf.BertForPreTraining(hf.BertConfig(**TEXT)).save_pretrained(tmp_path)
+    edit_config(tmp_path, architectures=[kind])
+    with pytest.warns(Note, match=f"built as {kind}, without the head cls"):
+        assert_is_built_as(getattr(hf, kind).from_pretrained(tmp_path), tmp_path, outputs)
+
+
+def test_old_constants_and_a_tokenizer_of_its_own_change_nothing(tmp_path):
+    (model := CASES["gpt2"][0]()).save_pretrained(tmp_path)
+    edit_weights(tmp_path, added=["transformer.h.0.attn.masked_bias"])
+    edit_config(tmp_path, auto_map={"AutoTokenizer": ["own.Tokenizer", None]})
+    with warnings.catch_warnings(action="error", category=Note):
+        assert_is_built_as(model, tmp_path, ["logits"])
+
+
+def test_the_model_type_picks_the_family(tmp_path):
+    (model := CASES["roberta"][0]()).save_pretrained(tmp_path)
+    edit_config(tmp_path, architectures=["BertModel"])  # It takes the same weights, and counts positions otherwise.
+    assert_is_built_as(model, tmp_path, ["last_hidden_state", "pooler_output"])
+
+
+def test_an_adapter_is_refused(tmp_path):
+    spec = save(tmp_path, "bert")
+    edit_weights(tmp_path, added=["bert.encoder.layer.0.attention.self.query.lora_A.weight"])
+    with pytest.raises(Error, match=r"no place: .*query\.lora_A"):
+        open_source(spec)
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(Error, match="PEFT adapter"):
+        open_source(spec)
+    (tmp_path / "config.json").unlink()
+    with pytest.raises(Error, match="PEFT adapter"):
+        open_source(spec)
+
+
+def test_the_stages_after_a_sentence_transformer_get_a_note(tmp_path):
+    spec = save(tmp_path, "roberta")
+    stages = [{"type": f"sentence_transformers.models.{stage}"} for stage in ("Transformer", "Pooling", "Dense")]
+    (tmp_path / "modules.json").write_text(json.dumps(stages))
+    with pytest.warns(Note, match="adds to the transformer: Pooling, Dense"):
+        open_source(spec)
+
+
+class TimmNet(torch.nn.Module):
+    """Stands in for what timm makes."""
+
+    def __init__(self, num_classes):
+        super().__init__()
+        self.stem = torch.nn.Conv2d(1, 4, (6, 10))
+        self.fc = torch.nn.Linear(4, num_classes) if num_classes else torch.nn.Identity()
+
+    def forward_features(self, x):
+        return self.stem(x)
+
+    def forward_head(self, features):
+        return self.fc(features.flatten(1))
+
+    def forward(self, x):
+        return self.forward_head(self.forward_features(x))
+
+
+@pytest.mark.parametrize(("classes", "output"), [(3, "logits"), (0, "pooler_output")])
+def test_a_timm_model_keeps_its_classifier_and_input_size(tmp_path, monkeypatch, classes, output):
+    wrapper = "transformers.models.timm_wrapper.modeling_timm_wrapper"
+    monkeypatch.setattr(f"{wrapper}.requires_backends", lambda *_: None)
+    monkeypatch.setattr(
+        f"{wrapper}._create_timm_model_with_error_handling", lambda config, num_classes, **_: TimmNet(num_classes)
+    )
+    model = TimmNet(classes)
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    config = {
+        "num_classes": classes,
+        "label_names": list("abc"[:classes]),
+        "pretrained_cfg": {"input_size": [1, 6, 10]},
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    source = open_source(f"hf:{tmp_path}")
+    assert shapes_of(source) == {"pixel_values": (1, 1, 6, 10)}
+    torch.testing.assert_close(source.model(*source.args)[output], model(*source.args))

@@ -1,0 +1,1 @@
+"""The steps from a Hugging Face repository to a model and its example inputs."""
