@@ -13,6 +13,12 @@ from rushlight.deps.symbols import Registration
 _MODE = re.compile(r"Autograd|ADInplaceOrView|Autocast|Tracer|Functionalize|Lazy|FuncTorch|Batched|Vmap|Python|PreDisp")
 # An ordinary tensor can carry these keys. The other fallbacks run only in a mode.
 _EVERYDAY_FALLBACKS = ("Conjugate", "Negative")
+# Each of these stands for the keys that have this in their names. The other aliases stand for every backend.
+_PARTIAL_ALIASES = {
+    "Autograd": "Autograd",
+    "CompositeImplicitAutogradNestedTensor": "NestedTensor",
+    "FuncTorchBatchedDecomposition": "FuncTorchBatched",
+}
 
 
 def parse_backends(text: str) -> set[str]:
@@ -25,25 +31,41 @@ def parse_backends(text: str) -> set[str]:
 
 def kernels_by_operator(registrations: Iterable[Registration], backends: Collection[str] | None) -> dict[str, set[int]]:
     """Overloads are merged. A fallback counts as a kernel of each overload that has none for its key."""
-    kernels: dict[str, set[int]] = defaultdict(set)
-    keys: dict[str, set[str | None]] = defaultdict(set)
+    overloads: dict[str, list[Registration]] = defaultdict(list)
     fallbacks = []
     for each in registrations:
         if each.operator is not None:
-            is_kept = each.key is None or _is_kept(each.operator, each.key, backends)
-            kernels[without_overload(each.operator)].update(each.symbols if is_kept else ())
-            keys[each.operator].add(each.key)
-        elif each.key in (backends or _EVERYDAY_FALLBACKS):
+            overloads[each.operator].append(each)
+        elif each.key is None or _serves(each.key, backends or _EVERYDAY_FALLBACKS):
             fallbacks.append(each)
-    for overload, own in keys.items():
-        kernels[without_overload(overload)].update(*(each.symbols for each in fallbacks if each.key not in own))
+    kernels: dict[str, set[int]] = defaultdict(set)
+    for overload, own in overloads.items():
+        keys = {each.key for each in own if each.key is not None}
+        kept = _kept_keys(overload, keys, backends)
+        kernels[without_overload(overload)].update(
+            *(each.symbols for each in own if each.key is None or each.key in kept),
+            *(each.symbols for each in fallbacks if each.key not in keys),
+        )
     return kernels
 
 
-def _is_kept(operator: str, key: str, backends: Collection[str] | None) -> bool:
+def _kept_keys(operator: str, keys: set[str], backends: Collection[str] | None) -> set[str]:
+    is_aten = operator.startswith("aten::")
     if backends is None:
-        return not (operator.startswith("aten::") and _MODE.match(key))
-    if key == "CompositeImplicitAutogradNestedTensor":
-        return key in backends or any("NestedTensor" in backend for backend in backends)
-    is_alias = key.startswith("Composite") or (key == "Autograd" and any(each.startswith(key) for each in backends))
-    return is_alias or key in backends
+        return {key for key in keys if not (is_aten and _MODE.match(key))}
+    kept = {key for key in keys if _serves(key, backends)}
+    if is_aten:
+        return kept
+    # An extension's autograd kernel is no mere wrapper on a backend that has no other kernel: it does all the work.
+    for backend in backends:
+        if not any(_serves(key, [backend]) for key in keys - {"BackendSelect"}):
+            own = f"Autograd{backend}"
+            kept |= keys & {"Autograd", "ADInplaceOrView", own if own in dispatch_keys().values() else "AutogradOther"}
+    return kept
+
+
+def _serves(key: str, backends: Collection[str]) -> bool:
+    """Whether a kernel under `key` may run for one of the backends. Every call passes through BackendSelect."""
+    if key in _PARTIAL_ALIASES:
+        return key in backends or any(_PARTIAL_ALIASES[key] in backend for backend in backends)
+    return key in backends or key == "BackendSelect" or key.startswith("Composite")

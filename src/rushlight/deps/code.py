@@ -21,21 +21,6 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Key:
-    """A constant that may be a c10::DispatchKey."""
-
-    number: int
-
-    @staticmethod
-    def of_optional(bits: int) -> "Key | None":
-        """The key in a std::optional, whose flag follows its 16 bits."""
-        return Key(bits & 0xFFFF) if bits >> 16 == 1 else None
-
-
-CATCH_ALL = Key(0)
-
-
-@dataclass(frozen=True)
 class MadeBy:
     """Whatever a function puts in the object that it returns or constructs."""
 
@@ -46,12 +31,12 @@ class MadeBy:
 class Keyed:
     """A symbol that was handed over beside a dispatch key, as in torch::dispatch(key, kernel)."""
 
-    key: Key
+    key: int
     symbol: int
 
 
 # What an argument may hold or point to. An int is a symbol, and a str is a string literal.
-Origin = int | str | Parameter | Key | Keyed
+Origin = int | str | Parameter | Keyed
 Origins = frozenset[Origin]
 
 STORE = -1  # stands for a callee that writes its second argument into its first
@@ -60,6 +45,7 @@ STORE = -1  # stands for a callee that writes its second argument into its first
 class Call(NamedTuple):
     callee: int
     arguments: tuple[Origins, ...]
+    key: int | None = None  # the dispatch key that it is given, where that is certain
 
 
 class Code(Protocol):
@@ -82,6 +68,16 @@ class Code(Protocol):
 
     def virtual_calls(self, function: int) -> Collection[int]:
         """The slots through which the function calls."""
+
+
+def opens_library(symbol: str) -> bool:
+    """Whether it is the constructor of torch::Library. The key is its fourth argument, counting the object."""
+    return symbol.startswith(("_ZN5torch7LibraryC1ENS0_4Kind", "_ZN5torch7LibraryC2ENS0_4Kind"))
+
+
+def key_in_optional(bits: int) -> int | None:
+    """The flag of a std::optional<c10::DispatchKey> follows the key's 16 bits."""
+    return bits & 0xFFFF if bits >> 16 == 1 else None
 
 
 def is_initializer(symbol: str) -> bool:

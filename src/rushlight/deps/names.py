@@ -23,7 +23,8 @@ class Patterns:
     operator: Sequence[str] = (r"^\w+::\w+$",)
     register: Sequence[str] = (
         r"torch::Library::_(def|impl|fallback)\b",
-        r"c10::RegisterOperators::checkSchemaAndRegisterOp_",
+        r"c10::RegisterOperators::(checkSchemaAndRegisterOp_|registerOp_)",
+        r"c10::Dispatcher::register(Impl|Fallback)\(",
         r"^(aoti_)?torch_library_(def|impl)",
     )
     invoke: Sequence[str] = (r"c10::Dispatcher::find(Schema|SchemaOrThrow|Op)\b", r"^(aoti_)?torch_call_dispatcher$")

@@ -12,13 +12,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from rushlight.deps.classes import link_virtual_calls
-from rushlight.deps.code import STORE, Call, Code, Key, Keyed, Origin, Origins, Parameter
+from rushlight.deps.code import STORE, Call, Code, Keyed, Origin, Origins, Parameter, opens_library
 from rushlight.deps.names import Patterns, demangled, matcher, name_in_schema, without_parameters
 from rushlight.deps.pytorch import dispatch_keys, is_bookkeeping, operator_of_stub
 from rushlight.deps.search import reversed_edges
 from rushlight.deps.symbols import Registration
 
-_CONSTRUCTOR = re.compile(r"torch::Library::Library\(torch::Library::Kind")
+_FALLBACK = re.compile(r"Library::_fallback\(|Dispatcher::registerFallback\(")
 # The macros put the namespace and key in the names of the block's function and of its Library.
 _BLOCK = re.compile(
     r"TORCH_LIBRARY_(?:IMPL_(?:static_)?init_(?P<keyed>\w+)_\d+|FRAGMENT_(?:static_)?init_(?P<fragment>\w+)_\d+"
@@ -51,8 +51,9 @@ class _Effect:
     kind: _Kind
     arguments: tuple[Origins, ...]
     source: int  # the function that has it first
+    key: int | None = None  # the dispatch key that comes with the call
     depth: int = 0
-    block: _Block | None = None
+    namespace: str | None = None
 
     def as_called(self, call: Call) -> "_Effect":
         """The same effect, in terms of the function that makes `call`."""
@@ -63,7 +64,7 @@ class _Effect:
             return call.arguments[origin.position] if origin.position < len(call.arguments) else []
 
         arguments = tuple(frozenset().union(*map(given, each)) for each in self.arguments)
-        return replace(self, arguments=arguments, depth=self.depth + 1)
+        return replace(self, arguments=arguments, key=self.key or call.key, depth=self.depth + 1)
 
 
 def pair(code: Code, patterns: Patterns, progress: Callable[[float], None]) -> None:
@@ -79,11 +80,12 @@ class _Pairing:
         self.code, self.graph = code, code.graph
         self.callers = reversed_edges(self.graph.references)
         self.primitives: dict[int, _Kind] = {STORE: _Kind.STORE}
-        self.blocks: dict[int, _Block] = {}
+        self.blocks: dict[int, _Block] = {}  # by a macro's function, and by the variable that is a Library
+        self.keys: dict[int, set[str | None]] = defaultdict(set)  # each that a variable is constructed with
         self.settled: dict[int, list[_Effect]] = {}  # by the function in which all that matters is known
         self.passed_on: dict[int, list[_Effect]] = {}  # by the helper that leaves them to its callers
         self.texts: dict[int, set[str]] = defaultdict(set)  # the strings stored in each variable
-        self.answered: set[int] = set()  # the helpers to which some caller's arguments have been given
+        self.answered: dict[int, set[int]] = defaultdict(set)  # for each helper, who gave it arguments
         self.is_operator = matcher(patterns.operator)
         self._classify(patterns)
 
@@ -91,10 +93,10 @@ class _Pairing:
         registers, invokes = matcher(patterns.register), matcher(patterns.invoke)
         for symbol, name in enumerate(map(demangled, self.graph.names)):
             if registers(name):
-                self.primitives[symbol] = _Kind.FALLBACK if "Library::_fallback(" in name else _Kind.REGISTER
+                self.primitives[symbol] = _Kind.FALLBACK if _FALLBACK.search(name) else _Kind.REGISTER
             elif invokes(name):
                 self.primitives[symbol] = _Kind.INVOKE
-            elif _CONSTRUCTOR.match(name):
+            elif opens_library(self.graph.names[symbol]):
                 self.primitives[symbol] = _Kind.OPEN
             elif "TORCH_LIBRARY_" in name and (block := _block_named(name)):
                 self.blocks[symbol] = block
@@ -137,7 +139,8 @@ class _Pairing:
             elif effect.kind is _Kind.STORE:
                 self._record_store(effect)
             elif effect.kind in _REGISTERING:
-                effect = replace(effect, block=effect.block or self._block_of_library(effect) or block)
+                nearest = self._block_of_library(effect) or block or _Block()
+                effect = replace(effect, namespace=effect.namespace or nearest.namespace)
             is_open = self._may_be_helper(function) and self._depends_on_caller(effect)
             (passed_on if is_open else settled).append(effect)
         self.settled[function] = settled
@@ -149,9 +152,9 @@ class _Pairing:
     def _effects(self, function: int, calls: list[Call]) -> Iterator[_Effect]:
         for call in calls:
             if call.callee in self.primitives:
-                yield _Effect(self.primitives[call.callee], call.arguments, function)
+                yield _Effect(self.primitives[call.callee], call.arguments, function, call.key)
             else:
-                self.answered.add(call.callee)
+                self.answered[call.callee].add(function)
                 yield from (effect.as_called(call) for effect in self.passed_on[call.callee])
 
     def _depends_on_caller(self, effect: _Effect) -> bool:
@@ -164,8 +167,7 @@ class _Pairing:
         library, *rest = effect.arguments
         origins = frozenset().union(*rest)
         names = [each for each in origins if isinstance(each, str) and each.isidentifier()]
-        keys = [dispatch_keys().get(each.number) for each in origins if isinstance(each, Key)]
-        block = _Block(names[0] if len(names) == 1 else None, keys[0] if len(keys) == 1 else None)
+        block = _Block(names[0] if len(names) == 1 else None)
         named = self._block_of_library(effect)
         if block.namespace and not named:
             self.blocks |= {each: block for each in _symbols(library) if self.code.is_variable(each)}
@@ -177,8 +179,14 @@ class _Pairing:
         return blocks.pop() if len(blocks) == 1 else None
 
     def _record(self) -> None:
-        for helper in self.passed_on.keys() - self.answered:  # It is called only through a pointer.
-            self.settled[helper] += self.passed_on[helper]
+        for helper, effects in self.passed_on.items():
+            if helper not in self.answered:  # It is called only through a pointer.
+                self.settled[helper] += effects
+            elif self._is_pointed_to(helper):  # So it may be given other libraries than those seen.
+                self.settled[helper] += [each for each in effects if each.kind is _Kind.REGISTER and self._names(each)]
+        for effect in (each for effects in self.settled.values() for each in effects if each.kind is _Kind.OPEN):
+            for variable in filter(self.code.is_variable, _symbols(effect.arguments[0])):
+                self.keys[variable].add(_key_name(effect.key) if len(effect.arguments[0]) == 1 else None)
         for function, effects in sorted(self.settled.items()):
             for effect in effects:
                 if effect.kind is _Kind.INVOKE:
@@ -188,6 +196,10 @@ class _Pairing:
             for effect in effects:
                 if effect.kind is _Kind.STORE and function in self.graph.invocations:
                     self._record_handle(self.graph.invocations[function], effect)
+
+    def _is_pointed_to(self, helper: int) -> bool:
+        names, others = self.graph.names, set(self.callers[helper]) - self.answered[helper] - self.primitives.keys()
+        return any(not names[each].startswith(names[helper]) for each in others)  # Its cold part jumps back into it.
 
     def _record_handle(self, looked_up: list[str], store: _Effect) -> None:
         """Whoever uses a variable in which an operator's handle is kept may call the operator."""
@@ -199,7 +211,8 @@ class _Pairing:
     def _record_store(self, effect: _Effect) -> None:
         places, values = effect.arguments
         for variable in self._variables(places):
-            self.graph.add_references(variable, _symbols(values))
+            keyed = (each.symbol for each in values if isinstance(each, Keyed))
+            self.graph.add_references(variable, [*_symbols(values), *keyed])
             self.texts[variable].update(each for each in values if isinstance(each, str))
 
     def _variables(self, places: Origins) -> list[int]:
@@ -230,36 +243,48 @@ class _Pairing:
         return text if self.is_operator(text) else None
 
     def _record_registration(self, function: int, effect: _Effect) -> None:
-        block = effect.block or _Block()
         origins = frozenset().union(*effect.arguments)
+        common_key = self._key_of_library(function, effect) or _key_name(effect.key)
         kernels: dict[str | None, set[int]] = defaultdict(set)
-        # A Library takes one kernel at a time, so a key that comes with it is that kernel's.
-        keys = {dispatch_keys().get(each.number) for each in origins if isinstance(each, Key)}
-        for key in keys if keys and block.namespace and not block.key else [block.key]:
-            kernels[key] = {symbol for symbol in _symbols(origins) if symbol not in self.blocks}
+        kernels[common_key] = {symbol for symbol in _symbols(origins) if symbol not in self.blocks}
         for each in origins:
             if isinstance(each, Keyed):
-                kernels[block.key or dispatch_keys().get(each.key.number)].add(each.symbol)
+                kernels[common_key or _key_name(each.key)].add(each.symbol)
         if effect.kind is _Kind.FALLBACK:
             self.graph.registrations += [Registration(None, key, sorted(each)) for key, each in kernels.items()]
             return
-        # The name is in the first argument that has one, and a method's own object comes last.
-        candidates = (self._named(each, block) for each in effect.arguments[1:] + effect.arguments[:1])
-        named = next(filter(None, candidates), {})
+        named = self._names(effect)
         if not named:
             self._warn(function, "registers an operator whose name or namespace is not a constant")
-        tables = {each for each in _symbols(origins) if self._named(frozenset([each]), block).keys() & named.keys()}
+        tables = {
+            each for each in _symbols(origins) if self._named(frozenset([each]), effect.namespace).keys() & named.keys()
+        }
         for name, row in sorted(named.items()):
             for key, symbols in kernels.items():
                 self.graph.registrations.append(Registration(name, key, sorted(symbols - tables | row)))
 
-    def _named(self, argument: Origins, block: _Block) -> dict[str, set[int]]:
+    def _key_of_library(self, function: int, effect: _Effect) -> str | None:
+        """A wrong key would hide a kernel, so there is none unless the call is plainly made on one Library."""
+        if not effect.arguments or len(effect.arguments[0]) != 1:
+            return None
+        (library,) = effect.arguments[0]
+        owner = function if library == Parameter(0) else library
+        if not isinstance(owner, int):
+            return None
+        keys = self.keys.get(owner, set())
+        return self.blocks.get(owner, _Block()).key or (next(iter(keys)) if len(keys) == 1 else None)
+
+    def _names(self, effect: _Effect) -> dict[str, set[int]]:
+        """They are in the first argument that has any, and a method's own object comes last."""
+        candidates = (self._named(each, effect.namespace) for each in effect.arguments[1:] + effect.arguments[:1])
+        return next(filter(None, candidates), {})
+
+    def _named(self, argument: Origins, namespace: str | None) -> dict[str, set[int]]:
         """The names in an argument. One from a table comes with the symbols in its row."""
         rows: dict[str, set[int]] = {}
         for origin in argument:
             found = (
-                self._operator(each, block.namespace) if isinstance(each, str) else each
-                for each in self._flattened(origin)
+                self._operator(each, namespace) if isinstance(each, str) else each for each in self._flattened(origin)
             )
             cells = [cell for cell in found if isinstance(cell, (int, str))]
             row: set[int] = set()
@@ -283,6 +308,10 @@ class _Pairing:
 
 def _symbols(origins: Origins) -> list[int]:
     return [origin for origin in origins if isinstance(origin, int)]
+
+
+def _key_name(number: int | None) -> str | None:
+    return None if number is None else dispatch_keys().get(number)
 
 
 def _block_named(name: str) -> _Block | None:

@@ -6,12 +6,22 @@ function has stored or handed over since the last call of interest.
 
 import re
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from iced_x86 import Instruction, MemorySizeExt, Mnemonic, OpKind, Register, RegisterExt
 
-from rushlight.deps.code import STORE, Call, Key, MadeBy, Origin, Origins, Parameter, is_initializer
+from rushlight.deps.code import (
+    STORE,
+    Call,
+    MadeBy,
+    Origin,
+    Origins,
+    Parameter,
+    is_initializer,
+    key_in_optional,
+    opens_library,
+)
 from rushlight.deps.elf.blocks import UNKNOWN, Block, blocks_before
 from rushlight.deps.elf.image import Image
 
@@ -28,7 +38,10 @@ _MOVES = _mnemonics(r"MOV(ZX)?|V?MOV([DQ]|[AU]P[SD]|DQ[AU]\d*)")
 _BLENDS = _mnemonics(r"CMOV\w+|V?(MOV[HL]PS|MOVLHPS|PUNPCKLQDQ|PINSRQ|INSERT[IF]\w+)")
 _HARMLESS = _mnemonics(r"CMP|TEST|NOP|ENDBR64|PUSH|ADD|SUB")  # A pointer that moves stays within its table.
 _IMMEDIATES = {number for name, number in vars(OpKind).items() if name.startswith("IMMEDIATE")}
-_TEXT = re.compile(rb"[ -~]+")
+_TAKES_A_MADE_KERNEL = re.compile(r"_ZNR5torch7Library(5_implE|4implIPKcNS_11CppFunctionE)")
+# libc++ starts a short string with twice its length, in the same store as its first characters.
+_LENGTHS = "".join(map(chr, range(2, 46, 2)))
+_TEXT = re.compile(rb"[ -~]+|[\x02-\x1e][ -~]{7,}")
 
 
 class _Built:
@@ -48,16 +61,26 @@ class _State:
     slots: dict[tuple[int, int], _Value] = field(default_factory=dict)  # by base register and offset
     recent: _Value = _NOTHING
     characters: dict[tuple[int, int], int] = field(default_factory=dict)  # likewise
+    earlier: _Value = _NOTHING  # what was recent at each earlier call of interest
     looked_up: _Value = _NOTHING  # the names given to lookups while the present global is constructed
+    keys: dict[int | tuple[int, int], int] = field(default_factory=dict)  # where every path has put one dispatch key
 
     def copy(self) -> "_State":
-        return _State(self.registers.copy(), self.slots.copy(), self.recent, self.characters.copy(), self.looked_up)
+        return replace(
+            self,
+            registers=self.registers.copy(),
+            slots=self.slots.copy(),
+            characters=self.characters.copy(),
+            keys=self.keys.copy(),
+        )
 
     def absorb(self, other: "_State") -> None:
         _unite(self.registers, other.registers)
         _unite(self.slots, other.slots)
         self.recent |= other.recent
+        self.earlier |= other.earlier
         self.looked_up |= other.looked_up
+        self.keys = dict(self.keys.items() & other.keys.items())
 
 
 def _unite(values: dict[_Place, _Value], others: dict[_Place, _Value]) -> None:
@@ -110,6 +133,8 @@ class Tracker:
 
     def _step(self, instruction: Instruction, state: _State) -> None:
         mnemonic = instruction.mnemonic
+        if state.keys or (mnemonic == Mnemonic.MOV and instruction.op1_kind == OpKind.IMMEDIATE32):
+            self._move_keys(instruction, state.keys)
         if mnemonic in _MOVES:
             value = self._operand(instruction, 1, state)
         elif mnemonic == Mnemonic.LEA:
@@ -125,6 +150,23 @@ class Tracker:
         elif instruction.op0_kind == OpKind.MEMORY:
             self._store(instruction, value, state)
 
+    def _move_keys(self, instruction: Instruction, keys: dict[int | tuple[int, int], int]) -> None:
+        """A wrong key would hide a kernel, so one is forgotten as soon as anything but a move touches it."""
+        slot = base, offset = instruction.memory_base, instruction.memory_displacement
+        key = None
+        if instruction.mnemonic == Mnemonic.MOV and instruction.op1_kind in _IMMEDIATES:
+            key = key_in_optional(instruction.immediate(1))
+        elif instruction.mnemonic == Mnemonic.MOV:
+            key = keys.get(_FULL[instruction.op1_register] if instruction.op1_kind == OpKind.REGISTER else slot)
+        if instruction.op0_kind == OpKind.MEMORY or instruction.mnemonic == Mnemonic.LEA:
+            for overlapping in range(offset - 3, offset + max(1, MemorySizeExt.size(instruction.memory_size))):
+                keys.pop((base, overlapping), None)
+        if instruction.op0_kind == OpKind.REGISTER:
+            keys.pop(register := _FULL[instruction.op0_register], None)
+            keys |= {} if key is None else {register: key}
+        elif key is not None and base in self._frame:
+            keys[slot] = key
+
     def _operand(self, instruction: Instruction, index: int, state: _State) -> _Value:
         kind = instruction.op_kind(index)
         if kind == OpKind.REGISTER:
@@ -132,8 +174,6 @@ class Tracker:
             return _BUILT if register in self._frame else state.registers.get(register, _NOTHING)
         if kind in _IMMEDIATES:
             number = instruction.immediate(index)
-            if key := Key.of_optional(number):
-                return frozenset([key])
             return _characters(number.to_bytes(8, "little")) if number >= ord(" ") else _NOTHING
         base, address = instruction.memory_base, instruction.memory_displacement
         if base in self._frame:
@@ -187,15 +227,20 @@ class Tracker:
         first, *rest = (registers.get(register, _NOTHING) for register in _ARGUMENTS)
         name = "" if callee == UNKNOWN else self._image.names[callee]
         state.registers = {register: registers[register] for register in _PRESERVED if register in registers}
+        key = state.keys.get(Register.RCX)
+        state.keys = {place: each for place, each in state.keys.items() if place not in _FULL or place in _PRESERVED}
         made = frozenset([MadeBy(callee)] if name else [])
         state.registers[Register.RAX] = made | _BUILT
         if callee in self._callees:
+            if _TAKES_A_MADE_KERNEL.match(name) and not _has_symbols(self._origins(rest[1], state)):
+                rest[1] |= state.earlier  # The kernel was made before some other one was registered.
             arguments = tuple(self._origins(each, state) for each in (first, *rest))
-            self._found.append(Call(callee, arguments))
+            self._found.append(Call(callee, arguments, key if opens_library(name) else None))
             if callee in self._registrars:
                 state.registers[Register.RAX] = first  # It returns its object, for calls to be chained.
             elif self._is_initializer:
                 state.looked_up |= {each for each in _NOTHING.union(*arguments) if isinstance(each, str)}
+            state.earlier |= {each for each in state.recent if isinstance(each, (int, MadeBy))}
             state.recent = _NOTHING
         elif name == "__cxa_atexit":  # It ends the construction of one global, and the next has nothing to do with it.
             self._note_store(rest[0], state.looked_up, state)
@@ -216,6 +261,10 @@ class Tracker:
         return frozenset(origins)
 
 
+def _has_symbols(origins: Origins) -> bool:
+    return any(isinstance(each, int) for each in origins)
+
+
 def _characters(constant: bytes) -> _Value:
     text = constant.rstrip(b"\0")
     return frozenset([text]) if _TEXT.fullmatch(text) else _NOTHING
@@ -228,4 +277,5 @@ def _strings(characters: dict[tuple[int, int], int]) -> set[str]:
         if (base, offset - 1) not in characters:
             strings.append("")
         strings[-1] += chr(byte)
-    return {string for string in strings if len(string) > 1}  # A lone character is more likely a small number.
+    # A lone character is more likely a small number.
+    return {string.lstrip(_LENGTHS) for string in strings if len(string) > 1}

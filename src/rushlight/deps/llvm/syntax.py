@@ -4,6 +4,7 @@ import re
 
 NAME = r'(?:"[^"]*"|[-\w.$]++)'
 GLOBAL = re.compile(rf"@({NAME})")
+CALLEE = re.compile(rf"([@%]{NAME})\(")
 CALLED = re.compile(rf"@({NAME})\(")
 TAKEN = re.compile(rf"@({NAME})(?!\()")
 VALUE = re.compile(rf"[@%]{NAME}")
@@ -11,6 +12,8 @@ VALUE = re.compile(rf"[@%]{NAME}")
 _STRING = re.compile(r'(?:\[\d+ x i8\]|<\{.*?\}> <\{ \[\d+ x i8\]) c"([^"]*)"')
 _ESCAPE = re.compile(r"\\([0-9A-F]{2}|\\)")
 _PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,]')
+
+Instruction = tuple[str, str, str]  # its result, its opcode and the rest of its text
 
 
 def string_in(value: str) -> str | None:

@@ -10,14 +10,12 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rushlight.deps.code import CATCH_ALL, STORE, Call, Key, Keyed, MadeBy, Origin, Origins, Parameter
-from rushlight.deps.llvm.syntax import NAME, VALUE, operands
-from rushlight.deps.names import demangled
+from rushlight.deps.code import STORE, Call, Keyed, MadeBy, Origin, Origins, Parameter
+from rushlight.deps.llvm.keys import LiteralKeys
+from rushlight.deps.llvm.syntax import CALLEE, NAME, VALUE, Instruction, operands
 
 _INSTRUCTION = re.compile(rf"^  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?(\w+) (.*)", re.MULTILINE)
-_CALLEE = re.compile(rf"([@%]{NAME})\(")
-_CONSTANT = re.compile(r"\s*i(16|32|64) (?:[a-z]+ )*(\d+)\s*$")
-_TAKES_A_KEY = re.compile(r"c10::DispatchKey\b")
+_CONSTANT = re.compile(r"\s*i(32|64) (?:[a-z]+ )*(\d+)\s*$")
 # Intrinsics, the C++ runtime and destructors.
 _KEEPS_NOTHING = re.compile(r"llvm\.(?!mem(cpy|move))|__cxa_|_Zd[la]|_Z.*D[012](B\w+)?Ev$")
 
@@ -38,25 +36,22 @@ class _Object:
     instruction: int
 
 
-@dataclass(frozen=True)
-class _Short:
-    """A 16-bit constant. It is a dispatch key if it goes to a function that takes one."""
-
-    number: int
-
-
-_Atom = Origin | MadeBy | _Object | _Short
+_Atom = Origin | MadeBy | _Object
 
 
 def calls_in(
     function: int, parameters: str, body: str, scope: Scope, callees: Container[int], registrars: Container[int]
 ) -> list[Call]:
-    flow = _Flow(scope, registrars)
+    flow = _Flow(_INSTRUCTION.findall(body), scope, registrars)
     for position, parameter in enumerate(operands(parameters[1:])):
         for name in VALUE.findall(parameter)[-1:]:
             flow.values[name].add(Parameter(position))
-    flow.settle(_INSTRUCTION.findall(body))
-    calls = [Call(callee, tuple(map(flow.origins, each))) for callee, each in flow.calls.values() if callee in callees]
+    flow.settle()
+    calls = [
+        Call(callee, tuple(map(flow.origins, arguments)), key)
+        for callee, arguments, key in flow.calls.values()
+        if callee in callees
+    ]
     # Until it is inlined, each of these makes one global, which may hold anything that the function works out.
     itself = {function} if scope.names[function].startswith("__cxx_global_var_init") else set()
     return calls + [
@@ -65,17 +60,20 @@ def calls_in(
 
 
 class _Flow:
-    def __init__(self, scope: Scope, registrars: Container[int]) -> None:
-        self._scope, self._registrars = scope, registrars
+    def __init__(self, instructions: list[Instruction], scope: Scope, registrars: Container[int]) -> None:
+        self._instructions, self._scope, self._registrars = instructions, scope, registrars
+        self._keys = LiteralKeys(instructions)
         self.values: dict[str, set[_Atom]] = defaultdict(set)
         self._memory: dict[_Object, set[_Atom]] = defaultdict(set)
         self.stores: dict[int, set[_Atom]] = defaultdict(set)  # by variable
-        self.calls: dict[int, tuple[int, list[set[_Atom]]]] = {}  # by instruction
+        self.calls: dict[
+            int, tuple[int, list[set[_Atom]], int | None]
+        ] = {}  # callee, arguments and key, by instruction
 
-    def settle(self, instructions: list[tuple[str, str, str]]) -> None:
+    def settle(self) -> None:
         known = -1
         while known != (known := sum(len(each) for sets in (self.values, self._memory) for each in sets.values())):
-            for number, (result, opcode, text) in enumerate(instructions):
+            for number, (result, opcode, text) in enumerate(self._instructions):
                 value = self._step(_Object(number), opcode, text)
                 if result:
                     self.values[result] |= value
@@ -117,7 +115,7 @@ class _Flow:
 
     def _call(self, own: _Object, text: str) -> set[_Atom]:
         """A call may keep its other arguments in its first, which is a method's object or the place of a result."""
-        match = _CALLEE.search(text)
+        match = CALLEE.search(text)
         if match is None:  # Inline assembly.
             return set()
         callee = self._scope.symbols.get(match[1][1:]) if match[1][0] == "@" else None
@@ -127,26 +125,19 @@ class _Flow:
         texts = operands(text[match.end() :])
         first, *rest = map(self._value, texts)
         made: set[_Atom] = set() if callee is None else {MadeBy(callee)}
-        keys = self._keys(name, [first, *rest])
+        key = self._keys.given_to(own.instruction, name, texts)
         if callee is not None:
-            self.calls[own.instruction] = callee, [first, *({*each, *keys} for each in rest)]
+            self.calls[own.instruction] = callee, [first, *rest], key
         if callee in self._registrars:  # It returns its object, for calls to be chained, and the next starts afresh.
             return first
         given = made.union(*rest)
-        self._memory[own] |= {_keyed(each, key) for each in self.origins(given) for key in keys} if keys else given
+        self._memory[own] |= given if key is None else {_keyed(each, key) for each in self.origins(given)}
         if "sret(" in texts[0] or not name.startswith("_ZNK"):  # A const method writes nothing.
             self._write(first, {own})
         if " ptr " not in f" {text[: match.start()]}":
             self._memory[own] |= first if not text.startswith("void") else set()
             return {own}
         return {own, *first, *(() if callee is None else self._scope.returned(callee))}
-
-    def _keys(self, callee: str, arguments: list[set[_Atom]]) -> set[Key]:
-        if "catchAllKernel" in callee:
-            return {CATCH_ALL}
-        if "DispatchKey" not in callee or not _TAKES_A_KEY.search(demangled(callee)):
-            return set()
-        return {Key(each.number) for each in self._reached(set[_Atom]().union(*arguments)) if isinstance(each, _Short)}
 
     def _reached(self, value: set[_Atom]) -> set[_Atom]:
         reached, waiting = set(value), list(value)
@@ -161,19 +152,16 @@ class _Flow:
         for each in self._reached(value):
             if isinstance(each, MadeBy):
                 origins.update(self._scope.made_by(each.function))
-            elif not isinstance(each, (_Object, _Short)):
+            elif not isinstance(each, _Object):
                 origins.add(each)
         return frozenset(origins)
 
 
-def _keyed(origin: Origin, key: Key) -> Origin:
-    return Keyed(key, origin) if isinstance(origin, int) else origin
+def _keyed(origin: Origin, key: int) -> Origin:
+    symbol = origin.symbol if isinstance(origin, Keyed) else origin
+    return Keyed(key, symbol) if isinstance(symbol, int) else origin
 
 
 def _constant(bits: int, number: int) -> set[_Atom]:
-    if bits == 16:
-        return {_Short(number)}
-    if key := Key.of_optional(number):
-        return {key}
     text = number.to_bytes(bits // 8, "little").decode("latin-1")  # An optimizer copies a short string as a number.
     return {text} if text.isascii() and text.isprintable() else set()
