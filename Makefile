@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance soundness bench pretrained chat fuzz packed targets emulated web
+.PHONY: demo test conformance soundness sweep bench pretrained chat fuzz packed targets emulated web
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -20,6 +20,9 @@ conformance: .venv/installed-test
 soundness: .venv/installed-test
 	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py tests/selection/test_closure.py
 	$(BIN)/python -m conformance.closure
+
+sweep: .venv/installed-test
+	SWEEP=1 $(BIN)/pytest tests/sweep --quiet $(ARGS)
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)
