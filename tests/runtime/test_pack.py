@@ -20,6 +20,7 @@ from torch import nn
 from torch.export import Dim
 
 import rushlight
+from benchmarks.structured import structured_images
 from rushlight.cli.main import app
 from rushlight.driver.runtime import build_runtime
 from rushlight.selection import needs_of
@@ -260,3 +261,13 @@ def test_a_file_of_format_version_1_still_runs(full_runtime):
     arrays = np.load(folder / "tour.npz")
     inputs, outputs = ([arrays[name] for name in arrays if name.startswith(kind)] for kind in ("in", "out"))
     assert_close(rushlight.load(full_runtime, model=folder / "tour.model")(inputs), outputs)
+
+
+def test_a_stored_file_with_4x4_tiles_runs_and_keeps_its_zeros(full_runtime):
+    """It holds this layer and a leaky ReLU, for inputs of this shape."""
+    weight = torch.arange(33 * 32 * 9, dtype=torch.float64).square().sin().float().reshape(33, 32, 3, 3) / 16
+    library = rushlight.load(full_runtime, model=Path(__file__).with_name("format_1") / "winograd_4x4.model")
+    for x in structured_images((2, 32, 15, 14)).values():
+        found, expected = library(x), F.leaky_relu(F.conv2d(x, weight, padding=1))
+        assert_close(found, expected)
+        assert not found[F.max_pool2d(x.abs().amax(1, keepdim=True), 3, 1, 1).expand_as(found) == 0].any()

@@ -46,7 +46,7 @@ def tour():
         "convolution_3d": on_images(nn.Conv3d(4, 2, 2, padding=1, groups=2), 2, 4, 2, 3, 2),
         "winograd": on_images(nn.Conv2d(32, 32, 3, padding=1), 2, 32, 7, 7),
         "winograd_2x2": on_images(nn.Conv2d(32, 128, 3, padding=1), 1, 32, 7, 7),
-        "winograd_4x4": on_images(nn.Conv2d(32, 32, 3, padding=1), 8, 32, 5, 5),
+        "winograd_2x4": on_images(nn.Conv2d(32, 32, 3, padding=1), 4, 32, 5, 5),
         "depthwise": on_images(nn.Sequential(nn.Conv2d(3, 3, 2, groups=3), nn.SiLU()), 2, 3, 3, 7),
         "depthwise_3x3": on_images(nn.Conv2d(3, 3, 3, 2, 1, groups=3), 2, 3, 5, 4),
         "depthwise_3d": on_images(nn.Conv3d(3, 3, 2, padding=1, groups=3), 2, 3, 2, 3, 2),

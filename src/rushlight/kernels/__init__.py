@@ -69,6 +69,7 @@ class Kernel:
 
     One that `can_fail` returns a status. Threads that share it each get their own field `scratch`, and at least
     `fewest_units` of work. One that `has_parts` holds other kernels' arguments, with names such as "first.x".
+    A shared runtime also holds the kernel that it `supersedes`, which older model files name.
     """
 
     name: str
@@ -78,6 +79,7 @@ class Kernel:
     scratch: str = "scratch"
     fewest_units: int = 1
     has_parts: bool = False
+    supersedes: "Kernel | None" = None
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -104,9 +106,10 @@ AVERAGE_POOL = Kernel("rl_f32_average_pool", "cpu/pool.h")
 MAX_POOL = Kernel("rl_f32_max_pool", "cpu/pool.h")
 # Each range widens 2 rows again. No shared runtime has this one: its checks take at most 64 arguments.
 STRIPS = Kernel("rl_f32_strips", "cpu/strips.h", fewest_units=7, has_parts=True)
-WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")  # F(2x2). A plan without it takes neither of the next two.
+WINOGRAD = Kernel("rl_f32_winograd", "cpu/winograd.h")  # F(2x2). A plan without it takes none of the next three.
 WINOGRAD_2X2 = Kernel("rl_f32_winograd_2x2", "cpu/winograd.h")  # the same, with its columns in groups for threads
 WINOGRAD_4X4 = Kernel("rl_f32_winograd_4x4", "cpu/winograd_4x4.h")
+WINOGRAD_2X4 = Kernel("rl_f32_winograd_2x4", "cpu/winograd_2x4.h", supersedes=WINOGRAD_4X4)
 SOFTMAX = Kernel("rl_f32_softmax", "cpu/softmax.h")
 SORT = Kernel("rl_sort", "cpu/sort.h")
 TOP = Kernel("rl_top", "cpu/top.h")

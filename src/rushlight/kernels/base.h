@@ -52,6 +52,33 @@ RL_INLINE void rl_copy_words(void *to, const void *from, size_t bytes) {
     }
 }
 
+/* Sets how this thread rounds and whether it flushes subnormals, if `mode` is not null. Returns how it was. */
+RL_INLINE size_t rl_swap_float_mode(const size_t *mode) {
+#if defined(__x86_64__)
+    uint32_t before, after = mode ? (uint32_t)*mode : 0;
+    __asm__ volatile("stmxcsr %0" : "=m"(before));
+    if (mode) __asm__ volatile("ldmxcsr %0" : : "m"(after) : "memory");
+#elif defined(__aarch64__)
+    size_t before;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(before));
+    if (mode) __asm__ volatile("msr fpcr, %0" : : "r"(*mode) : "memory");
+#else
+    size_t before = 0;
+    (void)mode;
+#endif
+    return before;
+}
+
+/* Makes subnormal results zero on x86, where each can cost a hundred cycles. Returns the mode to put back. */
+RL_INLINE size_t rl_flush_subnormals(void) {
+    size_t before = rl_swap_float_mode(NULL);
+#if defined(__x86_64__)
+    size_t flushing = before | 1u << 15;
+    rl_swap_float_mode(&flushing);
+#endif
+    return before;
+}
+
 RL_INLINE rl_size rl_least(rl_size a, rl_size b) { return a < b ? a : b; }
 RL_INLINE rl_size rl_most(rl_size a, rl_size b) { return a > b ? a : b; }
 

@@ -11,23 +11,6 @@ typedef struct {
     size_t float_mode;
 } rl_job;
 
-/* Sets how this thread rounds and whether it flushes subnormals, if `mode` is not null. Returns how it was. */
-RL_INLINE size_t rl_swap_float_mode(const size_t *mode) {
-#if defined(__x86_64__)
-    uint32_t before, after = mode ? (uint32_t)*mode : 0;
-    __asm__ volatile("stmxcsr %0" : "=m"(before));
-    if (mode) __asm__ volatile("ldmxcsr %0" : : "m"(after) : "memory");
-#elif defined(__aarch64__)
-    size_t before;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(before));
-    if (mode) __asm__ volatile("msr fpcr, %0" : : "r"(*mode) : "memory");
-#else
-    size_t before = 0;
-    (void)mode;
-#endif
-    return before;
-}
-
 /* Audio hosts flush subnormals on their own thread alone. Every task takes the caller's mode, so that bits agree. */
 RL_INLINE void rl_run_task(void *any_job, size_t index) {
     rl_job *job = any_job;

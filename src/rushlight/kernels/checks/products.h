@@ -3,7 +3,7 @@
 #include "cpu/convolution_3d.h"
 #include "cpu/matmul.h"
 #include "cpu/pack.h"
-#include "cpu/winograd.h"
+#include "cpu/winograd_2x4.h"
 #include "cpu/winograd_4x4.h"
 
 RL_INLINE int64_t rl_packed_floats(int64_t columns, int64_t depth) {
@@ -50,13 +50,14 @@ RL_FUNCTION void rl_f32_convolution_3d_check(rl_machine *m, const rl_f32_convolu
     rl_plane_check(m, &a->plane, &a->planes, rl_blocks(work, a->plane_work), a->plane_work, a->weights_plane);
 }
 
-RL_FUNCTION void rl_winograd_check(rl_machine *m, const rl_winograd *a, rl_size groups, rl_size work, int side) {
+RL_FUNCTION void rl_winograd_check(rl_machine *m, const rl_winograd *a, rl_size groups, rl_size work, int height,
+                                   int width) {
     const rl_window *w = &a->window;
-    const int planes = (side + 2) * (side + 2);
+    const int planes = (height + 2) * (width + 2);
     RL_NEEDS(rl_is_window(w, 1) && a->channels > 0 && a->columns > 0 && a->tiles > 0 && a->tile_block > 0);
     RL_NEEDS(groups > 0 && groups <= rl_most(a->columns / RL_COLUMN_BLOCK, 1));
     RL_NEEDS(work <= rl_wide(rl_blocks(a->tiles, a->tile_block)) * groups);
-    int64_t images = rl_blocks(a->tiles, rl_wide(rl_blocks(w->out_height, side)) * rl_blocks(w->out_width, side));
+    int64_t images = rl_blocks(a->tiles, rl_wide(rl_blocks(w->out_height, height)) * rl_blocks(w->out_width, width));
     int64_t tiles = rl_least(a->tiles, a->tile_block);
     RL_READS(a->x, RL_VOLUMES(images, &rl_one_plane, w), a->channels);
     RL_READS(a->weights, rl_packed_floats(a->columns, planes * rl_wide(a->channels)));
@@ -67,16 +68,20 @@ RL_FUNCTION void rl_winograd_check(rl_machine *m, const rl_winograd *a, rl_size 
 }
 
 RL_FUNCTION void rl_f32_winograd_check(rl_machine *m, const rl_f32_winograd_args *a, rl_size work) {
-    rl_winograd_check(m, &a->layer, 1, work, 2);
+    rl_winograd_check(m, &a->layer, 1, work, 2, 2);
 }
 
 RL_FUNCTION void rl_f32_winograd_2x2_check(rl_machine *m, const rl_f32_winograd_2x2_args *a, rl_size work) {
-    rl_winograd_check(m, &a->layer, a->column_groups, work, 2);
+    rl_winograd_check(m, &a->layer, a->column_groups, work, 2, 2);
+}
+
+RL_FUNCTION void rl_f32_winograd_2x4_check(rl_machine *m, const rl_f32_winograd_2x4_args *a, rl_size work) {
+    RL_NEEDS(a->layer.channels >= 16 && a->layer.columns >= 16);
+    rl_winograd_check(m, &a->layer, a->column_groups, work, 2, 4);
 }
 
 RL_FUNCTION void rl_f32_winograd_4x4_check(rl_machine *m, const rl_f32_winograd_4x4_args *a, rl_size work) {
-    RL_NEEDS(a->layer.channels >= 16 && a->layer.columns >= 16 && a->layer.tile_block <= RL_MOST_TILES);
-    rl_winograd_check(m, &a->layer, a->column_groups, work, 4);
+    rl_winograd_check(m, &a->layer, a->column_groups, work, 4, 4);
 }
 
 RL_FUNCTION void rl_f32_pack_check(rl_machine *m, const rl_f32_pack_args *a, rl_size work) {

@@ -17,7 +17,7 @@ RL_INLINE void rl_winograd_gather(rl_vec *m, int step) {
 
 RL_INLINE void rl_winograd_input(const rl_winograd *a, const rl_pixel *corner, float *planes) {
     const float *pixels[16];
-    rl_winograd_pixels(a, corner, 4, pixels);
+    rl_winograd_pixels(a, corner, 4, 4, pixels);
     rl_size channels = a->channels, plane = a->input_plane;
     for (rl_size c = 0; c < channels; c += RL_LANES) {
         rl_size lanes = rl_least(channels - c, RL_LANES);
@@ -56,20 +56,28 @@ RL_INLINE void rl_winograd_output(const rl_winograd *a, const rl_winograd_block 
     }
 }
 
-RL_FUNCTION void rl_winograd_2x2(const rl_winograd *a, rl_size groups, rl_size begin, rl_size end) {
+/* The two columns of outputs from `across` on, in each of a block's tiles of 2 by `width`. */
+RL_FUNCTION void rl_winograd_2x2_block(const rl_winograd *a, const rl_winograd_block *b, rl_size width, rl_size across) {
     rl_pixel corner;
+    for (rl_size tile = 0; tile < b->tiles; tile++) {
+        rl_winograd_corner(&corner, &a->window, b->first + tile, 2, width), corner.x += across;
+        rl_winograd_input(a, &corner, a->scratch + tile * a->channels);
+    }
+    float *products = a->scratch + 16 * a->input_plane;
+    rl_winograd_products(a, b, products, 0, 16);
+    for (rl_size tile = 0; tile < b->tiles; tile++) {
+        rl_winograd_corner(&corner, &a->window, b->first + tile, 2, width), corner.x += across;
+        if (corner.x < a->window.out_width) rl_winograd_output(a, b, &corner, products + tile * a->columns);
+    }
+}
+
+RL_FUNCTION void rl_winograd_2x2(const rl_winograd *a, rl_size groups, rl_size begin, rl_size end) {
+    size_t mode = rl_flush_subnormals();
     for (rl_winograd_block b; begin < end;) {
         rl_take_block(&b, a, groups, &begin, end);
-        for (rl_size tile = 0; tile < b.tiles; tile++) {
-            rl_winograd_corner(&corner, &a->window, b.first + tile, 2);
-            rl_winograd_input(a, &corner, a->scratch + tile * a->channels);
-        }
-        const float *products = rl_winograd_products(a, &b, 16);
-        for (rl_size tile = 0; tile < b.tiles; tile++) {
-            rl_winograd_corner(&corner, &a->window, b.first + tile, 2);
-            rl_winograd_output(a, &b, &corner, products + tile * a->columns);
-        }
+        rl_winograd_2x2_block(a, &b, 2, 0);
     }
+    rl_swap_float_mode(&mode);
 }
 
 typedef struct {

@@ -1,5 +1,5 @@
-/* What Winograd's convolutions share. A square tile of outputs is `side` long, and its inputs are 2 longer. They are
-   spread over that many squared planes, each plane is one matrix product, and the results are gathered again.
+/* What Winograd's convolutions share. The inputs of a tile are 2 taller and wider than its outputs. They are spread
+   over as many planes as there are of them, each plane is one matrix product, and the results are gathered again.
    A unit of work is one of the `column_groups` of `tile_block` tiles. */
 #include "cpu/gemm.h"
 
@@ -13,10 +13,13 @@ typedef struct {
     rl_epilogue epilogue;
 } rl_winograd;
 
-RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, int length, const float **pixels) {
+RL_INLINE rl_vec rl_plus_times(rl_vec sum, float factor, rl_vec x) { return rl_fma(rl_splat(factor), x, sum); }
+
+RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, int height, int width,
+                                  const float **pixels) {
     const rl_window *w = &a->window;
-    for (rl_size y = corner->y - w->pad_top, last_y = y + length; y < last_y; y++) {
-        for (rl_size x = corner->x - w->pad_left, last_x = x + length; x < last_x; x++) {
+    for (rl_size y = corner->y - w->pad_top, last_y = y + height; y < last_y; y++) {
+        for (rl_size x = corner->x - w->pad_left, last_x = x + width; x < last_x; x++) {
             int inside = rl_inside(y, w->height) & rl_inside(x, w->width);
             *pixels++ =
                 inside ? a->x + (corner->image * w->image_step + y * w->row_step + x * w->pixel_step) : a->zeros;
@@ -24,11 +27,11 @@ RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, 
     }
 }
 
-RL_INLINE void rl_winograd_corner(rl_pixel *corner, const rl_window *w, rl_size tile, int side) {
-    rl_size across = rl_blocks(w->out_width, side), down = rl_blocks(w->out_height, side);
+RL_INLINE void rl_winograd_corner(rl_pixel *corner, const rl_window *w, rl_size tile, rl_size height, rl_size width) {
+    rl_size across = rl_blocks(w->out_width, width), down = rl_blocks(w->out_height, height);
     corner->image = tile / across / down;
-    corner->y = tile / across % down * side;
-    corner->x = tile % across * side;
+    corner->y = tile / across % down * height;
+    corner->x = tile % across * width;
 }
 
 /* As many units of a range as have the same tiles, which are then spread only once. */
@@ -44,9 +47,9 @@ RL_INLINE void rl_take_block(rl_winograd_block *b, const rl_winograd *a, rl_size
     *unit += end_group - group;
 }
 
-/* Multiplies the block in every plane, and returns where the results are. */
-RL_FUNCTION const float *rl_winograd_products(const rl_winograd *a, const rl_winograd_block *b, int planes) {
-    float *products = a->scratch + planes * a->input_plane;
+/* Multiplies the block in so many `planes` from the `first` on. */
+RL_FUNCTION void rl_winograd_products(const rl_winograd *a, const rl_winograd_block *b, float *products, rl_size first,
+                                      rl_size planes) {
     rl_gemm g;
     g.x = a->scratch, g.x_step = g.depth = a->channels, g.x_batch = a->input_plane;
     g.y = products + b->column, g.y_step = a->columns, g.y_batch = a->output_plane;
@@ -54,6 +57,6 @@ RL_FUNCTION const float *rl_winograd_products(const rl_winograd *a, const rl_win
     g.weights_batch = rl_blocks(a->columns, RL_PANEL) * a->channels * RL_PANEL;
     g.rows = g.row_block = b->tiles, g.columns = b->end_column - b->column;
     rl_plain_epilogue(&g.epilogue);
-    rl_gemm_blocks(&g, NULL, NULL, 0, planes * rl_blocks(g.columns, RL_COLUMN_BLOCK));
-    return products;
+    rl_size units = rl_blocks(g.columns, RL_COLUMN_BLOCK);
+    rl_gemm_blocks(&g, NULL, NULL, first * units, (first + planes) * units);
 }
