@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rushlight import accuracy
 from rushlight.driver.trials import Programs
 from rushlight.errors import Error
 from rushlight.ir.nodes import ENTRY, Call
@@ -18,15 +19,11 @@ State = dict[str, Tensor]
 
 
 class _Sums:
-    """Over the elements that are finite in the float result."""
-
     def __init__(self) -> None:
         self.difference = self.exact = self.rounded = self.product = 0.0
 
     def add(self, rounded: Tensor, exact: Tensor) -> None:
-        if rounded.shape != exact.shape:  # Its size depends on the data.
-            rounded = torch.zeros_like(exact)
-        rounded, exact = (each[exact.isfinite()].double().nan_to_num(0, 0, 0) for each in (rounded, exact))
+        rounded, exact = (each.double().nan_to_num(0, 0, 0) for each in (rounded, exact))
         self.difference += float((rounded - exact).square().sum())
         self.exact, self.rounded = self.exact + float(exact @ exact), self.rounded + float(rounded @ rounded)
         self.product += float(rounded @ exact)
@@ -41,13 +38,38 @@ class _Sums:
         return self.product / math.sqrt(self.exact * self.rounded) if self.exact * self.rounded else 1 - self.error
 
 
+class _Distance:
+    """Over the elements that are finite in the float result. Outliers count apart, or they would hide the rest."""
+
+    def __init__(self) -> None:
+        self._ordinary, self._outliers = _Sums(), _Sums()
+
+    def add(self, rounded: Tensor, exact: Tensor) -> None:
+        if rounded.shape != exact.shape:  # Its size depends on the data.
+            rounded = torch.zeros_like(exact)
+        rounded, exact = (each[exact.isfinite()] for each in (rounded, exact))
+        is_ordinary = torch.from_numpy(accuracy.is_ordinary(exact.abs().numpy()))
+        if not exact[is_ordinary].any():  # Zeros have no size of their own to be judged against.
+            is_ordinary[:] = True
+        self._ordinary.add(rounded[is_ordinary], exact[is_ordinary])
+        self._outliers.add(rounded[~is_ordinary], exact[~is_ordinary])
+
+    @property
+    def error(self) -> float:
+        return max(self._ordinary.error, self._outliers.error)
+
+    @property
+    def cosine(self) -> float:
+        return min(self._ordinary.cosine, self._outliers.cosine)
+
+
 def total_cost(floats: Programs, quantized: Programs, states: Mapping[str, State]) -> dict[str, float]:
     """Of the worst floating-point output. `changed` is the share of the other outputs' elements that differ."""
     outputs, changed, count = [], 0, 0
     for rounded, exact in zip(_results(quantized, states), _results(floats, states), strict=True):
         if exact.is_floating_point():
-            outputs.append(sums := _Sums())
-            sums.add(rounded, exact)
+            outputs.append(distance := _Distance())
+            distance.add(rounded, exact)
         else:
             changed += int((rounded != exact).sum()) if rounded.shape == exact.shape else exact.numel()
             count += exact.numel()
@@ -79,17 +101,17 @@ def _results(programs: Programs, states: Mapping[str, State]) -> Iterable[Tensor
 
 def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]], state: State) -> list[dict[str, Any]]:
     """Each twin reads what its float layer does, so its error is its own."""
-    originals, sums = {original for original, _ in twins.values()}, {twin: _Sums() for twin in twins}
+    originals, distances = {original for original, _ in twins.values()}, {twin: _Distance() for twin in twins}
     latest: dict[Call, Tensor] = {}
 
     def observe(call: Call, result: Any) -> None:
         if call in originals:
             latest[call] = result
         elif call in twins:
-            sums[call].add(result, latest[twins[call][0]])
+            distances[call].add(result, latest.pop(twins[call][0]))
 
     _on_examples(program, dict(state), observe)
-    return [_row(layer) | {"error": sums[twin].error} for twin, (_, layer) in twins.items()]
+    return [_row(layer) | {"error": distances[twin].error} for twin, (_, layer) in twins.items()]
 
 
 def _row(layer: Layer) -> dict[str, Any]:

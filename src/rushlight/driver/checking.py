@@ -79,7 +79,7 @@ def _explained_error(library: Runner, model: Model, target: Target) -> float:
         where = explain_divergence(
             model.traced, model.optimized[entry], model.interfaces[entry], target, mismatch.trial
         )
-        raise Error(f"{mismatch}\n{where} {mismatch.trial.advice}".strip()) from None
+        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {mismatch.trial.advice}".strip()) from None
     library.reset()
     return error
 

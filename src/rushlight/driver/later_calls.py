@@ -16,7 +16,17 @@ from rushlight import accuracy
 from rushlight.capture.eager import EagerModel
 from rushlight.capture.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
-from rushlight.driver.trials import EntryCall, MismatchError, Programs, Runner, Trial, describe_error, settled
+from rushlight.driver.rounding_noise import NUDGE
+from rushlight.driver.trials import (
+    EntryCall,
+    MismatchError,
+    Programs,
+    Runner,
+    Trial,
+    describe_error,
+    settled,
+    state_before,
+)
 from rushlight.errors import Error
 
 Tensors = Sequence[torch.Tensor]
@@ -25,7 +35,6 @@ Round = Sequence[EntryCall]  # one call of each entry
 _FEW_ROUNDS, _MANY_ROUNDS = 4, 32
 _SMALL_MODEL = 1_000_000  # elements in its weights and inputs, below which many rounds cost little
 _FAR_ROUND = 48_000  # a multiple of most periods that a counter is tested for
-_NUDGE = 1e-5  # well above float32's rounding
 _BEYOND_ROUNDING = 100 * accuracy.LIMIT
 
 
@@ -56,6 +65,16 @@ def python_state_advice(programs: Programs) -> str:
         f"The model changes {listed} as it runs, which a trace cannot follow: keep what one call leaves for the next "
         "in a registered buffer of a fixed size, and choose by it with torch.where."
     )
+
+
+def failure_of_library(programs: Programs, trial: Trial, failure: Error) -> Error:
+    """For a call that the model answers. If the trace fails there too, what the library complains of is a symptom."""
+    if trial.earlier and (advice := python_state_advice(programs)):
+        try:
+            programs[trial.entry].run(trial.inputs, state=state_before(programs, trial))
+        except Error:
+            return Error(f"{MismatchError(trial, 'it fails, and the model does not')}\n{advice}")
+    return MismatchError(trial, str(failure))
 
 
 def _all_varied(examples: Tensors, seed: int) -> Tensors:
@@ -90,8 +109,7 @@ class _Run:
     def check(self, library: Runner) -> None:
         """The library goes first only because it is fast. The trace rounds as the model does, and is held to it."""
         expected = _until_failure(self._model_results())
-        library.reset()
-        compiled = _errors((library.entry(entry).run(inputs) for entry, inputs in self.calls), expected)
+        compiled = list(map(accuracy.worst_error, self._compiled_results(library, expected), expected))
         if len(compiled) == len(expected) and max(compiled, default=0) <= accuracy.LIMIT:
             return
         traced, noise = _errors(self._traced_results(), expected), self._sensitivity(expected)
@@ -105,6 +123,17 @@ class _Run:
                 return
             if error > max(_BEYOND_ROUNDING, noise[place]):
                 raise MismatchError(self._trial(place), describe_error(error))
+
+    def _compiled_results(self, library: Runner, expected: Sequence[Tensors]) -> Iterator[Sequence[Any]]:
+        """The library must answer each call that the model did, until the model's results hold NaN."""
+        library.reset()
+        for place, (entry, inputs) in enumerate(self.calls[: len(expected)]):
+            try:
+                yield library.entry(entry).run(inputs)
+            except Error as failure:
+                if any(each.isnan().any() for results in expected[: place + 1] for each in results):
+                    return
+                raise failure_of_library(self.programs, self._trial(place), failure) from failure
 
     def _trial(self, place: int) -> Trial:
         entry, inputs = self.calls[place]
@@ -133,7 +162,7 @@ class _Run:
 
     def _sensitivity(self, expected: Sequence[Tensors]) -> list[float]:
         """For each call, how far the model's own results move when its inputs move a little."""
-        up, down = (_errors(self._model_results(nudge), expected) for nudge in (_NUDGE, -_NUDGE))
+        up, down = (_errors(self._model_results(nudge), expected) for nudge in (NUDGE, -NUDGE))
         return [max(each[1:]) for each in zip_longest([0.0] * len(expected), up, down, fillvalue=0.0)]
 
     def _differs_alone(self, place: int) -> bool:

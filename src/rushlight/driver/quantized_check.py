@@ -6,7 +6,8 @@ right rounding of the graph's value, and the graph goes on from it.
 """
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +16,12 @@ import torch
 from torch import Tensor
 
 from rushlight import accuracy
+from rushlight.driver.rounding_noise import error_beyond_rounding
 from rushlight.driver.self_check import usable_trials
 from rushlight.driver.trials import EntryCall, MismatchError, Programs, Runner, Trial, describe_error, settled
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
+from rushlight.heap import release_freed_memory
 from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, values_in
 from rushlight.ir.program import Program
@@ -61,29 +64,51 @@ class QuantizedBuild(NamedTuple):
 def check_quantized(traced: Programs, library: Runner, build: QuantizedBuild) -> float:
     """The worst error over the trials, if it is within the limit."""
     programs, worst = {interface.entry: program for interface, program in build.entries}, 0.0
-    with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
-        probed = [_with_probes(*each) for each in build.entries]
-        probing = build.again(probed, Path(folder)) if any(map(_probes, programs.values())) else None
-        for trial in usable_trials(traced):
-            try:
-                worst = max(worst, _error_on(trial, programs, library, probing))
-            except Error as failure:
-                raise MismatchError(trial, str(failure), "its quantized graph") from failure
+    trials = usable_trials(traced)
+    for trial, probed in zip(trials, _probe(trials, build), strict=True):
+        with _blaming(trial):
+            worst = max(worst, _error_on(trial, programs, library, probed))
     library.reset()
     return worst
 
 
-def _error_on(trial: Trial, programs: Mapping[str, Program], library: Runner, probing: Runner | None) -> float:
+@contextmanager
+def _blaming(trial: Trial) -> Iterator[None]:
+    try:
+        yield
+    except Error as failure:
+        raise MismatchError(trial, str(failure), "its quantized graph") from failure
+
+
+def _calls(trial: Trial) -> list[EntryCall]:
+    return [*trial.earlier, EntryCall(trial.entry, trial.inputs)]
+
+
+def _probe(trials: Sequence[Trial], build: QuantizedBuild) -> list[list[Sequence[Any]]]:
+    """The codes of each call of each trial. They are taken first, so that only one library is in memory at a time."""
+    if not any(_probes(program) for _, program in build.entries):
+        return [[()] * len(_calls(trial)) for trial in trials]
+    counts, found = {interface.entry: len(interface.outputs) for interface, _ in build.entries}, []
+    with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
+        probing = build.again([_with_probes(*each) for each in build.entries], Path(folder))
+        release_freed_memory()
+        for trial in trials:
+            with _blaming(trial):
+                probing.reset()
+                found.append([probing.entry(entry).run(inputs)[counts[entry] :] for entry, inputs in _calls(trial)])
+    return found
+
+
+def _error_on(trial: Trial, programs: Mapping[str, Program], library: Runner, codes: Sequence[Sequence[Any]]) -> float:
     state, errors = dict[str, Tensor](), [0.0]
-    for each in filter(None, (library, probing)):
-        each.reset()
-    for entry, inputs in (*trial.earlier, EntryCall(trial.entry, trial.inputs)):
-        program, outputs = programs[entry], library.entry(entry).run(inputs)
-        probed = probing.entry(entry).run(inputs)[len(outputs) :] if probing else []
+    library.reset()
+    for (entry, given), probed in zip(_calls(trial), codes, strict=True):
+        program, outputs = programs[entry], library.entry(entry).run(given)
         follower = _Follower(dict(zip(_probes(program), map(torch.from_numpy, probed), strict=True)), errors)
-        follower.results.update(zip(program.inputs, without_complex(inputs), strict=True))
-        expected = settled(program.run(without_complex(inputs), follower.observe, state))
-        errors.append(accuracy.worst_error(without_complex(outputs), expected))
+        inputs, before = without_complex(given), dict(state)
+        follower.results.update(zip(program.inputs, inputs, strict=True))
+        expected = settled(program.run(inputs, follower.observe, state))
+        errors.append(error_beyond_rounding(without_complex(outputs), expected, program, inputs, before.copy))
         if errors[-1] > accuracy.LIMIT:
             raise Error(describe_error(errors[-1]))
     return max(errors)
@@ -118,9 +143,11 @@ class _Follower:
         self.errors = errors
         for call, tensor in probed.items():
             self.found.setdefault(_source(call), []).append(tensor)
+        self._rounded = {call.args[0] for call in self.found}
 
     def observe(self, call: Call, result: Any) -> Any:
-        self.results[call] = result
+        if call in self._rounded:
+            self.results[call] = result
         if call not in self.found:
             return None
         source, (codes, *grid) = call.args[0], self.found[call]

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 
 from rushlight import accuracy
-from rushlight.driver.later_calls import check_later_calls, python_state_advice
+from rushlight.capture.varied_inputs import resized_examples
+from rushlight.driver.later_calls import check_later_calls, failure_of_library, python_state_advice
+from rushlight.driver.rounding_noise import error_beyond_rounding
 from rushlight.driver.trials import (
     EntryCall,
     MismatchError,
@@ -16,6 +19,7 @@ from rushlight.driver.trials import (
     Trial,
     describe_error,
     oracle,
+    state_before,
 )
 from rushlight.errors import Error
 from rushlight.ir.sizes import dimensions_in
@@ -29,9 +33,11 @@ def self_check(programs: Programs, library: Runner) -> float:
             library.reset()
             for entry, inputs in trial.earlier:
                 library.entry(entry).run(inputs)
-            error = accuracy.worst_error(library.entry(trial.entry).run(trial.inputs), expected)
+            outputs = library.entry(trial.entry).run(trial.inputs)
         except Error as failure:
-            raise MismatchError(trial, str(failure)) from failure
+            raise failure_of_library(programs, trial, failure) from failure
+        state = partial(state_before, programs, trial)
+        error = error_beyond_rounding(outputs, expected, programs[trial.entry], trial.inputs, state)
         if error > accuracy.LIMIT:
             advice = python_state_advice(programs) if trial.earlier else trial.advice
             raise MismatchError(replace(trial, advice=advice), describe_error(error))
@@ -75,7 +81,7 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     if len(smallest := {each: each.low for each in dimensions if each.low != each.example}) > 1:
         points.append(smallest)
     for point in points:
-        inputs = program.examples_at(point)
+        inputs = resized_examples(program, point)
         advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
         advice = advice or "Check the range, and that sizes which must be equal share one Dim." * (len(dimensions) > 1)
         shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
