@@ -1,8 +1,10 @@
 """The errors that a user can cause."""
 
 import contextlib
+import errno
 import io
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -29,6 +31,10 @@ class UnknownNameError(Error, KeyError):
         return str(self.args[0])
 
 
+class OutOfMemoryError(Error, MemoryError):
+    pass
+
+
 class Note(UserWarning):
     """Something about a build that succeeded, which the user should know."""
 
@@ -37,6 +43,35 @@ def first_line(error: BaseException) -> str:
     """A foreign exception as one line, for quoting in a message."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, what it was raised from, and so on."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+@contextlib.contextmanager
+def reporting_lack_of_memory() -> Iterator[None]:
+    """Any step can run out of it, and would blame whatever it was working on."""
+    try:
+        yield
+    except OutOfMemoryError:
+        raise
+    except Exception as error:
+        if not (lack := [each for each in causes(error) if _is_lack_of_memory(each)]):
+            raise
+        raise OutOfMemoryError(
+            f"out of memory ({first_line(lack[-1])}). A build needs about 2.5 times the model's float32 weights, "
+            "and room for a call at the bounds of its dynamic sizes"
+        ) from error
+
+
+def _is_lack_of_memory(error: BaseException) -> bool:
+    """PyTorch's allocator, C++ and the compiler say so only in words."""
+    is_said = re.search("can't allocate memory|not enough memory|std::bad_alloc|LLVM ERROR: out of memory", str(error))
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM or bool(is_said)
 
 
 @contextlib.contextmanager

@@ -185,3 +185,12 @@ def test_assertions_hold_in_a_module_that_returns_nothing():
 
     with pytest.raises(rushlight.Error, match="fails one of the model's checks"):
         check_on(Model(), [(X,)])(X + 200)
+
+
+def test_an_assertion_without_a_message_is_kept():
+    def model(x):
+        torch._assert_async((x > 0).all())
+        return x.log()
+
+    with pytest.raises(rushlight.Error, match="checks"):
+        rushlight.build(model, torch.ones(2))(torch.tensor([1.0, -1]))

@@ -140,11 +140,6 @@ def test_a_dynamic_python_integer_is_refused():
         rushlight.build(lambda x, n: x[:n] + 1, (torch.ones(8), 4), dynamic_shapes=[None, Dim.DYNAMIC(max=8)])
 
 
-def test_padding_that_changes_sign_is_refused():
-    with pytest.raises(rushlight.Error, match="may be negative or not"):
-        build(lambda x: F.pad(x, (0, 0, 0, 12 - x.shape[1])))
-
-
 def test_decompositions_on_a_computed_size_that_may_be_one():
     def model(x):
         return torch.trapezoid(x, x.cumsum(1)), torch.unfold_copy(x, 1, 2, 1), F.pad(x[:, 1:], (2, 1), "replicate")

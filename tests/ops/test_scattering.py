@@ -146,3 +146,16 @@ def test_an_index_under_a_false_mask_may_lie_anywhere():
         return picked, aten._unsafe_masked_index_put_accumulate(x, mask, [index], picked)
 
     check(model, torch.randn(4), torch.tensor([9, -1, 2, -5, 2]))
+
+
+def test_writing_at_an_index_with_no_axes():
+    def model(x, row, start):
+        y = x.clone()
+        y[row] = 0
+        y[0, start % 4] = x.sum()
+        y[row - 1, start:] = -1
+        return y
+
+    check_on(
+        model, [(torch.randn(3, 4), torch.tensor(row), torch.tensor(start)) for row, start in [(1, 2), (2, 0), (-1, 5)]]
+    )

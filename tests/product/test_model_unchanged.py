@@ -107,3 +107,38 @@ def test_a_library_keeps_the_weights_that_it_was_built_with():
     library, expected = check(model, X), model(X)
     nn.init.zeros_(model.weight)
     assert_close(library(X), expected)
+
+
+class Decaying(nn.Linear):
+    """Its weights are large enough to be lent to the trace and the check, and not copied."""
+
+    def __init__(self, write, period):
+        super().__init__(4, 8192)
+        self.write, self.period, self.calls = write, period, 0
+
+    def forward(self, x):
+        self.calls += self.period > 1
+        if self.calls % self.period == 0:
+            self.write(self.weight)
+        return super().forward(x)
+
+
+WRITES = [lambda w: w.mul_(0.5), lambda w: w.data[0].__iadd__(1), lambda w: torch.neg(w, out=w.data)]
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_large_weights_are_kept_whenever_the_model_writes_to_them(write):
+    always, sometimes = Decaying(write, 1), Decaying(write, 3)
+    before = [each.weight.detach().clone() for each in (always, sometimes)]
+    library = rushlight.build(always, X)
+    assert "changes 'calls'" in refusal(sometimes, X)
+    assert all(map(torch.equal, before, (always.weight, sometimes.weight)))
+    with torch.no_grad():
+        assert_close([library(X), library(X)], [always(X), always(X)])
+
+
+def test_a_program_keeps_the_large_weights_that_it_was_traced_with():
+    model = nn.Linear(4, 8192)
+    program, expected = rushlight.trace(model, X), model(X)
+    nn.init.zeros_(model.weight)
+    assert_close(rushlight.build(program)(X), expected)

@@ -2,6 +2,7 @@
 
 import copy
 from collections import deque
+from dataclasses import replace
 
 import pytest
 import torch
@@ -181,3 +182,28 @@ def test_python_state_is_refused_though_the_model_ran_after_it_was_traced():
     program = rushlight.trace(model, X)
     model(X)
     assert "'before'" in refusal(program)
+
+
+def test_a_flag_is_blamed_and_not_the_index_that_it_guards():
+    def step(self, x):
+        if not self.is_filled:
+            self.cache.index_copy_(0, self.count + torch.arange(3), x)
+            self.count += 3
+            self.is_filled = True
+        return self.cache * x
+
+    message = refusal(Model(step, {"cache": ZEROS, "count": torch.tensor(0)}, is_filled=False), X)
+    assert "changes 'is_filled'" in message
+    assert "index" not in message
+
+
+def test_a_library_that_fails_on_a_later_call_is_refused(monkeypatch):
+    def overstepping(self, x):
+        self.count += 1
+        return x[(self.count > 2).long().neg().abs()]
+
+    model = Model(overstepping, {"count": torch.tensor([0])})
+    rushlight.build(model, X)
+    tenfold = replace(POINTWISE[torch.ops.aten.abs.default], formula=lambda x: x * 10)
+    monkeypatch.setitem(POINTWISE, torch.ops.aten.abs.default, tenfold)
+    assert "on call 3, with other values than the examples: an index is out of range" in refusal(model, X)

@@ -5,7 +5,7 @@ A deep copy would fail on models that hold locks, files or tensors with a histor
 
 import sys
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
@@ -16,8 +16,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from rushlight.capture.loans import Loans, copied_storage, is_plain, storage_key
+from rushlight.capture.spans import user_frame
 from rushlight.capture.sparse_tensors import is_sparse, made_dense
-from rushlight.ir.narrow_floats import NARROW
 
 State = list[tuple[object, dict[str, Any]]]  # the attributes of each object in a model
 
@@ -26,7 +27,9 @@ _MAPPINGS, _SEQUENCES = (dict, OrderedDict, defaultdict), (list, deque)
 
 
 @contextmanager
-def on_copied_state(model: object, saved: State | None = None, all_dense: bool = False) -> Iterator[list[torch.Tensor]]:
+def on_copied_state(
+    model: object, loans: Loans, saved: State | None = None, all_dense: bool = False
+) -> Iterator[list[torch.Tensor]]:
     """Gives each object of the model copies of its tensors and containers for a while. Narrow floats become float32.
 
     They are copies of its present state, or of one that was `saved`. Yields the tensors, in the same order each time.
@@ -35,20 +38,31 @@ def on_copied_state(model: object, saved: State | None = None, all_dense: bool =
     originals = [(owner, dict(vars(owner))) for owner in owners]
     sparse = (each for each in _reachable(model) if all_dense and is_sparse(each))
     copies: dict[object, Any] = {id(each): _copied(made_dense(each), {}) for each in sparse}
+    copies |= loans.storages if saved is None else loans.for_runs()
+    # TorchScript keeps its buffers in C++, where no copy can take their place.
+    scripts = (owner for owner in owners if isinstance(owner, torch.jit.ScriptModule))
+    in_scripts = [(each, each.clone()) for script in scripts for each in script.buffers(recurse=False)]
     try:
         _install(_copied_state(saved or originals, copies))
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), loans.undoing_writes():
             yield [each for key, each in copies.items() if isinstance(key, int) and isinstance(each, torch.Tensor)]
     finally:
         _install(originals)
+        for buffer, before in in_scripts:
+            buffer.detach().copy_(before)
 
 
-def saved_state(model: object, weights: Mapping[str, torch.Tensor]) -> State:
-    """The model's state, apart from the model. It shares those `weights` that are copies of the model's parameters."""
-    parameters = model.named_parameters() if isinstance(model, nn.Module) else ()
-    pairs = {_key(each): (weights[name], each) for name, each in parameters if name in weights and _is_plain(each)}
-    copies = {key: _whole(weight) for key, (weight, parameter) in pairs.items() if _is_copy(weight, parameter)}
-    return _copied_state([(owner, vars(owner)) for owner in state_owners(model)], copies)
+def saved_state(model: object, loans: Loans) -> State:
+    """The model's state, apart from the model."""
+    return _copied_state([(owner, vars(owner)) for owner in state_owners(model)], dict(loans.storages))
+
+
+def namespaces(model: object) -> list[dict[str, Any]]:
+    """The globals of the user's own functions in the model."""
+    found = [each for each in _reachable(model) if isinstance(each, FunctionType | nn.Module)]
+    methods = (method for each in set(map(type, found)) for cls in each.__mro__ for method in vars(cls).values())
+    functions = (each for each in (*found, *methods) if isinstance(each, FunctionType))
+    return [each.__globals__ for each in functions if user_frame([(each.__code__.co_filename, 0)])]
 
 
 def state_owners(model: object) -> list[object]:
@@ -66,8 +80,8 @@ def _install(state: State) -> None:
             del vars(owner)[name]
 
 
-def held_dtypes(model: object) -> set[torch.dtype]:
-    return {each.dtype for each in _reachable(model) if isinstance(each, torch.Tensor)}
+def held_tensors(model: object) -> list[torch.Tensor]:
+    return [each for each in _reachable(model) if isinstance(each, torch.Tensor)]
 
 
 def _keeps_state(value: object) -> bool:
@@ -116,30 +130,12 @@ def _variables_of(function: FunctionType) -> Iterator[object]:
             yield cell.cell_contents
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
-    is_dense = type(tensor) in (torch.Tensor, nn.Parameter) and tensor.layout == torch.strided and tensor.is_cpu
-    return is_dense and not (tensor.is_quantized or tensor.is_conj() or tensor.is_neg())
-
-
-def _is_copy(tensor: torch.Tensor, original: torch.Tensor) -> bool:
-    return _is_plain(tensor) and torch.equal(_whole(tensor), _whole(original))
-
-
-def _key(tensor: torch.Tensor) -> object:
-    return tensor.untyped_storage()._cdata, tensor.dtype
-
-
-def _whole(tensor: torch.Tensor) -> torch.Tensor:
-    return torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
-
-
 def _cloned(tensor: torch.Tensor, copies: dict[object, Any]) -> torch.Tensor:
     """Tensors that are views of one storage stay so."""
-    if not _is_plain(tensor):
+    if not is_plain(tensor):
         return tensor.clone()
-    if (key := _key(tensor)) not in copies:
-        whole = _whole(tensor)
-        copies[key] = whole.float() if tensor.dtype in NARROW else whole.clone()
+    if (key := storage_key(tensor)) not in copies:
+        copies[key] = copied_storage(tensor)
     copy: torch.Tensor = copies[key].new_empty(0)
     return copy.set_(copies[key].untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
 

@@ -13,9 +13,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from rushlight.capture.copied_state import State, on_copied_state
+from rushlight.capture.loans import Loans
+from rushlight.capture.module_tree import is_scripted
 from rushlight.capture.precision import InFloat32
 from rushlight.capture.python_state import Snapshot
 from rushlight.capture.spans import Frame, running_line
+from rushlight.capture.transformer_layers import run_as_documented
+from rushlight.heap import release_freed_memory
 from rushlight.ir.nodes import Span
 
 EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
@@ -26,6 +30,7 @@ class EntryPoint:
     """The model itself, or its `method`. `is_narrow` says that it was made for float16 or bfloat16."""
 
     model: Callable[..., Any]
+    loans: Loans
     method: str | None = None
     is_narrow: bool = False
 
@@ -79,11 +84,12 @@ class EagerModel:
 
     @contextmanager
     def on_its_state(self) -> Iterator[None]:
-        with on_copied_state(self.model, self._state):
+        with on_copied_state(self.model, self.entry.loans, self._state):
             before = Snapshot(self.model)
             try:
                 yield
             finally:
+                release_freed_memory()
                 self.changed |= Snapshot(self.model).changed_since(before)
 
     def observe(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> Observation:
@@ -92,7 +98,8 @@ class EagerModel:
             for other, inputs in earlier:
                 other.run(inputs)
             for path, module in self.model.named_modules() if isinstance(self.model, nn.Module) else ():
-                module.register_forward_hook(partial(observation.after_module, path))
+                if not is_scripted(module):
+                    module.register_forward_hook(partial(observation.after_module, path))
             with observation:
                 self.run(tensors)
         return observation
@@ -102,7 +109,7 @@ class EagerModel:
         remaining = iter(tensors)
         leaves = [next(remaining).clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
-        with torch.no_grad(), self.entry.precision():
+        with torch.no_grad(), self.entry.precision(), run_as_documented():
             return tensors_in(self.entry.function()(*args, **kwargs))
 
 
@@ -112,4 +119,4 @@ def tensors_in(nested: object) -> list[torch.Tensor]:
 
 def _snapshot(nested: object) -> list[torch.Tensor]:
     """The model may go on to write over its tensors."""
-    return [tensor.detach().clone() for tensor in tensors_in(nested)]
+    return [tensor.detach().clone() for tensor in tensors_in(nested) if not tensor.is_nested]

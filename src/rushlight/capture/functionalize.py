@@ -1,4 +1,4 @@
-"""Turns the writes of an exported graph into data edges."""
+"""Turns the writes of an exported graph into data edges, and weights of a subclass into the tensors inside them."""
 
 import dataclasses
 import operator
@@ -12,9 +12,12 @@ from torch._ops import OpOverload
 from torch.export import ExportedProgram, ModuleCallSignature
 from torch.export.graph_signature import InputKind, InputSpec
 from torch.fx import GraphModule, Node
+from torch.fx.experimental import proxy_tensor
 from torch.utils._pytree import tree_map_only, tree_structure
 
+from rushlight.capture.loans import is_plain
 from rushlight.capture.spans import note_called_operators
+from rushlight.capture.subclass_weights import is_wrapper
 from rushlight.errors import Error, first_line, quietly
 
 
@@ -32,6 +35,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"
             "Write them out of place, and keep state in registered buffers"
         ) from error
+    proxy_tensor._FAKE_TENSOR_ID_TO_PROXY_MAP_FOR_EXPORT.clear()  # It would keep the last graph alive.
     functional.module_call_graph[0].signature = exported.module_call_graph[0].signature
     return functional
 
@@ -39,7 +43,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
 def _is_functional(node: torch.fx.Node) -> bool:
     """Whether functionalization would leave the node as it is."""
     if node.op != "call_function" or node.target is operator.getitem:
-        return node.op != "get_attr"
+        return node.op != "get_attr" and not is_wrapper(node.meta.get("val"))
     if not isinstance(node.target, OpOverload) or node.target._schema.is_mutable:
         return False
     return _is_preservable_cia_op(node.target) or not _is_cia_op(node.target)
@@ -74,7 +78,7 @@ def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
 
 def _apart(weight: Any) -> Any:
     """Only its type matters here, and tracing fails on a write to a tensor that has two names."""
-    if not torch.is_tensor(weight) or isinstance(weight, torch.nn.Parameter) or weight.layout != torch.strided:
+    if not torch.is_tensor(weight) or isinstance(weight, torch.nn.Parameter) or not is_plain(weight):
         return weight
     return torch.empty_like(weight)
 

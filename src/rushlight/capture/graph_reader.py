@@ -21,8 +21,8 @@ from rushlight.capture.data_sizes import (
     settled_slice,
 )
 from rushlight.capture.fx_graph import NodeReader
-from rushlight.capture.recurrent import original_call
 from rushlight.capture.spans import called_operator, source_line
+from rushlight.capture.stand_ins import original_call
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import size_from_fake, type_from_fake
 from rushlight.ir.nodes import COND, SCAN, WHILE, Call, Constant, Function, Operand, Value, Var, type_of, values_in

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 import torch
 from torch.export import ExportedProgram
@@ -16,8 +17,9 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from rushlight import accuracy
 from rushlight.capture.signature import dimensions
-from rushlight.capture.varied_inputs import boldly_varied, is_inexact
+from rushlight.capture.varied_inputs import boldly_varied, is_inexact, resized_examples
 from rushlight.errors import Error
+from rushlight.ir.exact_ranges import in_integers, values_at
 from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, dimensions_in, is_from_data, substitute, typical
@@ -48,8 +50,8 @@ class _InPython(PythonReferenceAnalysis):
 def check_guards(exported: ExportedProgram, program: Program) -> None:
     """Most that fail concern only strides. The eager model shows which; without it, only a size of 1 is let pass."""
     tried: list[Point] = []
-    for guard in _guards(exported, program):
-        failing = [point for point in _points(guard) if not sympy_interp(_InPython, point, guard)]
+    for guard, place in _guards(exported, program):
+        failing = _failing_points(guard)
         at_one = [point for point in failing if 1 in point.values()]
         elsewhere = [point for point in failing if 1 not in point.values()]
         if program.eager:
@@ -62,15 +64,25 @@ def check_guards(exported: ExportedProgram, program: Program) -> None:
                 where = ", ".join(f"{_describe(program, each)} is {size}" for each, size in point.items())
                 raise Error(
                     f"the trace assumes {guard}, and does not hold where {where}. Narrow the range of the dynamic "
-                    "size, or remove the Python code that depends on it"
+                    f"size, or remove the Python code that depends on it{f' in {place}' * bool(place)}"
                 )
+
+
+def _failing_points(guard: sympy.Basic) -> list[Point]:
+    """NumPy takes all points at once, but only for integers."""
+    points = list(_points(guard))
+    holds = values_at(in_integers(guard), {each: np.array([point[each] for point in points]) for each in points[0]})
+    if holds is None:
+        holds = [sympy_interp(_InPython, point, guard) for point in points]
+    return [point for point, held in zip(points, np.broadcast_to(holds, len(points)), strict=True) if not held]
 
 
 def _ends(points: list[Point]) -> list[Point]:
     return points[:2] + points[2:][-1:]
 
 
-def _guards(exported: ExportedProgram, program: Program) -> Iterator[sympy.Basic]:
+def _guards(exported: ExportedProgram, program: Program) -> Iterator[tuple[sympy.Basic, str | None]]:
+    """Each with the place in the model that it came from, if that is known."""
     ours = {
         each.name: each for param in program.inputs for size in param.tensor_type.shape for each in dimensions_in(size)
     }
@@ -81,17 +93,20 @@ def _guards(exported: ExportedProgram, program: Program) -> Iterator[sympy.Basic
     if not dynamic:
         return
     recorded = dynamic[0].node.shape_env
-    guards = [recorded.replace(guard.expr) for guard in recorded.guards]
+    guards = [(recorded.replace(guard.expr), guard.sloc.maybe_user_loc) for guard in recorded.guards]
     if not guards:  # A graph that was saved has only their source.
         for source in (*exported._guards_code, *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
             try:
-                guards.append(_read(ast.parse(source, mode="eval").body, shapes))
+                guards.append((_read(ast.parse(source, mode="eval").body, shapes), None))
             except (SyntaxError, KeyError, IndexError, TypeError, ValueError) as error:
                 raise Error(
                     f"the graph holds only if {source!r:.200}, which cannot be checked: pass the model itself"
                 ) from error
-    known = (guard.xreplace(symbols) for guard in guards if guard.free_symbols <= symbols.keys())
-    yield from (guard for guard in known if guard.free_symbols and all(each.high for each in dimensions_in(guard)))
+    for guard, place in guards:
+        known = guard.xreplace(symbols)
+        is_on_inputs = known.free_symbols and guard.free_symbols <= symbols.keys()
+        if is_on_inputs and all(each.high for each in dimensions_in(known)):
+            yield known, place
 
 
 def _plain(name: str) -> str:
@@ -132,7 +147,7 @@ def _points(guard: sympy.Basic) -> Iterator[Point]:
 
 def _holds_at(program: Program, point: Point) -> bool:
     """Two branches may agree on the examples alone. Other values count, unless they differ at the traced sizes too."""
-    inputs = program.examples_at(point)
+    inputs = resized_examples(program, point)
     if not _agrees(program, point, inputs):
         return False
     if any(map(is_inexact, inputs)) and _differs(program, boldly_varied(inputs, 0)):

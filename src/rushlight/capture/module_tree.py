@@ -6,12 +6,18 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
+from rushlight.capture.subclass_weights import is_wrapper
 from rushlight.ir.nodes import join_path
+
+
+def is_scripted(module: nn.Module) -> bool:
+    """Such a module takes no hooks, unlike one from torch.jit.trace."""
+    return isinstance(module, torch.jit._script.RecursiveScriptModule)
 
 
 def tensor_identity(tensor: torch.Tensor) -> object:
     """Equal for tied weights, even after an archive has made them separate objects."""
-    if tensor.layout != torch.strided or not tensor.numel():
+    if tensor.layout != torch.strided or not tensor.numel() or is_wrapper(tensor):
         return id(tensor)
     return (tensor.data_ptr(), tensor.dtype, tuple(tensor.shape), tensor.stride())
 

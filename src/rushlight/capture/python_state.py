@@ -29,7 +29,7 @@ def attributes(model: object) -> Iterator[Attribute]:
     for owner in state_owners(model):
         held = vars(owner)
         if isinstance(owner, nn.Module):
-            registered = {name: value for table in _REGISTERED for name, value in held[table].items()}
+            registered = {name: value for table in _REGISTERED for name, value in held.get(table, {}).items()}
             held = {name: value for name, value in held.items() if name not in _PYTORCHS} | registered
         path = paths.get(id(owner), type(owner).__name__)
         yield from (Attribute(join_path(path, name), owner, name, value) for name, value in held.items())

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import torch
 import torch.export._trace
 from torch import nn
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves
 
 from rushlight.capture.python_state import attributes
 from rushlight.errors import Error
@@ -40,24 +40,29 @@ def buffer_slots(root: nn.Module) -> list[Slot]:
     return [
         Slot(name, owner, tensor)
         for path, owner in root.named_modules()
+        if not isinstance(owner, torch.jit.ScriptModule)  # TorchScript can only write into its buffers.
         for name, tensor in owner.named_buffers(path, recurse=False, remove_duplicate=False)
     ]
 
 
-def write_back(slots: list[Slot], outputs: Any) -> Any:
-    changed = [(slot, new) for slot in slots if (new := slot.present()) is not slot.tensor]
-    for slot, new in changed:
-        old = slot.tensor
-        if new is None or new.dtype != old.dtype or str(new.shape) != str(old.shape):
+def reassignments(slots: list[Slot]) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    """Puts each buffer back in its place. Returns those that were replaced, each with its new value."""
+    changes = []
+    for slot, new in [(slot, new) for slot in slots if (new := slot.present()) is not slot.tensor]:
+        if new is None or new.dtype != slot.tensor.dtype or str(new.shape) != str(slot.tensor.shape):
             raise StateError(
                 f"the model replaces the buffer {slot.path!r} by one of another shape or type. State has a fixed size: "
                 "allocate the largest, and write into it"
             )
-    if changed:
-        outputs = tree_map_only(torch.Tensor, torch.clone, outputs)
-    for slot, value in [(slot, new.clone()) for slot, new in changed if new is not None]:
-        slot.owner._buffers[slot.name] = slot.tensor.copy_(value)
-    return outputs
+        slot.owner._buffers[slot.name] = slot.tensor
+        changes.append((slot.tensor, new.detach()))
+    return changes
+
+
+def write_back(changes: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    """As if all at once."""
+    for tensor, value in [(tensor, new.clone()) for tensor, new in changes]:
+        tensor.copy_(value)
 
 
 def sharing_memory(model: object, slots: Sequence[Slot]) -> list[Slot]:

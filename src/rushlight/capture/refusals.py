@@ -1,17 +1,52 @@
-"""Models that export, but that no inference library could stand in for."""
+"""Models that no inference library could stand in for, although export may take them."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
+from torch.overrides import TorchFunctionMode
 
-from rushlight.capture.module_tree import tensor_identity
+from rushlight.capture.module_tree import is_scripted, tensor_identity
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.schema import split_arguments
+
+_DIFFERENTIATING = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward, torch._make_dual)
+
+
+class RefusedHereError(Error):
+    """Raised while the model is traced. The message goes on from "the code at this line"."""
+
+
+class RefusingGradients(TorchFunctionMode):
+    """Export takes the tensors that such a transform makes for constants."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _DIFFERENTIATING:
+            raise RefusedHereError(
+                "takes a derivative, as torch.func.grad and torch.autograd.grad do, and a library has no autograd: "
+                "write the derivative out in operators"
+            )
+        return func(*args, **kwargs or {})
+
+
+def refuse_scripted_calls(model: object) -> None:
+    """Makes each scripted submodule refuse a call. Use it on copied state."""
+
+    def refuse(path: str, *args: object, **kwargs: object) -> None:
+        raise RefusedHereError(
+            f"calls {path!r}, a TorchScript module from torch.jit.script or torch.jit.load: "
+            "use the nn.Module that it was made from"
+        )
+
+    for path, module in model.named_modules() if isinstance(model, nn.Module) else ():
+        if is_scripted(module):
+            vars(module)["_call_impl"] = partial(refuse, path)
 
 
 def refuse_training_mode(exported: ExportedProgram) -> None:

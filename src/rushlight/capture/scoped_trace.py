@@ -10,7 +10,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from rushlight.capture import refusals, signature
-from rushlight.capture.copied_state import held_dtypes, saved_state
+from rushlight.capture.copied_state import held_tensors, saved_state
 from rushlight.capture.dynamic_axes import (
     as_hints,
     double_single_axes,
@@ -19,10 +19,13 @@ from rushlight.capture.dynamic_axes import (
     start_ranges_at_one,
 )
 from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
-from rushlight.capture.export import UnprovenError, export
+from rushlight.capture.export import export
+from rushlight.capture.export_errors import UnprovenError
 from rushlight.capture.functionalize import functionalize
 from rushlight.capture.graph_reader import GraphReader
 from rushlight.capture.guards import check_guards
+from rushlight.capture.known_values import Assumptions
+from rushlight.capture.loans import Loans
 from rushlight.capture.module_tree import ModuleTree
 from rushlight.capture.precision import widened_program
 from rushlight.capture.ranges import has_named_ranges, note_narrowed_ranges
@@ -31,6 +34,7 @@ from rushlight.capture.sources import Source
 from rushlight.capture.spans import called_operator, source_line
 from rushlight.capture.sparse_tensors import made_dense, refuse_compressed
 from rushlight.capture.spelling import is_spelled_as_method
+from rushlight.capture.subclass_weights import inner_name, is_wrapper
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import type_from_fake
@@ -41,7 +45,7 @@ from rushlight.ir.program import Program
 _STATE = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
 
-def capture(source: Source, dynamic_shapes: Any = None, method: str | None = None) -> Program:
+def capture(source: Source, loans: Loans, assumptions: Assumptions, dynamic_shapes: Any, method: str | None) -> Program:
     """Records the model's forward, or its `method`."""
     model = source.model
     if isinstance(model, ExportedProgram):
@@ -61,28 +65,34 @@ def capture(source: Source, dynamic_shapes: Any = None, method: str | None = Non
         raise Error("example inputs are needed to trace a module or function: pass inputs=(x, ...)")
     # Export would take one tensor, given twice, for one input.
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
-    is_narrow = note_narrow([*held_dtypes(model), *(each.dtype for each in tensors_in((source.args, source.kwargs)))])
-    entry = EntryPoint(model, method, is_narrow)
+    is_narrow = note_narrow({each.dtype for each in (*held_tensors(model), *tensors_in((source.args, source.kwargs)))})
+    loans.take(held_tensors(model))
+    entry = EntryPoint(model, loans, method, is_narrow)
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
     double_single_axes(tensors_in((args, kwargs)), axes)
     try:
-        exported, program = _record(entry, args, kwargs, dynamic_shapes)
+        exported, program = _record(entry, assumptions, args, kwargs, dynamic_shapes)
     except UnprovenError as unproven:  # Hints need no proof, and check_guards tries what they assume.
         try:
-            exported, program = _record(entry, args, kwargs, as_hints(dynamic_shapes))
+            exported, program = _record(entry, assumptions, args, kwargs, as_hints(dynamic_shapes))
         except Error:
             raise unproven from unproven.__cause__
         if not has_named_ranges(program, axes):
             raise
-    program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, program.weights)))
+    program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, loans)))
+    written = [program.weights[name] for name in program.updates]
+    assumptions.changing.update(map(assumptions.key, written))
+    loans.recall(written)
     check_guards(exported, program)
     note_narrowed_ranges(program, axes)
     return program
 
 
-def _record(entry: EntryPoint, args: Any, kwargs: Any, dynamic_shapes: Any) -> tuple[ExportedProgram, Program]:
+def _record(
+    entry: EntryPoint, assumptions: Assumptions, args: Any, kwargs: Any, dynamic_shapes: Any
+) -> tuple[ExportedProgram, Program]:
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
-    exported, scopes = export(entry, args, kwargs, dynamic_shapes, axes)
+    exported, scopes = export(entry, assumptions, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
     restore_names(exported, axes)
     return exported, _Recorder(exported, scopes, entry.model).program(entry.function(), tensors_in((args, kwargs)))
@@ -112,8 +122,13 @@ class _Recorder(GraphReader):
         self.is_module = model is None or isinstance(model, nn.Module)
         specs = exported.graph_signature.input_specs
         self.names: dict[str | None, str] = {f"weight{i}": spec.target for i, spec in enumerate(specs) if spec.target}
-        added = {name: each for name, each in self.exported.constants.items() if name not in self.names}
-        stored = {**exported.state_dict, **exported.constants}
+        made = {**self.exported.state_dict, **self.exported.constants}
+        new = {name: inner_name(name, self.names) for name in made if name not in self.names}
+        self.names |= new
+        added = {own: made[name] for name, own in new.items()}
+        stored = {
+            name: each for name, each in (exported.state_dict | exported.constants).items() if not is_wrapper(each)
+        }
         tensors = {name: made_dense(each) for name, each in (added | stored).items() if isinstance(each, torch.Tensor)}
         self.tree = ModuleTree(model, tensors)
         self.in_state_dict = set(map(self.tree.weight_name, exported.state_dict))

@@ -16,6 +16,7 @@ from torch.export import ExportedProgram
 from torch.nn.modules import module as all_modules
 
 from rushlight.capture.eager import tensors_in
+from rushlight.capture.module_tree import is_scripted
 from rushlight.capture.parameters import in_signature_order
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
@@ -112,6 +113,8 @@ def recording(model: object, scopes: Scopes) -> Iterator[None]:
         hooks.callback(_recording.reset, _recording.set(scopes))
         if isinstance(model, nn.Module):
             for path, module in list(model.named_modules())[1:]:
+                if is_scripted(module):
+                    continue
                 before = partial(_before, path)
                 hooks.enter_context(module.register_forward_pre_hook(before, prepend=True, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(_after, always_call=True))

@@ -8,15 +8,26 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from traceback import StackSummary, walk_stack
+from types import FrameType
 
+import numpy as np
+import sympy
 import torch
+from torch import nn
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
+
+from rushlight.ir.nodes import Span
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
 _RUSHLIGHT = f"{Path(__file__).parents[1]}/"
 _COMMANDS = (f"{_RUSHLIGHT}cli/", f"{_RUSHLIGHT}__main__.py")
-_FRAMEWORK = (f"{Path(torch.__file__).parent}/", _RUSHLIGHT, "<eval_with_key>", "<frozen")
+_FRAMEWORK = (
+    *(f"{Path(each.__file__ or '').parent}/" for each in (torch, np, sympy)),
+    _RUSHLIGHT,
+    "<eval_with_key>",
+    "<frozen",
+)
 _PYTHON = f"{sysconfig.get_path('stdlib')}/"
 _EXPORT_WRAPPER = ("<string>", 1)
 _OVERLOAD = re.compile(r"\w+\.\w+\.\w+")
@@ -40,6 +51,21 @@ def running_line() -> Frame | None:
     """The line of the model's own code that is running now."""
     stack = [(frame.f_code.co_filename, line) for frame, line in walk_stack(inspect.currentframe())][::-1]
     return user_frame(stack[_start_of_model([file for file, _ in stack]) :])
+
+
+def running_place(model: object) -> Span:
+    """The same with its module."""
+    stack = list(walk_stack(inspect.currentframe()))[::-1]
+    return user_place(stack[_start_of_model([frame.f_code.co_filename for frame, _ in stack]) :], model)
+
+
+def user_place(stack: Sequence[tuple[FrameType, int]], model: object) -> Span:
+    """The innermost module, and the innermost line of the model's own code. Export's proxies share a module's dict."""
+    modules = model.named_modules() if isinstance(model, nn.Module) else ()
+    paths = {id(vars(module)): path for path, module in modules}
+    selves = (frame.f_locals.get("self") for frame, _ in reversed(stack))
+    inside = (paths[id(vars(each))] for each in selves if isinstance(each, nn.Module) and id(vars(each)) in paths)
+    return Span(next(inside, ""), *(user_frame([(frame.f_code.co_filename, line) for frame, line in stack]) or ("", 0)))
 
 
 def _start_of_model(files: Sequence[str]) -> int:

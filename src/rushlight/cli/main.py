@@ -24,7 +24,7 @@ from rushlight.cli.signals import Stopped, stopping_on_signals
 from rushlight.cli.size import size
 from rushlight.cli.targets import targets
 from rushlight.cli.why import why
-from rushlight.errors import Error, Note, first_line
+from rushlight.errors import Error, Note, first_line, reporting_lack_of_memory
 
 app = typer.Typer(
     help="Compiles a PyTorch model into a tiny, fast C library.",
@@ -53,15 +53,13 @@ def _options(
 
 def main() -> None:
     try:
-        with stopping_on_signals(), warnings.catch_warnings():
+        with stopping_on_signals(), reporting_lack_of_memory(), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, warnings.showwarning)
             app(prog_name="rushlight")
     except Stopped as stopped:
         _fail(f"interrupted by {stopped.signal.name}", 128 + stopped.signal)
     except (Error, OSError) as error:
         _fail(str(error))
-    except MemoryError as error:
-        _fail(f"out of memory ({first_line(error)})")
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         _fail(

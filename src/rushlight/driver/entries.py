@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from rushlight.driver.trace import open_model, trace_source
+from rushlight.driver.trace import Request, open_model, trace_together
 from rushlight.emit.text import check_entry_name
 from rushlight.errors import Error
 from rushlight.ir.nodes import ENTRY
@@ -30,8 +30,8 @@ def trace_entries(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) ->
         sources[name] = open_model(source.model, examples)
 
     shapes = _shapes_by_entry(dynamic_shapes, list(sources))
-    methods = {name: _method(source.model, name) for name in sources}
-    programs = {name: trace_source(STRUCTURE, each, shapes.get(name), methods[name]) for name, each in sources.items()}
+    requests = [Request(each, shapes.get(name), _method(source.model, name)) for name, each in sources.items()]
+    programs = dict(zip(sources, trace_together(STRUCTURE, requests), strict=True))
     state = frozenset(name for program in programs.values() for name in program.updates)
     return {name: replace(program, shared_state=state) for name, program in programs.items()}
 

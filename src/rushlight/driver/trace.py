@@ -2,20 +2,23 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
 
 from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
+from rushlight.capture.known_values import Assumptions
+from rushlight.capture.loans import Loans
 from rushlight.capture.merged_inputs import refuse_merged_inputs
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, in_signature_order
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.sources import Source, open_source, split_inputs
-from rushlight.errors import Error
+from rushlight.errors import Error, reporting_lack_of_memory
+from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
 from rushlight.passes.order import STRUCTURE, Pass, run_passes
 
@@ -23,9 +26,19 @@ from rushlight.passes.order import STRUCTURE, Pass, run_passes
 ONE_THREAD_AT_A_TIME = threading.RLock()
 
 
+class Request(NamedTuple):
+    """One entry to trace. A `method` of None is forward."""
+
+    source: Source
+    dynamic_shapes: Any = None
+    method: str | None = None
+
+
+@reporting_lack_of_memory()
 def trace(model: Any, inputs: Any = None, dynamic_shapes: Any = None) -> Program:
     """Traces a module, a function, an ExportedProgram or a MODEL string into a Program that mirrors its modules."""
-    return trace_through(STRUCTURE, model, inputs, dynamic_shapes)
+    with ONE_THREAD_AT_A_TIME:
+        return trace_together(STRUCTURE, [Request(open_model(model, inputs), dynamic_shapes)], is_kept=True)[0]
 
 
 def trace_through(
@@ -35,26 +48,49 @@ def trace_through(
     dynamic_shapes: Any = None,
     shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> Program:
-    """Captures a model and runs the passes. A Program has been through those of STRUCTURE already."""
+    """Captures a model and runs the passes."""
     with ONE_THREAD_AT_A_TIME:
-        return trace_source(passes, open_model(model, inputs, shapes), dynamic_shapes)
+        return trace_together(passes, [Request(open_model(model, inputs, shapes), dynamic_shapes)])[0]
 
 
-def trace_source(passes: Mapping[str, Pass], source: Source, dynamic_shapes: Any, method: str | None = None) -> Program:
+def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_kept: bool = False) -> list[Program]:
+    """Traces entries of one model. Unless the programs are to be kept, they share the model's large weights.
+
+    Python code may read a weight as a constant. If that weight turns out to change, all are traced again without.
+    """
+    loans, assumptions, failures = Loans(are_snapshots=is_kept), Assumptions(), list[Error]()
     with ONE_THREAD_AT_A_TIME:
-        if isinstance(source.model, Program):
-            if dynamic_shapes is not None:
-                raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
-            program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
-        else:
-            function = source.model if method is None else getattr(source.model, method)
-            source = replace(source, kwargs=in_signature_order(function, source.kwargs))
-            if isinstance(dynamic_shapes, DynamicAxes):
-                dynamic_shapes = dynamic_shapes.for_export(source)
-            program = capture(source, dynamic_shapes, method)
-        if source.args is not None and isinstance(source.model, Program | ExportedProgram):
-            program = replace(program, examples=_examples_for(program, source))
-        return run_passes(program, passes)
+        while True:
+            assumptions.read.clear()
+            try:
+                programs = [_trace_one(passes, each, loans, assumptions) for each in requests]
+            except Error as error:  # It may have failed only on that weight's first value.
+                failures.append(error)
+                if len(failures) > 1 or not assumptions.read:
+                    raise failures[0] from failures[0].__cause__
+                assumptions.changing |= assumptions.read
+                continue
+            if assumptions.read.isdisjoint(assumptions.changing):
+                return programs
+
+
+def _trace_one(passes: Mapping[str, Pass], request: Request, loans: Loans, assumptions: Assumptions) -> Program:
+    """A Program has been through the passes of STRUCTURE already."""
+    source, dynamic_shapes, method = request
+    if isinstance(source.model, Program):
+        if dynamic_shapes is not None:
+            raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
+        program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
+    else:
+        function = source.model if method is None else getattr(source.model, method)
+        source = replace(source, kwargs=in_signature_order(function, source.kwargs))
+        if isinstance(dynamic_shapes, DynamicAxes):
+            dynamic_shapes = dynamic_shapes.for_export(source)
+        program = capture(source, loans, assumptions, dynamic_shapes, method)
+    if source.args is not None and isinstance(source.model, Program | ExportedProgram):
+        program = replace(program, examples=_examples_for(program, source))
+    collect_garbage(sum(each.numel() * each.itemsize for each in program.weights.values()))
+    return run_passes(program, passes)
 
 
 def _examples_for(program: Program, source: Source) -> tuple[torch.Tensor, ...]:

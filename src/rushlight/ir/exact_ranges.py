@@ -6,11 +6,25 @@ from typing import Any
 
 import numpy as np
 import sympy
-from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
+from torch.utils._sympy.functions import (
+    CeilToInt,
+    CleanDiv,
+    FloorDiv,
+    FloorToInt,
+    IntTrueDiv,
+    Max,
+    Min,
+    Mod,
+    PythonMod,
+    TruncToInt,
+)
 
 _MOST_POINTS = 1 << 20
 _FUNCTIONS: dict[type, Any] = {sympy.Add: np.add, sympy.Mul: np.multiply, sympy.Pow: np.power}
-_FUNCTIONS |= {FloorDiv: np.floor_divide, Mod: np.mod, PythonMod: np.mod, Max: np.maximum, Min: np.minimum}
+_FUNCTIONS |= {FloorDiv: np.floor_divide, CleanDiv: np.floor_divide, Mod: np.mod, PythonMod: np.mod}
+_FUNCTIONS |= {Max: np.maximum, Min: np.minimum, sympy.And: np.logical_and, sympy.Or: np.logical_or}
+_FUNCTIONS |= {sympy.Eq: np.equal, sympy.Ne: np.not_equal, sympy.Lt: np.less, sympy.Le: np.less_equal}
+_FUNCTIONS |= {sympy.Gt: np.greater, sympy.Ge: np.greater_equal}
 
 
 def has_remainder(size: sympy.Expr) -> bool:
@@ -27,12 +41,33 @@ def exact_range(size: sympy.Expr) -> range | None:
     if prod(each.high + 1 - each.low for each in varying) > _MOST_POINTS:
         return None
     grids = np.ix_(*(np.arange(each.low, each.high + 1) for each in varying))
+    values = values_at(size, dict(zip(varying, grids, strict=True)))
+    return None if values is None else range(int(values.min()), int(values.max()) + 1)
+
+
+def values_at(size: sympy.Basic, points: dict[sympy.Symbol, Any]) -> Any:
+    """Of a size or a condition, at arrays of values for its dimensions. None if it is not made of integers."""
     try:
         with np.errstate(all="raise"):
-            values = _values(size, dict(zip(varying, grids, strict=True)))
-        return range(int(values.min()), int(values.max()) + 1)
+            return _values(size, points)
     except (KeyError, ValueError, ArithmeticError):
         return None
+
+
+def in_integers(size: sympy.Expr) -> sympy.Expr:
+    """Spells `math.ceil(n / 2)` and its relatives without floats."""
+
+    def rounded(part: sympy.Expr) -> sympy.Expr:
+        count, divisor = part.args[0].args
+        if isinstance(part, CeilToInt):
+            return FloorDiv(count + divisor - 1, divisor) if divisor.is_positive else part
+        is_floor = isinstance(part, FloorToInt) or (count.is_nonnegative and divisor.is_positive)
+        return FloorDiv(count, divisor) if is_floor else part
+
+    def is_rounded_quotient(part: sympy.Basic) -> bool:
+        return isinstance(part, CeilToInt | FloorToInt | TruncToInt) and isinstance(part.args[0], IntTrueDiv)
+
+    return size.replace(is_rounded_quotient, rounded)
 
 
 def with_constant_quotients(size: sympy.Expr) -> sympy.Expr:

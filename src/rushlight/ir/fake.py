@@ -11,13 +11,14 @@ from torch._dynamo.source import ConstantSource
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.functions import Max, Min
 
 from rushlight.errors import Error, first_line, quietly
-from rushlight.ir.exact_ranges import with_constant_quotients
+from rushlight.ir.exact_ranges import in_integers, with_constant_quotients
 from rushlight.ir.nodes import Operand, Value, map_values
-from rushlight.ir.recurrent_shapes import RECURRENT, empty_results
 from rushlight.ir.schema import invoke
+from rushlight.ir.shape_rules import RECURRENT, SIZED
 from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, is_from_data, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
 
@@ -28,7 +29,7 @@ def size_from_fake(size: Any, symbols: Symbols) -> Size:
     if isinstance(size, int):
         return size
     theirs = as_number(size.node.expr) if isinstance(size, torch.SymBool) else size.node.expr
-    return simplified(with_constant_quotients(sympy.S(sympy.S(theirs).xreplace(symbols))))
+    return simplified(with_constant_quotients(in_integers(sympy.S(sympy.S(theirs).xreplace(symbols)))))
 
 
 def as_number(condition: sympy.Basic) -> Size:
@@ -101,11 +102,12 @@ def infer_type(operator: OpOverload, args: tuple[Operand, ...], attrs: Mapping[s
 @lru_cache(maxsize=4096)
 def _infer(operator: OpOverload, types: tuple[Any, ...], attrs: tuple[tuple[str, Any], ...], spelling: str) -> Type:
     world = FakeWorld()
+    is_sized = any(isinstance(each, sympy.Expr) for each in tree_leaves(attrs))
     try:
         args, fake_attrs = world.fake(types), {name: world.fake(value) for name, value in attrs}
         # Without the Python dispatcher, some of the shape rules in C++ would fix a dynamic size.
         with quietly(), enable_python_dispatcher(), world.mode:
-            result = invoke(operator, args, fake_attrs, empty_results if operator in RECURRENT else None)
+            result = invoke(operator, args, fake_attrs, (SIZED if is_sized else RECURRENT).get(operator))
             return type_from_fake(result, world.symbols)
     except Exception as error:  # Operators reject their arguments in every way there is.
         given = ", ".join(map(str, types))

@@ -1,6 +1,7 @@
 """Runs functions by calling PyTorch, which makes PyTorch the meaning of every operator."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import sympy
@@ -28,7 +29,7 @@ from rushlight.ir.nodes import (
 from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
-from rushlight.ir.walk import free_vars
+from rushlight.ir.walk import free_vars, last_reads
 
 Tensors = tuple[torch.Tensor, ...]
 Body = Callable[..., Any]
@@ -71,14 +72,20 @@ class Interpreter:
         self.functions, self.weights, self.observe = functions, weights, observe
         self.sizes: dict[Dimension, Any] = {}
         self.values: dict[Value, Any] = {}
+        self._last_reads = cache(last_reads)
 
     def run(self, function: Function, *args: Any) -> Any:
+        return self._run(function, args, self._last_reads(function))
+
+    def _run(self, function: Function, args: Sequence[Any], done_with: Mapping[Call, list[Call]]) -> Any:
         for param, arg in zip(function.params, args, strict=True):
             self._define(param, arg)
         for call in function.body:
             self._define(call, self._call(call))
             if (replacement := self.observe(call, self.values[call])) is not None:
                 self.values[call] = replacement
+            for value in done_with.get(call, ()):
+                del self.values[value]
         return self._evaluate(function.result)
 
     def _closure(self, function: Function) -> Callable[..., Any]:
@@ -87,7 +94,7 @@ class Interpreter:
         def run(*args: Any, type_args: Sequence[int] | None = None) -> Any:
             """With `type_args`, even none, the sizes that it learns stay inside."""
             frame = Interpreter(self.functions, self.weights, self.observe)
-            frame.values = dict(captured)
+            frame.values, frame._last_reads = dict(captured), self._last_reads
             frame.sizes = (
                 sizes if type_args is None else sizes | dict(zip(function.type_params, type_args, strict=True))
             )
@@ -131,8 +138,8 @@ class Interpreter:
 
     def _call(self, call: Call) -> Any:
         args: Sequence[Any] = self._evaluate(call.args)
-        if isinstance(call.callee, Function) and not call.type_args:
-            return self.run(call.callee, *args)  # In this frame, since a scoped trace reads values after their scope.
+        if isinstance(call.callee, Function) and not call.type_args and "composite" not in call.callee.attrs:
+            return self._run(call.callee, args, {})  # In this frame: a scoped trace reads values after their scope.
         if isinstance(call.callee, Value):
             return self._evaluate(call.callee)(*args, type_args=self._evaluate(call.type_args) or None)
         if call.callee is FORK:

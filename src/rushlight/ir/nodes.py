@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import torch
 from torch._ops import OpOverload
 
+from rushlight.heap import release_freed_memory
 from rushlight.ir.sizes import Dimension, Size
 from rushlight.ir.types import FunctionType, ModuleType, NoneType, NumberType, TensorType, TupleType, Type
 
@@ -61,6 +62,7 @@ ENTRY = "forward"
 
 # How deep modules, functions, tuples and types may nest. Passes recurse, and Python's stack is shallow.
 DEEPEST_NESTING = 64
+_LARGE = 1 << 16  # elements, whose computing takes longer than a walk over the heap
 
 
 @dataclass(eq=False, repr=False)
@@ -86,9 +88,25 @@ class Global(Value):
 
 
 class Constant(Value):
-    def __init__(self, tensor: torch.Tensor, name: str = "") -> None:
+    """`sources` names the model's weights that it was computed from."""
+
+    def __init__(self, tensor: torch.Tensor, name: str = "", sources: Iterable[str] = ()) -> None:
         super().__init__(TensorType(tensor.dtype, tuple(tensor.shape)), name)
-        self.tensor = tensor
+        self.tensor, self.sources = tensor, frozenset(sources)
+
+
+class Recomputed(Constant):
+    """A constant that is computed whenever it is read. Keeping it would be one more copy of the model's weights."""
+
+    def __init__(self, type: TensorType, compute: Callable[[], torch.Tensor], sources: Iterable[str] = ()) -> None:
+        Value.__init__(self, type, "")
+        self._compute, self.sources = compute, frozenset(sources)
+
+    @property
+    def tensor(self) -> torch.Tensor:  # type: ignore[override]
+        if self.tensor_type.count > _LARGE:
+            release_freed_memory()
+        return self._compute()
 
 
 @dataclass(eq=False, repr=False)
@@ -140,6 +158,10 @@ def values_in(operand: Operand) -> Iterator[Value]:
     elif isinstance(operand, tuple):
         for item in operand:
             yield from values_in(item)
+
+
+def sources_of(operand: Operand) -> frozenset[str]:
+    return frozenset(name for each in values_in(operand) if isinstance(each, Constant) for name in each.sources)
 
 
 def map_values(operand: Operand, change: Callable[[Value], Any]) -> Any:

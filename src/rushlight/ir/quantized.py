@@ -1,11 +1,14 @@
 """What a quantized graph has beyond a float one: activations as bytes on a grid, and weights that were rounded."""
 
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from rushlight.ir.nodes import Constant, Primitive
+from rushlight.ir.nodes import Primitive, Recomputed
+from rushlight.ir.types import TensorType
 
 LAST_CODE = 255
 SMALLEST_SCALE = 2.0**-126
@@ -22,8 +25,8 @@ class Grid(NamedTuple):
     zero: int
 
 
-class Rounded(Constant):
-    """A weight whose `tensor` holds what its `codes`, of the same shape, stand for.
+class Rounded(Recomputed):
+    """A weight whose `tensor` is what its `codes`, of the same shape, stand for.
 
     In int8 that is codes * scales, by the first axis. In int4 it is leasts + codes * scales, by row and by GROUP of
     columns. `tap_depth` is the run of weights from whose start "dot" counts its quads. `is_tied` says that an
@@ -32,16 +35,24 @@ class Rounded(Constant):
 
     def __init__(
         self,
-        tensor: Tensor,
         scheme: Scheme,
         codes: Tensor,
         scales: Tensor | None = None,
         leasts: Tensor | None = None,
         tap_depth: int = 0,
     ) -> None:
-        super().__init__(tensor)
+        super().__init__(TensorType(torch.float32, tuple(codes.shape)), partial(_widened, codes, scales, leasts))
         self.scheme, self.codes, self.tap_depth, self.is_tied = scheme, codes, tap_depth, False
         self.scales, self.leasts = (torch.empty(0) if each is None else each for each in (scales, leasts))
+
+
+def _widened(codes: Tensor, scales: Tensor | None, leasts: Tensor | None) -> Tensor:
+    if scales is None:
+        return codes.float()
+    if leasts is None:
+        return codes.float().mul_(scales.reshape(-1, *[1] * (codes.dim() - 1)))
+    groups: Tensor = F.pad(codes, (0, -codes.shape[1] % GROUP)).unflatten(1, (-1, GROUP)).float()
+    return groups.mul_(scales[..., None]).add_(leasts[..., None]).flatten(1)[:, : codes.shape[1]].contiguous()
 
 
 def _quantize(out: Any, x: Tensor, scale: float | Tensor, zero: int | Tensor) -> Tensor:

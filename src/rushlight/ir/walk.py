@@ -75,3 +75,12 @@ def find_users(function: Function) -> defaultdict[Value, list[Value]]:
     for value in opened(function.result):
         users[value].append(function)
     return users
+
+
+def last_reads(function: Function) -> dict[Call, list[Call]]:
+    """For each call, the results that nothing needs after it."""
+    users, ending = find_users(function), defaultdict[Call, list[Call]](list)
+    for call in function.body:
+        if isinstance(last := (users[call] or [call])[-1], Call):
+            ending[last].append(call)
+    return ending

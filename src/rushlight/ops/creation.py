@@ -53,7 +53,9 @@ pointwise("triu", lambda out, x, diagonal: where(out.index(-1) - out.index(-2) >
 def _overwritten(builder: Builder, out: TensorType, old: Value, source: Operand, non_blocking: bool = False) -> Operand:
     if not isinstance(source, Value):
         return full(builder, out, source)
-    return builder.call(aten.expand.default, builder.call(aten._to_copy.default, source, dtype=out.dtype), out.shape)
+    converted = builder.call(aten._to_copy.default, source, dtype=out.dtype)
+    result: Operand = builder.add(out, aten.expand.default, converted, size=out.shape, implicit=False)
+    return result
 
 
 @expands("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor")

@@ -8,10 +8,10 @@ import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, simplified
+from rushlight.ir.sizes import Size, largest, lower_bound, simplified, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import expands, lowers
-from rushlight.ops.views import is_negative, lower_diagonal, lower_select, lower_slice
+from rushlight.ops.views import lower_diagonal, lower_select, lower_slice
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import scalar
 from rushlight.plan.views import View
@@ -48,7 +48,7 @@ def constant_pad(
     """`pad` holds (before, after) pairs from the last axis backwards. A negative one crops."""
     result = inside = plan.allocate(out, order or x.order())
     for axis, before, after in zip(range(x.rank - 1, -1, -1), pad[::2], pad[1::2], strict=False):
-        cut_before, cut_after = (-each if is_negative(each, "the padding") else 0 for each in (before, after))
+        cut_before, cut_after = map(_cropped, (before, after))
         length = simplified(x.shape[axis] - cut_before - cut_after)
         if isinstance(length, int) and length <= 0:
             plan.store(result, scalar(value, out.dtype))
@@ -60,6 +60,11 @@ def constant_pad(
         inside = inside.sliced(axis, before, length)
     plan.copy(inside, x)
     return result
+
+
+def _cropped(pad: Size) -> Size:
+    """With dynamic sizes, one amount may pad at some and crop at others."""
+    return 0 if lower_bound(pad) >= 0 else -pad if upper_bound(pad) <= 0 else largest(-pad, 0)
 
 
 def _scatter(view_of: Callable[..., View], plan: Planner, out: TensorType, x: View, part: View, **where: Any) -> View:

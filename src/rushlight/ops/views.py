@@ -9,8 +9,8 @@ import torch
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
-from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, simplified, static, upper_bound
+from rushlight.ir.nodes import Constant, Operand, Value
+from rushlight.ir.sizes import Shape, Size, simplified, static, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.registry import expands, lowers, refuses
 from rushlight.plan.planner import Planner
@@ -47,6 +47,35 @@ def _transpose(builder: Builder, out: TensorType, x: Value, dim0: int = 0, dim1:
     axes = list(range(out.rank))
     axes[dim0], axes[dim1] = axes[dim1], axes[dim0]
     return builder.call(aten.permute.default, x, axes)
+
+
+@expands("pixel_shuffle")
+def _channels_to_pixels(builder: Builder, out: TensorType, x: Value, upscale_factor: int) -> Operand:
+    sizes = (upscale_factor, upscale_factor, *x.tensor_type.shape[-2:])
+    return _regrouped(builder, out, x, (out.shape[-3], *sizes), (0, 3, 1, 4, 2))
+
+
+@expands("pixel_unshuffle")
+def _pixels_to_channels(builder: Builder, out: TensorType, x: Value, downscale_factor: int) -> Operand:
+    sizes = (out.shape[-2], downscale_factor, out.shape[-1], downscale_factor)
+    return _regrouped(builder, out, x, (x.tensor_type.shape[-3], *sizes), (0, 2, 4, 1, 3))
+
+
+def _regrouped(builder: Builder, out: TensorType, x: Value, image: Shape, order: Sequence[int]) -> Operand:
+    """Splits each image into five axes and reorders them. PyTorch would spend seconds on proving these types."""
+    batch = out.shape[:-3]
+    split, moved = (TensorType(out.dtype, (*batch, *each)) for each in (image, [image[axis] for axis in order]))
+    axes = (*range(len(batch)), *(len(batch) + axis for axis in order))
+    x = builder.add(
+        moved, aten.permute.default, builder.add(split, aten.reshape.default, x, shape=split.shape), dims=axes
+    )
+    result: Operand = builder.add(out, aten.reshape.default, x, shape=out.shape)
+    return result
+
+
+@expands("masked_fill.Scalar")
+def _unless_nothing_is_masked(builder: Builder, out: TensorType, x: Value, mask: Value, value: Any) -> Operand:
+    return x if isinstance(mask, Constant) and x.type == out and not mask.tensor.any() else None
 
 
 @expands("split.Tensor split_with_sizes unsafe_split.Tensor chunk unsafe_chunk")

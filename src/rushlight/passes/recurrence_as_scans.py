@@ -11,6 +11,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import SCAN, Call, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.rewriter import Rewriter, rewrite
 from rushlight.ir.schema import operator_name
+from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
 
 aten = torch.ops.aten
@@ -48,53 +49,94 @@ def _gru(b: Builder, from_input: Value, from_hidden: Value, hidden: Value) -> tu
     return (b.call(aten.add.Tensor, new, b.call(aten.mul.Tensor, keep, b.call(aten.sub.Tensor, hidden, new))),)
 
 
-CELLS: dict[object, Cell] = {
-    aten.lstm.input: _lstm,
-    aten.gru.input: _gru,
-    aten.rnn_tanh.input: partial(_plain, aten.tanh.default),
-    aten.rnn_relu.input: partial(_plain, aten.relu.default),
+_CELLS: dict[Any, Cell] = {
+    aten.lstm: _lstm,
+    aten.gru: _gru,
+    aten.rnn_tanh: partial(_plain, aten.tanh.default),
+    aten.rnn_relu: partial(_plain, aten.relu.default),
 }
+CELLS: dict[object, Cell] = {form: cell for each, cell in _CELLS.items() for form in (each.input, each.data)}
 
 
 def _layers(b: Rewriter, call: Call) -> Operand:
     if call.callee not in CELLS or (call.attrs["train"] and call.attrs["dropout"]):
         return None
     b.span = replace(call.span, origin=(*call.span.origin, operator_name(call.callee)))
-    x, states, weights = call.args[0], list(values_in(call.args[1])), list(values_in(call.args[2]))
-    directions = 2 if call.attrs["bidirectional"] else 1
-    count = call.attrs["num_layers"] * directions
-    each_has, finals = len(weights) // count, []
+    x, states, weights = call.args[0], list(values_in(call.args[-2])), list(values_in(call.args[-1]))
+    if "batch_first" not in call.attrs:
+        return _packed_layers(b, call, states, weights)
 
     def time_first(sequence: Operand) -> Any:
         return b.call(aten.permute.default, sequence, (1, 0, 2)) if call.attrs["batch_first"] else sequence
 
-    x = time_first(x)
+    output, *finals = _stacked(b, call, time_first(x), states, weights, None)
+    return time_first(output), *finals
+
+
+def _packed_layers(b: Builder, call: Call, states: Sequence[Value], weights: Sequence[Value]) -> Operand:
+    """The rows are spread out by step and sequence, and gathered again. Past its end, a sequence keeps its state."""
+    data, batch_sizes = values_in(call.args[:2])
+    (rows, _), (steps,), batch = data.tensor_type.shape, batch_sizes.tensor_type.shape, states[0].tensor_type.shape[1]
+    counts, columns = b.call(aten.unsqueeze.default, batch_sizes, 1), b.call(aten.arange.default, batch)
+    is_valid = b.call(aten.lt.Tensor, columns, counts)
+    starts = b.call(aten.sub.Tensor, b.call(aten.cumsum.default, counts, 0), counts)
+    row_of = b.call(aten.mul.Tensor, b.call(aten.add.Tensor, starts, columns), is_valid)
+    x = b.call(aten.index.Tensor, data, (row_of,))
+    output, *finals = _stacked(b, call, x, states, weights, b.call(aten.unsqueeze.default, is_valid, 2))
+
+    # The padding reads row 0, whose place is 0, so it adds 0 there.
+    places = b.call(aten.reshape.default, b.call(aten.arange.default, product((steps, batch))), (steps, batch))
+    empty, places = b.call(aten.full.default, (rows,), 0, dtype=torch.int64), b.call(aten.mul.Tensor, places, is_valid)
+    place_of = b.call(aten.index_put.default, empty, (row_of,), places, True)
+    flat = b.call(aten.reshape.default, output, (product((steps, batch)), output.tensor_type.shape[2]))
+    return b.call(aten.index_select.default, flat, 0, place_of), *finals
+
+
+def _stacked(
+    b: Builder, call: Call, x: Any, states: Sequence[Value], weights: Sequence[Value], is_valid: Value | None
+) -> Any:
+    """All layers and directions, on a sequence with time first. Returns the output and the final states."""
+    directions = 2 if call.attrs["bidirectional"] else 1
+    count = call.attrs["num_layers"] * directions
+    each_has, finals = len(weights) // count, []
     for first in range(0, count, directions):
         outputs = []
         for index in range(first, first + directions):
             initial = [b.call(aten.select.int, each, 0, index) for each in states]
             own = weights[index * each_has : (index + 1) * each_has]
-            *final, output = _scan(b, CELLS[call.callee], x, initial, own, reverse=index > first)
+            *final, output = _scan(b, CELLS[call.callee], x, initial, own, is_valid, reverse=index > first)
             finals.append(final)
             outputs.append(output)
         x = b.call(aten.cat.default, outputs, 2) if directions == 2 else outputs[0]
-    return time_first(x), *(b.call(aten.stack.default, each) for each in zip(*finals, strict=True))
+    return x, *(b.call(aten.stack.default, each) for each in zip(*finals, strict=True))
 
 
-def _scan(b: Builder, cell: Cell, x: Any, initial: Sequence[Value], weights: Sequence[Value], reverse: bool) -> Any:
+def _scan(
+    b: Builder,
+    cell: Cell,
+    x: Any,
+    initial: Sequence[Value],
+    weights: Sequence[Value],
+    is_valid: Value | None,
+    reverse: bool,
+) -> Any:
     """`weights` are the input's and the hidden state's, then perhaps their biases, then perhaps a projection."""
     input_bias, hidden_bias = weights[2:4] if len(weights) >= 4 else (None, None)
-    from_inputs = b.call(aten.linear.default, x, weights[0], input_bias)
-    length, *row = from_inputs.tensor_type.shape
+    sequences = (b.call(aten.linear.default, x, weights[0], input_bias), *values_in(is_valid))
 
     step = Builder(b.span)
-    states, from_input = [Var(each.type, "state") for each in initial], Var(TensorType(x.type.dtype, tuple(row)), "x")
-    hidden, *others = cell(
-        step, from_input, step.call(aten.linear.default, states[0], weights[1], hidden_bias), *states
+    states = [Var(each.type, "state") for each in initial]
+    from_input, *flags = (
+        Var(TensorType(each.tensor_type.dtype, each.tensor_type.shape[1:]), "x") for each in sequences
     )
+    new = [*cell(step, from_input, step.call(aten.linear.default, states[0], weights[1], hidden_bias), *states)]
     if len(weights) % 2:
-        hidden = step.call(aten.linear.default, hidden, weights[-1])
-    body = Function([*states, from_input], step.body, (hidden, *others, hidden))
-    type = TupleType((*map(type_of, initial), TensorType(x.type.dtype, (length, *hidden.tensor_type.shape))))
-    results = b.add(type, SCAN, body, tuple(initial), (from_inputs,), (), reverse=reverse)
-    return [b.item(results, index) for index in range(len(type.items))]
+        new[0] = step.call(aten.linear.default, new[0], weights[-1])
+    if flags:
+        new = [step.call(aten.where.self, flags[0], *pair) for pair in zip(new, states, strict=True)]
+    body = Function([*states, from_input, *flags], step.body, (*new, new[0]))
+    outputs = TensorType(x.type.dtype, (x.type.shape[0], *new[0].tensor_type.shape))
+    results = b.add(
+        TupleType((*map(type_of, initial), outputs)), SCAN, body, tuple(initial), sequences, (), reverse=reverse
+    )
+    return [b.item(results, index) for index in range(len(initial) + 1)]
