@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench pretrained chat fuzz packed targets emulated web
+.PHONY: demo test conformance soundness sweep bench memory pretrained chat fuzz packed targets emulated web
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -29,6 +29,10 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/runtimes.py $(MODELS)
 	$(BIN)/python benchmarks/quantized.py $(MODELS)
 	$(BIN)/python benchmarks/sparse.py
+	$(BIN)/python benchmarks/worst_inputs.py
+
+memory: .venv/installed-hf
+	$(BIN)/python benchmarks/build_memory.py $(MODELS)
 
 fuzz: .venv/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)

@@ -64,7 +64,7 @@ def convolution(*arguments, kind=nn.Conv2d, **options):
 @pytest.mark.parametrize(
     ("model", "example", "dynamic", "expected"),
     [
-        (*convolution(32, 32, 3), "rl_f32_winograd"),
+        (*convolution(32, 32, 3), "rl_f32_winograd_2x4"),
         (*convolution(4, 4, 3, groups=4, padding="same"), "rl_f32_depthwise_3x3"),
         (*convolution(4, 4, 3, 2, kind=nn.ConvTranspose2d), "rl_f32_overlap_add"),
         (Decoder(), torch.ones(5, 8), ({0: Dim("n", max=9)},), "rl_f32_row_attention rl_tanh rl_erf rl_cos"),

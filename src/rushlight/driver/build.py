@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from rushlight.capture.eager import tensors_in
 from rushlight.driver.checking import Model, Verdict, check_levels
 from rushlight.driver.compile import Delivery, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.driver.quantize import Quantization, quantization_of, quantized
 from rushlight.driver.quantized_check import Entries
-from rushlight.driver.room import parse_ram_budget
-from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace
+from rushlight.driver.room import check_parameters, parse_ram_budget
+from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
-from rushlight.errors import Error, Note
+from rushlight.errors import Error, Note, reporting_lack_of_memory
+from rushlight.heap import collect_garbage
 from rushlight.ir.binding import imported_functions
 from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
@@ -26,11 +28,12 @@ from rushlight.ir.uses import Use
 from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
-from rushlight.passes.order import optimize
+from rushlight.passes.order import STRUCTURE, optimize
 from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import Target, described_target, find_target
 
 
+@reporting_lack_of_memory()
 def build(
     model_or_program: Any,
     inputs: Any = None,
@@ -55,6 +58,7 @@ def build(
     quantization = quantization_of(quantize, calibration, keep_float)
     delivery = Delivery(bool(embed_weights), parse_ram_budget(max_ram))
     chosen = check_options(None if out is None else Path(out), name, target)
+    check_parameters(len(tensors_in(inputs)), chosen)
     with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
         programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
         if (obstacle := why_not_runnable(programs, chosen)) and (out is None or not chosen.label):
@@ -69,7 +73,7 @@ def build(
 
 def trace_all(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dict[str, Program]:
     if entries is None:
-        return {ENTRY: trace(model, inputs, dynamic_shapes)}
+        return {ENTRY: trace_through(STRUCTURE, model, inputs, dynamic_shapes)}
     return trace_entries(model, inputs, entries, dynamic_shapes)
 
 
@@ -109,6 +113,7 @@ def build_folder(
 ) -> tuple[Manifest, Verdict]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
+    check_parameters(max(len(each.parameters()) for each in interfaces.values()), target)
     with writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
         optimized, uses = dict[str, Program](), list[Use]()
@@ -119,6 +124,7 @@ def build_folder(
         progress("Compiling")
         model = Model(programs, optimized, interfaces, final, is_quantized=bool(report))
         manifest = compile_program(model.entries, target, stage, uses, delivery or Delivery()) | report
+        collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):
             progress("Checking against PyTorch")
         verdict = _checked(model, stage, manifest)

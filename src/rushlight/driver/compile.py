@@ -1,6 +1,6 @@
 """Optimized programs to the files of a library."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from rushlight.loader.folder import Manifest
 from rushlight.ops.lower import lower
 from rushlight.ops.state import plan_state
 from rushlight.plan.steps import Extern, Plan
+from rushlight.plan.views import View
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.systems import BARE_METAL
 from rushlight.toolchain.targets import Target
@@ -103,7 +104,10 @@ def plan_entries(
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
-    return [(interface, lower(each.entry, each.functions, state, kernels)) for interface, each in entries], reset
+    derived: dict[Hashable, View] = {}
+    return [
+        (interface, lower(each.entry, each.functions, state, kernels, derived)) for interface, each in entries
+    ], reset
 
 
 def describe_entry(interface: Interface, program: Program) -> dict[str, object]:

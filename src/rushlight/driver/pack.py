@@ -19,8 +19,10 @@ from rushlight.driver.trace import ONE_THREAD_AT_A_TIME
 from rushlight.emit.interface import Interface
 from rushlight.emit.shared.model_file import write_model_file
 from rushlight.emit.shared.steps import packed_step
-from rushlight.errors import Error
+from rushlight.errors import Error, reporting_lack_of_memory
+from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
+from rushlight.kernels import ATTENTION
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
 from rushlight.model_file import MAGIC, read_header
@@ -37,6 +39,7 @@ class Packed(NamedTuple):
     sparse: Sequence[str]
 
 
+@reporting_lack_of_memory()
 def pack(
     model_or_program: Any,
     inputs: Any = None,
@@ -84,7 +87,9 @@ def pack_file(
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
     require_operators(programs.values(), manifest, runtime)
     progress("Optimizing")
-    optimized = {entry: run_passes(program, OPTIMIZE) for entry, program in programs.items()}
+    has_attention = ATTENTION.name in manifest["runtime"]["kernels"]
+    passes = {name: run for name, run in OPTIMIZE.items() if has_attention or name != "fuse-attention"}
+    optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
     has_sparse = "SparseCPU" in manifest["runtime"]["backends"]
     final, report = quantized(programs, optimized, quantization, progress, has_sparse=has_sparse)
     progress("Packing")
@@ -108,6 +113,7 @@ def pack_file(
                 verdict = Verdict(obstacle=f"the application must supply {bound[0]}")
             else:
                 progress("Checking against PyTorch")
+                collect_garbage(header.size)
                 verdict = check_levels(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
     return Packed(verdict, target, report.get("quantization"), sparse_modules(steps))

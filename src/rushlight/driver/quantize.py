@@ -1,18 +1,16 @@
 """Optimized float programs to quantized ones, with a report of what that costs."""
 
 import warnings
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from fnmatch import fnmatchcase
-from itertools import accumulate
 from typing import Any
 
 from rushlight.driver.accuracy_cost import State, layer_errors, states_before, total_cost
 from rushlight.driver.calibration import batches_by_entry, calibrate
+from rushlight.driver.keep_float import kept_in_float
 from rushlight.driver.trials import Programs
 from rushlight.errors import Error, Note
-from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value, join_path
+from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import Grid
 from rushlight.ir.walk import reads
@@ -59,7 +57,7 @@ def quantized(
     if options is None:
         return optimized, {}
     progress("Quantizing")
-    is_kept, weights = _kept(traced, options.keep_float), Weights(options.mode, has_sparse)
+    is_kept, weights = kept_in_float(traced, options.keep_float), Weights(options.mode, has_sparse)
     batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
     programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
     for entry, program in optimized.items():
@@ -117,30 +115,3 @@ def _fed_by_others(entry: str, programs: Programs) -> set[Value]:
         if (call.callee is REFERENCE and call.attrs["path"] in written) or not fed.isdisjoint(reads(call)):
             fed.add(call)
     return fed
-
-
-def _kept(traced: Programs, patterns: Iterable[str]) -> Callable[[Role], bool]:
-    """A name covers all that is inside the module, and may hold wildcards."""
-    paths = (path for each in traced.values() for path in (*each.methods(), *each.modules, *each.weights))
-    known = sorted({prefix for path in paths for prefix in accumulate(path.split("."), join_path)})
-    kept = set[str]()
-    for pattern in patterns:
-        if not (found := [path for path in known if path == pattern or fnmatchcase(path, pattern)]):
-            nearest = [path for path in known if path.endswith(f".{pattern}")][:3] or get_close_matches(pattern, known)
-            advice = f": the nearest are {', '.join(nearest)}" if nearest else ""
-            raise Error(f"the model has no module {pattern!r} to keep in float{advice}")
-        kept.update(found)
-    for modules in (each.modules for each in traced.values()):  # One with two names computes under its first.
-        inside = {module for path, module in modules.items() if _is_inside(path, kept)}
-        kept.update(path for path, module in modules.items() if module in inside)
-
-    def is_kept(role: Role) -> bool:
-        # Attention's projections compute in their parent, and are known by their weights alone.
-        owner = role.weight.name if role.weight and role.weight.name.startswith(role.fused.main.span.module) else ""
-        return _is_inside(role.fused.main.span.module, kept) or _is_inside(owner, kept)
-
-    return is_kept
-
-
-def _is_inside(path: str, modules: Container[str]) -> bool:
-    return any(prefix in modules for prefix in accumulate(path.split("."), join_path))

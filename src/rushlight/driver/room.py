@@ -41,6 +41,15 @@ def parse_ram_budget(budget: object) -> int | None:
     return int(float(budget))
 
 
+def check_parameters(count: int, target: Target) -> None:
+    """Of an entry's C function. WebAssembly allows no more, and Python's ctypes hardly more."""
+    if count > (most := 1000 if target.architecture == "wasm32" else 2000):
+        raise Error(
+            f"the model has too many inputs and outputs: its C function would take at least {count:,} arguments, and "
+            f"the limit is {most:,}. Stack tensors of one shape into one, or keep them in buffers as state"
+        )
+
+
 def check_fits(
     target: Target, weights: int, ram: Mapping[str, int], steps: Iterable[Step], tensors: Iterable[Named] = ()
 ) -> None:

@@ -5,19 +5,22 @@ from itertools import groupby
 
 import torch
 
-from rushlight.emit.interface import Interface
+from rushlight.emit.interface import Interface, Port
 from rushlight.emit.sizes import size_in_c
-from rushlight.emit.step_table import Computed, Slots, StepTable
+from rushlight.emit.step_table import WORKSPACE_SLOT, Computed, Slots, StepTable
 from rushlight.emit.text import C_TYPES, block, comment, indented
 from rushlight.ir.sizes import Size, dimensions_in
 from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While, walk
 from rushlight.plan.views import View
 
+_FEW_TENSORS = 16
+
 
 def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Slots) -> list[str]:
     """Adds the plan's steps to the table too."""
     ports = [*interface.inputs, *interface.outputs]
-    pointers = [port.identifier for port in ports if port.type.count != 0]
+    are_many = len(ports) > _FEW_TENSORS
+    pointers = [] if are_many else [port.identifier for port in ports if port.type.count != 0]
     pointers += [name for port in interface.outputs for name in port.reported_sizes().values()]
     checks = ["if (!context || !context->weights) return RL_BAD_ARGUMENT;"]
     checks += [f"if (!{name}) return RL_BAD_ARGUMENT;" for name in pointers]
@@ -33,6 +36,8 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
         f"uintptr_t slots[{slots.count}];",
     ]
     declarations += [f"slots[{slot}] = (uintptr_t){address};" for slot, address in enumerate(addresses)]
+    if are_many:
+        declarations += _check_slots(ports)
     reports = [
         f"*{name} = (size_t){size_in_c(view.shape[axis])};"
         for port, view in zip(interface.outputs, plan.outputs, strict=False)
@@ -40,6 +45,16 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
     ]
     declarations += _assignments(writer.early)
     return block(interface.prototype(), [*checks, *declarations, *body, *reports, "return RL_OK;"])
+
+
+def _check_slots(ports: Sequence[Port]) -> list[str]:
+    """A branch for each of many pointers makes the time of compiling grow much faster than their number."""
+    first = WORKSPACE_SLOT + 1
+    empty = [
+        f"slots[{slot}] = slots[{WORKSPACE_SLOT}];" for slot, port in enumerate(ports, first) if port.type.count == 0
+    ]
+    check = "if (!((volatile uintptr_t *)slots)[rl_slot]) return RL_BAD_ARGUMENT;"
+    return [*empty, *block(f"for (size_t rl_slot = {first}; rl_slot < {first + len(ports)}; rl_slot++)", [check])]
 
 
 class _Writer:

@@ -65,12 +65,15 @@ class Interface:
         """Of all inputs and outputs."""
         return sum(upper_bound(port.type.count) * port.type.dtype.itemsize for port in (*self.inputs, *self.outputs))
 
-    def prototype(self) -> str:
+    def parameters(self) -> list[str]:
         parameters = [f"{self.name}_context *context", *(f"size_t {each.name}" for each in self.dimensions)]
         parameters += [f"const {port.c_type} *{port.identifier}" for port in self.inputs]
         parameters += [f"{port.c_type} *{port.identifier}" for port in self.outputs]
         parameters += [f"size_t *{name}" for port in self.outputs for name in port.reported_sizes().values()]
-        return f"int {self.name}_{self.entry}({', '.join(parameters)})"
+        return parameters
+
+    def prototype(self) -> str:
+        return f"int {self.name}_{self.entry}({', '.join(self.parameters())})"
 
 
 def interface_of(program: Program, name: str, entry: str = ENTRY) -> Interface:

@@ -56,7 +56,7 @@ def _helpers_for(call: Call) -> set[str]:
     """The names that helpers for the parts of a pointwise call's formula would have."""
 
     def element(value: Value) -> Scalar:
-        if isinstance(value, Constant) and value.tensor.numel() == 1:
+        if isinstance(value, Constant) and value.tensor_type.count == 1:
             return scalar(value.tensor.item(), value.tensor.dtype)
         return Scalar("argument", value.tensor_type.dtype)
 

@@ -31,6 +31,7 @@ STATUSES = {
 CONTEXT_BYTES = 256
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
 _OBJECT_HEADER_BYTES = object.__basicsize__
+_MOST_ARGUMENTS, _IN_REGISTERS = 1024, 8  # of a call through ctypes, and of those at most
 _pointer_at = ctypes.c_void_p.from_address
 
 
@@ -41,6 +42,16 @@ def describe_status(status: int) -> str:
 def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
     """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
     return _pointer_at(id(array) + _OBJECT_HEADER_BYTES)
+
+
+class _Pair(ctypes.Structure):
+    _fields_ = (("first", ctypes.c_size_t), ("second", ctypes.c_size_t))
+
+
+def _in_pairs(words: list[Any]) -> list[object]:
+    """Past the registers, a struct of two words lies on the stack as two arguments do, on x86-64 and AArch64."""
+    rest = [word.value for word in words[_IN_REGISTERS:]]
+    return [*words[:_IN_REGISTERS], *map(_Pair, rest[::2], [*rest[1::2], 0])]
 
 
 def _with_size(array: NDArray[Any] | None) -> tuple[ctypes.c_void_p | None, ctypes.c_size_t]:
@@ -137,6 +148,8 @@ class Context:
         words: list[object] = [self._context, *map(ctypes.c_size_t, sizes)] if sizes else [self._context]
         for array in arrays:
             words.append(pointer(array))
+        if len(words) > _MOST_ARGUMENTS:
+            words = _in_pairs(words)
         with self._turn:
             status: int = self._entries[entry](*words)
         return status

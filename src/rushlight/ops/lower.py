@@ -1,16 +1,29 @@
 """Walks an optimized function and has each call add its steps to a Plan."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
+from torch._ops import OpOverload
 
 from rushlight import kernels
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.grouping import calls_of, is_composite
-from rushlight.ir.nodes import ITEM, REFERENCE, Call, Constant, Function, Global, Span, Value, map_values, values_in
+from rushlight.ir.nodes import (
+    ITEM,
+    REFERENCE,
+    Call,
+    Constant,
+    Function,
+    Global,
+    Recomputed,
+    Span,
+    Value,
+    map_values,
+    values_in,
+)
 from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, Grid, Rounded
 from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import same
@@ -35,12 +48,13 @@ def lower(
     functions: Mapping[str, Function] | None = None,
     state: Mapping[str, View] | None = None,
     held: Collection[str] | None = None,
+    derived: dict[Hashable, View] | None = None,
 ) -> Plan:
     """`functions` holds the bodies of its branches and loops, and `state` what its references read.
 
-    `held` names the kernels of the shared runtime that it is for, if any.
+    `held` names the kernels of the shared runtime that it is for, if any. Entries share the constants in `derived`.
     """
-    return _Lowering(functions or {}, state or {}, Planner(held)).plan(function)
+    return _Lowering(functions or {}, state or {}, Planner(held, derived)).plan(function)
 
 
 def _placeholder(type: Type) -> Any:
@@ -96,6 +110,9 @@ class _Lowering:
                 self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
                 result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
             readers.define(call, result)
+            for weight in (each for inner in group for each in inner.args if isinstance(each, Recomputed)):
+                if view := self.views.pop(weight, None):
+                    self.planner.forget(view.buffer)
         self.planner.calls = outer
         return map_values(function.result, lambda value: self.views.get(value) or self.view(value))
 
@@ -159,6 +176,8 @@ class _Lowering:
 def _why_not(call: Call) -> str:
     if is_random(call):
         return "it is random, and a library always gives the same answer"
+    if isinstance(call.callee, OpOverload) and call.callee.namespace not in ("aten", "prims"):
+        return "it has no kernel; give it one in C with rushlight.bind"
     return f"it needs {call.callee}, which has no kernel" if call.span.origin else "it has no kernel"
 
 

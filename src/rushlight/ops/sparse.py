@@ -76,10 +76,10 @@ def sparse_modules(steps: Iterable[Step]) -> list[str]:
 def multiply_sparse(plan: Planner, x: View, weight: View, y: View, epilogue: dict[str, Argument]) -> None:
     """x[rows, depth] times a constant [columns, depth] into y[rows, columns]."""
     (rows, depth), columns = x.shape, y.shape[1]
-    if weight not in plan.stored:
-        plan.stored[weight] = {name: plan.constant(each) for name, each in _compressed(weight.array()).items()}
+    if weight.contents not in plan.stored:
+        plan.stored[weight.contents] = {name: plan.constant(each) for name, each in _compressed(weight.array()).items()}
     arguments = {"y": y, "y_step": y.strides[0], "rows": rows, "columns": columns, "depth": depth}
-    arguments |= plan.stored[weight] | epilogue
+    arguments |= plan.stored[weight.contents] | epilogue
 
     def row_by_row() -> None:
         plan.call(ROWS, product((rows, blocks(columns, _COLUMN_BLOCK))), x=x, x_step=x.strides[0], **arguments)

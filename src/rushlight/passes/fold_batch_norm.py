@@ -3,10 +3,13 @@
 Batch norm decomposes into exactly these two, and so do frozen batch norms, layer scales and separate biases.
 """
 
+from functools import partial
+
 import torch
 
-from rushlight.ir.nodes import Call, Constant, Function, Operand, is_call
+from rushlight.ir.nodes import Call, Constant, Function, Operand, Recomputed, is_call, sources_of
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.passes.flush_subnormals import without_subnormals
 
 aten = torch.ops.aten
 
@@ -31,12 +34,16 @@ def _fold(rewriter: Rewriter, call: Call) -> Operand:
         return None
 
     if call.callee is aten.add.Tensor:
-        bias = Constant(factors if bias is None else bias.tensor + factors)
+        bias = Constant(factors if bias is None else bias.tensor + factors, sources=sources_of((bias, other)))
     else:
-        weight = Constant(weight.tensor * factors.reshape(-1, *[1] * (weight.tensor.dim() - 1)))
-        bias = None if bias is None else Constant(bias.tensor * factors)
+        weight = Recomputed(weight.tensor_type, partial(_scaled, weight, factors), sources_of((weight, other)))
+        bias = None if bias is None else Constant(_scaled(bias, factors), sources=bias.sources)
     rewriter.span = layer.span
     return rewriter.add(layer.type, layer.callee, x, weight, bias, **layer.attrs)
+
+
+def _scaled(weight: Constant, factors: torch.Tensor) -> torch.Tensor:
+    return without_subnormals(weight.tensor * factors.reshape(-1, *[1] * (weight.tensor_type.rank - 1)))
 
 
 def _per_channel(operand: Operand, layer: Call) -> torch.Tensor | None:

@@ -8,7 +8,7 @@ from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
 from rushlight.ir.interpreter import Interpreter
-from rushlight.ir.nodes import Call, Constant, Function, Operand, map_values, values_in
+from rushlight.ir.nodes import Call, Constant, Function, Operand, map_values, sources_of, values_in
 from rushlight.ir.schema import is_random
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.registry import POINTWISE
@@ -30,7 +30,7 @@ def fold(call: Call) -> Operand:
         return None
     with torch.no_grad():
         result = Interpreter({}, {}).run(Function((), [call], call))
-    return _as_constants(result)
+    return _as_constants(result, sources_of(call.args))
 
 
 def _is_static(call: Call) -> bool:
@@ -48,5 +48,7 @@ def _stored_count(constant: Constant) -> int:
     return min(constant.tensor.numel(), constant.tensor.untyped_storage().nbytes() // constant.tensor.itemsize)
 
 
-def _as_constants(result: Any) -> Operand:
-    return Constant(result) if isinstance(result, torch.Tensor) else tuple(map(_as_constants, result))
+def _as_constants(result: Any, sources: frozenset[str]) -> Operand:
+    if isinstance(result, torch.Tensor):
+        return Constant(result, sources=sources)
+    return tuple(_as_constants(each, sources) for each in result)

@@ -32,7 +32,7 @@ def freeze(program: Program) -> Program:
             raise Error(f"{path!r} must be a dense tensor on the CPU: call .to_dense() or model.cpu() first")
         if path in state:
             return rewriter.add(call.type, REFERENCE, path=path)
-        return constants.setdefault(tensor_identity(weight), Constant(weight, path))
+        return constants.setdefault(tensor_identity(weight), Constant(weight, path, [path]))
 
     inlined = inline_calls(program.entry, program.functions, keep=lambda callee: "extern" in callee.attrs)
     flat = without_dead_code(rewrite(inlined, read_weight))

@@ -66,5 +66,5 @@ def _activation(source: Call, users: Users, position: Mapping[Call, int]) -> lis
 
 def _reads_only(call: Call, run: list[Call]) -> bool:
     outside = [value for value in values_in(call.args) if value not in run]
-    are_numbers = all(isinstance(value, Constant) and value.tensor.numel() == 1 for value in outside)
+    are_numbers = all(isinstance(value, Constant) and value.tensor_type.count == 1 for value in outside)
     return call.callee in POINTWISE and are_numbers and call.tensor_type.shape == run[0].tensor_type.shape

@@ -4,6 +4,8 @@ import torch
 
 from rushlight.ir.nodes import Call, Function, Operand, Value, is_call
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.ir.sizes import Shape
+from rushlight.ir.types import TensorType
 
 aten = torch.ops.aten
 
@@ -22,11 +24,12 @@ def _merge(rewriter: Rewriter, call: Call) -> Operand:
     return _reshaped(rewriter, source, call.tensor_type.shape)
 
 
-def _reshaped(rewriter: Rewriter, value: Value, shape: tuple[object, ...]) -> Operand:
+def _reshaped(rewriter: Rewriter, value: Value, shape: Shape) -> Operand:
     """reshape(reshape(x)) -> reshape(x), or x itself."""
     while isinstance(value, Call) and is_call(value, aten.reshape.default) and value.tensor_type.shape != shape:
         (value,) = value.args  # type: ignore[assignment]
-    return value if value.tensor_type.shape == shape else rewriter.call(aten.reshape.default, value, shape)
+    type = TensorType(value.tensor_type.dtype, shape)
+    return value if value.type == type else rewriter.add(type, aten.reshape.default, value, shape=shape)
 
 
 def _linear_in_new_shape(rewriter: Rewriter, linear: Call, reshape: Call) -> Operand:

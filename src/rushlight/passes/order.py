@@ -8,8 +8,10 @@ from rushlight.ir.program import Program
 from rushlight.ir.uses import Use, uses_in
 from rushlight.passes.common_subexpressions import merge_common_subexpressions
 from rushlight.passes.decompose import decompose
+from rushlight.passes.flush_subnormals import flush_subnormals
 from rushlight.passes.fold_batch_norm import fold_batch_norm
 from rushlight.passes.freeze import freeze
+from rushlight.passes.fuse_attention import fuse_attention
 from rushlight.passes.fuse_layers import fuse_layers
 from rushlight.passes.fuse_loops import fuse_loops
 from rushlight.passes.merge_reshapes import merge_reshapes
@@ -58,12 +60,14 @@ OPTIMIZE: dict[str, Pass] = {
     "freeze": freeze,
     "recurrence-as-scans": _on_each(recurrence_as_scans),
     "outline-bodies": outline_bodies,
+    "fuse-attention": _on_each(fuse_attention),
     "share-heads": _on_each(share_heads),
     "split-complex": _on_each(split_complex),
     "decompose": _on_each(decompose),
     "common-subexpressions": _on_each(merge_common_subexpressions),
     "merge-reshapes": _on_each(merge_reshapes),
     "fold-batch-norm": _on_each(fold_batch_norm),
+    "flush-subnormals": _on_each(flush_subnormals),
     "fuse-layers": _on_each(fuse_layers),
     "fuse-loops": _on_each(fuse_loops),
 }

@@ -32,7 +32,10 @@ def pack(plan: Planner, matrices: View) -> View:
         distinct = matrices
         for axis in (0, 1):
             distinct = distinct.sliced(axis, 0, 1) if matrices.strides[axis] == 0 else distinct
-        packed = plan.constant(pack_array(distinct.array())) if distinct.is_constant else _pack_later(plan, distinct)
+        if distinct.is_constant:
+            packed = plan.derived(("panels", distinct.contents), lambda: pack_array(distinct.array()))
+        else:
+            packed = _pack_later(plan, distinct)
         plan.packed[matrices] = packed.broadcast((*matrices.shape[:2], *packed.shape[2:]))
     return plan.packed[matrices]
 

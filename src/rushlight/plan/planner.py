@@ -1,7 +1,7 @@
 """Collects the steps of a Plan. Operators lower by calling it."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -35,7 +35,7 @@ def check_dtype(dtype: torch.dtype) -> None:
 class Planner:
     """Layout is settled here: a kernel asks for the order that it needs, and gets a copy only if it must."""
 
-    def __init__(self, kernels: Collection[str] | None = None) -> None:
+    def __init__(self, kernels: Collection[str] | None = None, derived: dict[Hashable, View] | None = None) -> None:
         self.steps: Block = []
         self.operator = ""
         self.span = Span()
@@ -46,7 +46,7 @@ class Planner:
         self.spare_bytes = 0  # after each new tensor of bytes
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
         self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
-        self._kernels = kernels
+        self._kernels, self._derived = kernels, {} if derived is None else derived
         self._copies: dict[tuple[View, tuple[int, ...]], View] = {}
         self._known: set[Dimension] = set()
         self._variables = itertools.count()
@@ -68,6 +68,17 @@ class Planner:
         data = np.ascontiguousarray(distinct.transpose(order)).reshape(-1)
         buffer = Buffer(getattr(torch, data.dtype.name), data.size, data)
         return View.dense(buffer, distinct.shape, order).broadcast(array.shape)
+
+    def derived(self, source: Hashable, make: Callable[[], NDArray[Any]]) -> View:
+        """A constant that is made only once for all entries. `source` tells all that it depends on."""
+        if source not in self._derived:
+            self._derived[source] = self.constant(make())
+        return self._derived[source]
+
+    def forget(self, buffer: Buffer) -> None:
+        """Drops what was made from the buffer's present values."""
+        self._copies = {key: to for key, to in self._copies.items() if buffer not in (key[0].buffer, to.buffer)}
+        self.packed = {key: to for key, to in self.packed.items() if key.buffer is not buffer}
 
     def has(self, kernel: Kernel) -> bool:
         """Ask before choosing a faster kernel over the general one: a shared runtime may be older than it."""
@@ -99,8 +110,7 @@ class Planner:
         """The same tensor, to be changed: where it is, if its old value is of no more use."""
         if view != self.spare:
             return self.copied(view)
-        self._copies = {key: to for key, to in self._copies.items() if view.buffer not in (key[0].buffer, to.buffer)}
-        self.packed = {key: to for key, to in self.packed.items() if key.buffer is not view.buffer}
+        self.forget(view.buffer)
         return view
 
     def assign(self, targets: Sequence[View], sources: Sequence[View]) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,11 @@ class Buffer:
     dtype: torch.dtype
     count: Size
     data: NDArray[Any] | None = None
+
+    @cached_property
+    def digest(self) -> bytes:
+        assert self.data is not None
+        return hashlib.sha256(self.data.data).digest()
 
 
 def dense_strides(shape: Shape, order: Sequence[int]) -> Shape:
@@ -52,6 +59,11 @@ class View:
     @property
     def count(self) -> Size:
         return product(self.shape)
+
+    @property
+    def contents(self) -> Hashable:
+        """Equal for constants that are laid out alike in equal buffers."""
+        return self.buffer.digest, self.shape, self.strides, self.offset
 
     @property
     def is_constant(self) -> bool:

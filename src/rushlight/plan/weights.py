@@ -34,7 +34,7 @@ def place_buffers(buffers: Iterable[Buffer]) -> Weights:
     for buffer in dict.fromkeys(buffers):
         if buffer.data is None:
             continue
-        offsets[buffer] = by_digest.setdefault(hashlib.sha256(buffer.data.data).digest(), size)
+        offsets[buffer] = by_digest.setdefault(buffer.digest, size)
         if offsets[buffer] == size:
             arrays[size] = buffer.data
             size += aligned(max(buffer.data.nbytes, 1))

@@ -98,6 +98,7 @@ def _floats_in(found: Mentions) -> Iterator[torch.dtype]:
 def _lowered(found: Mentions, inner: torch.dtype, dtype: torch.dtype) -> Edges:
     """No rule converts its operands in order to reach a float32 kernel."""
     kernels = {each for each in found.objects if isinstance(each, Kernel)}
+    kernels |= {each.supersedes for each in kernels if each.supersedes}
     for_any_dtype = {each for each in kernels if each.backend == "CPU" and not each.name.startswith("rl_f32_")}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)
     if inner in _FLOATS:

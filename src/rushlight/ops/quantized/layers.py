@@ -78,8 +78,8 @@ def _convolution(
     bias: View | None,
     **attrs: Any,
 ) -> View:
-    groups, shape = attrs["groups"], weight.tensor.shape
-    if not isinstance(x, Coded) and (attrs["transposed"] or out.rank > 4 or is_depthwise(weight.tensor, groups)):
+    groups, shape = attrs["groups"], weight.codes.shape
+    if not isinstance(x, Coded) and (attrs["transposed"] or out.rank > 4 or is_depthwise(weight.codes, groups)):
         return convolution(plan, out, epilogue, x, widened_weight(plan, weight), bias, **attrs)
     order = channels_last_order(out.rank)
     y = allocate(plan, out, grid, order)
@@ -115,7 +115,7 @@ def _multiply(
 
 
 def _on_floats(plan: Planner, layer: _Product, weight: Rounded, fused: dict[str, Argument]) -> None:
-    channels, whole_depth = len(weight.tensor), weight.tensor[0].numel()
+    channels, whole_depth = len(weight.codes), weight.codes[0].numel()
     columns = channels // layer.groups
     work, row_block = gemm_blocking(layer.groups, layer.rows, columns, layer.depth, columns * whole_depth)
     scratch = TensorType(torch.float32, (min(columns + -columns % PANEL, COLUMN_BLOCK), whole_depth))
@@ -148,7 +148,7 @@ def _on_a_fixed_grid(
     scales = (weight.scales * x.scale).numpy()
     steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias else 0
     offsets = (steps - x.zero * _totals(weight).astype(np.int64)).astype(np.int32)
-    if is_depthwise(weight.tensor, layer.groups):
+    if is_depthwise(weight.codes, layer.groups):
         kernel, layer, reach = DEPTHWISE, replace(layer, groups=1), COLUMN_BLOCK
         weights = plan.constant(np.ascontiguousarray(by_panel(weight.codes.flatten(1).numpy()[None], PANEL)))
     else:

@@ -31,12 +31,13 @@ def by_column(plan: Planner, numbers: Array, groups: int = 1) -> View:
 
 def packed(plan: Planner, weight: Rounded, groups: int = 1, width: int = PANEL) -> View:
     """[panel, all that it holds], with a convolution's channels last."""
-    if (key := (weight, groups, width)) not in plan.stored:
+
+    def in_panels() -> Array:
         codes = weight.codes.movedim(1, -1).reshape(groups, len(weight.codes) // groups, -1).numpy()
         panels = _LAYOUTS[weight.scheme](weight, codes, width)
-        plan.stored[key] = plan.constant(np.ascontiguousarray(panels).reshape(len(panels), -1))
-    view: View = plan.stored[key]
-    return view
+        return np.ascontiguousarray(panels).reshape(len(panels), -1)
+
+    return plan.derived((weight, groups, width), in_panels)
 
 
 def _quads(weight: Rounded, codes: Array, width: int) -> Array:

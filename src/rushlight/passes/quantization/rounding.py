@@ -1,5 +1,7 @@
 """Finite weights to the nearest that each scheme can store."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,44 +12,53 @@ _LARGEST_INT8 = 127
 _LARGEST_SUM = 126  # Rounding four weights may add 2.
 _LARGEST_INT4 = 15
 _REFITS = 4
-_ROWS_AT_ONCE = 2048
+_WEIGHTS_AT_ONCE = 1 << 20  # Each step of rounding makes a temporary copy of so many.
 
 
 def to_float16(weight: Tensor) -> Rounded:
-    codes = weight.half()
-    return Rounded(codes.float(), "float16", codes)
+    return Rounded("float16", weight.half())
 
 
 def to_int8(weight: Tensor, smallest: Tensor | float = 0) -> Rounded:
     """No channel's scale is below `smallest`."""
-    scales = weight.abs().flatten(1).amax(1) / _LARGEST_INT8
-    rounded, codes, scales = _by_channel(weight, scales.clamp(min=smallest))
-    return Rounded(rounded, "int8", codes, scales)
+    scales = _by_rows(lambda rows: rows.abs().flatten(1).amax(1), weight) / _LARGEST_INT8
+    return Rounded("int8", *_by_channel(weight, scales.clamp(min=smallest)))
 
 
 def to_dot(weight: Tensor, tap_depth: int, smallest: Tensor | float = 0) -> Rounded:
     """The sums that kernels/quantized/dot.h limits set each channel's scale."""
-    taps = F.pad(weight.movedim(1, -1).reshape(len(weight), -1, tap_depth), (0, -tap_depth % 8))
-    together = taps.reshape(len(weight), -1, 2, 2, 2) / _LARGEST_SUM
-    above, below = (each.clamp(min=0).sum((2, 4)).flatten(1).amax(1) for each in (together, -together))
-    rounded, codes, scales = _by_channel(weight, above.maximum(below).clamp(min=smallest))
-    return Rounded(rounded, "dot", codes, scales, tap_depth=tap_depth)
+
+    def scales(rows: Tensor) -> Tensor:
+        taps = F.pad(rows.movedim(1, -1).reshape(len(rows), -1, tap_depth), (0, -tap_depth % 8))
+        together = taps.reshape(len(rows), -1, 2, 2, 2) / _LARGEST_SUM
+        return torch.maximum(*(each.clamp(min=0).sum((2, 4)).flatten(1).amax(1) for each in (together, -together)))
+
+    return Rounded("dot", *_by_channel(weight, _by_rows(scales, weight).clamp(min=smallest)), tap_depth=tap_depth)
 
 
-def _by_channel(weight: Tensor, scales: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _by_rows(function: Callable[..., Tensor], weight: Tensor, *others: Tensor) -> Tensor:
+    """Applies the function to a few output channels of each tensor at a time."""
+    count = max(_WEIGHTS_AT_ONCE // weight[0].numel(), 1)
+    return torch.cat([*map(function, *(each.split(count) for each in (weight, *others)))])
+
+
+def _by_channel(weight: Tensor, scales: Tensor) -> tuple[Tensor, Tensor]:
     scales = scales.clamp(min=SMALLEST_SCALE)
     spread = scales.reshape(-1, *[1] * (weight.dim() - 1))
-    codes = (weight / spread).round()
-    return codes * spread, codes.to(torch.int8).contiguous(), scales
+    return _by_rows(lambda rows, scale: (rows / scale).round_().to(torch.int8), weight, spread).contiguous(), scales
 
 
 def to_int4(weight: Tensor) -> Rounded:
     depth = weight.shape[1]
-    groups = F.pad(weight[None], (0, -depth % GROUP), "replicate")[0].unflatten(1, (-1, GROUP))
-    scales, leasts = (torch.cat(parts) for parts in zip(*map(_fitted, groups.split(_ROWS_AT_ONCE)), strict=True))
-    codes = _int4_codes(groups, scales, leasts)
-    rounded, codes = (each.flatten(1)[:, :depth].contiguous() for each in (codes * scales + leasts, codes))
-    return Rounded(rounded, "int4", codes.to(torch.uint8), scales[..., 0], leasts[..., 0])
+
+    def in_groups(rows: Tensor) -> Tensor:
+        return F.pad(rows[None], (0, -depth % GROUP), "replicate").reshape(len(rows), -1, GROUP)
+
+    def codes(rows: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:
+        return _int4_codes(in_groups(rows), scales, leasts).flatten(1)[:, :depth].to(torch.uint8)
+
+    scales, leasts = _by_rows(lambda rows: torch.cat(_fitted(in_groups(rows)), -1), weight).split(1, -1)
+    return Rounded("int4", _by_rows(codes, weight, scales, leasts).contiguous(), scales[..., 0], leasts[..., 0])
 
 
 def _int4_codes(groups: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:

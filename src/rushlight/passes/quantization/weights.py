@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from rushlight.capture.module_tree import tensor_identity
-from rushlight.ir.nodes import Constant
+from rushlight.ir.nodes import Constant, Recomputed
 from rushlight.ir.quantized import Grid, Rounded
 from rushlight.ir.sizes import quotient
 from rushlight.ops.convolution import takes_whole_rows
@@ -28,7 +28,7 @@ class Weights:
         self._of_linear: dict[object, Rounded] = {}
 
     def can_hold(self, role: Role) -> bool:
-        return role.weight is None or bool(role.weight.tensor.abs().max() <= _LARGEST[self.mode])
+        return role.weight is None or all(abs(each) <= _LARGEST[self.mode] for each in role.weight.tensor.aminmax())
 
     def is_smaller_sparse(self, role: Role) -> bool:
         """Such a layer is left to the sparse kernels, which are also exact."""
@@ -44,11 +44,10 @@ class Weights:
     def alone(self, role: Role) -> Rounded:
         """For a layer that computes in floats. An embedding takes those of a linear layer that it is tied to."""
         assert role.weight
-        weight = role.weight.tensor
-        if role.fused.main.callee is aten.embedding.default and (tied := self._of_linear.get(tensor_identity(weight))):
+        if role.fused.main.callee is aten.embedding.default and (tied := self._of_linear.get(_identity(role.weight))):
             tied.is_tied = True
             return tied
-        scheme = "int8" if self.mode == "int4" and weight.dim() > 2 else self.mode
+        scheme = "int8" if self.mode == "int4" and role.weight.tensor_type.rank > 2 else self.mode
         return self._once(role, scheme, {"float16": to_float16, "int8": to_int8, "int4": to_int4}[scheme])
 
     def for_integers(self, role: Role, grid: Grid | None) -> tuple[Rounded, Constant | None]:
@@ -70,9 +69,14 @@ class Weights:
 
     def _once(self, role: Role, scheme: object, rounding: Callable[[torch.Tensor], Rounded]) -> Rounded:
         assert role.weight
-        identity = tensor_identity(role.weight.tensor)
+        identity = _identity(role.weight)
         if (identity, scheme) not in self._rounded:
             self._rounded[identity, scheme] = rounding(role.weight.tensor)
         if role.fused.main.callee is aten.linear.default:
             self._of_linear.setdefault(identity, self._rounded[identity, scheme])
         return self._rounded[identity, scheme]
+
+
+def _identity(weight: Constant) -> object:
+    """Equal for tied weights, and for the same weight in several entries."""
+    return weight if isinstance(weight, Recomputed) else tensor_identity(weight.tensor)
