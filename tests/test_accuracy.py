@@ -1,6 +1,7 @@
 """No large value hides an error in the ordinary ones, and no right library is refused for its rounding."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -108,3 +109,13 @@ TONE = 100 * torch.sin(torch.arange(600) * (2 * math.pi * 7 / 600))
 def test_the_rounding_of_large_results_is_no_error_in_small_ones(model, x):
     found, expected = rushlight.build(model, x)(x), model(x)
     assert (found - expected).abs().max() < 1e-5 * expected.abs().max()
+
+
+@pytest.mark.parametrize(("mask", "kept"), [(-1e4, 1), (-1e9, 5)])
+def test_a_logit_at_the_edge_of_a_mask_does_not_pass_for_rounding(mask, kept, monkeypatch):
+    def top_logits(x):
+        return (x := x.sin()).masked_fill(x < x.topk(kept).values[:, -1:], mask)
+
+    sine = POINTWISE[aten.sin.default]
+    monkeypatch.setitem(POINTWISE, aten.sin.default, replace(sine, formula=lambda x: sine.formula(x) + 0.01))
+    assert "does not match PyTorch" in refusal(top_logits, torch.randn(4, 50))

@@ -53,9 +53,11 @@ def _relative(differences: NDArray[Any], magnitudes: NDArray[Any], noises: NDArr
     while remaining.any():
         band = remaining.copy()
         band[remaining] = is_ordinary(magnitudes[remaining])
-        rounded_at = 0.0 if noises is None else min(float(noises[band].max()) / LIMIT, largest)
-        scale = max(float(magnitudes[band].max()), rounded_at, _SMALLEST_SCALE)
-        worst, remaining = max(worst, float(differences[band].max()) / scale), remaining & ~band
+        scales: Any = max(float(magnitudes[band].max()), _SMALLEST_SCALE)
+        if noises is not None and (moved := noises[band & (noises > 0)]).size:
+            usual = np.quantile(moved, 0.5, method="lower")  # One element's noise may be small by chance.
+            scales = np.maximum(np.minimum(np.maximum(noises[band], usual) / LIMIT, largest), scales)
+        worst, remaining = max(worst, float((differences[band].astype(float) / scales).max())), remaining & ~band
     return worst
 
 

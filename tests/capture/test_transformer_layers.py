@@ -84,3 +84,15 @@ def test_a_whole_transformer_needs_no_hint_that_its_mask_is_causal():
     masks = torch.ones(4, 4).triu(1).bool(), torch.eye(4).bool(), torch.zeros(4, 4).bool()
     pairs = zip(LENGTHS, masks, strict=True)
     check_on(translate, [(torch.randn(2, 5, 8), torch.randn(2, 4, 8), padding(each), mask) for each, mask in pairs])
+
+
+def test_a_mask_that_is_falsely_called_causal_is_not_silently_dropped():
+    encoder, x, causal = ENCODERS["plain"]().eval(), torch.randn(1, 5, 8), torch.ones(5, 5).triu(1).bool()
+    check_on(lambda x: encoder(x, causal, is_causal=True), [(x,)])
+    with pytest.raises(rushlight.Error, match="does not match PyTorch"):
+        rushlight.build(lambda x: encoder(x, causal | causal.triu(2).T, is_causal=True), x)
+
+
+def test_a_float_mask_of_ones_gets_a_note():
+    with pytest.warns(UserWarning, match=r"mask\.bool"):
+        rushlight.build(Padded(layer()).eval(), (torch.randn(2, 5, 8), padding((3, 5)).float()))

@@ -55,3 +55,15 @@ def test_forms_that_the_kernel_would_get_wrong_are_left():
         return weights @ x, weights, attend(mild, x), over_queries @ x, attend(scores(x) * -1, x)
 
     check_on(model, calls()[3:])
+
+
+@pytest.mark.parametrize("length", [2, 40])
+def test_a_fill_replaces_scores_that_are_not_finite(length):
+    def model(x, hidden):
+        cosines = x @ (x / x.norm(dim=-1, keepdim=True)).transpose(-1, -2)
+        closeness = scores(x) + 1 / (~hidden[:, None]).float()
+        fills = (cosines, -1e9), (closeness, -math.inf)
+        return [attend(each.masked_fill(hidden[:, None], fill), x) for each, fill in fills]
+
+    x, hidden = torch.randn(1, length, 8), torch.arange(length)[None] % 2 == 1
+    check_on(model, [(x, hidden & False), (x * ~hidden[..., None], hidden)])

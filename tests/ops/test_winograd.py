@@ -32,3 +32,11 @@ def test_a_huge_pixel_stays_in_its_window(built, value, where):
     if abs(value) < 1e36:
         assert (got - expected).abs().max() < 1e-5 * expected.abs().max()
     assert got[expected.isnan()].isnan().all()
+
+
+def test_a_channel_that_no_weight_reads_does_not_hide_zeros():
+    layer, x = nn.Conv2d(32, 32, 3, padding=1, bias=False).requires_grad_(False), torch.randn(1, 32, 32, 32)
+    layer.weight[:, 0] = 0
+    library = rushlight.build(layer, x)
+    x[..., 13:], x[:, 0] = 0, 1
+    assert torch.equal(library(x) == 0, layer(x) == 0)

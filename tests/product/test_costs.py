@@ -53,8 +53,9 @@ def decayed(layer, norm=None, channels=np.s_[::4]):
         lambda: decayed(nn.ConvTranspose2d(32, 8, 2, 2)),
         lambda: decayed(nn.Linear(16, 24)),
         lambda: decayed(nn.LayerNorm(16)),
+        lambda: decayed(nn.GroupNorm(4, 32)),
     ],
-    ids=["winograd", "all channels", "depthwise", "transposed", "linear", "norm"],
+    ids=["winograd", "all channels", "depthwise", "transposed", "linear", "norm", "group norm"],
 )
 def test_no_weight_is_subnormal(make, tmp_path):
     check(make(), torch.randn(1, 32, 16, 16), out=tmp_path)
@@ -65,6 +66,8 @@ def test_no_weight_is_subnormal(make, tmp_path):
 def test_weights_that_are_tiny_on_purpose_are_kept():
     normal, subnormal = torch.randn(4, 4) * torch.tensor([1, 1e-34, 1, 1]), torch.randn(4, 4) * 1e-39
     check(lambda x: (((x @ normal).relu() * 1e34)[:, 1], (x * 1e37) @ subnormal), torch.randn(3, 4))
+    bell = torch.exp(-(torch.arange(15.0) ** 2) / 2)
+    check(lambda x: (x * bell).log(), torch.rand(2, 15) + 0.5)
 
 
 def test_many_inputs_and_outputs():

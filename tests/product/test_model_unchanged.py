@@ -5,6 +5,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from checks import assert_close, check
@@ -142,3 +143,11 @@ def test_a_program_keeps_the_large_weights_that_it_was_traced_with():
     program, expected = rushlight.trace(model, X), model(X)
     nn.init.zeros_(model.weight)
     assert_close(rushlight.build(program)(X), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*not writable")
+def test_weights_may_lie_in_read_only_memory(tmp_path):
+    np.save(tmp_path / "table.npy", torch.randn(128, 256).numpy())
+    model = nn.Module()
+    model.register_buffer("table", torch.from_numpy(np.load(tmp_path / "table.npy", mmap_mode="r")))
+    check(lambda x: (x * 2).add_(model.table), torch.randn(128, 256))

@@ -181,3 +181,25 @@ def test_refusals():
         overlapping.step = lambda self, x: accumulate(self, x) + self.plain
         with pytest.raises(rushlight.Error, match=message):
             rushlight.build(model, **options)
+
+
+@pytest.mark.parametrize("names", [("start", "gain"), ("gain", "start")])
+@pytest.mark.parametrize("read", [torch.Tensor.item, torch.clone])
+def test_an_entry_reads_a_tied_buffer_that_another_reassigns(names, read):
+    class Tied(nn.Module):
+        def __init__(self):
+            super().__init__()
+            one = torch.tensor(1.0)
+            for name in names:
+                self.register_buffer(name, one)
+
+        def forward(self, x):
+            return x * read(self.gain) + self.start
+
+        def raise_gain(self, x):
+            self.gain = torch.where(x.max() > 50, x.max(), self.gain)
+            return x + 1
+
+    library = rushlight.build(Tied(), torch.randn(3), entries={"raise_gain": torch.randn(3)})
+    library.entries["raise_gain"](torch.full((3,), 99.0))
+    assert library(torch.ones(3)).tolist() == [100] * 3

@@ -60,8 +60,7 @@ class _Seen:
 def export(
     entry: EntryPoint, assumptions: Assumptions, args: Any, kwargs: Any, dynamic_shapes: Any, axes: Sequence[Axes]
 ) -> tuple[ExportedProgram, Scopes]:
-    def attempt(tied: Sequence[Slot]) -> tuple[ExportedProgram, _Seen]:
-        """The buffers that are `tied` get memory of their own first."""
+    def attempt() -> tuple[ExportedProgram, _Seen]:
         seen = _Seen()
         try:
             with (
@@ -71,10 +70,10 @@ def export(
                 torch.no_grad(),
                 torch.jit._fuser.optimized_execution(False),  # TorchScript would fold its constants into fake tensors.
             ):
-                untie(tied)
+                assumptions.note_copies(untie(entry.model, assumptions.untied).items())
                 register_wrappers(entry.model)
                 refuse_scripted_calls(entry.model)
-                assumptions.note_copies(held)
+                assumptions.note_copies(enumerate(held))
                 module = _as_module(entry)
                 watching = _watching(module, entry, assumptions, axes, seen)
                 with torch.fx.traceback.preserve_node_meta(), watching, unseen_by_export():
@@ -90,9 +89,10 @@ def export(
         _restore_held_tensors(exported, entry, assumptions, held)
         return exported, seen
 
-    exported, seen = attempt(())
-    if tied := sharing_memory(entry.model, seen.reassigned):
-        exported, seen = attempt(tied)
+    exported, seen = attempt()
+    if tied := sharing_memory(entry.model, seen.reassigned) - assumptions.untied:
+        assumptions.untied |= tied
+        exported, seen = attempt()
     return exported, seen.scopes
 
 
@@ -107,7 +107,7 @@ def _restore_held_tensors(
     if not (specs := [spec for spec in specs if tensor_identity(exported.constants[str(spec.target)]) in places]):
         return
     with on_copied_state(entry.model, entry.loans, all_dense=True) as initial:
-        assumptions.note_copies(initial)
+        assumptions.note_copies(enumerate(initial))
         for spec in specs:
             place = places[tensor_identity(exported.constants.pop(str(spec.target)))]
             spec.target = f"held_tensor_{place}" if "lifted_tensor_" in str(spec.target) else str(spec.target)
@@ -134,7 +134,7 @@ def _watching(
             known = KnownValues(
                 {node_of(each): real_weights[name] for name, each in _weights(root).items()}, assumptions
             )
-            for watcher in (
+            for watcher in (  # A function mode sees each call ahead of those that stand before it here.
                 recording(entry.model, seen.scopes),
                 keeping_sizes_dynamic(namespaces(entry.model)) if any(axes) else contextlib.nullcontext(),
                 placing_guards(entry.model, data.inputs, seen.fixed_sizes),

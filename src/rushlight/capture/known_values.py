@@ -31,22 +31,26 @@ _TAKE_SIZES = {torch.zeros, torch.ones, torch.empty, torch.arange, torch.eye, to
 _TAKE_SIZES |= {getattr(Tensor, name) for name in ("view", "expand", "repeat", "new_zeros", "new_ones")}
 _TAKE_SIZES |= {getattr(owner, name) for owner in (torch, Tensor) for name in ("reshape", "narrow", "topk", "chunk")}
 # By operator, the operand of which only the shape and dtype matter.
-_MODELS: dict[object, int] = dict.fromkeys((aten.type_as, aten.expand_as, aten.view_as, aten.reshape_as), 1)
-_MODELS |= dict.fromkeys((aten.new_zeros, aten.new_ones, aten.new_full), 0)
-_MODELS |= dict.fromkeys((aten.zeros_like, aten.ones_like, aten.full_like), 0)
+_SHAPE_ONLY: dict[object, int] = dict.fromkeys((aten.type_as, aten.expand_as, aten.view_as, aten.reshape_as), 1)
+_SHAPE_ONLY |= dict.fromkeys((aten.new_zeros, aten.new_ones, aten.new_full), 0)
+_SHAPE_ONLY |= dict.fromkeys((aten.zeros_like, aten.ones_like, aten.full_like), 0)
 
 
 class Assumptions:
-    """Which weights the traces of a model have `read` as constants, and which are `changing`, and so are none."""
+    """Which weights the traces of a model have `read` as constants, and which are `changing`, and so are none.
+
+    `untied` has the paths of the buffers that share memory with another tensor, and that some entry reassigns.
+    """
 
     def __init__(self) -> None:
         self.read: set[object] = set()
         self.changing: set[object] = set()
-        self._places: dict[object, int] = {}
+        self.untied: set[str] = set()
+        self._places: dict[object, object] = {}
 
-    def note_copies(self, held: Iterable[Tensor]) -> None:
-        """Each trace has its own copies of the model's tensors, in the same order."""
-        self._places |= {storage_key(each): place for place, each in enumerate(held) if is_plain(each)}
+    def note_copies(self, held: Iterable[tuple[object, Tensor]]) -> None:
+        """Each trace has its own copies of the model's tensors. Each comes with a label that all traces agree on."""
+        self._places |= {storage_key(each): label for label, each in held if is_plain(each)}
 
     def key(self, weight: Tensor) -> object:
         return self._places.get(storage_key(weight), storage_key(weight))
@@ -152,14 +156,14 @@ def _needed_for(last: Node) -> set[Node]:
     while pending:
         if (node := pending.pop()) not in needed:
             needed.add(node)
-            pending += (each for each in node.all_input_nodes if each is not _model_of(node))
+            pending += (each for each in node.all_input_nodes if each is not _shape_only_operand(node))
             memory = _memory(node)
             pending += (writer for writer, written in writers.items() if not written.isdisjoint(memory))
     return needed
 
 
-def _model_of(node: Node) -> Any:
-    place = _MODELS.get(getattr(node.target, "overloadpacket", None))
+def _shape_only_operand(node: Node) -> Any:
+    place = _SHAPE_ONLY.get(getattr(node.target, "overloadpacket", None))
     return None if place is None or (place and node.args[0] is node.args[1]) else node.args[place]
 
 

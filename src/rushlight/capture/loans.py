@@ -36,7 +36,7 @@ def copied_storage(tensor: Tensor) -> Tensor:
 
 
 class Loans:
-    """`storages` has what to use in place of a copy, by `storage_key`.
+    """`storages` has what to use in place of a copy, by the `storage_key` of the weight and by its own.
 
     With `are_snapshots` it has one copy of each, so that what was traced stays the same when the model changes.
     """
@@ -68,7 +68,8 @@ class Loans:
                 yield
         finally:
             for loan, before in log.saved.values():
-                loan.copy_(before)
+                if not torch.equal(loan.view(torch.uint8), before.view(torch.uint8)):  # It may be read-only memory.
+                    loan.copy_(before)
 
 
 class _UndoLog(TorchFunctionMode):

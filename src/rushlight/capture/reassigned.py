@@ -5,7 +5,7 @@ two buffers, or returns the old value of one.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -65,13 +65,12 @@ def write_back(changes: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
         tensor.copy_(value)
 
 
-def sharing_memory(model: object, slots: Sequence[Slot]) -> list[Slot]:
+def sharing_memory(model: object, slots: Sequence[Slot]) -> set[str]:
     """Assigning to such a buffer parts it from the other tensor, whereas a write into it would change both."""
     if not slots or not isinstance(model, nn.Module):
-        return []
+        return set()
     holders = Counter(_memory(each) for held in attributes(model) for each in tree_leaves(held.value))
-    own = [Slot(path, model.get_submodule(path.rpartition(".")[0]), model.get_buffer(path)) for path, _, _ in slots]
-    return [slot for slot in own if _memory(slot.tensor) and holders[_memory(slot.tensor)] > 1]
+    return {slot.path for slot in slots if (memory := _memory(model.get_buffer(slot.path))) and holders[memory] > 1}
 
 
 def _memory(value: Any) -> int:
@@ -79,9 +78,13 @@ def _memory(value: Any) -> int:
     return value.untyped_storage().data_ptr() if is_dense else 0
 
 
-def untie(slots: Sequence[Slot]) -> None:
-    for slot in slots:
-        slot.owner._buffers[slot.name] = slot.owner.get_buffer(slot.name).clone()
+def untie(model: Any, paths: Iterable[str]) -> dict[str, torch.Tensor]:
+    """Gives each of these buffers memory of its own."""
+    clones = {path: model.get_buffer(path).clone() for path in paths}
+    for path, clone in clones.items():
+        owner, _, name = path.rpartition(".")
+        model.get_submodule(owner)._buffers[name] = clone
+    return clones
 
 
 def unseen_by_export() -> AbstractContextManager[object]:

@@ -5,6 +5,8 @@ each sequence, and returns zeros there. That is what users see, so the trace doe
 for a boolean one. That is a fault, since a mask is documented to be added, so the eager run does without that path.
 """
 
+import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -14,8 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from rushlight.capture.patches import replacing
+from rushlight.errors import Note
 
 _HIDDEN = -1e4  # A float mask this low leaves a weight of 0.
+_MASK_OF_ONES = (
+    "an attention mask holds floats of 0 and 1. It is added to the scores, as PyTorch documents, and hides nothing, "
+    "although PyTorch's fast path may take it for a boolean one. To hide positions, pass mask.bool()"
+)
 
 Encode = Callable[[Tensor], Tensor]  # runs an encoder with a padding mask
 
@@ -30,8 +37,28 @@ def traced_as_in_inference() -> Iterator[None]:
         yield
 
 
-def run_as_documented() -> AbstractContextManager[None]:
-    return _without_fast_paths(_skipping_padding)
+@contextmanager
+def run_as_documented() -> Iterator[None]:
+    were_enabled = torch.backends.mha.get_fastpath_enabled()
+
+    def forward(original: Any, *args: Any, **kwargs: Any) -> Any:
+        """Only the fast path reads a mask that is falsely called causal, so the check must see what that gives."""
+        given = inspect.signature(original).bind(*args, **kwargs).arguments
+        masks = [each for name, each in given.items() if name.endswith("mask") and each is not None]
+        if any(each.is_floating_point() and each.any() and ((each == 0) | (each == 1)).all() for each in masks):
+            warnings.warn(Note(_MASK_OF_ONES), stacklevel=1)
+        mask = given.get("src_mask", given.get("attn_mask"))
+        if given.get("is_causal") and mask is not None and not ((mask != 0) == torch.ones_like(mask).triu(1)).all():
+            with _fast_paths(were_enabled), torch._C.DisableTorchFunction():
+                return original(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    with (
+        _without_fast_paths(_skipping_padding),
+        replacing(nn.TransformerEncoderLayer, "forward", forward),
+        replacing(nn.MultiheadAttention, "forward", forward),
+    ):
+        yield
 
 
 @contextmanager
@@ -77,7 +104,7 @@ def _is_skipped(encoder: nn.TransformerEncoder, padding: Tensor) -> Tensor:
     """Whether the mask only hides positions, and only at the end of each sequence unless the encoder never checks."""
     is_padding = padding != 0
     only_hides = (~is_padding | (padding <= _HIDDEN)).all() if padding.is_floating_point() else torch.tensor(True)
-    return only_hides & (is_padding == _moved_to_the_end(is_padding)).all() if encoder.mask_check else only_hides
+    return (only_hides & (is_padding == _moved_to_the_end(is_padding)).all()) if encoder.mask_check else only_hides
 
 
 def _moved_to_the_end(is_padding: Tensor) -> Tensor:

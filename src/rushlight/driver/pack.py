@@ -22,7 +22,6 @@ from rushlight.emit.shared.steps import packed_step
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
-from rushlight.kernels import ATTENTION
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
 from rushlight.model_file import MAGIC, read_header
@@ -87,8 +86,8 @@ def pack_file(
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
     require_operators(programs.values(), manifest, runtime)
     progress("Optimizing")
-    has_attention = ATTENTION.name in manifest["runtime"]["kernels"]
-    passes = {name: run for name, run in OPTIMIZE.items() if has_attention or name != "fuse-attention"}
+    # A runtime that was selected for products and a softmax need not have the attention kernel.
+    passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention"}
     optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
     has_sparse = "SparseCPU" in manifest["runtime"]["backends"]
     final, report = quantized(programs, optimized, quantization, progress, has_sparse=has_sparse)

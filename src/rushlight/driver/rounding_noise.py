@@ -21,6 +21,7 @@ from rushlight.ir.program import Program
 
 NUDGE = 1e-5  # well above float32's rounding
 _RUNS = 2
+_JUMP = 100 * NUDGE  # An element that moves this share of the largest has crossed a threshold, as into a mask.
 _MIXING = ("fft", "stft", "linalg")  # These round at the size of their whole result, even on whole numbers.
 
 
@@ -63,6 +64,8 @@ def _noise(program: Program, inputs: Sequence[Tensor], state: dict[str, Tensor])
 
 
 def _furthest(exact: Tensor, *others: Tensor) -> Tensor:
-    if not is_inexact(exact) or any(each.shape != exact.shape for each in others):
+    if not is_inexact(exact) or not exact.numel() or any(each.shape != exact.shape for each in others):
         return torch.zeros(())
-    return (torch.stack(others) - exact).abs().nan_to_num(0, 0).amax(0)
+    distances = (torch.stack(others) - exact).abs().nan_to_num(0, 0)
+    is_jump = distances > _JUMP * exact.abs().nan_to_num(0, 0).max()
+    return distances.masked_fill(is_jump, 0).amax(0)

@@ -57,11 +57,14 @@ def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_k
     """Traces entries of one model. Unless the programs are to be kept, they share the model's large weights.
 
     Python code may read a weight as a constant. If that weight turns out to change, all are traced again without.
+    So they are if one entry reassigns a tied buffer, which the others must then read apart from its twin.
+    Each further round has learned of another such weight, so there are few.
     """
     loans, assumptions, failures = Loans(are_snapshots=is_kept), Assumptions(), list[Error]()
     with ONE_THREAD_AT_A_TIME:
         while True:
             assumptions.read.clear()
+            untied = set(assumptions.untied)
             try:
                 programs = [_trace_one(passes, each, loans, assumptions) for each in requests]
             except Error as error:  # It may have failed only on that weight's first value.
@@ -70,7 +73,8 @@ def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_k
                     raise failures[0] from failures[0].__cause__
                 assumptions.changing |= assumptions.read
                 continue
-            if assumptions.read.isdisjoint(assumptions.changing):
+            are_tied_alike = len(requests) == 1 or untied == assumptions.untied
+            if are_tied_alike and assumptions.read.isdisjoint(assumptions.changing):
                 return programs
 
 

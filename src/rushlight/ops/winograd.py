@@ -55,12 +55,19 @@ def _ignores_inputs(weight: NDArray[Any]) -> bool:
     """
     is_used = weight != 0
     counts, channels = is_used.sum((1, 2, 3)), is_used.any((0, 2, 3)).sum()
-    return bool(((counts > 0) & (counts <= 8 * channels)).any())
+    return bool(((counts > 0) & (counts <= (9 - 1) * channels)).any())
 
 
 def _is_hand_written(weight: NDArray[Any]) -> bool:
     """Weights of at most four bits, such as ones, count exactly. F(2, 3) only halves them, but F(4, 3) takes thirds."""
     return not (weight.view(np.uint32) << 12).any()
+
+
+def _influence(weight: NDArray[Any]) -> NDArray[Any]:
+    """A channel that the weights ignore must not make a window of zeros look bright."""
+    sizes = np.abs(weight).max((0, 2, 3))
+    shares = sizes / (sizes.max() or 1)
+    return np.where(shares > np.finfo(np.float32).eps, shares, np.float32(0))
 
 
 def _transformed(weight: NDArray[Any], width: int) -> NDArray[Any]:
@@ -86,6 +93,7 @@ def winograd(plan: Planner, x: View, weight: View, y: View, window: Window, fuse
         (kernels.WINOGRAD_2X4 if width == 4 else kernels.WINOGRAD_2X2) if is_grouped else kernels.WINOGRAD,
         blocks(tiles, tile_block) * (groups if is_grouped else 1),
         **({"column_groups": groups} if is_grouped else {}),
+        **({"influence": plan.constant(_influence(weight.array()))} if width == 4 else {}),
         weights=plan.derived(("winograd", width, weight.contents), lambda: _transformed(weight.array(), width)),
         zeros=plan.constant(np.zeros(channels, np.float32)),
         scratch=plan.allocate(TensorType(torch.float32, (len(_PLANES[width]) * (input_plane + output_plane),))),

@@ -11,7 +11,6 @@ from rushlight.ir.rewriter import Rewriter, rewrite
 
 aten = torch.ops.aten
 _LAYERS = (aten.convolution.default, aten.linear.default, aten.matmul.default, aten.embedding.default)
-_NORMS = (aten.layer_norm.default, aten.mul.Tensor, aten.add.Tensor)  # Other norms decompose into the last two.
 _SMALLEST_NORMAL = torch.finfo(torch.float32).tiny
 _AT_ONCE = 1 << 16
 
@@ -40,7 +39,8 @@ def flush_subnormals(function: Function) -> Function:
         return Recomputed(weight.tensor_type, lambda: without_subnormals(weight.tensor), weight.sources)
 
     def flush(rewriter: Rewriter, call: Call) -> Operand:
-        if not is_call(call, *_LAYERS, *_NORMS):
+        is_part_of_norm = is_call(call, aten.mul.Tensor, aten.add.Tensor) and "_norm" in "".join(call.span.origin)
+        if not (is_part_of_norm or is_call(call, *_LAYERS, aten.layer_norm.default)):
             return None
         args = map_values(call.args, lambda each: flushed(each) if isinstance(each, Constant) else each)
         return None if args == call.args else rewriter.add(call.type, call.callee, *args, **call.attrs)

@@ -101,9 +101,10 @@ def _fits_kernel(weights: Call, scores: _Scores, values: Value) -> bool:
 
 def _attention(b: Builder, call: Call, scores: _Scores, values: Value) -> Any:
     masks = [bias if factor == 1 else b.call(aten.mul.Tensor, bias, factor) for bias, factor in scores.biases]
-    zero = b.call(aten.scalar_tensor.default, 0.0, dtype=torch.float32)
-    masks += [b.call(aten.masked_fill.Scalar, zero, each, -math.inf) for each in scores.hidden]
     mask = reduce(lambda total, each: b.call(aten.add.Tensor, total, each), masks) if masks else None
+    for each in scores.hidden:
+        mask = mask or b.call(aten.scalar_tensor.default, 0.0, dtype=torch.float32)
+        mask = b.call(aten.masked_fill.Scalar, mask, each, -math.inf)
     while mask and mask.tensor_type.rank < 2:
         mask = b.call(aten.unsqueeze.default, mask, 0)
     keys = b.call(aten.transpose.int, scores.turned_keys, -1, -2)

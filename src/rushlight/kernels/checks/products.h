@@ -77,6 +77,7 @@ RL_FUNCTION void rl_f32_winograd_2x2_check(rl_machine *m, const rl_f32_winograd_
 
 RL_FUNCTION void rl_f32_winograd_2x4_check(rl_machine *m, const rl_f32_winograd_2x4_args *a, rl_size work) {
     RL_NEEDS(a->layer.channels >= 16 && a->layer.columns >= 16);
+    RL_READS(a->influence, a->layer.channels);
     rl_winograd_check(m, &a->layer, a->column_groups, work, 2, 4);
 }
 

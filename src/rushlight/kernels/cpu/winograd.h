@@ -57,7 +57,8 @@ RL_INLINE void rl_winograd_output(const rl_winograd *a, const rl_winograd_block 
 }
 
 /* The two columns of outputs from `across` on, in each of a block's tiles of 2 by `width`. */
-RL_FUNCTION void rl_winograd_2x2_block(const rl_winograd *a, const rl_winograd_block *b, rl_size width, rl_size across) {
+RL_FUNCTION void rl_winograd_2x2_block(const rl_winograd *a, const rl_winograd_block *b, rl_size width,
+                                       rl_size across) {
     rl_pixel corner;
     for (rl_size tile = 0; tile < b->tiles; tile++) {
         rl_winograd_corner(&corner, &a->window, b->first + tile, 2, width), corner.x += across;

@@ -9,12 +9,13 @@
    There are at least RL_LANES channels and columns, so a last vector can step back. */
 #include "cpu/winograd.h"
 
-/* In sums of squares. A window this much fainter than its tile was measured to be off by up to 2e-5 of its size. */
+/* In sums of squares. A tile's rounding is then at most 64 times a window's own, which is far within the limit. */
 #define RL_MOST_CONTRAST 4096.0f
 
 typedef struct {
     rl_winograd layer;
     rl_size column_groups;
+    const float *influence; /* of each channel on the outputs: the size of its weights, at most 1 */
 } rl_f32_winograd_2x4_args;
 
 RL_INLINE rl_size rl_plane_2x4(int row, int point) { return point < 4 ? row * 4 + point : 12 + row * 2 + point; }
@@ -69,13 +70,15 @@ RL_INLINE void rl_gather_2x4(const rl_winograd *a, const rl_winograd_block *b, c
             RL_UNROLL for (int x = 0; x < 6; x++) {
                 const float *from = planes + rl_plane_2x4(y, x) * plane + c;
                 rl_size below = (rl_plane_2x4(1, x) - rl_plane_2x4(0, x)) * plane;
-                m[x] = rl_plus_times(rl_load(from), y ? -1.0f : 1.0f, rl_load(from + below) + rl_load(from + 2 * below));
+                rl_vec others = rl_load(from + below) + rl_load(from + 2 * below);
+                m[x] = rl_plus_times(rl_load(from), y ? -1.0f : 1.0f, others);
             }
             rl_gather_six(m);
             RL_UNROLL for (int x = 0; x < 4; x++) {
                 if (x >= width) continue;
                 rl_size at = first + x * columns + c;
-                rl_store(out + at, rl_clamp(residual ? m[x] + shift + rl_load(residual + at) : m[x] + shift, low, high));
+                rl_vec sum = m[x] + shift;
+                rl_store(out + at, rl_clamp(residual ? sum + rl_load(residual + at) : sum, low, high));
             }
         }
         rl_activate(e, out + first + b->column, width, b->end_column - b->column, columns);
@@ -84,7 +87,7 @@ RL_INLINE void rl_gather_2x4(const rl_winograd *a, const rl_winograd_block *b, c
 
 /* Whether no window is far fainter than the tile. The windows of each half share the 2x2 pixels in its middle.
    Zeros, NaNs, and squares that underflow or overflow all fail the comparison. */
-RL_INLINE int rl_has_low_contrast(const rl_winograd *a, const rl_pixel *corner) {
+RL_INLINE int rl_has_low_contrast(const rl_winograd *a, const float *influence, const rl_pixel *corner) {
     const float *pixels[24];
     rl_winograd_pixels(a, corner, 4, 6, pixels);
     rl_vec whole = rl_splat(0), left = whole, right = whole;
@@ -92,8 +95,9 @@ RL_INLINE int rl_has_low_contrast(const rl_winograd *a, const rl_pixel *corner) 
         rl_vec squares[6];
         RL_UNROLL for (int x = 0; x < 6; x++) squares[x] = rl_splat(0);
         for (rl_size c = 0, channels = a->channels; c < channels; c += RL_LANES) {
+            c = rl_least(c, channels - RL_LANES);
             RL_UNROLL for (int x = 0; x < 6; x++) {
-                rl_vec pixel = rl_load(pixels[6 * y + x] + rl_least(c, channels - RL_LANES));
+                rl_vec pixel = rl_load(pixels[6 * y + x] + c) * rl_load(influence + c);
                 squares[x] = rl_fma(pixel, pixel, squares[x]);
             }
         }
@@ -129,7 +133,7 @@ RL_FUNCTION void rl_f32_winograd_2x4(const rl_f32_winograd_2x4_args *args, rl_si
         for (rl_size tile = 0; is_safe && tile < b.tiles; tile++) {
             rl_pixel corner;
             rl_winograd_corner(&corner, &a->window, b.first + tile, 2, 4);
-            is_safe = rl_has_low_contrast(a, &corner);
+            is_safe = rl_has_low_contrast(a, args->influence, &corner);
         }
         if (is_safe) rl_winograd_2x4_block(a, &b);
         else rl_winograd_2x2_block(a, &b, 4, 0), rl_winograd_2x2_block(a, &b, 4, 2);
