@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -18,6 +18,7 @@ from rushlight.emit.step_table import Slots, StepTable
 from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
+from rushlight.kernels import Kernel
 from rushlight.plan.memory import ALIGNMENT, aligned, place_workspace
 from rushlight.plan.sharing import grain, scratch_bytes
 from rushlight.plan.steps import Plan, Step
@@ -64,8 +65,8 @@ def emit_library(
         for (interface, plan), workspace in zip(entries, workspaces, strict=True)
     ]
     # Steps count too, for models that have no weights. Comments, names and the instruction set do not.
-    nests = repr([*table.kernels, *table.activations]).encode()
-    fingerprint = hashlib.sha256(weights.digest + table.encoded + nests).digest()[:16]
+    code = [each.name if isinstance(each, Kernel) else astuple(each) for each in (*table.kernels, *table.activations)]
+    fingerprint = hashlib.sha256(weights.digest + table.encoded + repr(code).encode()).digest()[:16]
 
     entry_points = fill(
         "entry_points.c",
