@@ -16,11 +16,11 @@ from timing import interleaved, other_inputs, print_table, speedup
 
 import rushlight
 from rushlight import accuracy
-from rushlight.driver.runtime import build_runtime, united
 from rushlight.report.units import format_bytes, format_seconds
-from rushlight.selection.lists import read_selection
-from rushlight.selection.needs import Selection
-from rushlight.selection.roots import roots_of, selection_of
+from rushlight.runtime.build import build_runtime, united
+from rushlight.runtime.selection.lists import read_selection
+from rushlight.runtime.selection.needs import Selection
+from rushlight.runtime.selection.roots import roots_of, selection_of
 from rushlight.toolchain.targets import find_target
 
 

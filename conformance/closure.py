@@ -14,14 +14,14 @@ from conformance.samples import Sample, choose, entries
 from rushlight.errors import quietly
 from rushlight.ir.program import Program
 from rushlight.kernels import Kernel
-from rushlight.ops.lower import lower
-from rushlight.ops.state import plan_state
+from rushlight.lower.calls import lower
+from rushlight.lower.state import plan_state
 from rushlight.passes.order import optimize
 from rushlight.plan.nests import Nest
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.plan.steps import Activation, Step
-from rushlight.selection import needs_of, roots_of, selection_of, symbol_of
-from rushlight.selection.names import name_of
+from rushlight.runtime.selection import needs_of, roots_of, selection_of, symbol_of
+from rushlight.runtime.selection.names import name_of
 
 DTYPES = ("float32", "float64", "complex64", "int64")
 _ALWAYS_HELD = {"rl_sqrt", "rl_pow"}

@@ -10,9 +10,9 @@ from runtime import exact_bounds
 
 import rushlight
 from rushlight.cli.main import main
-from rushlight.driver.runtime import build_runtime
 from rushlight.kernels import BACKENDS
-from rushlight.selection.lists import read_selection
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection.lists import read_selection
 from rushlight.toolchain.targets import find_target
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

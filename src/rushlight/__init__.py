@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from rushlight.capture.forks import fork, wait
     from rushlight.capture.scopes import wrap
     from rushlight.driver.build import build
-    from rushlight.driver.pack import pack
     from rushlight.driver.trace import trace
     from rushlight.ir.binding import bind
     from rushlight.ir.text.parser import parse
+    from rushlight.runtime.pack import pack
 
 __all__ = ["Error", "bind", "build", "fork", "ir", "load", "pack", "parse", "trace", "wait", "wrap"]
 
@@ -23,7 +23,7 @@ _LAZY = {
     "bind": "ir.binding",
     "build": "driver.build",
     "fork": "capture.forks",
-    "pack": "driver.pack",
+    "pack": "runtime.pack",
     "parse": "ir.text.parser",
     "trace": "driver.trace",
     "wait": "capture.forks",

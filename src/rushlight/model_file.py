@@ -1,4 +1,4 @@
-"""A model file's header. kernels/shared/format.h has the rest of the layout, and the runtime checks all of it."""
+"""A model file's header. runtime/c/format.h has the rest of the layout, and the runtime checks all of it."""
 
 import json
 import struct

@@ -6,9 +6,9 @@ import torch
 
 import rushlight
 from rushlight import accuracy
-from rushlight.driver.quantize import quantization_of, quantized
-from rushlight.ops.lower import lower
+from rushlight.lower.calls import lower
 from rushlight.passes.order import OPTIMIZE, run_passes
+from rushlight.quantize.steps import quantization_of, quantized
 
 from .backend_cases import quantized_cases, sparse_cases
 from .sanitized import Suite

@@ -19,7 +19,7 @@ from rushlight import accuracy
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.loader.machines import start_machine
-from rushlight.ops.lower import lower
+from rushlight.lower.calls import lower
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Plan, Require
 from rushlight.plan.views import View

@@ -9,7 +9,7 @@ from torch.export import Dim
 
 import rushlight
 from rushlight.loader.folder import read_manifest
-from rushlight.ops.lower import lower
+from rushlight.lower.calls import lower
 from rushlight.passes.order import OPTIMIZE, run_passes
 
 _generator = torch.Generator().manual_seed(0)

@@ -12,8 +12,8 @@ from product.support import FILES, contents
 from torch import nn
 
 import rushlight
+from rushlight.check import verdict as checking
 from rushlight.driver import build as driver
-from rushlight.driver import checking
 from rushlight.toolchain.targets import Target
 
 MODEL_FILE = """

@@ -14,7 +14,7 @@ import torch
 from product.support import FILES, Apply, contents, output_of, refusal
 
 import rushlight
-from rushlight.driver import checking
+from rushlight.check import verdict as checking
 from rushlight.driver.publish import check_folder, publish, staging
 from rushlight.loader.folder import read_manifest
 from rushlight.toolchain.cache import cached_file

@@ -15,7 +15,7 @@ from torch.export import Dim
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.passes.quantization.rounding import to_dot, to_int4
+from rushlight.quantize.rounding import to_dot, to_int4
 
 
 @pytest.mark.parametrize(

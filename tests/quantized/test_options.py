@@ -12,9 +12,9 @@ from quantized.models import Image, Text, built, images, kernels_of, relative_er
 from torch import nn
 
 import rushlight
-from rushlight import kernels
+from rushlight import c_source
 from rushlight.errors import Note
-from rushlight.passes.quantization.ranges import Histogram
+from rushlight.quantize.ranges import Histogram
 
 X = torch.linspace(-1, 1, 8).reshape(2, 4)
 MODEL = """
@@ -195,9 +195,9 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
     ],
 )
 def test_the_check_finds_a_fault_far_smaller_than_a_step(mode, is_static, header, right, wrong, monkeypatch):
-    read = kernels.read
+    read = c_source.read
     assert right in read(f"quantized/{header}")
-    monkeypatch.setattr(kernels, "read", lambda path: read(path).replace(right, wrong))
+    monkeypatch.setattr(c_source, "read", lambda path: read(path).replace(right, wrong))
     options = {"quantize": mode, "calibration": images(2) if is_static else None}
     assert "does not match its quantized graph" in refusal(Image().eval(), images(1), **options)
 

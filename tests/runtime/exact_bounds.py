@@ -4,11 +4,11 @@ A kernel's check that overstates its reach refuses a good model, but only if tha
 of them do. The buffer's start and size travel in the high bits of an argument's place.
 """
 
-from rushlight import kernels
-from rushlight.emit.shared.codes import PLACES
-from rushlight.emit.shared.statements import EntryWriter
+from rushlight import c_source
 from rushlight.ir.sizes import upper_bound
 from rushlight.plan.views import View
+from rushlight.runtime.emit.codes import PLACES
+from rushlight.runtime.emit.statements import EntryWriter
 
 _BITS = 29
 _FIND = "RL_FUNCTION void rl_find_region(rl_machine *m, rl_region *r, int64_t place, int64_t offset) {"
@@ -23,14 +23,14 @@ _ADDRESS = "(r->start + (uint64_t)value)"
 
 
 def patch_runtime(monkeypatch):
-    read = kernels.read
-    assert _FIND in read("shared/machine.h")
-    assert _ADDRESS in read("shared/statements.h")
+    read = c_source.read
+    assert _FIND in read("runtime/c/machine.h")
+    assert _ADDRESS in read("runtime/c/statements.h")
 
     def exact(path):
         return read(path).replace(_FIND, _FIND_EXACTLY).replace(_ADDRESS, "(r->start + r->offset)")
 
-    monkeypatch.setattr(kernels, "read", exact)
+    monkeypatch.setattr(c_source, "read", exact)
 
 
 def patch_packing(monkeypatch):

@@ -13,8 +13,8 @@ from runtime.tour import quantized_tour, tour, with_bound_function
 
 import rushlight
 from rushlight import kernels
-from rushlight.emit.shared.codes import PLACES, STATEMENTS, number_of
 from rushlight.loader.folder import read_manifest
+from rushlight.runtime.emit.codes import PLACES, STATEMENTS, number_of
 
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]

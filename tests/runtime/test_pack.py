@@ -22,8 +22,8 @@ from torch.export import Dim
 import rushlight
 from benchmarks.structured import structured_images
 from rushlight.cli.main import app
-from rushlight.driver.runtime import build_runtime
-from rushlight.selection import needs_of
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection import needs_of
 from rushlight.toolchain.targets import find_target
 
 SMALL = """
@@ -113,7 +113,7 @@ def test_the_general_kernel_stands_in_for_a_faster_one_that_is_absent(monkeypatc
     needs = needs_of(selection)
     assert faster < {each.name for each in needs.kernels}
     older = replace(needs, kernels={each for each in needs.kernels if each.name not in faster})
-    monkeypatch.setattr("rushlight.driver.runtime.needs_of", lambda *_: older)
+    monkeypatch.setattr("rushlight.runtime.build.needs_of", lambda *_: older)
     build_runtime(selection, tmp_path, find_target("native"))
 
     convolutions = nn.Sequential(nn.Conv2d(32, 32, 3), nn.Conv2d(32, 32, 3, groups=32)), [(1, 32, 16, 16)]

@@ -6,8 +6,8 @@ import pytest
 
 from rushlight.deps.built import BuiltFolder
 from rushlight.deps.search import Search
-from rushlight.driver.runtime import build_runtime
-from rushlight.selection.lists import read_selection
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection.lists import read_selection
 from rushlight.toolchain.targets import find_target
 
 ROOTS = {"aten::conv2d", "aten::linear", "aten::tan"}

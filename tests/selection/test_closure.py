@@ -17,8 +17,8 @@ import rushlight
 from conformance.closure import Observation, observe
 from rushlight import kernels
 from rushlight.plan.scalars import MATH, SPECIAL
-from rushlight.selection import every_operator, needs_of, roots_of, selection_of, symbol_of
-from rushlight.selection.names import name_of
+from rushlight.runtime.selection import every_operator, needs_of, roots_of, selection_of, symbol_of
+from rushlight.runtime.selection.names import name_of
 from tools import composite_table
 
 FLOAT, DOUBLE = torch.float32, torch.float64

@@ -5,7 +5,7 @@ import torch
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.selection import every_operator, read_selection
+from rushlight.runtime.selection import every_operator, read_selection
 
 CLEAN = {"aten::add": None, "aten::conv2d": None}
 

@@ -14,7 +14,7 @@ from torchgen.selective_build.selector import SelectiveBuilder
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.selection import needs_of, read_selection, roots_of, selection_of
+from rushlight.runtime.selection import needs_of, read_selection, roots_of, selection_of
 
 NET, SMALL, ADDER = (f"{models.__file__}:{name}" for name in ("net", "small", "adder"))
 

@@ -9,8 +9,8 @@ from product.support import output_of
 from targets.support import runnable, varied_inputs, varied_model, varied_program
 
 import rushlight
-from rushlight.driver.runtime import build_runtime
-from rushlight.selection.roots import roots_of, selection_of
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection.roots import roots_of, selection_of
 from rushlight.toolchain.targets import TARGETS
 
 SCRIPT = """

@@ -9,11 +9,11 @@ from runtime.tour import quantized_tour, tour
 from targets.support import NARROW, runnable, varied_inputs, varied_model, varied_program
 
 import rushlight
-from rushlight.driver.runtime import build_runtime
 from rushlight.kernels import BACKENDS
 from rushlight.loader.folder import read_manifest
-from rushlight.selection.lists import read_selection
-from rushlight.selection.roots import roots_of, selection_of
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection.lists import read_selection
+from rushlight.runtime.selection.roots import roots_of, selection_of
 from rushlight.toolchain.bitcode import ir_with_flags
 from rushlight.toolchain.compiler import target_flags
 from rushlight.toolchain.targets import TARGETS

@@ -7,10 +7,7 @@ from typing import Any
 
 import sympy
 import torch
-from torch._decomp import core_aten_decompositions, decomposition_table
-from torch._ops import OpOverload
 from torch.fx import GraphModule
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from rushlight.capture.fx_graph import NodeReader
@@ -20,6 +17,7 @@ from rushlight.ir.fake import FakeWorld, as_number
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random
 from rushlight.ir.sizes import Dimension, is_from_data, lower_bound
+from rushlight.torch_api import OpOverload, core_aten_decompositions, decomposition_table, make_fx
 
 
 def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:

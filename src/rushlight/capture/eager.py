@@ -12,13 +12,13 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from rushlight.capture.copied_state import State, on_copied_state
-from rushlight.capture.loans import Loans
 from rushlight.capture.module_tree import is_scripted
-from rushlight.capture.precision import InFloat32
-from rushlight.capture.python_state import Snapshot
+from rushlight.capture.shims.precision import InFloat32
+from rushlight.capture.shims.transformer_layers import run_as_documented
 from rushlight.capture.spans import Frame, running_line
-from rushlight.capture.transformer_layers import run_as_documented
+from rushlight.capture.state.copied_state import State, on_copied_state
+from rushlight.capture.state.loans import Loans
+from rushlight.capture.state.python_state import Snapshot
 from rushlight.heap import release_freed_memory
 from rushlight.ir.nodes import Span
 

@@ -10,21 +10,29 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
-from torch.utils._pytree import tree_map_only
 
-from rushlight.capture.copied_state import namespaces, on_copied_state
-from rushlight.capture.data_attribute import FollowingData
-from rushlight.capture.dynamic_axes import Axes, tie_shared_sizes
 from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.export_errors import explained, placing_guards
 from rushlight.capture.forks import seeing_jit_forks
-from rushlight.capture.known_values import Assumptions, KnownValues, node_of
-from rushlight.capture.mended_calls import MendingCalls, mending_modules
 from rushlight.capture.module_tree import tensor_identity
-from rushlight.capture.packed_sequences import PackingSequences, trusting_packed_sequences
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, accepts
-from rushlight.capture.python_sizes import keeping_sizes_dynamic
-from rushlight.capture.reassigned import (
+from rushlight.capture.refusals import RefusingGradients, refuse_scripted_calls, refuse_training_batch_norm
+from rushlight.capture.scopes import NestingError, Scopes, recording
+from rushlight.capture.shapes.dynamic_axes import Axes, tie_shared_sizes
+from rushlight.capture.shapes.python_sizes import keeping_sizes_dynamic
+from rushlight.capture.shapes.size_arguments import KeepingSizesDynamic
+from rushlight.capture.shapes.stand_ins import StandingIn
+from rushlight.capture.shims.mended_calls import MendingCalls, mending_modules
+from rushlight.capture.shims.packed_sequences import PackingSequences, trusting_packed_sequences
+from rushlight.capture.shims.sparse_tensors import ReadingSparseAsDense
+from rushlight.capture.shims.spelling import Spelling
+from rushlight.capture.shims.subclass_weights import SubclassError, register_wrappers
+from rushlight.capture.shims.transformer_layers import traced_as_in_inference
+from rushlight.capture.spans import recording_every_function
+from rushlight.capture.state.copied_state import namespaces, on_copied_state
+from rushlight.capture.state.data_attribute import FollowingData
+from rushlight.capture.state.known_values import Assumptions, KnownValues, node_of
+from rushlight.capture.state.reassigned import (
     Slot,
     StateError,
     buffer_slots,
@@ -34,16 +42,8 @@ from rushlight.capture.reassigned import (
     untie,
     write_back,
 )
-from rushlight.capture.refusals import RefusingGradients, refuse_scripted_calls, refuse_training_batch_norm
-from rushlight.capture.scopes import NestingError, Scopes, recording
-from rushlight.capture.size_arguments import KeepingSizesDynamic
-from rushlight.capture.spans import recording_every_function
-from rushlight.capture.sparse_tensors import ReadingSparseAsDense
-from rushlight.capture.spelling import Spelling
-from rushlight.capture.stand_ins import StandingIn
-from rushlight.capture.subclass_weights import SubclassError, register_wrappers
-from rushlight.capture.transformer_layers import traced_as_in_inference
 from rushlight.errors import Error, first_line, quietly
+from rushlight.torch_api import tree_map_only
 
 _MODULE_PARTS = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules")
 

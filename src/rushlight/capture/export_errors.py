@@ -8,14 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._guards import SLoc
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from rushlight.capture.patches import replacing
 from rushlight.capture.refusals import RefusedHereError
 from rushlight.capture.spans import running_place, user_place
 from rushlight.errors import Error, first_line
 from rushlight.ir.nodes import Span
+from rushlight.torch_api import GuardOnDataDependentSymNode, SLoc
 
 # PyTorch's messages send the reader to its own tracker and its own switches.
 _PYTORCHS_ADVICE = re.compile(r"(?i)[^.]*(file an? (issue|bug)|report a bug|open an issue|github|TORCH_LOGS).*")

@@ -7,18 +7,22 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch._export.utils import _is_cia_op, _is_preservable_cia_op
-from torch._ops import OpOverload
 from torch.export import ExportedProgram, ModuleCallSignature
 from torch.export.graph_signature import InputKind, InputSpec
 from torch.fx import GraphModule, Node
-from torch.fx.experimental import proxy_tensor
-from torch.utils._pytree import tree_map_only, tree_structure
 
-from rushlight.capture.loans import is_plain
+from rushlight.capture.shims.subclass_weights import is_wrapper
 from rushlight.capture.spans import note_called_operators
-from rushlight.capture.subclass_weights import is_wrapper
+from rushlight.capture.state.loans import is_plain
 from rushlight.errors import Error, first_line, quietly
+from rushlight.torch_api import (
+    OpOverload,
+    _is_cia_op,
+    _is_preservable_cia_op,
+    proxy_tensor,
+    tree_map_only,
+    tree_structure,
+)
 
 
 def functionalize(exported: ExportedProgram) -> ExportedProgram:

@@ -4,12 +4,12 @@ import operator
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 from torch.fx import Node
 
 from rushlight.ir.fake import Symbols, size_from_fake, type_from_fake
 from rushlight.ir.nodes import ITEM, Call, Operand, Primitive, Span
 from rushlight.ir.schema import frozen, split_arguments
+from rushlight.torch_api import OpOverload
 
 aten = torch.ops.aten
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
 
 from rushlight.capture import signature
-from rushlight.capture.data_floats import arithmetic, as_tensor, call_with_floats
-from rushlight.capture.data_sizes import (
+from rushlight.capture.fx_graph import NodeReader
+from rushlight.capture.shapes.data_floats import arithmetic, as_tensor, call_with_floats
+from rushlight.capture.shapes.data_sizes import (
     SELECTS,
     SLICES,
     DataSizes,
@@ -20,15 +20,15 @@ from rushlight.capture.data_sizes import (
     settled_select,
     settled_slice,
 )
-from rushlight.capture.fx_graph import NodeReader
+from rushlight.capture.shapes.stand_ins import original_call
 from rushlight.capture.spans import called_operator, source_line
-from rushlight.capture.stand_ins import original_call
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import size_from_fake, type_from_fake
 from rushlight.ir.nodes import COND, SCAN, WHILE, Call, Constant, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.schema import split_arguments
 from rushlight.ir.sizes import is_from_data, upper_bound
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type, sizes_in
+from rushlight.torch_api import OpOverload
 
 aten, higher_order = torch.ops.aten, torch.ops.higher_order
 _ITEMS = (aten.item.default, aten._local_scalar_dense.default)

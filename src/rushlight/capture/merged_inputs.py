@@ -6,9 +6,9 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.fx import Node
-from torch.utils._pytree import tree_leaves
 
 from rushlight.errors import Error
+from rushlight.torch_api import tree_leaves
 
 _READS_NO_ELEMENT = (torch.ops.aten.sym_size.int, torch.ops.aten._assert_tensor_metadata.default)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from rushlight.capture.subclass_weights import is_wrapper
+from rushlight.capture.shims.subclass_weights import is_wrapper
 from rushlight.ir.nodes import join_path
 
 

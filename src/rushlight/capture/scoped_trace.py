@@ -10,31 +10,31 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from rushlight.capture import refusals, signature
-from rushlight.capture.copied_state import held_tensors, saved_state
-from rushlight.capture.dynamic_axes import (
+from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
+from rushlight.capture.export import export
+from rushlight.capture.export_errors import UnprovenError
+from rushlight.capture.functionalize import functionalize
+from rushlight.capture.graph_reader import GraphReader
+from rushlight.capture.module_tree import ModuleTree
+from rushlight.capture.scopes import END, MARK, Scopes, marked
+from rushlight.capture.shapes.dynamic_axes import (
     as_hints,
     double_single_axes,
     dynamic_axes,
     restore_names,
     start_ranges_at_one,
 )
-from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
-from rushlight.capture.export import export
-from rushlight.capture.export_errors import UnprovenError
-from rushlight.capture.functionalize import functionalize
-from rushlight.capture.graph_reader import GraphReader
-from rushlight.capture.guards import check_guards
-from rushlight.capture.known_values import Assumptions
-from rushlight.capture.loans import Loans
-from rushlight.capture.module_tree import ModuleTree
-from rushlight.capture.precision import widened_program
-from rushlight.capture.ranges import has_named_ranges, note_narrowed_ranges
-from rushlight.capture.scopes import END, MARK, Scopes, marked
+from rushlight.capture.shapes.guards import check_guards
+from rushlight.capture.shapes.ranges import has_named_ranges, note_narrowed_ranges
+from rushlight.capture.shims.precision import widened_program
+from rushlight.capture.shims.sparse_tensors import made_dense, refuse_compressed
+from rushlight.capture.shims.spelling import is_spelled_as_method
+from rushlight.capture.shims.subclass_weights import inner_name, is_wrapper
 from rushlight.capture.sources import Source
 from rushlight.capture.spans import called_operator, source_line
-from rushlight.capture.sparse_tensors import made_dense, refuse_compressed
-from rushlight.capture.spelling import is_spelled_as_method
-from rushlight.capture.subclass_weights import inner_name, is_wrapper
+from rushlight.capture.state.copied_state import held_tensors, saved_state
+from rushlight.capture.state.known_values import Assumptions
+from rushlight.capture.state.loans import Loans
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import type_from_fake

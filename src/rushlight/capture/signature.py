@@ -8,13 +8,13 @@ from typing import Any
 import sympy
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import TreeSpec
 
-from rushlight.capture.dimension_names import dimension_name
 from rushlight.capture.parameters import with_calling_rules
+from rushlight.capture.shapes.dimension_names import dimension_name
 from rushlight.errors import Error
 from rushlight.ir.sizes import Dimension
 from rushlight.structure import Structure
+from rushlight.torch_api import TreeSpec
 
 
 def input_structure(exported: ExportedProgram, examples: list[Any], function: object) -> Structure:

@@ -43,7 +43,7 @@ def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ..
     """Loads the model that `spec` names. `shapes` sets the input shapes of an `hf:` model, by input name."""
     text = os.fspath(spec)
     if text.startswith("hf:"):
-        from rushlight.capture.huggingface import load_pretrained
+        from rushlight.capture.hub.model import load_pretrained
 
         return Source(*load_pretrained(text.removeprefix("hf:"), shapes or {}), {})
     if shapes:
@@ -61,7 +61,7 @@ def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ..
         if not path.is_file():
             raise Error(f"There is no file {text!r}. {_KINDS}.")
 
-        from rushlight.capture.archive import load_archive
+        from rushlight.capture.pt2.archive import load_archive
 
         return Source(*load_archive(path))
     except OSError as error:

@@ -15,9 +15,9 @@ import sympy
 import torch
 from torch import nn
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
 
 from rushlight.ir.nodes import Span
+from rushlight.torch_api import _ModuleStackTracer
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
 _RUSHLIGHT = f"{Path(__file__).parents[1]}/"

@@ -16,7 +16,7 @@ from rushlight.report.units import format_bytes, parse_bytes
 from rushlight.toolchain.targets import Target, described_target
 
 if TYPE_CHECKING:
-    from rushlight.driver.checking import Verdict
+    from rushlight.check.verdict import Verdict
 
 Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAME.")]
 TargetName = Annotated[str, Option(help="native, or one that `rushlight targets` lists, such as android-arm64.")]
@@ -48,13 +48,13 @@ def build(
     with spinner() as progress:
         most_ram = None if max_ram is None else parse_bytes(max_ram)
         progress("Loading PyTorch")
-        from rushlight.capture.dynamic_flag import parse_dynamic_axes
+        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
-        from rushlight.driver.quantize import quantization_of
         from rushlight.driver.trace import trace_through
         from rushlight.passes.order import STRUCTURE
+        from rushlight.quantize.steps import quantization_of
 
         chosen, quantization = check_options(folder, name, target), quantization_of(quantize, calibration, keep_float)
         progress("Tracing")
@@ -68,7 +68,7 @@ def build(
 
 
 def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str = "PyTorch") -> str:
-    from rushlight.driver.room import ram_parts
+    from rushlight.driver.budget import ram_parts
 
     target = described_target(manifest["target"])
     rows = {

@@ -12,7 +12,7 @@ from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
 
 if TYPE_CHECKING:
-    from rushlight.selection.models import Calls
+    from rushlight.runtime.selection.models import Calls
 
 
 def ops(
@@ -40,10 +40,10 @@ def ops(
     graph = united(map(read_graph, graphs or ()))
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.selection.listing import Listing
-        from rushlight.selection.models import add_with_closure_in, add_with_own_closure
-        from rushlight.selection.names import name_of
-        from rushlight.selection.rules import has_rule, is_for_torchscript
+        from rushlight.runtime.selection.listing import Listing
+        from rushlight.runtime.selection.models import add_with_closure_in, add_with_own_closure
+        from rushlight.runtime.selection.names import name_of
+        from rushlight.runtime.selection.rules import has_rule, is_for_torchscript
 
         listing = Listing()
         add = partial(add_with_closure_in, graph, with_root) if graphs else add_with_own_closure
@@ -60,12 +60,12 @@ def ops(
 
 
 def _calls_of(model: str, shapes: list[str], dynamic: list[str]) -> "Calls":
-    from rushlight.capture.dynamic_flag import parse_dynamic_axes
+    from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
     from rushlight.capture.sources import parse_shapes
     from rushlight.driver.trace import trace_through
     from rushlight.passes.order import STRUCTURE
-    from rushlight.selection.models import Calls
-    from rushlight.selection.torchscript import is_torchscript, torchscript_operators
+    from rushlight.runtime.selection.models import Calls
+    from rushlight.runtime.selection.torchscript import is_torchscript, torchscript_operators
 
     if is_torchscript(Path(model)):
         return Calls.of_names(model, torchscript_operators(Path(model)))

@@ -25,12 +25,12 @@ def pack(
     """Write a model as data for a shared runtime, and check it there against PyTorch."""
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.dynamic_flag import parse_dynamic_axes
+        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.pack import check_options, pack_file
-        from rushlight.driver.quantize import quantization_of
         from rushlight.driver.trace import trace_through
         from rushlight.passes.order import STRUCTURE
+        from rushlight.quantize.steps import quantization_of
+        from rushlight.runtime.pack import check_options, pack_file
 
         check_options(runtime, path)
         quantization = quantization_of(quantize, calibration, keep_float)

@@ -53,14 +53,14 @@ def runtime(
         raise Error("say which operators the runtime is for: give models, or --ops")
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.dynamic_flag import parse_dynamic_axes
+        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.runtime import build_runtime, check_options, united
         from rushlight.driver.trace import trace_through
         from rushlight.ops.sparse import may_be_sparse
         from rushlight.passes.order import STRUCTURE
-        from rushlight.selection.lists import read_selection
-        from rushlight.selection.roots import roots_of, selection_of
+        from rushlight.runtime.build import build_runtime, check_options, united
+        from rushlight.runtime.selection.lists import read_selection
+        from rushlight.runtime.selection.roots import roots_of, selection_of
 
         chosen, keys = check_options(folder, target, backends)
         selections = [read_selection(each) for each in lists or []]

@@ -17,7 +17,7 @@ def show(
     dynamic: Dynamic = None,
 ) -> None:
     """Print a model's program, at any stage."""
-    from rushlight.capture.dynamic_flag import parse_dynamic_axes
+    from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
     from rushlight.capture.sources import parse_shapes
     from rushlight.driver.trace import trace_through
     from rushlight.ir.text.printer import format_program

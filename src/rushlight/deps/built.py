@@ -13,9 +13,9 @@ from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
 from rushlight.errors import Error
 from rushlight.kernels import ACTIVATE
 from rushlight.loader.folder import MANIFEST, file_in, reading
+from rushlight.machine.instruction_sets import without_level
 from rushlight.toolchain.bitcode import ir_with_flags
 from rushlight.toolchain.compiler import target_flags
-from rushlight.toolchain.instruction_sets import without_level
 from rushlight.toolchain.targets import Target, described_target
 
 # Intrinsics, which become instructions, and the compiler's names for literals.

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.capture.eager import tensors_in
-from rushlight.driver.checking import Model, Verdict, check_levels
+from rushlight.check.quantized import Entries
+from rushlight.check.verdict import Model, Verdict, check_levels
+from rushlight.driver.budget import check_parameters, parse_ram_budget
 from rushlight.driver.compile import Delivery, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
-from rushlight.driver.quantize import Quantization, quantization_of, quantized
-from rushlight.driver.quantized_check import Entries
-from rushlight.driver.room import check_parameters, parse_ram_budget
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
@@ -29,6 +28,7 @@ from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
 from rushlight.passes.order import STRUCTURE, optimize
+from rushlight.quantize.steps import Quantization, quantization_of, quantized
 from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import Target, described_target, find_target
 

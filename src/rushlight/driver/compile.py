@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rushlight.driver.room import alive_at_peak, check_fits, check_ram, ram_parts
+from rushlight.driver.budget import alive_at_peak, check_fits, check_ram, ram_parts
 from rushlight.emit.companions import library_companions
 from rushlight.emit.embedding import embed_weights
 from rushlight.emit.header import state_stack_use
@@ -14,15 +14,17 @@ from rushlight.emit.provenance import describe_uses
 from rushlight.emit.threads import has_threads
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
-from rushlight.kernels import STRIPS, WINOGRAD, Kernel, check_headers
+from rushlight.kernels import STRIPS, WINOGRAD, Kernel
 from rushlight.loader.folder import Manifest
-from rushlight.ops.lower import lower
-from rushlight.ops.state import plan_state
+from rushlight.lower.calls import lower
+from rushlight.lower.state import plan_state
 from rushlight.plan.steps import Extern, Plan
 from rushlight.plan.views import View
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.systems import BARE_METAL
 from rushlight.toolchain.targets import Target
+
+_ALL = ["rl_f32_depthwise_3x3", "rl_f32_row_attention", "rl_sparse_rows"]
 
 
 class Delivery(NamedTuple):
@@ -100,7 +102,7 @@ def plan_entries(
 ) -> tuple[list[tuple[Interface, Plan]], Plan]:
     """Also gives the plan that resets their state."""
     if target.system is BARE_METAL:  # Winograd's scratch alone is more RAM than most chips have.
-        kernels = {*([*check_headers(), STRIPS.name] if kernels is None else kernels)} - {WINOGRAD.name}
+        kernels = {*([*_ALL, STRIPS.name] if kernels is None else kernels)} - {WINOGRAD.name}
     programs = [program for _, program in entries]
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})

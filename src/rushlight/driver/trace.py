@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import torch
 from torch.export import ExportedProgram
 
-from rushlight.capture.dynamic_flag import DynamicAxes
 from rushlight.capture.eager import tensors_in
-from rushlight.capture.known_values import Assumptions
-from rushlight.capture.loans import Loans
 from rushlight.capture.merged_inputs import refuse_merged_inputs
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, in_signature_order
 from rushlight.capture.scoped_trace import capture
+from rushlight.capture.shapes.dynamic_flag import DynamicAxes
 from rushlight.capture.sources import Source, open_source, split_inputs
+from rushlight.capture.state.known_values import Assumptions
+from rushlight.capture.state.loans import Loans
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rushlight.emit import threads
 from rushlight.emit.interface import Interface
-from rushlight.emit.levels import level_field
 from rushlight.emit.template import fill
 from rushlight.emit.text import comment
-from rushlight.toolchain.instruction_sets import InstructionSet
+from rushlight.emit.variants import level_field
+from rushlight.machine.instruction_sets import InstructionSet
 
 _EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
 _INCLUDES = "#include <stdint.h>\n"

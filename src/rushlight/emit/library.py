@@ -19,11 +19,11 @@ from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
 from rushlight.kernels import Kernel
+from rushlight.machine.instruction_sets import InstructionSet
 from rushlight.plan.memory import ALIGNMENT, aligned, place_workspace
-from rushlight.plan.sharing import grain, scratch_bytes
 from rushlight.plan.steps import Plan, Step
+from rushlight.plan.threads import grain, scratch_bytes
 from rushlight.plan.weights import place_weights
-from rushlight.toolchain.instruction_sets import InstructionSet
 
 _NO_RESET = (
     "int {name}_reset({name}_context *context) {{ return context && context->weights ? RL_OK : RL_BAD_ARGUMENT; }}"

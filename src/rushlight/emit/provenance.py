@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from rushlight import kernels
+from rushlight import c_source, kernels
 from rushlight.emit.expressions import statements
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.step_table import StepTable
@@ -49,7 +49,7 @@ def _helpers_in(code: Nest | Activation) -> set[str]:
         text = nest_kernel("", code)
     else:
         text = " ".join(line for each in range(len(code.operations)) for line in statements(code.operations, each))
-    return kernels.helper_headers().keys() & re.findall(r"\brl_\w+", text)
+    return c_source.helper_headers().keys() & re.findall(r"\brl_\w+", text)
 
 
 def _helpers_for(call: Call) -> set[str]:

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from itertools import starmap
 
+from rushlight.c_source import Headers
 from rushlight.emit import threads
 from rushlight.emit.expressions import as_vector, statements
 from rushlight.emit.externs import extern_kernel, extern_sources
-from rushlight.emit.levels import leveled_source
 from rushlight.emit.loops import nest_kernel
-from rushlight.emit.pasting import Headers
 from rushlight.emit.step_table import StepTable
 from rushlight.emit.text import block, indented
+from rushlight.emit.variants import leveled_source
 from rushlight.kernels import Kernel
+from rushlight.machine.instruction_sets import InstructionSet
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Extern
-from rushlight.toolchain.instruction_sets import InstructionSet
 
 
 def library_source(name: str, header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
@@ -22,15 +22,22 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
-    common = [header, headers.paste("base.h"), threads.support(name, isa), *starmap(extern_kernel, externs.items())]
+    common = [
+        header,
+        headers.paste("kernels/base.h"),
+        threads.support(name, isa),
+        *starmap(extern_kernel, externs.items()),
+    ]
     vectorized = [
-        headers.paste("vector.h") + headers.paste("loops.h") + headers.needed_by(generated),
-        f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("activation.h"),
+        headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(generated),
+        f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("kernels/activation.h"),
         *(headers.paste(each.header) for each in table.kernels if isinstance(each, Kernel)),
         generated,
     ]
-    kernels = leveled_source(isa, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("runtime.h")])
-    return "\n".join([kernels, headers.paste("entries.h"), entry_points, *extern_sources(externs.values())])
+    kernels = leveled_source(
+        isa, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
+    )
+    return "\n".join([kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(externs.values())])
 
 
 def _activations(table: StepTable) -> str:

@@ -1,4 +1,4 @@
-"""The Plan's steps as a table of bytes. kernels/runtime.h reads it and describes the encoding."""
+"""The Plan's steps as a table of bytes. kernels/step_table.h reads it and describes the encoding."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,8 @@ from rushlight.ir.sizes import Size, simplified
 from rushlight.kernels import Kernel
 from rushlight.plan.memory import Workspace
 from rushlight.plan.nests import Nest
-from rushlight.plan.sharing import grain, scratch_of
 from rushlight.plan.steps import Activation, Argument, Extern, Plan, Step
+from rushlight.plan.threads import grain, scratch_of
 from rushlight.plan.views import View
 from rushlight.plan.weights import Weights
 

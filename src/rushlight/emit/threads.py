@@ -1,8 +1,8 @@
 """The parts of a library or a runtime that let it use the caller's threads."""
 
-from rushlight import kernels
+from rushlight import c_source
 from rushlight.emit.template import fill
-from rushlight.toolchain.instruction_sets import InstructionSet
+from rushlight.machine.instruction_sets import InstructionSet
 
 
 def has_threads(isa: InstructionSet) -> bool:
@@ -23,5 +23,9 @@ def support(name: str, isa: InstructionSet) -> str:
     lines = ["#define RL_HAS_THREADS 0", "#define RL_THREADS(context) NULL", "typedef void rl_threads;", ""]
     if has_threads(isa):
         lines = ["#define RL_HAS_THREADS 1", "#define RL_THREADS(context) (&(context)->threads)"]
-        lines += [f"typedef __typeof__((({name}_context *)0)->threads) rl_threads;", "", kernels.read("threads.h")]
+        lines += [
+            f"typedef __typeof__((({name}_context *)0)->threads) rl_threads;",
+            "",
+            c_source.read("kernels/threads.h"),
+        ]
     return "\n".join(lines)

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch._library.custom_ops import CustomOpDef
-from torch._ops import OpOverload, OpOverloadPacket
 
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
@@ -33,6 +31,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter, rewrite
 from rushlight.ir.types import ModuleType, TensorType
 from rushlight.ir.walk import all_calls, operands
+from rushlight.torch_api import CustomOpDef, OpOverload, OpOverloadPacket
 
 
 def bind(program: Program, part: Any, function: str, source: str | os.PathLike[str] | None = None) -> Program:

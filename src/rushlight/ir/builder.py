@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from torch._ops import OpOverload
-
 from rushlight.errors import Error
 from rushlight.ir.fake import infer_type
 from rushlight.ir.nodes import ITEM, Call, Callee, Operand, Span, Value
 from rushlight.ir.schema import split_arguments
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import FunctionType, TupleType, Type
+from rushlight.torch_api import OpOverload
 
 
 class Builder:

@@ -6,13 +6,6 @@ from typing import Any
 
 import sympy
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._dynamo.source import ConstantSource
-from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
-from torch.utils._pytree import tree_leaves
-from torch.utils._sympy.functions import Max, Min
 
 from rushlight.errors import Error, first_line, quietly
 from rushlight.ir.exact_ranges import in_integers, with_constant_quotients
@@ -21,6 +14,17 @@ from rushlight.ir.schema import invoke
 from rushlight.ir.shape_rules import RECURRENT, SIZED
 from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, is_from_data, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
+from rushlight.torch_api import (
+    ConstantSource,
+    DimDynamic,
+    FakeTensorMode,
+    Max,
+    Min,
+    OpOverload,
+    ShapeEnv,
+    enable_python_dispatcher,
+    tree_leaves,
+)
 
 Symbols = Mapping[sympy.Symbol, Size]
 

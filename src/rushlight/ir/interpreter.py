@@ -6,7 +6,6 @@ from typing import Any
 
 import sympy
 import torch
-from torch._ops import OpOverload
 
 from rushlight.errors import Error, first_line
 from rushlight.ir.nodes import (
@@ -30,6 +29,7 @@ from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
 from rushlight.ir.walk import free_vars, last_reads
+from rushlight.torch_api import OpOverload
 
 Tensors = tuple[torch.Tensor, ...]
 Body = Callable[..., Any]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import torch
-from torch._ops import OpOverload
 
 from rushlight.heap import release_freed_memory
 from rushlight.ir.sizes import Dimension, Size
 from rushlight.ir.types import FunctionType, ModuleType, NoneType, NumberType, TensorType, TupleType, Type
+from rushlight.torch_api import OpOverload
 
 
 @dataclass(frozen=True)

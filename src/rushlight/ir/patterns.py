@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from rushlight.errors import Error
 from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Value, Var, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.walk import all_calls
+from rushlight.torch_api import OpOverload
 
 aten = torch.ops.aten
 _COMMUTATIVE = (aten.add.Tensor, aten.mul.Tensor, aten.maximum.default, aten.minimum.default)

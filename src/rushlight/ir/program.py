@@ -9,7 +9,8 @@ import torch
 from rushlight.errors import Error
 from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.flatten import flatten
-from rushlight.ir.fx_view import format_table
+from rushlight.ir.fx.to_fx import to_fx
+from rushlight.ir.fx.view import format_table
 from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
@@ -17,7 +18,6 @@ from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, Value, 
 from rushlight.ir.rewriter import Rule, rewrite
 from rushlight.ir.sizes import Dimension, substitute, typical
 from rushlight.ir.text.printer import format_program
-from rushlight.ir.to_fx import to_fx
 from rushlight.ir.types import ModuleType, TensorType
 from rushlight.ir.verifier import InvalidProgramError, verify_functions
 from rushlight.structure import Structure, bind_inputs, nest_outputs, tensor_names
@@ -174,6 +174,9 @@ class Program:
 
     def __str__(self) -> str:
         return format_program(self)
+
+
+Programs = Mapping[str, Program]  # by entry
 
 
 def _structure_of(result: Operand) -> Structure:

@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import torch
-from torch._ops import OpOverload
 
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call
+from rushlight.torch_api import OpOverload
 
 
 class Parameter(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
+
+from rushlight.torch_api import OpOverload
 
 aten = torch.ops.aten
 _CELLS = (aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu)

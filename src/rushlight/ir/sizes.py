@@ -5,12 +5,10 @@ from math import prod
 from typing import Any, Self, TypeAlias
 
 import sympy
-from torch.utils._sympy.functions import FloorDiv, Max, Min
-from torch.utils._sympy.numbers import int_oo
-from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.exact_ranges import exact_range, has_remainder
+from rushlight.torch_api import FloorDiv, Max, Min, ValueRanges, bound_sympy, int_oo
 
 Size: TypeAlias = int | sympy.Expr
 Shape: TypeAlias = tuple[Size, ...]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import torch
-from torch.utils._dtype_abbrs import dtype_abbrs
 
 from rushlight.ir.sizes import Dimension, Shape, Size, format_size, product, substitute
+from rushlight.torch_api import dtype_abbrs
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import NamedTuple
 
-from torch._ops import OpOverload
-
 from rushlight.ir.nodes import Call, Function
 from rushlight.ir.program import Program
 from rushlight.ir.schema import operator_name
 from rushlight.ir.walk import all_calls
+from rushlight.torch_api import OpOverload
 
 
 class Use(NamedTuple):

@@ -5,8 +5,6 @@ from graphlib import CycleError, TopologicalSorter
 
 import sympy
 import torch
-from torch._ops import OpOverload
-from torch.utils._pytree import tree_leaves
 
 from rushlight.errors import Error
 from rushlight.ir import nodes
@@ -27,6 +25,7 @@ from rushlight.ir.types import (
     with_sizes,
 )
 from rushlight.ir.walk import Visitor, free_vars, globals_used
+from rushlight.torch_api import OpOverload, tree_leaves
 
 _MOST_CALLS = 2_000_000
 

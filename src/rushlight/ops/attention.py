@@ -23,7 +23,7 @@ from rushlight.plan.views import View
 aten = torch.ops.aten
 _QUERY_BLOCK = 120  # RL_QUERY_BLOCK
 _FEW_QUERIES = 2
-ROW_ATTENTION = kernels.Kernel("rl_f32_row_attention", "cpu/row_attention.h")
+ROW_ATTENTION = kernels.Kernel("rl_f32_row_attention", "kernels/attention/row_attention.h")
 
 
 @expands("scaled_dot_product_attention")

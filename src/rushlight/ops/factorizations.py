@@ -15,10 +15,11 @@ from rushlight.plan.scalars import Scalar, checked, load, where
 from rushlight.plan.views import View
 
 _LU, _CHOLESKY, _SUBSTITUTE, _QR, _REFLECT = (
-    Kernel(f"rl_f64_{name}", "cpu/linear_algebra.h") for name in ("lu", "cholesky", "substitute", "qr", "reflect")
+    Kernel(f"rl_f64_{name}", "kernels/linear_algebra/linear_algebra.h")
+    for name in ("lu", "cholesky", "substitute", "qr", "reflect")
 )
-_EXPONENTIAL = Kernel("rl_f64_matrix_exp", "cpu/matrix_exp.h")
-_ROW_ORDER = Kernel("rl_row_order", "cpu/linear_algebra.h")
+_EXPONENTIAL = Kernel("rl_f64_matrix_exp", "kernels/linear_algebra/matrix_exp.h")
+_ROW_ORDER = Kernel("rl_row_order", "kernels/linear_algebra/linear_algebra.h")
 
 
 def transposed(matrices: View, is_transposed: bool = True) -> View:

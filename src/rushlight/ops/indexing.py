@@ -13,8 +13,8 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Shape, equal, upper_bound
 from rushlight.ir.types import TensorType
+from rushlight.ops.data_dependent import true_places
 from rushlight.ops.registry import decomposes, expands, lowers
-from rushlight.ops.selection import true_places
 from rushlight.plan.packing import PANEL, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, where

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.utils._sympy.functions import FloorDiv
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
@@ -21,6 +20,7 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Number, Scalar, apply, position, reduce, scalar, where
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
+from rushlight.torch_api import FloorDiv
 
 aten = torch.ops.aten
 

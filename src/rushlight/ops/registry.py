@@ -11,7 +11,6 @@ from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 import torch
-from torch._ops import OpOverload
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
@@ -19,6 +18,7 @@ from rushlight.ir.nodes import Callee, Operand, Primitive
 from rushlight.ir.types import Type
 from rushlight.plan.scalars import Scalar
 from rushlight.plan.views import View
+from rushlight.torch_api import OpOverload
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import sympy
 import torch
-from torch.utils._sympy.functions import FloorDiv
 
 from rushlight.ir.sizes import Size, same, simplified, typical
 from rushlight.ir.types import TensorType
@@ -22,6 +21,7 @@ from rushlight.plan import scalars
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, load, position, scalar, where
 from rushlight.plan.views import View
+from rushlight.torch_api import FloorDiv
 
 _UNUSED = -1  # in place of a tap's position
 _MOST_UNROLLED = 4

@@ -18,7 +18,7 @@ from rushlight.plan.scalars import Scalar, apply, load, reduce, scalar, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_ORTHOGONALIZE = Kernel("rl_f64_orthogonalize", "cpu/linear_algebra.h")
+_ORTHOGONALIZE = Kernel("rl_f64_orthogonalize", "kernels/linear_algebra/linear_algebra.h")
 _ARBITRARY = "the signs of {} are arbitrary, and would not be PyTorch's; only the values can be compiled"
 
 

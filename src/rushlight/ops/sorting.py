@@ -7,7 +7,6 @@ from typing import Any
 
 import sympy
 import torch
-from torch.utils._sympy.functions import FloorDiv
 
 from rushlight import kernels
 from rushlight.ir.builder import Builder
@@ -20,6 +19,7 @@ from rushlight.ops.terms import Term
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
+from rushlight.torch_api import FloorDiv
 
 aten = torch.ops.aten
 _ROW_TYPES = (torch.float32, torch.float64, torch.int64)  # RL_FLOAT32_ROWS and so on

@@ -18,9 +18,9 @@ from rushlight.plan.steps import Argument, Step
 from rushlight.plan.views import View
 
 BACKEND = "SparseCPU"
-ROWS = Kernel("rl_sparse_rows", "sparse/rows.h", BACKEND)
-PANELS = Kernel("rl_sparse_panels", "sparse/panels.h", BACKEND)
-PACK = Kernel("rl_sparse_pack", "sparse/panels.h", BACKEND)
+ROWS = Kernel("rl_sparse_rows", "kernels/sparse/rows.h", BACKEND)
+PANELS = Kernel("rl_sparse_panels", "kernels/sparse/panels.h", BACKEND)
+PACK = Kernel("rl_sparse_pack", "kernels/sparse/panels.h", BACKEND)
 
 _SLICE = 4  # RL_SLICE
 _COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK

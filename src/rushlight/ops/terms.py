@@ -7,12 +7,12 @@ from operator import attrgetter
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Value
 from rushlight.ir.sizes import Shape
 from rushlight.ir.types import TensorType
+from rushlight.torch_api import tree_map_only
 
 
 def aten_operator(name: str) -> Any:

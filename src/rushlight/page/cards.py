@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch._ops import OpOverload
-
 from rushlight.ir.nodes import ATTRIBUTE, ITEM, REFERENCE, Call, Constant, Function, Value, attribute_path, is_call
 from rushlight.ir.schema import operator_name, parameters
 from rushlight.ir.types import ModuleType
 from rushlight.page.layout import Box
+from rushlight.torch_api import OpOverload
 
 # As page.css sets the text of a card, in pixels.
 _CHARACTER, _LINE, _PADDING = 7.3, 17, 7

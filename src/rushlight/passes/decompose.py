@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from torch._ops import OpOverload
-
 from rushlight.capture.decomposition import has_decomposition, pytorch_decomposition
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call, Function, Operand, type_of, values_in
@@ -14,6 +12,7 @@ from rushlight.ir.types import sizes_in
 from rushlight.ops.registry import DECOMPOSITIONS, EXPANSIONS, has_kernel, refused
 from rushlight.passes.fold_constants import fold
 from rushlight.passes.resolve_strides import resolve_strides
+from rushlight.torch_api import OpOverload
 
 # Some of PyTorch's decompositions call themselves once for each axis, and some for ever.
 _DEEPEST_RECURSION = 8

@@ -4,14 +4,13 @@ from typing import Any
 
 import sympy
 import torch
-from torch._ops import OpOverload
-from torch.utils._pytree import tree_leaves
 
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.nodes import Call, Constant, Function, Operand, map_values, sources_of, values_in
 from rushlight.ir.schema import is_random
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.registry import POINTWISE
+from rushlight.torch_api import OpOverload, tree_leaves
 
 # Past this many elements, a result that outgrows its operands is cheaper to compute than to store.
 _SMALL = 1 << 14

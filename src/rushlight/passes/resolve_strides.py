@@ -9,9 +9,6 @@ from typing import Any
 
 import sympy
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._ops import OpOverload
-from torch.utils._sympy.functions import FloorDiv
 
 from rushlight.errors import UnsupportedError, quietly
 from rushlight.ir.builder import Builder
@@ -23,6 +20,7 @@ from rushlight.ir.sizes import Dimension, Shape, Size, product, simplified, uppe
 from rushlight.ir.types import TensorType
 from rushlight.ops.views import STORAGE_OPERATORS
 from rushlight.plan.views import Buffer, View, dense_strides
+from rushlight.torch_api import FloorDiv, OpOverload, enable_python_dispatcher
 
 aten = torch.ops.aten
 

@@ -8,8 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
-from torch.utils._pytree import tree_leaves
 
 from rushlight.capture.decomposition import pytorch_decomposition
 from rushlight.ir.nodes import Call, Callee, Function, Operand, Primitive, Value, Var, map_values, type_of, values_in
@@ -19,6 +17,7 @@ from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.complex_numbers import COMPLEX_RULES, PARTWISE, as_pairs, from_pairs, in_precision, joined, parts
 from rushlight.ops.terms import Term
 from rushlight.passes.fold_constants import fold
+from rushlight.torch_api import OpOverload, tree_leaves
 
 _NOT_DATA = ("condition", "mask", "index", "indices")
 _FILL_VALUES = ("value", "fill_value", "s")

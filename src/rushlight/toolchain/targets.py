@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.errors import Error
-from rushlight.toolchain.instruction_sets import INSTRUCTION_SETS as INSTRUCTION_SETS
-from rushlight.toolchain.instruction_sets import InstructionSet, with_levels
+from rushlight.machine.instruction_sets import INSTRUCTION_SETS as INSTRUCTION_SETS
+from rushlight.machine.instruction_sets import InstructionSet, with_levels
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, Format, System
 
 

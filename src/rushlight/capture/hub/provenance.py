@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+
+from rushlight.torch_api import TorchDispatchMode, tree_leaves
 
 
 class Provenance(TorchDispatchMode):

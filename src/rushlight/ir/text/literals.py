@@ -6,13 +6,13 @@ from typing import Any
 
 import sympy
 import torch
-from torch.utils._dtype_abbrs import dtype_abbrs
 from torch.utils._sympy import functions as torch_functions
 
 from rushlight.ir.sizes import Dimension, Size, simplified
 from rushlight.ir.text.tokens import Tokens
 from rushlight.ir.types import FunctionType, FutureType, ModuleType, NoneType, NumberType, TensorType, TupleType, Type
 from rushlight.structure import Structure
+from rushlight.torch_api import dtype_abbrs
 
 _DTYPES = {abbreviation: dtype for dtype, abbreviation in dtype_abbrs.items()}
 _WORDS = {"None": None, "True": True, "False": False, "inf": math.inf, "nan": math.nan} | {

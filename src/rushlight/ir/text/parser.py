@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from rushlight.errors import Error
 from rushlight.ir.narrow_floats import note_narrow, widened
@@ -20,6 +19,7 @@ from rushlight.ir.text.tokens import Token
 from rushlight.ir.types import FunctionType, TensorType
 from rushlight.ir.verifier import InvalidProgramError
 from rushlight.structure import Structure
+from rushlight.torch_api import OpOverload
 
 
 def parse(text: str, weights: Mapping[str, torch.Tensor] | None = None) -> Program:

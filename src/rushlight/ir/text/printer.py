@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import sympy
 import torch
-from torch._ops import OpOverload
 
 from rushlight.ir.nodes import PRIMITIVES, Call, Constant, Function, Global, Span, Value, type_of
 from rushlight.ir.schema import given_args, given_attrs, operator_name
@@ -16,6 +15,7 @@ from rushlight.ir.text import VERSION
 from rushlight.ir.text.tensors import elements_of
 from rushlight.ir.types import TensorType, Type, format_type_args, sizes_in
 from rushlight.structure import Structure
+from rushlight.torch_api import OpOverload
 
 if TYPE_CHECKING:
     from rushlight.ir.program import Program

@@ -1,4 +1,4 @@
 /* NEON with dot products of bytes, which only the quantized kernels use. */
-#include "isa/neon.h"
+#include "kernels/isa/neon.h"
 
 #define RL_HAS_DOT 1

@@ -1,5 +1,5 @@
 /* NEON on AArch64: 32 registers of 4 floats. vector.h states what each function must do. */
-#include "isa/four_lanes.h"
+#include "kernels/isa/four_lanes.h"
 
 #define RL_NEON 1
 #define RL_MULTIPLIES_BY_LANE 1

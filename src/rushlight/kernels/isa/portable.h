@@ -1,6 +1,6 @@
 /* Any processor: the compiler maps four lanes to what it has. vector.h states what each function must do. */
-#include "isa/four_lanes.h"
-#include "isa/square_root.h"
+#include "kernels/isa/four_lanes.h"
+#include "kernels/isa/square_root.h"
 
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 2

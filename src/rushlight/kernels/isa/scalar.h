@@ -1,5 +1,5 @@
 /* A microcontroller: 32 registers of one float, no cache, little flash. vector.h states what each function must do. */
-#include "isa/square_root.h"
+#include "kernels/isa/square_root.h"
 
 #define RL_COMPACT 1
 #define RL_LANES 1

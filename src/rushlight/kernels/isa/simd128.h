@@ -1,6 +1,6 @@
 /* WebAssembly's vectors of 4 floats. Tiles fit the 16 registers that x86-64 gives an engine, and there is no FMA.
    vector.h states what each function must do. */
-#include "isa/four_lanes.h"
+#include "kernels/isa/four_lanes.h"
 
 #define RL_SIMD128 1
 #define RL_TILE_ROWS 5

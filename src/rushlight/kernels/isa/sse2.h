@@ -1,5 +1,5 @@
 /* SSE2, which every x86-64 has: 16 registers of 4 floats, and no FMA. vector.h states what each function must do. */
-#include "isa/four_lanes.h"
+#include "kernels/isa/four_lanes.h"
 
 #define RL_SSE2 1
 #define RL_TILE_ROWS 5

@@ -1,7 +1,7 @@
 /* The error function, its complement and GELU. */
-#include "math/bits.h"
-#include "math/exp.h"
-#include "math/polynomial.h"
+#include "kernels/math/bits.h"
+#include "kernels/math/exp.h"
+#include "kernels/math/polynomial.h"
 
 RL_FUNCTION rl_vec rl_erf(rl_vec x) {
     static const float erf_rest[] = {

@@ -1,6 +1,6 @@
 /* The exponential and its relatives. All write x as n ln 2 + r, with n whole and |r| <= ln 2 / 2. */
-#include "math/bits.h"
-#include "math/polynomial.h"
+#include "kernels/math/bits.h"
+#include "kernels/math/polynomial.h"
 
 #define RL_LOG2_E 1.44269504f
 

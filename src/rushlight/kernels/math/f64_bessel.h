@@ -1,5 +1,5 @@
 /* Bessel functions of orders 0 and 1, and Airy's, which is one of order 1/3. */
-#include "math/f64_trig.h"
+#include "kernels/math/f64_trig.h"
 
 #define RL_F64_FAR 25 /* From here on, Hankel's asymptotic series reach every digit. */
 

@@ -1,5 +1,5 @@
 /* The error function of doubles, its relatives and their inverses. */
-#include "math/f64_exp.h"
+#include "kernels/math/f64_exp.h"
 
 #define RL_F64_SQRT_PI 1.772453850905516
 #define RL_F64_SQRT_2 1.4142135623730951

@@ -1,5 +1,5 @@
 /* Exponentials, logarithms and powers of doubles. */
-#include "math/f64_basic.h"
+#include "kernels/math/f64_basic.h"
 
 /* ln 2 in two pieces. The first has 24 bits, so an exponent times it is exact. */
 #define RL_F64_LN2_HIGH 0x1.62e42ep-1

@@ -1,6 +1,6 @@
 /* The gamma function's relatives. Each steps its argument up by ones, to where an asymptotic series is accurate. */
-#include "math/f64_erf.h"
-#include "math/f64_trig.h"
+#include "kernels/math/f64_erf.h"
+#include "kernels/math/f64_trig.h"
 
 #define RL_F64_ASYMPTOTIC 12
 #define RL_F64_BERNOULLIS 8

@@ -1,5 +1,5 @@
 /* The classical orthogonal polynomials, by their recurrences. A degree is rounded towards zero. */
-#include "math/f64_trig.h"
+#include "kernels/math/f64_trig.h"
 
 enum { RL_CHEBYSHEV, RL_HERMITE_H, RL_HERMITE_HE, RL_LAGUERRE, RL_LEGENDRE };
 

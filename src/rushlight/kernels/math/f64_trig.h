@@ -1,5 +1,5 @@
 /* Trigonometry of doubles. sin, cos and tan write |x| as n quarter turns plus an angle r, with |r| <= pi / 4. */
-#include "math/f64_exp.h"
+#include "kernels/math/f64_exp.h"
 
 /* Returns r and sets the low two bits of *turns to those of n, for any x >= 0. Infinity gives NaN. */
 RL_FUNCTION double rl_f64_trig_reduce(double x, uint32_t *turns) {

@@ -1,9 +1,9 @@
 /* Logarithms and powers. All write x as 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2),
    and use log(1 + f) = 2 atanh(s), where s = f / (2 + f). */
-#include "math/bits.h"
-#include "math/exp.h"
-#include "math/polynomial.h"
-#include "math/round.h"
+#include "kernels/math/bits.h"
+#include "kernels/math/exp.h"
+#include "kernels/math/polynomial.h"
+#include "kernels/math/round.h"
 
 /* Returns f and sets *n. They mean nothing unless x is positive and finite, but are always finite. */
 RL_INLINE rl_vec rl_log_reduce(rl_vec x, rl_vec *n) {

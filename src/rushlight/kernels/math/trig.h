@@ -1,6 +1,6 @@
 /* Trigonometry. sin, cos and tan write |x| as n quarter turns plus an angle r, with |r| <= pi / 4. */
-#include "math/bits.h"
-#include "math/polynomial.h"
+#include "kernels/math/bits.h"
+#include "kernels/math/polynomial.h"
 
 #define RL_PI 3.14159265f
 

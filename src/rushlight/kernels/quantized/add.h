@@ -1,6 +1,6 @@
 /* y = clamp(x + other), on rows of codes. With no `other` it decodes x, or moves it to another grid or place.
    A unit of work is one row. */
-#include "quantized/codes.h"
+#include "kernels/quantized/codes.h"
 
 #define RL_ADD_BLOCK 256
 

@@ -2,7 +2,7 @@
 
    Every buffer of codes has RL_SPARE_BYTES after its last element, so kernels read whole vectors. No product is fused
    with a sum on the way to a code, so every instruction set gives the same ones. */
-#include "quantized/lanes.h"
+#include "kernels/quantized/lanes.h"
 
 #define RL_SPARE_BYTES 15 /* Model files depend on it. */
 

@@ -1,5 +1,5 @@
 /* Depthwise convolution on codes. There is one group, whose columns are the channels. A panel is [taps][RL_PANEL]. */
-#include "quantized/finish.h"
+#include "kernels/quantized/finish.h"
 
 typedef struct {
     rl_int8_layer layer;

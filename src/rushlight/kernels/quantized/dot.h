@@ -8,7 +8,7 @@
      RL_DOT_ROWS, RL_DOT_VECTORS  the largest tile whose sums stay in registers
      rl_add_quads(sums, x, w, n)  adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
      rl_multiply(codes, weights)  on whole lanes */
-#include "quantized/halves.h"
+#include "kernels/quantized/halves.h"
 
 #if defined(RL_NEON) && defined(RL_HAS_DOT)
 #define RL_DOT_BIAS 128 /* Its dot product takes both sides signed. */

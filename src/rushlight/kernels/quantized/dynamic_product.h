@@ -1,6 +1,6 @@
 /* Linear layers and convolutions on codes whose grids were found at run time, one for each run of `grid_rows` rows.
    `offsets` holds the sum of each column's weights. No window reaches into padding, and the results are floats. */
-#include "quantized/tile.h"
+#include "kernels/quantized/tile.h"
 
 typedef struct {
     rl_int8_layer layer;

@@ -1,5 +1,5 @@
 /* Floats to codes. */
-#include "quantized/codes.h"
+#include "kernels/quantized/codes.h"
 
 #define RL_ENCODE_BLOCK 4096 /* Model files count their work in these. */
 

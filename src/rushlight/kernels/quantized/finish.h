@@ -1,5 +1,5 @@
 /* From a strip's sums to its results, where the input's grid was settled at build time. */
-#include "quantized/layer.h"
+#include "kernels/quantized/layer.h"
 
 /* Whole vectors, straight from sums to codes. Nothing on this way can make a NaN. */
 RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, const uint8_t *residual) {

@@ -1,5 +1,5 @@
 /* Bytes as 16-bit numbers, two in each lane, which is the narrowest that many processors multiply. */
-#include "quantized/lanes.h"
+#include "kernels/quantized/lanes.h"
 
 typedef uint16_t rl_halves __attribute__((vector_size(sizeof(rl_vec))));
 typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));

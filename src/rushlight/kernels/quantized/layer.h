@@ -1,7 +1,7 @@
 /* What the integer layers share: a walk over strips of rows, whose 32-bit sums are made and then finished. */
-#include "cpu/gemm.h"
-#include "quantized/codes.h"
-#include "quantized/dot.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/quantized/codes.h"
+#include "kernels/quantized/dot.h"
 
 /* For each group: y[rows][columns] = epilogue(scales * (offsets + x[rows][taps * depth] * weights) + coded_residual).
 

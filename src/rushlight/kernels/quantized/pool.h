@@ -1,6 +1,6 @@
 /* Pooling of codes. The result is dense with channels last. A unit of work is one output row. */
-#include "cpu/pool.h"
-#include "quantized/codes.h"
+#include "kernels/pooling/pool.h"
+#include "kernels/quantized/codes.h"
 
 typedef struct {
     const uint8_t *x;

@@ -1,7 +1,7 @@
 /* Linear layers and convolutions on codes whose grid was settled at build time. `offsets` holds the bias, less what
    the zero of that grid adds to each column. */
-#include "quantized/finish.h"
-#include "quantized/tile.h"
+#include "kernels/quantized/finish.h"
+#include "kernels/quantized/tile.h"
 
 typedef struct {
     rl_int8_layer layer;

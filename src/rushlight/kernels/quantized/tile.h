@@ -1,7 +1,7 @@
 /* The register tile under integer linear layers and convolutions.
 
    Weights are packed in panels of RL_PANEL columns, each [taps][quads][RL_PANEL][4] and filled out with zeros. */
-#include "quantized/layer.h"
+#include "kernels/quantized/layer.h"
 
 #define RL_QUAD_BYTES (4 * RL_PANEL)
 

@@ -1,7 +1,7 @@
 /* A sparse product for many rows. x is packed in panels of RL_PANEL rows, [depth][RL_PANEL], so each weight multiplies
    whole vectors. A unit of work is RL_COLUMN_BLOCK columns of one panel. */
-#include "sparse/sparse.h"
-#include "cpu/transpose.h"
+#include "kernels/common/transpose.h"
+#include "kernels/sparse/sparse.h"
 
 typedef struct {
     rl_sparse_product product;

@@ -1,6 +1,6 @@
 /* A sparse product for a few rows. A unit of work is RL_COLUMN_BLOCK columns of one row. */
-#include "sparse/sparse.h"
-#include "cpu/transpose.h"
+#include "kernels/common/transpose.h"
+#include "kernels/sparse/sparse.h"
 
 typedef struct {
     rl_sparse_product product;

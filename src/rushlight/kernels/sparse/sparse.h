@@ -1,5 +1,5 @@
 /* y = epilogue(x[rows][depth] * weights), where only the weights that are not 0 are stored, column by column. */
-#include "cpu/gemm.h"
+#include "kernels/gemm/gemm.h"
 
 #define RL_SLICE 4 /* Model files depend on it. */
 

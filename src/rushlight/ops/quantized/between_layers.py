@@ -16,7 +16,7 @@ from rushlight.ops.windows import Window, channels_last, channels_last_order, wi
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
 
-POOL = Kernel("rl_int8_pool", "quantized/pool.h", BACKEND)
+POOL = Kernel("rl_int8_pool", "kernels/quantized/pool.h", BACKEND)
 
 
 @quantized("add.Tensor")

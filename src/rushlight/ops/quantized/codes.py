@@ -19,9 +19,9 @@ from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 BACKEND = "QuantizedCPU"
-ENCODE = Kernel("rl_int8_encode", "quantized/encode.h", BACKEND, can_fail=True)
-ENCODE_ROWS = Kernel("rl_int8_encode_rows", "quantized/encode.h", BACKEND)
-ADD = Kernel("rl_int8_add", "quantized/add.h", BACKEND)
+ENCODE = Kernel("rl_int8_encode", "kernels/quantized/encode.h", BACKEND, can_fail=True)
+ENCODE_ROWS = Kernel("rl_int8_encode_rows", "kernels/quantized/encode.h", BACKEND)
+ADD = Kernel("rl_int8_add", "kernels/quantized/add.h", BACKEND)
 SPARE_BYTES = 15  # RL_SPARE_BYTES
 _ENCODE_BLOCK = 4096  # RL_ENCODE_BLOCK
 

@@ -24,13 +24,13 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
-PRODUCT = Kernel("rl_int8_product", "quantized/product.h", BACKEND, can_fail=True)
-DEPTHWISE = Kernel("rl_int8_depthwise", "quantized/depthwise.h", BACKEND, can_fail=True)
-DYNAMIC_PRODUCT = Kernel("rl_int8_dynamic_product", "quantized/dynamic_product.h", BACKEND)
+PRODUCT = Kernel("rl_int8_product", "kernels/quantized/product.h", BACKEND, can_fail=True)
+DEPTHWISE = Kernel("rl_int8_depthwise", "kernels/quantized/depthwise.h", BACKEND, can_fail=True)
+DYNAMIC_PRODUCT = Kernel("rl_int8_dynamic_product", "kernels/quantized/dynamic_product.h", BACKEND)
 NARROW_PRODUCTS = {
-    "float16": Kernel("rl_float16_weights", "quantized/narrow_floats.h", BACKEND, scratch="weights"),
-    "int8": Kernel("rl_int8_weights", "quantized/narrow_floats.h", BACKEND, scratch="weights"),
-    "int4": Kernel("rl_int4_weights", "quantized/int4.h", BACKEND, scratch="weights"),
+    "float16": Kernel("rl_float16_weights", "kernels/weight_only/narrow_floats.h", BACKEND, scratch="weights"),
+    "int8": Kernel("rl_int8_weights", "kernels/weight_only/narrow_floats.h", BACKEND, scratch="weights"),
+    "int4": Kernel("rl_int4_weights", "kernels/weight_only/int4.h", BACKEND, scratch="weights"),
 }
 _ROW_MULTIPLE = 60  # whole tiles on every instruction set
 

@@ -12,7 +12,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from rushlight.errors import Error
-from rushlight.toolchain.instruction_sets import without_level
+from rushlight.machine.instruction_sets import without_level
 from rushlight.toolchain.linker import extract, link_shared
 from rushlight.toolchain.systems import System
 

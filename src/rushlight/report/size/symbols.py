@@ -14,8 +14,8 @@ from elftools.elf.elffile import ELFFile
 
 from rushlight.deps.built import source_symbols
 from rushlight.loader.folder import Manifest, file_in
+from rushlight.machine.instruction_sets import without_level
 from rushlight.toolchain.firmware import flash_bytes
-from rushlight.toolchain.instruction_sets import without_level
 from rushlight.toolchain.linker import extract, wasm_map
 from rushlight.toolchain.systems import Format
 from rushlight.toolchain.targets import Target

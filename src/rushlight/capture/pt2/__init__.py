@@ -1,0 +1,1 @@
+"""Reads a `.pt2` archive as data."""

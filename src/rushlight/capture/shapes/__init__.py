@@ -1,0 +1,1 @@
+"""Keeps sizes dynamic through export, and checks what it assumed of them."""

@@ -1,0 +1,1 @@
+"""What a model holds and changes: its weights, buffers and Python attributes."""

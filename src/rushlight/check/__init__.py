@@ -1,0 +1,1 @@
+"""Compares a library with its oracle, and says where they part."""

@@ -1,0 +1,88 @@
+"""Compares a freshly built library with PyTorch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from rushlight import accuracy
+from rushlight.capture.varied_inputs import resized_examples
+from rushlight.check.later_calls import check_later_calls, failure_of_library, python_state_advice
+from rushlight.check.rounding_noise import error_beyond_rounding
+from rushlight.check.trials import (
+    EntryCall,
+    MismatchError,
+    ModelError,
+    Runner,
+    Trial,
+    describe_error,
+    oracle,
+    state_before,
+)
+from rushlight.errors import Error
+from rushlight.ir.program import Programs
+from rushlight.ir.sizes import dimensions_in
+
+
+def self_check(programs: Programs, library: Runner) -> float:
+    """The worst error over the trials, if it is within the limit."""
+    worst = 0.0
+    for trial, expected in _answered_trials(programs):
+        try:
+            library.reset()
+            for entry, inputs in trial.earlier:
+                library.entry(entry).run(inputs)
+            outputs = library.entry(trial.entry).run(trial.inputs)
+        except Error as failure:
+            raise failure_of_library(programs, trial, failure) from failure
+        state = partial(state_before, programs, trial)
+        error = error_beyond_rounding(outputs, expected, programs[trial.entry], trial.inputs, state)
+        if error > accuracy.LIMIT:
+            advice = python_state_advice(programs) if trial.earlier else trial.advice
+            raise MismatchError(replace(trial, advice=advice), describe_error(error))
+        worst = max(worst, error)
+    check_later_calls(programs, library)
+    return worst
+
+
+def usable_trials(programs: Programs) -> list[Trial]:
+    """For comparing with a graph, to which earlier calls matter only if it has state."""
+    if any(each.updates for each in programs.values()):
+        return [trial for trial, _ in _answered_trials(programs)]
+    trials = (trial for entry in programs for trial in _trials(programs, entry))
+    return [replace(trial, earlier=()) for trial in trials if trial.entry not in dict(trial.earlier)]
+
+
+def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch.Tensor]]]:
+    """State may not allow every order of calls: a cache fills up. Such a trial goes without its earlier calls."""
+    for entry in programs:
+        for trial in _trials(programs, entry):
+            try:
+                yield trial, oracle(programs, trial)
+            except ModelError:
+                if not (trial.earlier and any(each.updates for each in programs.values())):
+                    raise
+                yield (trial := replace(trial, earlier=())), oracle(programs, trial)
+
+
+def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
+    """The examples, twice, then each dynamic size at both ends of its range, where export's assumptions are weakest."""
+    program, names = programs[entry], list(programs)
+    assert program.examples is not None
+    calls = [EntryCall(name, each.examples or ()) for name, each in programs.items()]
+    where = f"in {entry}, " * (len(programs) > 1)
+    yield Trial(entry, program.examples, f"{where}on the example inputs", earlier=calls[: names.index(entry)])
+    if program.eager or program.updates:  # A trace is of one call, so state that changes shows only in the next.
+        yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=calls)
+    sizes = (size for param in program.inputs for size in param.tensor_type.shape)
+    dimensions = dict.fromkeys(each for size in sizes for each in dimensions_in(size))
+    points = [{each: end} for each in dimensions for end in (each.low, each.high or 0) if end != each.example]
+    if len(smallest := {each: each.low for each in dimensions if each.low != each.example}) > 1:
+        points.append(smallest)
+    for point in points:
+        inputs = resized_examples(program, point)
+        advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
+        advice = advice or "Check the range, and that sizes which must be equal share one Dim." * (len(dimensions) > 1)
+        shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
+        yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)

@@ -1,0 +1,95 @@
+"""Checks a staged library or model file at each of its instruction sets that this machine can run or emulate."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from rushlight.check.divergence import explain_divergence
+from rushlight.check.quantized import Entries, Interpreted, QuantizedBuild, check_quantized
+from rushlight.check.self_check import self_check
+from rushlight.check.trials import MismatchError, Runner
+from rushlight.emit.interface import Interface
+from rushlight.errors import CannotRunError, Error
+from rushlight.ir.program import Programs
+from rushlight.loader.library import Library
+from rushlight.toolchain.emulators import obstacle_to_running, runner_of
+from rushlight.toolchain.targets import Target
+
+
+@dataclass
+class Verdict:
+    """What cannot run has no library and no error, for the reason in `obstacle`."""
+
+    library: Library | None = None
+    error: float | None = None
+    obstacle: str | None = None
+    ran: dict[str, str] = field(default_factory=dict)  # from each level to what ran it
+    stand_in_error: float | None = None  # of the same model, built for this machine
+
+
+@dataclass(frozen=True)
+class Model:
+    """Each entry as it was traced, as it was optimized in float, and as it is compiled."""
+
+    traced: Programs
+    optimized: Programs
+    interfaces: Mapping[str, Interface]
+    final: Programs
+    is_quantized: bool
+
+    @property
+    def entries(self) -> Entries:
+        return [(self.interfaces[entry], program) for entry, program in self.final.items()]
+
+
+def check_levels(
+    model: Model,
+    target: Target,
+    memory_bytes: int,
+    opened: Callable[[Target], Library],
+    again: Callable[[Target, Entries, Path], Runner],
+) -> Verdict:
+    """`opened` gives the library at one level, and `again` makes another like it in an empty folder."""
+    if obstacle := obstacle_to_running(target):
+        return Verdict(obstacle=obstacle)
+    _check_memory_here(memory_bytes, model.interfaces.values())
+    if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
+        _explained_error(Interpreted(model.traced, model.optimized), model, target)
+    verdict = Verdict()
+    try:
+        for level in (each for each in map(target.at_level, target.isa.levels) if not obstacle_to_running(each)):
+            verdict.library = opened(level)
+            if model.is_quantized:
+                twin = QuantizedBuild(model.entries, partial(again, level))
+                error = check_quantized(model.traced, verdict.library, twin)
+            else:
+                error = _explained_error(verdict.library, model, level)
+            verdict.error, verdict.ran[level.isa.name] = max(error, verdict.error or 0), runner_of(level)
+    except CannotRunError as refusal:
+        return Verdict(obstacle=refusal.reason)
+    return verdict
+
+
+def _explained_error(library: Runner, model: Model, target: Target) -> float:
+    try:
+        error = self_check(model.traced, library)
+    except MismatchError as mismatch:
+        entry = mismatch.trial.entry
+        where = explain_divergence(
+            model.traced, model.optimized[entry], model.interfaces[entry], target, mismatch.trial
+        )
+        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {mismatch.trial.advice}".strip()) from None
+    library.reset()
+    return error
+
+
+def _check_memory_here(memory_bytes: int, interfaces: Iterable[Interface]) -> None:
+    """The check runs at the bounds, and PyTorch needs as much memory again."""
+    needed = memory_bytes + max(each.most_bytes() for each in interfaces)
+    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3:
+        raise Error(
+            f"the inputs, outputs and workspace take up to {needed / 1e9:,.1f} GB, and more than a third of this "
+            "machine's memory cannot be checked: lower the bounds of the dynamic sizes"
+        )

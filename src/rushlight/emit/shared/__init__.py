@@ -1,4 +1,0 @@
-"""The shared runtime and its model files. kernels/shared/ has the C that reads them.
-
-operators ─source→ rushlight.c            Plans ─statements, recipes→ words ─model_file→ a model file
-"""

@@ -1,0 +1,96 @@
+/* Cuts a matrix product into blocks that stay in cache. Linear layers and convolutions differ only in their rows. */
+#include "kernels/common/epilogue.h"
+#include "kernels/gemm/tile.h"
+
+#define RL_COLUMN_BLOCK 64 /* Model files count their work in these. */
+#define RL_DEPTH_BLOCK 768
+
+/* For each product of a batch: y[rows][columns] = epilogue(x[rows][taps * depth] * weights).
+   A unit of work is RL_COLUMN_BLOCK columns of `row_block` rows of one product. */
+typedef struct {
+    const float *x, *weights;
+    float *y;
+    rl_size rows, columns, depth, x_step, y_step, row_block;
+    rl_size x_batch, weights_batch, y_batch;
+    rl_epilogue epilogue;
+} rl_gemm;
+
+/* Asks for a strip's results, or what is added to them, while its sums are still being made.
+   The processor does so unasked only where the rows are adjacent. */
+RL_INLINE void rl_prefetch_strip(const rl_strip *s, const float *first) {
+    for (rl_size row = 0; row < s->rows; row++) {
+        RL_UNROLL for (int j = 0; j < RL_COLUMN_BLOCK; j += RL_PANEL) rl_fetch(first, row * s->c_step + j);
+    }
+}
+
+/* Fetches the next block of weights while this one is used, evenly, since memory is slower than the arithmetic.
+   The strips share the block's four panels between them. */
+RL_INLINE void rl_prefetch_share(rl_strip *s, const float *next, rl_size strip, rl_size strips) {
+    const rl_size panels = RL_COLUMN_BLOCK / RL_PANEL, tiles = RL_COLUMN_BLOCK / (RL_TILE_VECTORS * RL_LANES);
+    rl_size shares = strips >= 16 * panels ? 16 : strips >= 4 * panels ? 4 : strips >= 2 * panels ? 2 : 1;
+    rl_size bytes = RL_PANEL * (rl_size)sizeof(float) >> __builtin_ctz((unsigned)shares);
+    rl_size start =
+        strip % panels * s->panel_step * (rl_size)sizeof(float) + strip / panels * bytes * s->taps * s->depth;
+    int has_share = strip < shares * panels;
+    s->prefetch = (uintptr_t)(has_share ? next : s->b) + (uintptr_t)(has_share ? start : 0);
+    s->prefetch_step = (uintptr_t)(has_share ? bytes / tiles : 0);
+}
+
+RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const float *zeros, rl_size begin,
+                                rl_size end) {
+    const rl_epilogue *e = &g->epilogue;
+    rl_size taps = window ? window->taps_y * window->taps_x : 1;
+    rl_size some_depth = rl_most(g->depth, 1); /* A depth that is counted from the data may be 0. */
+    rl_size tap_block = rl_most(1, rl_least(RL_MOST_TAPS, RL_DEPTH_BLOCK / some_depth));
+    rl_size depth_block = rl_blocks(some_depth, rl_blocks(some_depth, RL_DEPTH_BLOCK));
+    rl_size column_blocks = rl_blocks(g->columns, RL_COLUMN_BLOCK), row_blocks = rl_blocks(g->rows, g->row_block);
+    rl_strip s;
+    s.c_step = g->y_step;
+    s.panel_step = taps * g->depth * RL_PANEL;
+
+    for (rl_size unit = begin; unit < end; unit++) {
+        rl_size batch = unit / column_blocks / row_blocks, column = unit % column_blocks * RL_COLUMN_BLOCK;
+        rl_size first_row = unit / column_blocks % row_blocks * g->row_block;
+        rl_size rows = rl_least(g->row_block, g->rows - first_row), strips = rl_blocks(rows, RL_TILE_ROWS);
+        const float *weights = g->weights + batch * g->weights_batch + column / RL_PANEL * s.panel_step;
+        s.columns = rl_least(RL_COLUMN_BLOCK, g->columns - column);
+
+        for (rl_size tap = 0, k = 0; tap < taps;) {
+            s.taps = rl_least(tap_block, taps - tap);
+            s.depth = rl_least(depth_block, g->depth - k);
+            s.b = weights + (tap * g->depth + k) * RL_PANEL;
+            int is_first = tap == 0 && k == 0, is_last = tap + s.taps == taps && k + s.depth == g->depth;
+            s.bias = is_first && e->bias ? e->bias + batch * g->columns + column : NULL;
+            s.low = is_last ? rl_real_value(e->low) : -RL_INFINITY;
+            s.high = is_last ? rl_real_value(e->high) : RL_INFINITY;
+            const float *next = is_last ? weights + rl_blocks(s.columns, RL_PANEL) * s.panel_step
+                                        : s.b + s.taps * s.depth * RL_PANEL;
+            const float *x = g->x + batch * g->x_batch + k, *addend = is_first ? e->residual : g->y;
+            rl_pixel pixel = {0, 0, 0};
+            rl_taps located;
+            if (window) rl_locate_taps(&located, window, tap, s.taps);
+            else located.count = 0;
+
+            s.rows = 0;
+            for (rl_size strip = 0, row = first_row; strip < strips; strip++, row += s.rows) {
+                rl_size at = batch * g->y_batch + row * g->y_step + column;
+                if (window && s.rows < RL_TILE_ROWS)
+                    rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
+                s.rows = rl_strip_rows(first_row + rows - row);
+                s.c = g->y + at;
+                s.addend = addend ? addend + at : NULL;
+                if (window)
+                    rl_point_at_windows(s.a, RL_TILE_ROWS, s.rows, window, &located, x, sizeof *x, zeros, &pixel);
+                else rl_point_at_rows(&s, x + row * g->x_step, g->x_step);
+                if (!RL_COMPACT) {
+                    rl_prefetch_share(&s, next, strip, strips);
+                    if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);
+                    if (is_first && addend) rl_prefetch_strip(&s, s.addend);
+                }
+                rl_multiply_strip(&s);
+                if (is_last) rl_activate(e, s.c, s.rows, s.columns, s.c_step);
+            }
+            if ((k += s.depth) == g->depth) k = 0, tap += s.taps;
+        }
+    }
+}

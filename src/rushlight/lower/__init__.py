@@ -1,0 +1,1 @@
+"""A Program and a Machine to a Plan."""

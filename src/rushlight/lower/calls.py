@@ -1,0 +1,188 @@
+"""Walks an optimized function and has each call add its steps to a Plan."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from rushlight import kernels
+from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.grouping import calls_of, is_composite
+from rushlight.ir.nodes import (
+    ITEM,
+    REFERENCE,
+    Call,
+    Constant,
+    Function,
+    Global,
+    Recomputed,
+    Span,
+    Value,
+    map_values,
+    values_in,
+)
+from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, Grid, Rounded
+from rushlight.ir.schema import is_random, operator_name
+from rushlight.ir.sizes import same
+from rushlight.ir.types import TensorType, TupleType, Type
+from rushlight.lower.extern import lower_extern
+from rushlight.lower.in_place import Readers
+from rushlight.lower.residuals import add_residuals_in_place
+from rushlight.lower.strips import fuse_strips
+from rushlight.ops.epilogue import Fused
+from rushlight.ops.loops import lower_loop
+from rushlight.ops.quantized.codes import Coded
+from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
+from rushlight.plan.planner import Planner, check_dtype
+from rushlight.plan.steps import Plan
+from rushlight.plan.views import Buffer, View
+from rushlight.torch_api import OpOverload
+
+aten = torch.ops.aten
+
+
+def lower(
+    function: Function,
+    functions: Mapping[str, Function] | None = None,
+    state: Mapping[str, View] | None = None,
+    held: Collection[str] | None = None,
+    derived: dict[Hashable, View] | None = None,
+) -> Plan:
+    """`functions` holds the bodies of its branches and loops, and `state` what its references read.
+
+    `held` names the kernels of the shared runtime that it is for, if any. Entries share the constants in `derived`.
+    """
+    return _Lowering(functions or {}, state or {}, Planner(held, derived)).plan(function)
+
+
+def _placeholder(type: Type) -> Any:
+    if isinstance(type, TupleType):
+        return tuple(map(_placeholder, type.items))
+    return View.dense(Buffer(type.dtype, type.count), type.shape) if isinstance(type, TensorType) else None
+
+
+class _Lowering:
+    def __init__(self, functions: Mapping[str, Function], state: Mapping[str, View], planner: Planner) -> None:
+        self.functions, self.state, self.planner = functions, state, planner
+        self.views: dict[Value, Any] = {}
+        self.problems: dict[tuple[str, str], dict[Span, None]] = {}
+
+    def plan(self, entry: Function) -> Plan:
+        inputs = [_placeholder(param.type) for param in entry.params]
+        updated = [self.state[name] for name in entry.attrs.get("updates", ())]
+        self.planner.owned.update(view.buffer for view in updated)
+        self.run(entry, *inputs)
+        if self.problems:
+            raise Error(_report(self.problems))
+
+        results, outputs = list(values_in(entry.result)), list[View]()
+        claimed = {view.buffer for view in (*inputs, *self.state.values())}
+        for value in results[: len(results) - len(updated)]:
+            outputs.append(self.output(value, claimed))
+            claimed.add(outputs[-1].buffer)
+        self.planner.operator, self.planner.span = "state", Span()
+        self.planner.assign(updated, self.view(tuple(results[len(outputs) :])))
+        plan = Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
+        return add_residuals_in_place(fuse_strips(plan) if self.planner.has(kernels.STRIPS) else plan)
+
+    def run(self, function: Function, *args: View) -> Any:
+        """Adds the steps of a function, and returns the views of its result."""
+        readers = Readers(function, self.views)
+        # State is in use from the start, however late it is first read.
+        state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is REFERENCE}
+        for value, view in (*zip(function.params, args, strict=True), *state.items()):
+            readers.define(value, view)
+        groups = {call: calls_of(call) for call in function.body if call not in state}
+        weights = [call.args[1] for group in groups.values() for call in group if call.callee is aten.linear.default]
+        self.planner.tied |= {self.view(weight) for weight in weights if type(weight) is Constant}
+        outer = self.planner.calls
+        for call, group in groups.items():
+            self.planner.calls = group
+            self.planner.enter(next((each for each in group if each.callee in LAYERS), group[-1]))
+            self.planner.spare = readers.reach(call, self.planner.owned)
+            try:
+                result = self.call(call, group)
+            except UnsupportedError as error:
+                span = self.planner.span
+                operator = span.origin[0] if span.origin else self.planner.operator
+                self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
+                result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
+            readers.define(call, result)
+            for weight in (each for inner in group for each in inner.args if isinstance(each, Recomputed)):
+                if view := self.views.pop(weight, None):
+                    self.planner.forget(view.buffer)
+        self.planner.calls = outer
+        return map_values(function.result, lambda value: self.views.get(value) or self.view(value))
+
+    def view(self, operand: Any) -> Any:
+        return map_values(operand, self._view_of)
+
+    def _view_of(self, value: Value) -> Any:
+        if isinstance(value, Global):
+            return partial(self.run, self.functions[value.name])
+        if isinstance(value.type, TensorType):
+            check_dtype(value.type.dtype)
+        if isinstance(value, Constant) and value not in self.views:
+            self.views[value] = self.planner.constant(value.tensor.numpy(force=True))
+        return self.views[value]
+
+    def call(self, call: Call, group: list[Call]) -> Any:
+        if isinstance(call.callee, Function) and "extern" in call.callee.attrs:
+            return lower_extern(self.planner, call.callee, self.view(call.args))
+        if is_composite(call.callee, "layer") or call.callee in LAYERS:
+            return self.layer(group)
+        if is_composite(call.callee, "quantized"):
+            return self.quantized(group)
+        if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:
+            return lower_loop(self.planner, group, {value: self.view(value) for value in values_in(call.args)})
+        if call.callee is ITEM:
+            return self.view(call.args[0])[call.attrs["index"]]
+        if lowering := LOWERINGS.get(call.callee) or FOREIGN_LOWERINGS.get(operator_name(call.callee)):
+            return lowering(self.planner, call.type, *self.view(call.args), **call.attrs)
+        raise UnsupportedError(_why_not(call))
+
+    def layer(self, group: list[Call]) -> View:
+        fused = Fused.of(group)
+        layer, epilogue = fused.main, fused.epilogue(self.view)
+        return LAYERS[layer.callee](self.planner, layer.type, epilogue, *self.view(fused.args), **layer.attrs)
+
+    def quantized(self, group: list[Call]) -> View:
+        """The group dequantizes some operands, computes as a layer's does, and may quantize its result."""
+        coded: dict[Value, Coded] = {call: Coded(*self.view(call.args)) for call in group if call.callee is DEQUANTIZE}
+        grid = Grid(*self.view(group[-1].args[1:])) if group[-1].callee is QUANTIZE else None
+
+        def view(operand: Any) -> Any:
+            return map_values(operand, lambda v: v if isinstance(v, Rounded) else coded.get(v) or self.view(v))
+
+        fused = Fused.of([call for call in group if call.callee not in (DEQUANTIZE, QUANTIZE)])
+        main, epilogue = fused.main, fused.epilogue(view)
+        self.planner.enter(main)
+        return QUANTIZED[main.callee](self.planner, main.type, epilogue, grid, *view(fused.args), **main.attrs)
+
+    def output(self, value: Value, claimed: set[Buffer]) -> View:
+        """The kernel that makes an output writes it in place if it can."""
+        view: View = self.view(value)
+        fills_buffer = view.is_dense() and view.offset == 0 and same(view.count, view.buffer.count)
+        if fills_buffer and view.buffer.data is None and view.buffer not in claimed:
+            return view
+        self.planner.operator, self.planner.span = "output", value.span if isinstance(value, Call) else Span()
+        output = self.planner.allocate(value.tensor_type)
+        self.planner.copy(output, view)
+        return output
+
+
+def _why_not(call: Call) -> str:
+    if is_random(call):
+        return "it is random, and a library always gives the same answer"
+    if isinstance(call.callee, OpOverload) and call.callee.namespace not in ("aten", "prims"):
+        return "it has no kernel; give it one in C with rushlight.bind"
+    return f"it needs {call.callee}, which has no kernel" if call.span.origin else "it has no kernel"
+
+
+def _report(problems: Mapping[tuple[str, str], Mapping[Span, None]]) -> str:
+    lines = ["the model uses operators that cannot be compiled:"]
+    for (operator, reason), spans in problems.items():
+        lines += [f"  {operator}: {reason}", *(f"    in {span}" for span in spans)]
+    return "\n".join(lines)

@@ -1,0 +1,166 @@
+"""Rebuilds a function with quantized groups. Each dequantizes its operands, computes, and may quantize the result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from rushlight.ir.builder import Builder
+from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var, map_values, values_in
+from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, Grid, Rounded
+from rushlight.ir.types import TensorType, TupleType
+from rushlight.ops.quantized.layers import is_depthwise
+from rushlight.ops.windows import Window
+from rushlight.quantize.roles import Coding, Kind, Role
+from rushlight.quantize.weights import Weights
+
+aten = torch.ops.aten
+Codes = tuple[Operand, Operand, Operand]  # with their scale and zero
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A call whose weights are rounded, and its role. `activations` is "static", "dynamic" or "float32"."""
+
+    role: Role
+    weight: Rounded
+    bias: Operand
+    activations: str
+
+
+def choose_layers(
+    roles: Mapping[Call, Role], weights: Weights, grids: Mapping[Value, Grid], has_integers: bool
+) -> dict[Call, Layer]:
+    """Embeddings go last, so that one which is tied finds its linear layer's weights."""
+    layers = {}
+    for call, role in sorted(roles.items(), key=lambda pair: pair[1].fused.main.callee is aten.embedding.default):
+        if role.weight is None:
+            continue
+        grid, groups = grids.get(role.inputs[0]), role.fused.main.attrs.get("groups", 1)
+        if has_integers and role.kind is Kind.INTEGER_LAYER and (grid or not is_depthwise(role.weight.tensor, groups)):
+            layers[call] = Layer(role, *weights.for_integers(role, grid), "static" if grid else "dynamic")
+        else:
+            layers[call] = Layer(role, weights.alone(role), (*role.fused.args, None)[2], "float32")
+    return layers
+
+
+class Quantizer(Builder):
+    def __init__(
+        self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], coding: Coding
+    ) -> None:
+        super().__init__()
+        self.function, self.roles, self.layers, (self.coded, self.grids) = function, roles, layers, coding
+        self._floats: dict[Value, Operand] = {}
+        self._codes: dict[object, Codes] = {}
+
+    def quantized(self) -> Function:
+        for call in self.function.body:
+            self.span = call.span
+            if call in self.coded:
+                self._codes[call] = (self._group(call, self.grids[call]), *self.grids[call])
+            else:
+                self._floats[call] = self._group(call, None) if call in self.layers else self._copy(call)
+        return self.function.with_body(self.body, self.floats(self.function.result))
+
+    def with_twins(self, twins: dict[Call, tuple[Call, Layer]]) -> Function:
+        """The float function, in which each layer is followed by a quantized twin that nothing reads."""
+        self.coded = set()
+        for call in self.function.body:
+            self.span, self._floats[call] = call.span, (original := self._copy(call))
+            if call in self.layers:
+                twins[self._group(call, None)] = original, self.layers[call]
+        return self.function.with_body(self.body, self.floats(self.function.result))
+
+    def _copy(self, call: Call) -> Any:
+        return self.append(replace(call, args=self.floats(call.args)))
+
+    def floats(self, operand: Operand) -> Any:
+        def of(value: Value) -> Operand:
+            if value in self.coded and value not in self._floats:
+                self._floats[value] = self.add(value.type, DEQUANTIZE, *self._codes[value])
+            return self._floats.get(value, value)
+
+        return map_values(operand, of)
+
+    def codes(self, value: Value) -> Codes:
+        if value not in self._codes:
+            grid = self.grids[value]
+            self._codes[value] = (self.add(_as_bytes(value), QUANTIZE, self.floats(value), *grid), *grid)
+        return self._codes[value]
+
+    def _group(self, call: Call, grid: Grid | None) -> Any:
+        role, layer = self.roles[call], self.layers.get(call)
+        if role.kind is Kind.VIEW:
+            return self.append(replace(call, type=_as_bytes(call), args=self.codes(role.inputs[0])[:1]))
+        group, main, residual = _Group(), role.fused.main, role.fused.residual
+        group.span = self.span = main.span
+        inner: dict[Value, Operand] = {main: self._add_main_call(group, role, layer)}
+        if residual in self.coded and layer and layer.activations == "static":
+            inner[residual] = group.dequantized(self._codes[residual])
+        for each in role.group[role.group.index(main) + 1 :]:
+            args = map_values(each.args, lambda value: inner.get(value) or group.parameter(self.floats(value)))
+            inner[each] = group.append(replace(each, args=args))
+        if grid:
+            group.add(_as_bytes(call), QUANTIZE, group.body[-1], *grid)
+        function = Function(list(group.params.values()), group.body, group.body[-1], {"composite": "quantized"})
+        return self.append(Call(group.body[-1].type, call.name, function, tuple(group.params), {}, call.span))
+
+    def _add_main_call(self, group: "_Group", role: Role, layer: Layer | None) -> Any:
+        """With what comes ahead of it: its operands' decoding, and its padding."""
+        main, x = role.fused.main, role.inputs[0]
+        if layer is None:
+            return group.append(replace(main, args=map_values(main.args, lambda v: group.dequantized(self.codes(v)))))
+        if main.callee is aten.embedding.default:
+            return group.append(replace(main, args=(layer.weight, group.parameter(self.floats(x)))))
+        if layer.activations == "dynamic":
+            codes, unpadded = self._codes_by_row(role)
+            return group.append(replace(unpadded, args=(group.dequantized(codes), layer.weight, layer.bias)))
+        first = group.dequantized(self.codes(x)) if layer.activations == "static" else group.parameter(self.floats(x))
+        if role.group[0] is not main:
+            first = group.append(replace(role.group[0], args=(first,)))
+        return group.append(replace(main, args=(first, layer.weight, group.parameter(self.floats(layer.bias)))))
+
+    def _codes_by_row(self, role: Role) -> tuple[Codes, Call]:
+        """A window spans pixels, so these share their image's grid. They are padded first, as its zero is not known.
+
+        Also gives the layer without that padding.
+        """
+        main, x, rank = role.fused.main, role.inputs[0], role.fused.main.tensor_type.rank
+        axes: tuple[int, ...] = (rank - 1,)
+        pad = tuple(role.fused.padding)
+        if role.weight and main.callee is aten.convolution.default:
+            taps = role.weight.tensor.shape[2:]
+            window = Window.of(rank - 2, taps, main.attrs["stride"], padding=main.attrs["padding"])
+            own = [each for each in window.padding[::-1] for _ in range(2)]
+            pad = tuple(a + b for a, b in zip(own, (*pad, 0, 0, 0, 0), strict=False))
+            axes = (1,) if window == Window.of(rank - 2, (1,)) and not any(pad) else tuple(range(1, rank))
+            main = replace(main, attrs={**main.attrs, "padding": (0,)})
+        if (key := (x, axes, pad)) not in self._codes:
+            padded = self.call(aten.constant_pad_nd.default, self.floats(x), pad) if any(pad) else self.floats(x)
+            grids = TensorType(torch.float32, tuple(1 if a in axes else n for a, n in enumerate(padded.type.shape)))
+            found = self.add(TupleType((_as_bytes(padded), grids, grids)), QUANTIZE_ROWS, padded, axes=axes)
+            self._codes[key] = self.item(found, 0), self.item(found, 1), self.item(found, 2)
+        return self._codes[key], main
+
+
+class _Group(Builder):
+    """The body of a composite. Constants stay inside it, and other values from outside become its parameters."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.params: dict[Value, Var] = {}
+
+    def parameter(self, operand: Operand) -> Any:
+        for value in values_in(operand):
+            if not isinstance(value, Constant):
+                self.params.setdefault(value, Var(value.type, ""))
+        return map_values(operand, lambda value: self.params.get(value, value))
+
+    def dequantized(self, codes: Codes) -> Any:
+        assert isinstance(codes[0], Value)
+        return self.add(replace(codes[0].tensor_type, dtype=torch.float32), DEQUANTIZE, *self.parameter(codes))
+
+
+def _as_bytes(value: Value) -> TensorType:
+    return replace(value.tensor_type, dtype=torch.uint8)

@@ -1,0 +1,84 @@
+"""What a model file says of each kind of step: the kernel's name, and its arguments in order."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rushlight.ir.sizes import Size, typical
+from rushlight.plan.nests import Nest
+from rushlight.plan.steps import Activation, Extern, Step
+from rushlight.plan.threads import grids_of, reads_what_it_stored
+from rushlight.plan.views import Buffer, View
+from rushlight.runtime.emit.codes import BOUND_FUNCTION, DTYPES, LOOP
+from rushlight.runtime.emit.recipes import Recipe, activation_recipe, loop_recipe
+
+_FEW_LANES = 16
+
+Word = View | Size | Recipe
+
+
+class PackedStep(NamedTuple):
+    kernel: str
+    backend: str
+    arguments: Sequence[Word]
+
+
+def packed_step(step: Step) -> PackedStep:
+    if isinstance(step.kernel, Nest):
+        return PackedStep(LOOP, "CPU", _loop(step, step.kernel))
+    if isinstance(step.kernel, Extern):
+        return PackedStep(BOUND_FUNCTION, "CPU", list(_bound_function(step, step.kernel)))
+    return PackedStep(step.kernel.name, step.kernel.backend, list(map(_word, step.arguments.values())))
+
+
+def operator_of(step: Step) -> str:
+    """As the model calls it. A bound function goes by its own name."""
+    called = step.span.called or (*step.span.origin, step.operator)[0]
+    return step.operator if isinstance(step.kernel, Extern) else called.replace(".", "::", 1)
+
+
+def _word(argument: View | Size | float | Activation | None) -> Word:
+    if isinstance(argument, float):
+        with np.errstate(over="ignore"):
+            return int(np.float32(argument).view(np.int32))
+    return activation_recipe(argument) if isinstance(argument, Activation) else 0 if argument is None else argument
+
+
+def _loop(step: Step, nest: Nest) -> list[Word]:
+    """As rl_loop_args has them."""
+    given, rank = step.arguments, nest.outer_rank + nest.reduced_rank
+    extents = [step.work, *(given[f"extent{axis}"] for axis in range(1, rank))]
+    grids, reads_output = grids_of(step, nest), reads_what_it_stored(step, nest)
+    is_sequential = reads_output and nest.vector_axis is None
+    lane_axis = _lane_axis(nest, list(map(typical, extents)), reads_output or nest.operations[-1].op == "put")
+    head = [loop_recipe(nest, lane_axis), nest.outer_rank, rank, lane_axis, int(is_sequential)]
+    return [*head, *extents, *(word for grid in grids for word in grid)]
+
+
+def _lane_axis(nest: Nest, extents: list[int], keeps_order: bool) -> int:
+    """The axis that the compiled loop would run along, unless it is short and another is longer."""
+    last_outer, last = nest.outer_rank - 1, len(extents) - 1
+    if keeps_order or any(each.op == "reduce_logsumexp" for each in nest.operations):
+        return last_outer
+    usual = last if nest.vector_axis is None else nest.vector_axis
+    return (
+        usual if extents[usual] >= _FEW_LANES else max([usual, last, *range(nest.outer_rank)], key=extents.__getitem__)
+    )
+
+
+def _bound_function(step: Step, extern: Extern) -> Iterator[Word]:
+    """Numbers become tensors with no axis, and follow the other inputs."""
+    inputs, outputs = list[list[Word]](), list[list[Word]]()
+    for number, tensor in enumerate(extern.tensors):
+        dtype, rank, is_output = tensor or (torch.float32, 0, False)
+        sizes = [step.arguments[f"size{number}_{axis}"] for axis in range(rank)]
+        (outputs if is_output else inputs).append(
+            [step.arguments.get(f"tensor{number}", 0), DTYPES[dtype], rank, *sizes]
+        )
+    for value in extern.numbers:
+        dtype = torch.float64 if isinstance(value, float) else torch.int64
+        inputs.append([View(Buffer(dtype, 1, torch.tensor([value], dtype=dtype).numpy()), (), ()), DTYPES[dtype], 0])
+    yield len(inputs)
+    yield from (word for tensor in (*inputs, *outputs) for word in tensor)

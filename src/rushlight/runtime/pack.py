@@ -1,0 +1,129 @@
+"""A model to a checked model file, for a shared runtime."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rushlight.check.quantized import Entries
+from rushlight.check.verdict import Model, Verdict, check_levels
+from rushlight.driver.budget import check_fits
+from rushlight.driver.build import interfaces_of, trace_all
+from rushlight.driver.compile import describe_entry, plan_entries
+from rushlight.driver.publish import writing_to
+from rushlight.driver.trace import ONE_THREAD_AT_A_TIME
+from rushlight.emit.interface import Interface
+from rushlight.errors import Error, reporting_lack_of_memory
+from rushlight.heap import collect_garbage
+from rushlight.ir.program import Program
+from rushlight.loader.folder import RUNTIME, Manifest, reading
+from rushlight.loader.library import Library
+from rushlight.model_file import MAGIC, read_header
+from rushlight.ops.sparse import sparse_modules
+from rushlight.passes.order import OPTIMIZE, run_passes
+from rushlight.plan.steps import Extern, Step
+from rushlight.quantize.steps import Quantization, quantization_of, quantized
+from rushlight.runtime.emit.model_file import write_model_file
+from rushlight.runtime.emit.steps import packed_step
+from rushlight.runtime.missing_operators import require_kernels, require_operators
+from rushlight.toolchain.targets import Target, described_target
+
+
+class Packed(NamedTuple):
+    verdict: Verdict
+    target: Target
+    quantization: Mapping[str, Any] | None
+    sparse: Sequence[str]
+
+
+@reporting_lack_of_memory()
+def pack(
+    model_or_program: Any,
+    inputs: Any = None,
+    *,
+    runtime: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    dynamic_shapes: Any = None,
+    entries: Mapping[str, Any] | None = None,
+    quantize: str | None = None,
+    calibration: Any = None,
+    keep_float: Iterable[str] | None = None,
+) -> Library | None:
+    """Writes a model file for the shared runtime in the folder `runtime`, checks it against PyTorch, and loads it.
+
+    It gives None for one that can neither run here nor be emulated. The other arguments are those of `build`.
+    """
+    quantization = quantization_of(quantize, calibration, keep_float)
+    check_options(Path(runtime), Path(out))
+    with ONE_THREAD_AT_A_TIME:
+        programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
+        return pack_file(programs, Path(runtime), Path(out), quantization=quantization).verdict.library
+
+
+def check_options(runtime: Path, path: Path) -> Manifest:
+    """What can be refused before the slow work starts."""
+    with reading(runtime) as manifest:
+        if "runtime" not in manifest:
+            raise Error(f"{runtime} is one model's own library: give a folder that `rushlight runtime` wrote")
+    with writing_to(path):
+        if path.exists():
+            with path.open("rb") as file:
+                if not MAGIC.startswith(file.read(len(MAGIC))):
+                    raise Error(f"{path} is not a model file, and will not be overwritten: choose another name")
+    return manifest
+
+
+def pack_file(
+    programs: Mapping[str, Program],
+    runtime: Path,
+    path: Path,
+    progress: Callable[[str], None] = lambda stage: None,
+    quantization: Quantization | None = None,
+) -> Packed:
+    """The file changes only once the new one has passed its check."""
+    manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
+    require_operators(programs.values(), manifest, runtime)
+    progress("Optimizing")
+    # A runtime that was selected for products and a softmax need not have the attention kernel.
+    passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention"}
+    optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
+    has_sparse = "SparseCPU" in manifest["runtime"]["backends"]
+    final, report = quantized(programs, optimized, quantization, progress, has_sparse=has_sparse)
+    progress("Packing")
+    model, target = Model(programs, optimized, interfaces, final, bool(report)), described_target(manifest["target"])
+
+    def opened(file: Path, level: Target) -> Library:
+        with reading(runtime) as current:
+            return Library(runtime, current, model=file, level=level.isa.name)
+
+    def again(level: Target, probed: Entries, folder: Path) -> Library:
+        _write(folder / path.name, probed, manifest, runtime, {})
+        return opened(folder / path.name, level)
+
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=path.parent) as scratch:
+            steps = _write(staged := Path(scratch, path.name), model.entries, manifest, runtime, report)
+            header, tensor_bytes = read_header(staged), max(each.most_bytes() for each in interfaces.values())
+            check_fits(target, header.size, {"workspace": header.workspace_bytes, "tensors": tensor_bytes}, steps)
+            if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
+                verdict = Verdict(obstacle=f"the application must supply {bound[0]}")
+            else:
+                progress("Checking against PyTorch")
+                collect_garbage(header.size)
+                verdict = check_levels(model, target, header.workspace_bytes, partial(opened, staged), again)
+            staged.replace(path)
+    return Packed(verdict, target, report.get("quantization"), sparse_modules(steps))
+
+
+def _write(path: Path, entries: Entries, manifest: Manifest, runtime: Path, report: Mapping[str, Any]) -> list[Step]:
+    plans, reset = plan_entries(entries, described_target(manifest["target"]), manifest["runtime"]["kernels"])
+    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
+    steps = [step for _, plan in plans for step in plan.steps]
+    packed = {id(step): packed_step(step) for step in steps}
+    require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
+    described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
+    write_model_file(path, plans, packed, {"entries": described, **report})
+    return steps

@@ -1,0 +1,68 @@
+"""Follows a rule through all the Python that it may run."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+import torch
+
+from rushlight.runtime.selection.references import References, closure_of, references_of
+from rushlight.torch_api import OpOverload
+
+# Where rules and decompositions are written. Other code works on types and sizes, or runs whatever it is handed.
+_READ = (
+    *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.lower.", "rushlight.kernels."),
+    *("torch._decomp", "torch._refs", "torch._meta_registrations"),
+    *("torch.functional", "torch.nn.functional", "torch._tensor"),
+)
+# These list every function, or run whichever operator they are given.
+_NOT_READ = ("rushlight.plan.scalars", "rushlight.plan.nests", "rushlight.passes.fold_constants", "torch._tensor_str")
+
+
+def reach(starts: Iterable[Any], dtype: torch.dtype) -> References:
+    """All that the functions refer to, directly or not, on tensors of this dtype."""
+    found, pending = References(), list(starts)
+    seen: dict[int, Any] = {}
+    while pending:
+        if id(value := pending.pop()) in seen:
+            continue
+        seen[id(value)] = value
+        pending += _held_by(value)
+        if isinstance(value, str):
+            found.words.add(value)
+        elif isinstance(value, FunctionType) and _is_read(value.__globals__.get("__name__", "")):
+            own = references_of(value, dtype)
+            pending += [*own.objects, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+            found.words |= own.words
+            found.attributes |= own.attributes
+            found.syntax |= own.syntax
+    found.objects += seen.values()
+    return found
+
+
+def _is_read(module: str) -> bool:
+    return module.startswith(_READ) and module not in _NOT_READ
+
+
+def _held_by(value: Any) -> Iterator[Any]:
+    match value:
+        case partial():
+            yield from (value.func, *value.args, *value.keywords.values())
+        case MethodType() | staticmethod() | classmethod():
+            yield value.__func__
+        case property():
+            yield value.fget
+        case FunctionType() if not _is_read(value.__globals__.get("__name__", "")):  # It may wrap one that is.
+            yield from filter(callable, closure_of(value).values())
+        case tuple() | list():  # One of dtypes says which are allowed.
+            yield from (each for each in value if not isinstance(each, torch.dtype))
+        case dict() if not any(isinstance(key, OpOverload) for key in value):  # A table of rules serves one at a time.
+            yield from value.values()
+        case type() if _is_read(value.__module__):
+            yield from (each for name, each in vars(value).items() if callable(each) or not name.startswith("__"))
+        case _ if is_dataclass(value) and _is_read(type(value).__module__):
+            yield from (type(value), *vars(value).values())
+    if callable(value) and hasattr(type(value), "cache_info"):
+        yield value.__wrapped__
