@@ -105,10 +105,10 @@ def other_builds(case: Case) -> list[str]:
     tenfold, folder = tuple(torch.cat([each] * 10) for each in case.examples), OUT / f"{case.name}-tenfold"
     calls = {"one": partial(rushlight.load(case.folder), *case.arrays)}
     calls["ten"] = partial(rushlight.build(case.model, tenfold, folder), *map(Tensor.numpy, tenfold))
-    if find_target("native").isa.name.startswith("avx512"):
+    if find_target("native").machine.isa.name.startswith("avx512"):
         calls["avx2"] = partial(rushlight.build(case.model, case.examples, target="avx2"), *case.arrays)
     times = interleaved(calls, rounds=3)
-    avx2 = times["one"] if find_target("native").isa.name == "avx2" else times.get("avx2")
+    avx2 = times["one"] if find_target("native").machine.isa.name == "avx2" else times.get("avx2")
     memory = read_manifest(folder)["memory_bytes"] / read_manifest(case.folder)["memory_bytes"]
     row = [format_seconds(statistics.median(each)) if each else "" for each in (avx2, times["ten"])]
     return [*row, f"{speedup(times['one'], times['ten']) / 10:.2f}", f"{memory / 10:.2f}"]

@@ -8,6 +8,8 @@ import json
 import statistics
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -21,6 +23,8 @@ from torch.nn.utils import prune
 
 import rushlight
 from rushlight import accuracy
+from rushlight.kernels.gemm import Matmul
+from rushlight.kernels.sparse import Rows
 from rushlight.report.profile import timed
 from rushlight.report.units import format_seconds
 
@@ -34,8 +38,11 @@ def pruned(depth: int, columns: int, zeros: float) -> nn.Module:
     return prune.random_unstructured(nn.Linear(depth, columns), "weight", zeros).eval()
 
 
-def forced(is_sparse: bool) -> object:
-    return patch("rushlight.ops.sparse.sparse_wins", return_value=is_sparse)
+@contextmanager
+def forced(is_sparse: bool) -> Iterator[None]:
+    dense, sparse = (partial(patch.object, each, "applies") for each in (Matmul, Rows))
+    with dense(return_value=not is_sparse), sparse(return_value=is_sparse):
+        yield
 
 
 def measure(depth: int, columns: int, rows: int, folder: Path) -> list[str]:

@@ -13,7 +13,7 @@ import rushlight
 from conformance.samples import Sample, choose, entries
 from rushlight.errors import quietly
 from rushlight.ir.program import Program
-from rushlight.kernels import Kernel
+from rushlight.kernels.registry import Kernel
 from rushlight.lower.calls import lower
 from rushlight.lower.state import plan_state
 from rushlight.passes.order import optimize

@@ -8,9 +8,13 @@ from torch.utils._pytree import tree_leaves
 
 import rushlight
 from rushlight import accuracy
-from rushlight.toolchain.targets import host_targets
+from rushlight.lower.order import Unit, lower
+from rushlight.passes.order import OPTIMIZE, run_passes
+from rushlight.toolchain.targets import find_target, host_targets
 
-RUNNABLE_TARGETS = [name for name, target in host_targets().items() if target.runs_here()]
+# SSE2 runs under an emulator, on any machine.
+RUNNABLE_TARGETS = [name for name, target in host_targets().items() if target.runs_here() and name != "sse2"]
+FLOAT_TARGETS = [name for name in RUNNABLE_TARGETS if not host_targets()[name].machine.isa.only_helps_integers]
 
 
 def require(program):
@@ -38,3 +42,8 @@ def check_on(model, calls, program=None, **options):
         for inputs in calls:
             assert_close(library(*inputs), model(*inputs))
     return library
+
+
+def plan_of(model, *inputs, machine=None, **options):
+    optimized = run_passes(rushlight.trace(model, inputs, **options), OPTIMIZE)
+    return lower(Unit({"forward": optimized}, machine or find_target("native").machine)).plans["forward"]

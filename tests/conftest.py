@@ -10,7 +10,7 @@ from runtime import exact_bounds
 
 import rushlight
 from rushlight.cli.main import main
-from rushlight.kernels import BACKENDS
+from rushlight.kernels.registry import BACKENDS
 from rushlight.runtime.build import build_runtime
 from rushlight.runtime.selection.lists import read_selection
 from rushlight.toolchain.targets import find_target

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from rushlight import c_source
 from rushlight.errors import Error
 
-MAGIC = b"RUSHLMOD"
-VERSION = 1
+_FORMAT = c_source.constants("runtime/c/format.h")
+MAGIC, VERSION = _FORMAT["RL_MAGIC"].to_bytes(8, "little"), _FORMAT["RL_VERSION"]
 _HEADER = struct.Struct("<8s7q")
 
 

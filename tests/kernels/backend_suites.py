@@ -6,12 +6,12 @@ import torch
 
 import rushlight
 from rushlight import accuracy
-from rushlight.lower.calls import lower
+from rushlight.lower.order import Unit
 from rushlight.passes.order import OPTIMIZE, run_passes
-from rushlight.quantize.steps import quantization_of, quantized
+from rushlight.quantize.steps import quantization_of
 
 from .backend_cases import quantized_cases, sparse_cases
-from .sanitized import Suite
+from .sanitized import Suite, machine_of
 
 KINDS = ["static", "int8", "int4", "float16", "sparse"]
 
@@ -19,7 +19,7 @@ KINDS = ["static", "int8", "int4", "float16", "sparse"]
 class QuantizedSuite(Suite):
     """`expected` comes from a library for this machine, which its build checked against the quantized graph."""
 
-    def __init__(self, kind: str, seed: int) -> None:
+    def __init__(self, kind: str, seed: int, machine=None) -> None:
         self.kind, self.cases = kind, quantized_cases(seed, kind == "static")
         examples = ([list(case.inputs) for case in self.cases],)
         program = rushlight.trace(
@@ -28,10 +28,9 @@ class QuantizedSuite(Suite):
         options = ("int8", [examples], None) if kind == "static" else (kind, None, None)
         self.expected = rushlight.build(program, None, None, "model", "native", None, None, *options)(*examples)
         optimized = {"forward": run_passes(program, OPTIMIZE)}
-        programs, _ = quantized({"forward": program}, optimized, quantization_of(*options), lambda stage: None)
-        self.plan = lower(programs["forward"].entry)
-        callers = [view.buffer for view in (*self.plan.inputs, *self.plan.outputs)]
-        self.buffers = list(dict.fromkeys([*callers, *(each for step in self.plan.steps for each in step.buffers())]))
+        self.take_plan(
+            Unit(optimized, machine or machine_of("portable"), quantization_of(*options), {"forward": program})
+        )
 
     def wrong_cases(self, program) -> list[str]:
         """Integer layers must agree to the bit. Float ones round as their instruction set does."""

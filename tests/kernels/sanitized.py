@@ -19,13 +19,14 @@ from rushlight import accuracy
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.loader.machines import start_machine
-from rushlight.lower.calls import lower
+from rushlight.lower.order import Unit, lower
+from rushlight.machine.instruction_sets import INSTRUCTION_SETS
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Plan, Require
 from rushlight.plan.views import View
 from rushlight.toolchain.compiler import compile_library, compile_object
 from rushlight.toolchain.emulators import obstacle_to_running
-from rushlight.toolchain.targets import INSTRUCTION_SETS, TARGETS, Target
+from rushlight.toolchain.targets import TARGETS, Target
 
 # Beside this machine's own instruction sets. Android's kernels are Linux's.
 _OTHERS = {"x86_64": ["neon", "dotprod", "linux-x86_64-sse2"], "aarch64": ["linux-x86_64-sse2", "linux-x86_64-avx2"]}
@@ -88,26 +89,36 @@ def _between_guards(machine, steps: dict[int, list[int]], before: list[bytes]) -
     return 0, buffers
 
 
+def machine_of(target: str):
+    if target in TARGETS:
+        return TARGETS[target].machine
+    architecture = INSTRUCTION_SETS[target].architecture or platform.machine()
+    return next(each.machine for each in TARGETS.values() if each.architecture == architecture).with_variants([target])
+
+
 class Suite:
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[Case], machine=None) -> None:
         def model(inputs):
             return [case.function(*own) for case, own in zip(cases, inputs, strict=True)]
 
         self.cases = cases
         program = rushlight.trace(model, ([list(case.inputs) for case in cases],))
-        self.plan = lower(run_passes(program, OPTIMIZE).entry)
+        self.take_plan(Unit({"forward": run_passes(program, OPTIMIZE)}, machine or machine_of("portable")))
+
+    def take_plan(self, unit: Unit) -> None:
+        self.plan = lower(unit).plans["forward"]
         callers = [view.buffer for view in (*self.plan.inputs, *self.plan.outputs)]
         self.buffers = list(dict.fromkeys([*callers, *(each for step in self.plan.steps for each in step.buffers())]))
 
     def emit(self, target: str, folder: Path) -> Path:
         """Writes model.c, in which each buffer has a slot of its own, as an input does."""
-        self._emit(self.plan.steps, TARGETS[target].isa if target in TARGETS else INSTRUCTION_SETS[target], folder)
+        self._emit(self.plan.steps, machine_of(target), folder)
         return folder / "model.c"
 
-    def _emit(self, body, isa, folder: Path) -> list[int]:
+    def _emit(self, body, machine, folder: Path) -> list[int]:
         """Returns the place of each step in the table."""
         apart = Plan(body, [View.dense(buffer, (buffer.count,)) for buffer in self.buffers], [])
-        emitted = emit_library([(Interface("model", [], [], []), apart)], isa, folder)
+        emitted = emit_library([(Interface("model", [], [], []), apart)], machine, folder)
         return [step["place"] for step in emitted.steps["forward"]]
 
     def sanitized(self, target: str, folder: Path) -> Program:
@@ -124,7 +135,7 @@ class Suite:
         emulator = [require(f"qemu-{isa.architecture}")] if target in EMULATED_TARGETS else []
         self.emit(target, folder)
         shutil.copy(_DRIVER, folder)
-        compile_object(folder, _DRIVER.name, "driver.o", Target(isa.architecture or platform.machine(), isa))
+        compile_object(folder, _DRIVER.name, "driver.o", Target(machine_of(target)))
         subprocess.run([sys.executable, "-m", "ziglang", "ld.lld", "driver.o", "-o", "driver"], cwd=folder, check=True)
         return partial(_through_pipes, [*emulator, folder / "driver"])
 
@@ -134,7 +145,7 @@ class Suite:
             pytest.skip(obstacle)
         # Any statement between two steps ends a run of the table.
         places = self._emit(
-            [each for step in self.plan.steps for each in (step, Require(1, step.span))], target.isa, folder
+            [each for step in self.plan.steps for each in (step, Require(1, step.span))], target.machine, folder
         )
         (folder / "steps.c").write_text(_RUN_STEP)
         compile_library(folder, "steps", target, ["run_step"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from checks import RUNNABLE_TARGETS, require
 
-from rushlight import kernels
+from rushlight.kernels.registry import KERNELS, Kernel
 
 from .backend_suites import KINDS, suite
 from .sanitized import EMULATED_TARGETS
@@ -51,10 +51,8 @@ def test_the_results_are_near_eager_pytorchs(kind, limit):
 
 
 def test_the_cases_reach_every_kernel():
-    folders = (Path(kernels.__file__).with_name(name) for name in ("quantized", "sparse"))
-    written = re.findall(r"} (\w+)_args;", "".join(path.read_text() for each in folders for path in each.iterdir()))
-    reached = {getattr(step.kernel, "name", "") for kind in KINDS for step in suite(kind).plan.steps}
-    assert set(written) <= reached
+    reached = {step.kernel for kind in KINDS for step in suite(kind).plan.steps if isinstance(step.kernel, Kernel)}
+    assert {each for each in KERNELS.values() if each.backend != "CPU"} <= reached
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,17 +1,16 @@
 """Every kernel against eager PyTorch, under the sanitizers and on every target that this host can run or emulate."""
 
-import re
 import subprocess
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
-from checks import RUNNABLE_TARGETS
+from checks import FLOAT_TARGETS
 
-from rushlight import kernels
+from rushlight.kernels.registry import KERNELS, Kernel
+from rushlight.kernels.winograd import WINOGRAD_4X4
 
 from .layer_cases import layer_cases
 from .loop_cases import loop_cases
@@ -27,29 +26,27 @@ def suite(cases) -> Suite:
 
 
 @pytest.mark.parametrize(
-    ("cases", "target"), [*product([layer_cases, loop_cases], RUNNABLE_TARGETS), (layer_cases, "scalar")]
+    ("cases", "target"), [*product([layer_cases, loop_cases], FLOAT_TARGETS), (layer_cases, "scalar")]
 )
 def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).sanitized(target, tmp_path)) == []
 
 
-@pytest.mark.parametrize("target", RUNNABLE_TARGETS + EMULATED_TARGETS)
+@pytest.mark.parametrize("target", FLOAT_TARGETS + EMULATED_TARGETS)
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
 def test_matches_pytorch_as_shipped(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).as_shipped(target, tmp_path)) == []
 
 
 def test_cases_reach_every_tuned_kernel():
-    source = "".join(path.read_text() for path in Path(kernels.__file__).with_name("cpu").glob("*.h"))
-    written = set(re.findall(r"void (\w+)\(\s*const \1_args \*", source))
-    reached = {step.kernel.name for step in suite(layer_cases).plan.steps if isinstance(step.kernel, kernels.Kernel)}
-    assert written == reached | {kernels.WINOGRAD_4X4.name}  # Only stored model files name that one.
+    reached = {step.kernel for step in suite(layer_cases).plan.steps if isinstance(step.kernel, Kernel)}
+    assert {each for each in KERNELS.values() if each.backend == "CPU"} == reached | {WINOGRAD_4X4}
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(
-    ("cases", "target"), [*((layer_cases, target) for target in RUNNABLE_TARGETS), (loop_cases, RUNNABLE_TARGETS[0])]
+    ("cases", "target"), [*((layer_cases, target) for target in FLOAT_TARGETS), (loop_cases, FLOAT_TARGETS[0])]
 )
 def test_compiles_without_warnings(cases, target, compiler, level, tmp_path):
     command = [require(compiler), "-Wall", "-Wextra", "-Werror", level, "-c", suite(cases).emit(target, tmp_path)]
@@ -68,7 +65,7 @@ def test_bad_indices_and_divisors_give_a_status_and_read_nothing(tmp_path):
     ]
     good = torch.tensor([4, 1])
     guarded = Suite([Case("", function, [good]) for function in [*lookups, lambda divisor: 7 // divisor]])
-    command = guarded.sanitized(RUNNABLE_TARGETS[0], tmp_path)
+    command = guarded.sanitized(FLOAT_TARGETS[0], tmp_path)
 
     def status(place: int, value: int) -> int:
         inputs = [good] * len(guarded.cases)

@@ -2,7 +2,6 @@
 
 import math
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -17,9 +16,11 @@ import pytest
 import torch
 from numpy.typing import NDArray
 
+from rushlight.c_source import ROOT, Headers
+
 Floats = NDArray[np.float32]
 
-KERNELS = Path(str(files("rushlight") / "kernels"))
+KERNELS = ROOT / "kernels"
 MATH_HEADERS = sorted(f"math/{path.name}" for path in KERNELS.glob("math/*.h"))
 ZIG = [sys.executable, "-m", "ziglang"]
 STRICT = ["-std=c11", "-ffreestanding", "-fno-stack-protector", "-Wall", "-Wextra", "-Werror"]
@@ -96,21 +97,10 @@ BUILDS = {
 }
 
 
-def paste(headers: list[str]) -> str:
-    """The headers' text with their own includes resolved, each once."""
-    seen = set()
-
-    def expand(name: str) -> str:
-        if name in seen:
-            return ""
-        seen.add(name)
-        return re.sub(r'#include "(.+)"', lambda match: expand(match[1]), (KERNELS / name).read_text())
-
-    return "\n".join(map(expand, headers))
-
-
 def library_source(isa: str, headers: list[str]) -> str:
-    return f"#include <{ISAS[isa].intrinsics}>\n" + paste(["base.h", f"isa/{isa}.h", "vector.h", *headers])
+    return f"#include <{ISAS[isa].intrinsics}>\n" + Headers().paste(
+        *(f"kernels/{each}" for each in ("base.h", f"isa/{isa}.h", "vector.h", *headers))
+    )
 
 
 def driver_source(isa: str) -> str:

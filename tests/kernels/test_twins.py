@@ -12,7 +12,7 @@ import rushlight
 from benchmarks.structured import structured_images
 from rushlight import accuracy
 from rushlight.loader.folder import read_manifest
-from rushlight.plan.planner import Planner
+from rushlight.machine.processors import Machine
 
 
 def convolution(inputs, outputs, taps=3, **options):
@@ -44,7 +44,7 @@ LAYERS = {
 def twins(model, inputs, kernel, folder, monkeypatch):
     fast = rushlight.build(model, inputs, folder)
     assert kernel in {step["kernel"] for step in read_manifest(folder)["entries"]["forward"]["steps"]}
-    monkeypatch.setattr(Planner, "has", lambda plan, kernel: False)
+    monkeypatch.setattr(Machine, "holds", lambda machine, name: name not in {*LAYERS, kernel})
     return fast, rushlight.build(model, inputs)
 
 

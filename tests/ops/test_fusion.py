@@ -3,14 +3,11 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from checks import check
+from checks import check, plan_of
 from torch import nn
 from torch.export import Dim
 
-import rushlight
 from rushlight.loader.folder import read_manifest
-from rushlight.lower.calls import lower
-from rushlight.passes.order import OPTIMIZE, run_passes
 
 _generator = torch.Generator().manual_seed(0)
 X, WEIGHT, SCALE, FILTERS = (torch.randn(shape, generator=_generator) for shape in ((8, 8), (8, 8), (8,), (8, 8, 3)))
@@ -55,7 +52,7 @@ APART = {
 @pytest.mark.parametrize("name", FUSED | APART)
 def test_number_of_steps(name):
     steps, model = (FUSED | APART)[name]
-    assert len(lower(run_passes(rushlight.trace(model, (X,)), OPTIMIZE).entry).steps) == steps
+    assert len(plan_of(model, X).steps) == steps
 
 
 def test_results():

@@ -7,9 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rushlight import kernels
 from rushlight.ir.nodes import Span
 from rushlight.ir.sizes import Dimension
+from rushlight.kernels.gemm.packing import PACK
 from rushlight.plan.memory import ALIGNMENT, place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.views import Buffer, View
@@ -21,7 +21,7 @@ def whole(buffer: Buffer) -> View:
 
 def plan_of(uses, inputs=(), outputs=()) -> Plan:
     """`uses` lists the buffers that each step touches."""
-    steps = [Step(kernels.PACK, 1, dict(enumerate(map(whole, buffers))), "", Span()) for buffers in uses]
+    steps = [Step(PACK, 1, dict(enumerate(map(whole, buffers))), "", Span()) for buffers in uses]
     return Plan(steps, list(map(whole, inputs)), list(map(whole, outputs)))
 
 

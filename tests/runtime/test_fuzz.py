@@ -12,7 +12,9 @@ from checks import assert_close, require
 from runtime.tour import quantized_tour, tour, with_bound_function
 
 import rushlight
-from rushlight import kernels
+from rushlight.c_source import ROOT
+from rushlight.kernels.registry import KERNELS
+from rushlight.kernels.strips import STRIPS
 from rushlight.loader.folder import read_manifest
 from rushlight.runtime.emit.codes import PLACES, STATEMENTS, number_of
 
@@ -53,8 +55,8 @@ def test_the_files_are_right_on_other_inputs(seeds, full_runtime):
 def test_the_files_reach_every_kernel(seeds, full_runtime):
     contents = b"".join(path.read_bytes() for path in seeds.iterdir())
     held = read_manifest(full_runtime)["runtime"]["kernels"]
-    sources = "".join(path.read_text() for path in Path(kernels.__file__).parent.glob("*/*.h"))
-    assert {*held, "rl_loop", kernels.STRIPS.name} == {*re.findall(r"} (\w+)_args;", sources)}
+    sources = "".join(path.read_text() for path in ROOT.glob("kernels/*/*.h"))
+    assert {*held, STRIPS.name} == KERNELS.keys() == {*re.findall(r"} (\w+)_args;", sources)}
     assert [name for name in held if number_of(name).to_bytes(8, "little") not in contents] == []
 
 

@@ -15,7 +15,8 @@ from torch.nn import functional
 
 import rushlight
 from conformance.closure import Observation, observe
-from rushlight import kernels
+from rushlight.kernels.registry import KERNELS
+from rushlight.kernels.strips import STRIPS
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.runtime.selection import every_operator, needs_of, roots_of, selection_of, symbol_of
 from rushlight.runtime.selection.names import name_of
@@ -82,10 +83,7 @@ def test_what_opinfo_does_not_reach(model, example, dynamic, expected):
 
 def test_every_kernel_and_function_has_an_operator():
     needs = needs_of(dict.fromkeys(every_operator()))
-    headers = "".join(path.read_text() for path in Path(kernels.__file__).with_name("cpu").iterdir())
-    written = set(re.findall(r"(\w+)\(const \w+_args \*\w+, rl_size begin, rl_size end\)", headers))
-    assert "rl_f32_matmul" in written
-    assert written - {kernel.name for kernel in needs.kernels} == {kernels.STRIPS.name}
+    assert {*KERNELS.values()} - needs.kernels == {STRIPS}
     assert {name for name, dtype in needs.functions if dtype == DOUBLE} == MATH | SPECIAL
 
 

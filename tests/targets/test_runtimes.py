@@ -9,7 +9,7 @@ from runtime.tour import quantized_tour, tour
 from targets.support import NARROW, runnable, varied_inputs, varied_model, varied_program
 
 import rushlight
-from rushlight.kernels import BACKENDS
+from rushlight.kernels.registry import BACKENDS
 from rushlight.loader.folder import read_manifest
 from rushlight.runtime.build import build_runtime
 from rushlight.runtime.selection.lists import read_selection

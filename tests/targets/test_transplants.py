@@ -52,7 +52,7 @@ def test_a_dlls_code_at_each_level(built, tmp_path):
     loaded = transplanted(library.parent, image, offsets, "linux-x86_64", "__attribute__((ms_abi))")
     assert_follows_the_model(loaded)
     loaded.reset()
-    loaded.entry(None).context.use_level(0)
+    loaded.entry(None).context.use_variant(0)
     assert_follows_the_model(loaded)
 
 

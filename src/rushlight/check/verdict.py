@@ -59,14 +59,16 @@ def check_levels(
         _explained_error(Interpreted(model.traced, model.optimized), model, target)
     verdict = Verdict()
     try:
-        for level in (each for each in map(target.at_level, target.isa.levels) if not obstacle_to_running(each)):
+        for level in (
+            each for each in map(target.at_variant, target.machine.variants) if not obstacle_to_running(each)
+        ):
             verdict.library = opened(level)
             if model.is_quantized:
                 twin = QuantizedBuild(model.entries, partial(again, level))
                 error = check_quantized(model.traced, verdict.library, twin)
             else:
                 error = _explained_error(verdict.library, model, level)
-            verdict.error, verdict.ran[level.isa.name] = max(error, verdict.error or 0), runner_of(level)
+            verdict.error, verdict.ran[level.machine.isa.name] = max(error, verdict.error or 0), runner_of(level)
     except CannotRunError as refusal:
         return Verdict(obstacle=refusal.reason)
     return verdict

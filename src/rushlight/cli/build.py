@@ -82,7 +82,7 @@ def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str = 
     }
     ranges = [("dynamic", text) for entry in manifest["entries"].values() for text in _ranges(entry)]
     steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
-    sparse = dict.fromkeys(step["module"] for step in steps if step["kernel"].startswith("rl_sparse_"))
+    sparse = dict.fromkeys(step["module"] for step in steps if step["backend"] == "SparseCPU")
     backends = (*quantization_rows(manifest.get("quantization")), *sparse_rows(sparse))
     lines = [f"  {label:<10} {figure}" for label, figure in (*ranges, *rows.items(), *backends)]
     return "\n".join([f"Built {manifest['name']} for {target.name} in {folder}", *lines])
@@ -95,7 +95,7 @@ def verdict_rows(verdict: "Verdict", target: Target, against: str = "") -> dict[
             rows["stand-in"] = f"{verdict.stand_in_error:.1e}{against}, for the same model built for this machine"
         return rows
     ran = f"{', '.join(verdict.ran)} {' and '.join(dict.fromkeys(verdict.ran.values()))}"
-    if lacking := [level.name for level in target.isa.levels if level.name not in verdict.ran]:
+    if lacking := [each.name for each in target.machine.variants if each.name not in verdict.ran]:
         ran += f", which lacks {' and '.join(lacking)}"
     return ({"ran": ran} if target.label else {}) | {"error": f"{verdict.error:.1e}{against}"}
 

@@ -56,7 +56,7 @@ def runtime(
         from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
         from rushlight.capture.sources import parse_shapes
         from rushlight.driver.trace import trace_through
-        from rushlight.ops.sparse import may_be_sparse
+        from rushlight.kernels.sparse import may_be_sparse
         from rushlight.passes.order import STRUCTURE
         from rushlight.runtime.build import build_runtime, check_options, united
         from rushlight.runtime.selection.lists import read_selection

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from rushlight.cli.build import Dynamic, Model, Shapes
+from rushlight.cli.build import Dynamic, Model, Shapes, TargetName
+from rushlight.cli.quantization import Calibration, KeepFloat, Quantize
+from rushlight.errors import Error
+from rushlight.toolchain.targets import find_target
 
 
 def show(
@@ -15,17 +18,36 @@ def show(
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one self-contained page in place of text.")] = None,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    target: TargetName = "native",
+    quantize: Quantize = None,
+    calibration: Calibration = None,
+    keep_float: KeepFloat = None,
 ) -> None:
-    """Print a model's program, at any stage."""
+    """Print a model's program at any stage, or its plan with --after lower."""
     from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
     from rushlight.capture.sources import parse_shapes
     from rushlight.driver.trace import trace_through
     from rushlight.ir.text.printer import format_program
-    from rushlight.passes.order import STRUCTURE, passes_until
+    from rushlight.lower.order import LOWER, Unit, lower
+    from rushlight.lower.printer import format_plan
+    from rushlight.passes.order import OPTIMIZE, STRUCTURE, passes_until, run_passes
+    from rushlight.quantize.steps import quantization_of
 
-    passes = STRUCTURE if after is None else passes_until(after)
+    passes = STRUCTURE if after is None else passes_until(after, later := [*LOWER, "lower"])
+    is_lowered, quantization = after is not None and after in later, quantization_of(quantize, calibration, keep_float)
+    if quantization and not is_lowered:
+        raise Error("--quantize shows from the pass of that name on: add --after quantize, or --after lower")
+    if is_lowered and after != "quantize" and (html or table):
+        raise Error(f"after {after} there is a plan and no program, so it is shown only as text")
+    machine = find_target(target).serving(quantization is not None and quantization.mode == "int8").machine
     axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-    program = trace_through(passes, model, dynamic_shapes=axes, shapes=sizes)
+    program = trace_through(STRUCTURE if is_lowered else passes, model, dynamic_shapes=axes, shapes=sizes)
+    if is_lowered:
+        optimized = run_passes(program, OPTIMIZE)
+        unit = lower(Unit({"forward": optimized}, machine, quantization, {"forward": program}), after)
+        if unit.plans:
+            return echo(format_plan(unit.plans["forward"], machine), nl=False)
+        program = unit.programs["forward"]
     if html:
         from rushlight.page.page import program_page
 

@@ -10,11 +10,11 @@ from rushlight.toolchain.targets import TARGETS, Target, find_target, host_targe
 def targets() -> None:
     """List what --target takes, and which of those this machine can run."""
     table = Table(Column("Target", no_wrap=True), "Instructions", "Status here", box=None, pad_edge=False)
-    table.add_row("native", find_target("native").isa.name, _status(find_target("native")))
+    table.add_row("native", find_target("native").machine.isa.name, _status(find_target("native")))
     for name, target in host_targets().items():
         table.add_row(name, name, _status(target))
     for name, target in TARGETS.items():
-        table.add_row(name, ", ".join(level.name for level in target.isa.levels), _status(target))
+        table.add_row(name, ", ".join(each.name for each in target.machine.variants), _status(target))
     out.print(table, soft_wrap=False)
     out.print("\nA library with several instruction sets chooses among them when it starts.")
     out.print("Android's code is run as Linux's is. No emulator loads a library for Apple's systems or Windows.")

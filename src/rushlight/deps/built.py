@@ -9,11 +9,10 @@ from rushlight.deps.graph import Graph
 from rushlight.deps.llvm.modules import Modules
 from rushlight.deps.names import ROOT, find_name, pytorch_spelling, without_overload
 from rushlight.deps.search import Search
-from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
+from rushlight.deps.shared_runtime import ACTIVATE, CALCULATE, LOOP, RuntimeOperators
 from rushlight.errors import Error
-from rushlight.kernels import ACTIVATE
 from rushlight.loader.folder import MANIFEST, file_in, reading
-from rushlight.machine.instruction_sets import without_level
+from rushlight.machine.instruction_sets import without_variant
 from rushlight.toolchain.bitcode import ir_with_flags
 from rushlight.toolchain.compiler import target_flags
 from rushlight.toolchain.targets import Target, described_target
@@ -42,7 +41,7 @@ def source_symbols(source: Path, target: Target) -> tuple[dict[str, set[str]], l
     """What each symbol refers to, and the exported ones. The copies of a kernel at each level count as one."""
     flags = ["-ffreestanding", "-nostdinc", "-DRL_LEAVE_OUT_WEIGHTS", *target_flags(target), "-O0"]
     graph = Modules([ir_with_flags(source, flags)]).graph
-    names = {symbol: without_level(name) for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
+    names = {symbol: without_variant(name) for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}
     references: dict[str, set[str]] = {name: set() for name in names.values()}
     for symbol, name in names.items():
         references[name] |= {names[each] for each in graph.references.get(symbol, ()) if each in names}

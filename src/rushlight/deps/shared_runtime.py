@@ -6,6 +6,7 @@ from typing import Any
 from rushlight.deps.search import Search
 
 LOOP = "rl_loop"  # the one kernel of every operator that has no tuned one
+ACTIVATE = "rl_activate_rows"  # Every layer can call it, and it holds all of a model's fused activations.
 CALCULATE = "rl_calculate"  # its switch over the arithmetic
 
 

@@ -42,8 +42,8 @@ def parse_ram_budget(budget: object) -> int | None:
 
 
 def check_parameters(count: int, target: Target) -> None:
-    """Of an entry's C function. WebAssembly allows no more, and Python's ctypes hardly more."""
-    if count > (most := 1000 if target.architecture == "wasm32" else 2000):
+    """Of an entry's C function."""
+    if count > (most := target.machine.most_parameters):
         raise Error(
             f"the model has too many inputs and outputs: its C function would take at least {count:,} arguments, and "
             f"the limit is {most:,}. Stack tensors of one shape into one, or keep them in buffers as state"
@@ -53,12 +53,12 @@ def check_parameters(count: int, target: Target) -> None:
 def check_fits(
     target: Target, weights: int, ram: Mapping[str, int], steps: Iterable[Step], tensors: Iterable[Named] = ()
 ) -> None:
-    if not (room := target.system.room):
+    if not (limits := target.machine.memory):
         return
     problem = f"the model is too large for {target.name}"
-    if weights > room.weights:
-        raise Error(f"{problem}: its weights take {weights:,} bytes, and there is room for {room.weights:,}")
-    check_ram(ram, min(room.ram, room.total - weights), tensors, f"{problem}, where its RAM can be at most")
+    if weights > limits.weights:
+        raise Error(f"{problem}: its weights take {weights:,} bytes, and there is room for {limits.weights:,}")
+    check_ram(ram, min(limits.ram, limits.total - weights), tensors, f"{problem}, where its RAM can be at most")
     for step in steps:
         numbers = [upper_bound(each) for each in (step.work, *step.arguments.values()) if isinstance(each, int | Expr)]
         if wide := [each for each in numbers if not -(2**31) <= each < 2**31]:

@@ -12,7 +12,7 @@ from rushlight.capture.eager import tensors_in
 from rushlight.check.quantized import Entries
 from rushlight.check.verdict import Model, Verdict, check_levels
 from rushlight.driver.budget import check_parameters, parse_ram_budget
-from rushlight.driver.compile import Delivery, compile_program
+from rushlight.driver.compile import Delivery, compile_program, compile_unit
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
@@ -27,8 +27,9 @@ from rushlight.ir.uses import Use
 from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
+from rushlight.lower.order import Unit, lower
 from rushlight.passes.order import STRUCTURE, optimize
-from rushlight.quantize.steps import Quantization, quantization_of, quantized
+from rushlight.quantize.steps import Quantization, quantization_of
 from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import Target, described_target, find_target
 
@@ -113,6 +114,7 @@ def build_folder(
 ) -> tuple[Manifest, Verdict]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
+    target = target.serving(has_integer_kernels=quantization is not None and quantization.mode == "int8")
     check_parameters(max(len(each.parameters()) for each in interfaces.values()), target)
     with writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
@@ -120,10 +122,14 @@ def build_folder(
         for entry, program in programs.items():
             optimized[entry], held = optimize(program)
             uses += held
-        final, report = quantized(programs, optimized, quantization, progress)
+        progress("Quantizing" if quantization else "Planning")
+        unit = lower(Unit(optimized, target.machine, quantization, programs))
         progress("Compiling")
-        model = Model(programs, optimized, interfaces, final, is_quantized=bool(report))
-        manifest = compile_program(model.entries, target, stage, uses, delivery or Delivery()) | report
+        model = Model(programs, optimized, interfaces, unit.programs, is_quantized=bool(quantization))
+        manifest = compile_unit([*interfaces.values()], unit, target, stage, uses, delivery or Delivery()) | {
+            **unit.report
+        }
+        del unit  # Its plans hold the packed weights.
         collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):
             progress("Checking against PyTorch")
@@ -143,7 +149,7 @@ def _checked(model: Model, stage: Path, manifest: Manifest) -> Verdict:
         return Verdict(obstacle=obstacle)
 
     def opened(level: Target) -> Library:
-        return Library(stage, manifest, level=level.isa.name)
+        return Library(stage, manifest, level=level.machine.isa.name)
 
     return check_levels(model, target, manifest["memory_bytes"], opened, _built)
 

@@ -1,6 +1,6 @@
-"""Optimized programs to the files of a library."""
+"""Plans to the files of a library."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,20 +11,13 @@ from rushlight.emit.header import state_stack_use
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.emit.provenance import describe_uses
-from rushlight.emit.threads import has_threads
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
-from rushlight.kernels import STRIPS, WINOGRAD, Kernel
 from rushlight.loader.folder import Manifest
-from rushlight.lower.calls import lower
-from rushlight.lower.state import plan_state
-from rushlight.plan.steps import Extern, Plan
-from rushlight.plan.views import View
+from rushlight.lower.order import Unit, lower
+from rushlight.plan.steps import Extern
 from rushlight.toolchain.compiler import compile_library
-from rushlight.toolchain.systems import BARE_METAL
 from rushlight.toolchain.targets import Target
-
-_ALL = ["rl_f32_depthwise_3x3", "rl_f32_row_attention", "rl_sparse_rows"]
 
 
 class Delivery(NamedTuple):
@@ -32,24 +25,26 @@ class Delivery(NamedTuple):
     most_ram: int | None = None
 
 
-def compile_program(
-    entries: Sequence[tuple[Interface, Program]],
+def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path) -> Manifest:
+    """For a check, so it is held to no limit and gets no examples."""
+    unit = lower(Unit({interface.entry: program for interface, program in entries}, target.machine))
+    return compile_unit([interface for interface, _ in entries], unit, target, folder)
+
+
+def compile_unit(
+    interfaces: Sequence[Interface],
+    unit: Unit,
     target: Target,
     folder: Path,
     uses: Sequence[Use] = (),
     delivery: Delivery | None = None,
 ) -> Manifest:
-    """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled.
-
-    With no `delivery` the library serves only a check, so it is held to no limit and gets no examples.
-    """
+    """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     embeds_weights = bool(delivery and delivery.embeds_weights)
-    interfaces, name = [interface for interface, _ in entries], entries[0][0].name
-    plans, reset = plan_entries(entries, target)
-    steps = [step for _, plan in plans for step in plan.steps]
-    if any(isinstance(step.kernel, Kernel) and step.kernel.backend == "QuantizedCPU" for step in steps):
-        target = target.with_byte_products()
-    emitted = emit_library(plans, target.isa, folder, reset, embeds_weights)
+    entries = [(interface, unit.programs[interface.entry]) for interface in interfaces]
+    name, reset, steps = interfaces[0].name, unit.reset, [step for plan in unit.plans.values() for step in plan.steps]
+    plans = [(interface, unit.plans[interface.entry]) for interface in interfaces]
+    emitted = emit_library(plans, target.machine, folder, reset, embeds_weights)
     manifest: Manifest = {
         "name": name,
         "target": target.description(),
@@ -74,7 +69,8 @@ def compile_program(
     if embeds_weights:
         embed_weights(folder, name)
     exports = [
-        f"{name}_{each}" for each in ("init", "reset", *["use_threads"] * has_threads(target.isa), *manifest["entries"])
+        f"{name}_{each}"
+        for each in ("init", "reset", *["use_threads"] * target.machine.has_threads, *manifest["entries"])
     ]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
@@ -95,21 +91,6 @@ def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[s
         return {"code_bytes": code_bytes}
     state_stack_use(folder / f"{name}.h", stack_bytes)
     return {"code_bytes": code_bytes, "stack_bytes": stack_bytes}
-
-
-def plan_entries(
-    entries: Sequence[tuple[Interface, Program]], target: Target, kernels: Collection[str] | None = None
-) -> tuple[list[tuple[Interface, Plan]], Plan]:
-    """Also gives the plan that resets their state."""
-    if target.system is BARE_METAL:  # Winograd's scratch alone is more RAM than most chips have.
-        kernels = {*([*_ALL, STRIPS.name] if kernels is None else kernels)} - {WINOGRAD.name}
-    programs = [program for _, program in entries]
-    changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
-    state, reset = plan_state({n: weight for each in programs for n, weight in each.weights.items() if n in changing})
-    derived: dict[Hashable, View] = {}
-    return [
-        (interface, lower(each.entry, each.functions, state, kernels, derived)) for interface, each in entries
-    ], reset
 
 
 def describe_entry(interface: Interface, program: Program) -> dict[str, object]:

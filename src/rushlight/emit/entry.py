@@ -75,7 +75,7 @@ class _Writer:
         start, computed = self.table.add_run(steps, self.slots)
         late = {what: slot for what, slot in computed.items() if any(d.depends_on_data for d in dimensions_in(what[1]))}
         self.early |= {what: slot for what, slot in computed.items() if what not in late}
-        call = f"RL_AT_LEVEL(context, rl_run)(rl_steps + {start}, slots, RL_THREADS(context))"
+        call = f"RL_IN_VARIANT(context, rl_run)(rl_steps + {start}, slots, RL_THREADS(context))"
         return [*_assignments(late), f"if ((status = {call})) return status;"]
 
     def statement(self, statement: Statement) -> Iterator[str]:

@@ -7,22 +7,22 @@ from rushlight.emit import threads
 from rushlight.emit.interface import Interface
 from rushlight.emit.template import fill
 from rushlight.emit.text import comment
-from rushlight.emit.variants import level_field
-from rushlight.machine.instruction_sets import InstructionSet
+from rushlight.emit.variants import variant_field
+from rushlight.machine.processors import Machine
 
 _EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
 _INCLUDES = "#include <stdint.h>\n"
 
 
-def header_source(interfaces: Sequence[Interface], isa: InstructionSet, embeds_weights: bool, **sizes: int) -> str:
+def header_source(interfaces: Sequence[Interface], machine: Machine, embeds_weights: bool, **sizes: int) -> str:
     name = interfaces[0].name
     return fill(
         "header.h",
         name=name,
         **sizes,
-        threads=threads.context_field(isa),
-        use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", isa),
-        level=level_field(isa),
+        threads=threads.context_field(machine),
+        use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", machine),
+        level=variant_field(machine),
         embedded=_EMBEDDED * embeds_weights,
         entries="\n\n".join(map(_declaration, interfaces)),
     )

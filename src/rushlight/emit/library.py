@@ -18,9 +18,9 @@ from rushlight.emit.step_table import Slots, StepTable
 from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
-from rushlight.kernels import Kernel
-from rushlight.machine.instruction_sets import InstructionSet
+from rushlight.machine.processors import Machine
 from rushlight.plan.memory import ALIGNMENT, aligned, place_workspace
+from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.threads import grain, scratch_bytes
 from rushlight.plan.weights import place_weights
@@ -44,7 +44,7 @@ class Emitted:
 
 def emit_library(
     entries: Sequence[tuple[Interface, Plan]],
-    isa: InstructionSet,
+    machine: Machine,
     folder: Path,
     reset: Plan | None = None,
     embeds_weights: bool = False,
@@ -65,7 +65,8 @@ def emit_library(
         for (interface, plan), workspace in zip(entries, workspaces, strict=True)
     ]
     # Steps count too, for models that have no weights. Comments, names and the instruction set do not.
-    code = [each.name if isinstance(each, Kernel) else astuple(each) for each in (*table.kernels, *table.activations)]
+    code = [each.name if isinstance(each, CKernel) else astuple(each) for each in table.kernels]
+    code += [(tuple(map(astuple, each.operations)),) for each in table.activations]
     fingerprint = hashlib.sha256(weights.digest + table.encoded + repr(code).encode()).digest()[:16]
 
     entry_points = fill(
@@ -82,8 +83,8 @@ def emit_library(
     scratch = max((scratch_bytes(step) for _, plan in entries for step in plan.steps if grain(step)), default=0)
     thread_bytes = aligned(scratch) + ALIGNMENT if scratch else 0
     sizes = {"weights_bytes": weights.size, "memory_bytes": memory_bytes, "thread_bytes": thread_bytes}
-    header = header_source(interfaces, isa, embeds_weights, **sizes)
-    sources = {f"{name}.h": header, f"{name}.c": library_source(name, header, table, entry_points, isa)}
+    header = header_source(interfaces, machine, embeds_weights, **sizes)
+    sources = {f"{name}.h": header, f"{name}.c": library_source(name, header, table, entry_points, machine)}
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
@@ -98,6 +99,7 @@ def _describe(step: Step, table: StepTable) -> dict[str, Any]:
     span = replace(step.span, file=PurePath(step.span.file).name)
     return {
         "kernel": table.kernel_name(step.kernel),
+        "backend": step.kernel.backend if isinstance(step.kernel, CKernel) else "CPU",
         "operator": step.operator,
         "place": table.starts[id(step)],
         **{name: value for name, value in vars(span).items() if name != "called"},

@@ -2,21 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from rushlight import c_source, kernels
+from rushlight import c_source
+from rushlight.deps.shared_runtime import ACTIVATE
 from rushlight.emit.expressions import statements
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.step_table import StepTable
 from rushlight.ir.nodes import Call, Constant, Value
 from rushlight.ir.uses import Use, uses_of
-from rushlight.ops.loops import element_of
-from rushlight.ops.registry import LAYERS, POINTWISE
+from rushlight.ops.elements import element_of
+from rushlight.ops.registry import POINTWISE
 from rushlight.plan.nests import Nest
 from rushlight.plan.scalars import Scalar, in_order, scalar
-from rushlight.plan.steps import Activation, Plan, Step
+from rushlight.plan.steps import Activation, Plan
 
 
 def symbols_by_use(plans: Iterable[Plan], table: StepTable) -> dict[Use, list[str]]:
@@ -26,22 +27,13 @@ def symbols_by_use(plans: Iterable[Plan], table: StepTable) -> dict[Use, list[st
     for step in (step for plan in plans for step in plan.steps):
         generated = [each for each in (step.kernel, *step.arguments.values()) if isinstance(each, Nest | Activation)]
         helpers = set[str]().union(*map(helpers_in, generated))
-        activation = _activation_calls(step)
+        activation = [call for each in generated if isinstance(each, Activation) for call in each.calls]
         for call in step.calls:
-            own = [kernels.ACTIVATE] if call in activation else []
+            own = [ACTIVATE] if call in activation else []
             own += sorted(helpers & _helpers_for(call)) if helpers else []
             for use in uses_of([call]):
                 symbols[use] |= dict.fromkeys([table.kernel_name(step.kernel), *own])
     return {use: list(names) for use, names in symbols.items()}
-
-
-def _activation_calls(step: Step) -> Sequence[Call]:
-    """Those that follow the layer and its residual add."""
-    if not isinstance(step.arguments.get("activation"), Activation):
-        return ()
-    layer = next(place for place, call in enumerate(step.calls) if call.callee in LAYERS)
-    has_residual = any(step.arguments.get(name) is not None for name in ("residual", "coded_residual"))
-    return step.calls[layer + 1 + has_residual :]
 
 
 def _helpers_in(code: Nest | Activation) -> set[str]:

@@ -10,14 +10,14 @@ from rushlight.emit.externs import extern_kernel, extern_sources
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.step_table import StepTable
 from rushlight.emit.text import block, indented
-from rushlight.emit.variants import leveled_source
-from rushlight.kernels import Kernel
-from rushlight.machine.instruction_sets import InstructionSet
+from rushlight.emit.variants import source_in_variants
+from rushlight.machine.processors import Machine
 from rushlight.plan.nests import Nest
+from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Extern
 
 
-def library_source(name: str, header: str, table: StepTable, entry_points: str, isa: InstructionSet) -> str:
+def library_source(name: str, header: str, table: StepTable, entry_points: str, machine: Machine) -> str:
     headers = Headers()
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
@@ -25,17 +25,17 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     common = [
         header,
         headers.paste("kernels/base.h"),
-        threads.support(name, isa),
+        threads.support(name, machine),
         *starmap(extern_kernel, externs.items()),
     ]
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(generated),
         f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("kernels/activation.h"),
-        *(headers.paste(each.header) for each in table.kernels if isinstance(each, Kernel)),
+        *(headers.paste(each.header) for each in table.kernels if isinstance(each, CKernel)),
         generated,
     ]
-    kernels = leveled_source(
-        isa, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
+    kernels = source_in_variants(
+        machine, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
     )
     return "\n".join([kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(externs.values())])
 
@@ -56,7 +56,7 @@ def _dispatch(table: StepTable) -> Iterator[str]:
         name = table.kernel_name(kernel)
         members.append(f"{name}_args {name};")
         call = f"{name}(&a->{name}, begin, end);"
-        can_fail = not isinstance(kernel, Kernel) or kernel.can_fail
+        can_fail = not isinstance(kernel, CKernel) or kernel.can_fail
         cases.append(f"case {number}: return {call}" if can_fail else f"case {number}: {call} break;")
     yield from ("typedef union {", *indented(members), "} rl_arguments;", "")
     body = block("switch (kernel)", cases) if cases else ["(void)kernel, (void)a, (void)begin, (void)end;"]

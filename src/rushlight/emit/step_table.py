@@ -7,18 +7,19 @@ from pathlib import PurePath
 
 import numpy as np
 
+from rushlight import c_source
 from rushlight.emit.text import comment
 from rushlight.ir.sizes import Size, simplified
-from rushlight.kernels import Kernel
 from rushlight.plan.memory import Workspace
 from rushlight.plan.nests import Nest
+from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Activation, Argument, Extern, Plan, Step
 from rushlight.plan.threads import grain, scratch_of
 from rushlight.plan.views import View
 from rushlight.plan.weights import Weights
 
 WEIGHTS_SLOT, WORKSPACE_SLOT = 0, 1
-_MOST_FIELDS = 128  # RL_MOST_FIELDS
+_MOST_FIELDS = c_source.constants("kernels/step_table.h")["RL_MOST_FIELDS"]
 
 Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic size) to the slot that holds their sum
 
@@ -29,7 +30,7 @@ def _number(value: int) -> Iterator[int]:
 
 
 def _sharing(step: Step) -> int:
-    scratch = list(step.arguments).index(step.kernel.scratch) + 1 if scratch_of(step) else 0  # type: ignore[union-attr]
+    scratch = list(step.arguments).index(step.kernel.scratch) + 1 if scratch_of(step) else 0  # type: ignore[union-attr, arg-type]
     return grain(step) * _MOST_FIELDS + scratch
 
 
@@ -60,13 +61,13 @@ class StepTable:
 
     def __init__(self) -> None:
         self.activations: dict[Activation, int] = {}
-        self.kernels: dict[Kernel | Nest | Extern, int] = {}
+        self.kernels: dict[CKernel | Nest | Extern, int] = {}
         self.lines: list[str] = []
         self.encoded = bytearray()
         self.starts: dict[int, int] = {}
 
-    def kernel_name(self, kernel: Kernel | Nest | Extern) -> str:
-        if isinstance(kernel, Kernel):
+    def kernel_name(self, kernel: CKernel | Nest | Extern) -> str:
+        if isinstance(kernel, CKernel):
             return kernel.name
         return f"rl_{'loop' if isinstance(kernel, Nest) else 'extern'}{self.kernels[kernel]}"
 

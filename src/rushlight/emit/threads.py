@@ -2,26 +2,21 @@
 
 from rushlight import c_source
 from rushlight.emit.template import fill
-from rushlight.machine.instruction_sets import InstructionSet
+from rushlight.machine.processors import Machine
 
 
-def has_threads(isa: InstructionSet) -> bool:
-    """A microcontroller has one core, and a WebAssembly module's memory is its own."""
-    return isa.name not in ("scalar", "simd128")
+def context_field(machine: Machine) -> str:
+    return "\n" + fill("threads_field.h").rstrip() if machine.has_threads else ""
 
 
-def context_field(isa: InstructionSet) -> str:
-    return "\n" + fill("threads_field.h").rstrip() if has_threads(isa) else ""
-
-
-def declaration(name: str, memory: str, isa: InstructionSet) -> str:
+def declaration(name: str, memory: str, machine: Machine) -> str:
     """`memory` says how much each thread needs."""
-    return "\n" + fill("use_threads.h", name=name, memory=memory) if has_threads(isa) else ""
+    return "\n" + fill("use_threads.h", name=name, memory=memory) if machine.has_threads else ""
 
 
-def support(name: str, isa: InstructionSet) -> str:
+def support(name: str, machine: Machine) -> str:
     lines = ["#define RL_HAS_THREADS 0", "#define RL_THREADS(context) NULL", "typedef void rl_threads;", ""]
-    if has_threads(isa):
+    if machine.has_threads:
         lines = ["#define RL_HAS_THREADS 1", "#define RL_THREADS(context) (&(context)->threads)"]
         lines += [
             f"typedef __typeof__((({name}_context *)0)->threads) rl_threads;",

@@ -5,49 +5,51 @@ from collections.abc import Sequence
 
 from rushlight import c_source
 from rushlight.c_source import Headers
-from rushlight.machine.instruction_sets import InstructionSet, name_at_level
+from rushlight.machine.instruction_sets import InstructionSet, name_in_variant
+from rushlight.machine.processors import COMMON_PANEL, Machine
 
 _NAME_OR_TEXT = re.compile(r'/\*.*?\*/|"[^"\n]*"|\b((?:rl|RL)_\w+)', re.DOTALL)
-_GCC_FEATURES = {"dotprod": "arch=armv8.2-a+dotprod"}
 
 
-def leveled_source(isa: InstructionSet, common: Sequence[str], vectorized: Sequence[str], plain: Sequence[str]) -> str:
-    """`common` comes once. The other parts come for each level, and only `vectorized` may use its instructions.
+def source_in_variants(machine: Machine, common: Sequence[str], vectorized: Sequence[str], plain: Sequence[str]) -> str:
+    """`common` comes once. The other parts come for each variant, and only `vectorized` may use its instructions.
 
-    What follows can use RL_CPU_CAN_RUN, RL_CHOOSE_LEVEL(context) and RL_AT_LEVEL(context, function).
+    What follows can use RL_CPU_CAN_RUN, RL_CHOOSE_VARIANT(context) and RL_IN_VARIANT(context, function).
     """
-    copies = {level.name: _joined(_enable(level), *vectorized, _disable(level), *plain) for level in isa.levels}
-    if not isa.fallback:
-        macros = "#define RL_CHOOSE_LEVEL(context)\n#define RL_AT_LEVEL(context, function) function\n"
-        return _joined(*common, copies[isa.name], macros)
+    copies = {isa.name: _joined(_enable(isa), *vectorized, _disable(isa), *plain) for isa in machine.variants}
+    if len(copies) == 1:
+        layout = f"#define RL_PANEL {machine.panel}\n" * (machine.panel != COMMON_PANEL)
+        macros = "#define RL_CHOOSE_VARIANT(context)\n#define RL_IN_VARIANT(context, function) function\n"
+        return _joined(*common, layout, *copies.values(), macros)
     shared = {name for part in common for name in _NAME_OR_TEXT.findall(part)} | {""}
-    return _joined(*common, *(_renamed(text, level, shared) for level, text in copies.items()), _choice(list(copies)))
+    return _joined(*common, *(_renamed(text, name, shared) for name, text in copies.items()), _choice(list(copies)))
 
 
-def level_field(isa: InstructionSet) -> str:
+def variant_field(machine: Machine) -> str:
     """The first member of a context."""
-    names = ", ".join(level.name for level in isa.levels)
-    return f"\n    size_t level; /* which instructions init chose, counting from 0: {names} */" * bool(isa.fallback)
+    names = [isa.name for isa in machine.variants]
+    field = f"\n    size_t level; /* which instructions init chose, counting from 0: {', '.join(names)} */"
+    return field * (len(names) > 1)
 
 
 def _joined(*parts: str) -> str:
     return "\n".join(part for part in parts if part)
 
 
-def _renamed(text: str, level: str, shared: set[str]) -> str:
+def _renamed(text: str, variant: str, shared: set[str]) -> str:
     """C has no namespaces, so each copy gets names of its own."""
-    return _NAME_OR_TEXT.sub(lambda m: m[0] if (m[1] or "") in shared else name_at_level(m[0], level), text)
+    return _NAME_OR_TEXT.sub(lambda m: m[0] if (m[1] or "") in shared else name_in_variant(m[0], variant), text)
 
 
-def _choice(levels: Sequence[str]) -> str:
-    chosen, function = "0", name_at_level("function##", levels[0])
-    for number, level in enumerate(levels[1:], 1):
-        chosen = f"{name_at_level('RL_CPU_CAN_RUN', level)} ? {number} : {chosen}"
-        function = f"(context)->level == {number} ? {name_at_level('function##', level)} : {function}"
+def _choice(variants: Sequence[str]) -> str:
+    chosen, function = "0", name_in_variant("function##", variants[0])
+    for number, variant in enumerate(variants[1:], 1):
+        chosen = f"{name_in_variant('RL_CPU_CAN_RUN', variant)} ? {number} : {chosen}"
+        function = f"(context)->level == {number} ? {name_in_variant('function##', variant)} : {function}"
     return (
-        f"#define RL_CPU_CAN_RUN {name_at_level('RL_CPU_CAN_RUN', levels[0])}\n"
-        f"#define RL_CHOOSE_LEVEL(context) ((context)->level = {chosen})\n"
-        f"#define RL_AT_LEVEL(context, function) ({function})\n"
+        f"#define RL_CPU_CAN_RUN {name_in_variant('RL_CPU_CAN_RUN', variants[0])}\n"
+        f"#define RL_CHOOSE_VARIANT(context) ((context)->level = {chosen})\n"
+        f"#define RL_IN_VARIANT(context, function) ({function})\n"
     )
 
 
@@ -57,19 +59,19 @@ def _is_compiled_for(isa: InstructionSet) -> str:
 
 def _enable(isa: InstructionSet) -> str:
     """The file enables its own instructions, so it needs no flags. Another architecture gets the portable kernels."""
-    anywhere, own = "#define RL_CPU_CAN_RUN 1\n", Headers().paste(f"kernels/isa/{isa.name}.h")
-    if isa.architecture is None:
+    anywhere, own = "#define RL_CPU_CAN_RUN 1\n", Headers().paste(isa.header)
+    if not isa.intrinsics:
         return anywhere + own
     lines = [f"#if {_is_compiled_for(isa)}", f"#include <{isa.intrinsics}>"]
     if isa.features:
         lines += [
             c_source.read(f"kernels/isa/{isa.architecture}_features.h"),
-            f"#define RL_CPU_CAN_RUN rl_has_{isa.name}()",
+            f"#define RL_CPU_CAN_RUN RL_CAN_RUN_{isa.name.upper()}",
             "#if defined(__clang__)",
             f'#pragma clang attribute push(__attribute__((target("{isa.features}"))), apply_to = function)',
             "#else",
             "#pragma GCC push_options",
-            f'#pragma GCC target("{_GCC_FEATURES.get(isa.features, isa.features)}")',
+            f'#pragma GCC target("{isa.gcc_features or isa.features}")',
             "#endif",
         ]
     else:

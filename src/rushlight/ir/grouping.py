@@ -1,10 +1,10 @@
 """Groups calls into functions marked `composite`, whose bodies still say what they mean."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from rushlight.ir.nodes import Call, Function, Value, Var
 from rushlight.ir.rewriter import Rewriter
@@ -29,6 +29,7 @@ class _Group:
     calls: Sequence[Call]
     outputs: Sequence[Call]
     inputs: Sequence[Value]
+    roles: Sequence[str]
 
 
 class Grouping:
@@ -41,7 +42,7 @@ class Grouping:
         self._group_of: dict[Value, _Group] = {}
 
     def add(self, calls: Iterable[Call], outputs: Sequence[Call], inputs: Sequence[Value] = ()) -> bool:
-        """Its parameters are `inputs`, then any other free variables.
+        """Its parameters are `inputs`, then any other free variables. `calls` may map each to its role.
 
         Declines if a call is taken, if one that is no output is read from outside, or if a cycle would form.
         """
@@ -55,7 +56,8 @@ class Grouping:
             return False
         ordered = sorted(members, key=self._position.__getitem__)
         free = dict.fromkeys(value for call in ordered for value in reads(call) if value not in members)
-        group = _Group(ordered, outputs, [*inputs, *(value for value in free if value not in inputs)])
+        roles = [calls[call] for call in ordered] if isinstance(calls, Mapping) else []
+        group = _Group(ordered, outputs, [*inputs, *(value for value in free if value not in inputs)], roles)
         self._group_of.update(dict.fromkeys(members, group))
         return True
 
@@ -107,5 +109,6 @@ class Grouping:
 def _closed(group: _Group, kind: str) -> Function:
     params = [Var(value.type, "") for value in group.inputs]
     result = tuple(group.outputs) if len(group.outputs) > 1 else group.outputs[0]
-    function = Function(params, list(group.calls), result, {"composite": kind})
+    attrs = {"composite": kind} | ({"roles": tuple(group.roles)} if group.roles else dict[str, Any]())
+    function = Function(params, list(group.calls), result, attrs)
     return Rewriter(replacements=dict(zip(group.inputs, params, strict=True))).function(function)

@@ -7,15 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from rushlight import c_source
 from rushlight.ir.nodes import Primitive, Recomputed
 from rushlight.ir.types import TensorType
 
 LAST_CODE = 255
 SMALLEST_SCALE = 2.0**-126
-GROUP = 32  # RL_GROUP
+GROUP = c_source.constants("kernels/weight_only/int4.h")["RL_GROUP"]
 
 # "dot" is int8 with the headroom that kernels/quantized/dot.h asks for.
 Scheme = Literal["dot", "int8", "int4", "float16"]
+BYTES_EACH = {"float16": 2, "int8": 1, "int4": 5 / 8}
 
 
 class Grid(NamedTuple):

@@ -15,6 +15,20 @@
 #define RL_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/* A kernel's preconditions, which the planner or a reach check has seen to. Only sanitizer builds test them. */
+#if defined(__has_feature)
+#define RL_IS_SANITIZED __has_feature(address_sanitizer)
+#elif defined(__SANITIZE_ADDRESS__)
+#define RL_IS_SANITIZED 1
+#else
+#define RL_IS_SANITIZED 0
+#endif
+#if RL_IS_SANITIZED
+#define RL_ASSERT(condition) ((condition) ? (void)0 : __builtin_trap())
+#else
+#define RL_ASSERT(condition) ((void)0)
+#endif
+
 /* A profiler defines this to read a clock. */
 #ifndef RL_STEP_BOUNDARY
 #define RL_STEP_BOUNDARY(next_step)

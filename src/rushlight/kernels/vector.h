@@ -1,7 +1,8 @@
 /* Vectors of floats, the same for every instruction set.
 
    One header from isa/ comes first and supplies:
-     RL_LANES                       the floats in an rl_vec
+     RL_LANES, RL_REGISTERS         the floats in an rl_vec, and how many of those the processor holds
+     RL_CAN_RUN_NAME                whether the processor has it, unless all of its architecture do
      RL_TILE_ROWS, RL_TILE_VECTORS  the largest GEMM tile whose accumulators stay in registers
      rl_splat, rl_sqrt
      rl_fma(a, b, c)                a * b + c, rounded once or twice
@@ -10,7 +11,12 @@
    It may also define any of these as 1:
      RL_HAS_MASKS                   moving part of a vector is one instruction
      RL_MULTIPLIES_BY_LANE          a product can take any one lane of a vector as its factor
-     RL_COMPACT                     flash is scarce, and there is no cache to plan for */
+     RL_COMPACT                     flash is scarce, and there is no cache to plan for
+   And it may bring:
+     RL_OWN_PANEL                   RL_PANEL for a library that has no other variant: 8, 16, 32 or 64, and whole vectors
+     RL_DOT(sums, x, w)             adds to each lane its four products of unsigned bytes, less RL_DOT_BIAS, and signed */
+_Static_assert(RL_TILE_ROWS * RL_TILE_VECTORS < RL_REGISTERS, "a tile's sums must stay in registers");
+
 #ifndef RL_HAS_MASKS
 #define RL_HAS_MASKS 0
 #endif

@@ -11,8 +11,9 @@ from rushlight.loader.emulated import EmulatedContext, EmulatedPackedContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.native import Context
 from rushlight.loader.packed import PackedContext
+from rushlight.machine.instruction_sets import INSTRUCTION_SETS
 from rushlight.toolchain.emulators import obstacle_to_running
-from rushlight.toolchain.targets import INSTRUCTION_SETS, Target, described_target
+from rushlight.toolchain.targets import Target, described_target
 
 
 class AnyContext(Protocol):
@@ -49,7 +50,7 @@ def open_context(
     if "runtime" not in manifest and model is not None:
         raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
     built_for = described_target(manifest["target"])
-    target = built_for.at_level(INSTRUCTION_SETS[level]) if level else built_for
+    target = built_for.at_variant(INSTRUCTION_SETS[level]) if level else built_for
     context: Context | PackedContext | EmulatedContext | EmulatedPackedContext
     try:
         if not is_emulated(target):
@@ -61,6 +62,6 @@ def open_context(
     except CannotRunError as error:
         where = target.label or target.architecture
         raise CannotRunError(error.reason, f"{folder} was built for {where}, and") from error
-    if level and built_for.isa.fallback:
-        context.use_level(built_for.isa.levels.index(target.isa))
+    if level and len(variants := built_for.machine.variants) > 1:
+        context.use_variant(variants.index(target.machine.isa))
     return context

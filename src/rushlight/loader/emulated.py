@@ -68,7 +68,7 @@ class _Emulated:
         inputs, outputs = (len(self.entries[entry][each]) for each in ("inputs", "outputs"))
         return arrays[:inputs], arrays[inputs : inputs + outputs], arrays[inputs + outputs :]
 
-    def use_level(self, level: int) -> None:
+    def use_variant(self, level: int) -> None:
         self.machine.write(self.context, np.array([level], self.machine.word))
 
     def reset(self) -> None:

@@ -66,7 +66,7 @@ class Qemu(Machine):
     def __init__(self, archive: Path, functions: Mapping[str, int], target: Target, emulator: Emulator) -> None:
         from rushlight.toolchain.monitor import link_monitor
 
-        self.word, self._emulator = np.dtype(f"<u{target.system.word_bytes}"), emulator
+        self.word, self._emulator = np.dtype(f"<u{target.machine.word_bytes}"), emulator
         self._numbers = {name: number for number, name in enumerate(functions)}
         self.stack_used = 0  # by the deepest call so far, in firmware
         with tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:

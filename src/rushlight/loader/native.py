@@ -136,7 +136,7 @@ class Context:
 
         check_init(init(self._context, *_with_size(self._weights), *_with_size(self._memory)), folder, manifest)
 
-    def use_level(self, level: int) -> None:
+    def use_variant(self, level: int) -> None:
         ctypes.c_size_t.from_buffer(self._context).value = level
 
     def use_threads(self, threads: int) -> None:

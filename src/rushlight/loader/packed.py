@@ -113,7 +113,7 @@ class PackedContext:
         self.library.rushlight_missing(self.context, ctypes.byref(operator), ctypes.byref(backend))
         return [each.value or b"" for each in (operator, backend)]
 
-    def use_level(self, level: int) -> None:
+    def use_variant(self, level: int) -> None:
         ctypes.c_size_t.from_buffer(self.context).value = level
 
     def use_threads(self, threads: int) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.toolchain.pool import compiled_pool
 
-_MOST_THREADS = 1024  # RL_MOST_THREADS
+_MOST_THREADS = c_source.constants("kernels/threads.h")["RL_MOST_THREADS"]
 
 
 def check_threads(threads: object) -> None:

@@ -1,15 +1,15 @@
 """Walks an optimized function and has each call add its steps to a Plan."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from rushlight import kernels
 from rushlight.errors import Error, UnsupportedError
-from rushlight.ir.grouping import calls_of, is_composite
+from rushlight.ir.fused import Fused, clamp_bounds
+from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import (
     ITEM,
     REFERENCE,
@@ -17,23 +17,25 @@ from rushlight.ir.nodes import (
     Constant,
     Function,
     Global,
+    Operand,
     Recomputed,
     Span,
     Value,
     map_values,
     values_in,
 )
-from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, Grid, Rounded
+from rushlight.ir.program import Program
+from rushlight.ir.quantized import Grid, Rounded
 from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import same
 from rushlight.ir.types import TensorType, TupleType, Type
+from rushlight.kernels.common.layer import Epilogue
+from rushlight.kernels.quantized.tensors import Coded
 from rushlight.lower.extern import lower_extern
 from rushlight.lower.in_place import Readers
-from rushlight.lower.residuals import add_residuals_in_place
-from rushlight.lower.strips import fuse_strips
-from rushlight.ops.epilogue import Fused
-from rushlight.ops.loops import lower_loop
-from rushlight.ops.quantized.codes import Coded
+from rushlight.lower.loops import lower_loop
+from rushlight.machine.processors import Machine
+from rushlight.ops.elements import as_activation
 from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.steps import Plan
@@ -43,18 +45,11 @@ from rushlight.torch_api import OpOverload
 aten = torch.ops.aten
 
 
-def lower(
-    function: Function,
-    functions: Mapping[str, Function] | None = None,
-    state: Mapping[str, View] | None = None,
-    held: Collection[str] | None = None,
-    derived: dict[Hashable, View] | None = None,
+def choose_kernels(
+    program: Program, machine: Machine, state: Mapping[str, View], derived: dict[Hashable, View]
 ) -> Plan:
-    """`functions` holds the bodies of its branches and loops, and `state` what its references read.
-
-    `held` names the kernels of the shared runtime that it is for, if any. Entries share the constants in `derived`.
-    """
-    return _Lowering(functions or {}, state or {}, Planner(held, derived)).plan(function)
+    """`state` is what the program's references read. Entries share the constants in `derived`."""
+    return _Lowering(program.functions, state, Planner(machine, derived)).plan(program.entry)
 
 
 def _placeholder(type: Type) -> Any:
@@ -84,8 +79,7 @@ class _Lowering:
             claimed.add(outputs[-1].buffer)
         self.planner.operator, self.planner.span = "state", Span()
         self.planner.assign(updated, self.view(tuple(results[len(outputs) :])))
-        plan = Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
-        return add_residuals_in_place(fuse_strips(plan) if self.planner.has(kernels.STRIPS) else plan)
+        return Plan(self.planner.steps, inputs, outputs, list(self.state.values()))
 
     def run(self, function: Function, *args: View) -> Any:
         """Adds the steps of a function, and returns the views of its result."""
@@ -94,16 +88,18 @@ class _Lowering:
         state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is REFERENCE}
         for value, view in (*zip(function.params, args, strict=True), *state.items()):
             readers.define(value, view)
-        groups = {call: calls_of(call) for call in function.body if call not in state}
-        weights = [call.args[1] for group in groups.values() for call in group if call.callee is aten.linear.default]
+        groups = {call: Fused.of(call) for call in function.body if call not in state}
+        weights = [
+            call.args[1] for group in groups.values() for call in group.roles if call.callee is aten.linear.default
+        ]
         self.planner.tied |= {self.view(weight) for weight in weights if type(weight) is Constant}
         outer = self.planner.calls
-        for call, group in groups.items():
-            self.planner.calls = group
-            self.planner.enter(next((each for each in group if each.callee in LAYERS), group[-1]))
+        for call, fused in groups.items():
+            self.planner.calls = group = list(fused.roles)
+            self.planner.enter(fused.main if is_composite(call.callee, "layer") else group[-1])
             self.planner.spare = readers.reach(call, self.planner.owned)
             try:
-                result = self.call(call, group)
+                result = self.call(call, fused)
             except UnsupportedError as error:
                 span = self.planner.span
                 operator = span.origin[0] if span.origin else self.planner.operator
@@ -128,36 +124,34 @@ class _Lowering:
             self.views[value] = self.planner.constant(value.tensor.numpy(force=True))
         return self.views[value]
 
-    def call(self, call: Call, group: list[Call]) -> Any:
+    def call(self, call: Call, fused: Fused) -> Any:
         if isinstance(call.callee, Function) and "extern" in call.callee.attrs:
             return lower_extern(self.planner, call.callee, self.view(call.args))
         if is_composite(call.callee, "layer") or call.callee in LAYERS:
-            return self.layer(group)
+            return self.layer(fused)
         if is_composite(call.callee, "quantized"):
-            return self.quantized(group)
+            return self.quantized(fused)
         if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:
-            return lower_loop(self.planner, group, {value: self.view(value) for value in values_in(call.args)})
+            return lower_loop(self.planner, [*fused.roles], {each: self.view(each) for each in values_in(call.args)})
         if call.callee is ITEM:
             return self.view(call.args[0])[call.attrs["index"]]
         if lowering := LOWERINGS.get(call.callee) or FOREIGN_LOWERINGS.get(operator_name(call.callee)):
             return lowering(self.planner, call.type, *self.view(call.args), **call.attrs)
         raise UnsupportedError(_why_not(call))
 
-    def layer(self, group: list[Call]) -> View:
-        fused = Fused.of(group)
-        layer, epilogue = fused.main, fused.epilogue(self.view)
+    def layer(self, fused: Fused) -> View:
+        layer, epilogue = fused.main, _epilogue(fused, self.view)
         return LAYERS[layer.callee](self.planner, layer.type, epilogue, *self.view(fused.args), **layer.attrs)
 
-    def quantized(self, group: list[Call]) -> View:
+    def quantized(self, fused: Fused) -> View:
         """The group dequantizes some operands, computes as a layer's does, and may quantize its result."""
-        coded: dict[Value, Coded] = {call: Coded(*self.view(call.args)) for call in group if call.callee is DEQUANTIZE}
-        grid = Grid(*self.view(group[-1].args[1:])) if group[-1].callee is QUANTIZE else None
+        coded: dict[Value, Coded] = {call: Coded(*self.view(call.args)) for call in fused.calls("dequantize")}
+        grid = next((Grid(*self.view(call.args[1:])) for call in fused.calls("quantize")), None)
 
         def view(operand: Any) -> Any:
             return map_values(operand, lambda v: v if isinstance(v, Rounded) else coded.get(v) or self.view(v))
 
-        fused = Fused.of([call for call in group if call.callee not in (DEQUANTIZE, QUANTIZE)])
-        main, epilogue = fused.main, fused.epilogue(view)
+        main, epilogue = fused.main, _epilogue(fused, view)
         self.planner.enter(main)
         return QUANTIZED[main.callee](self.planner, main.type, epilogue, grid, *view(fused.args), **main.attrs)
 
@@ -171,6 +165,17 @@ class _Lowering:
         output = self.planner.allocate(value.tensor_type)
         self.planner.copy(output, view)
         return output
+
+
+def _epilogue(fused: Fused, view: Callable[[Operand], Any]) -> Epilogue:
+    epilogue = Epilogue(fused.padding, residual=view(fused.residual))
+    if bounds := clamp_bounds(calls := fused.activation):
+        return replace(epilogue, low=bounds[0], high=bounds[1])
+    if calls:
+        activation = as_activation(fused.calls("main", "residual")[-1], calls)
+        assert activation
+        epilogue = replace(epilogue, activation=activation)
+    return epilogue
 
 
 def _why_not(call: Call) -> str:

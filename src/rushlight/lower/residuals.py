@@ -3,23 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
-from rushlight import kernels
 from rushlight.ir.sizes import same
+from rushlight.kernels.common.layer import Layer
+from rushlight.kernels.registry import Kernel
+from rushlight.machine.processors import Machine
 from rushlight.plan.memory import lifetimes
 from rushlight.plan.steps import Plan, Statement, Step, walk
 from rushlight.plan.views import Buffer, View
 
-# These read each element of the residual once, before they store it. Winograd's last vector steps back, and would not.
-_IN_PLACE = (kernels.MATMUL, kernels.CONVOLUTION)
 
-
-def add_residuals_in_place(plan: Plan) -> Plan:
+def reuse_residuals(plan: Plan, machine: Machine) -> Plan:
     alive, moved = lifetimes(plan), dict[Buffer, Buffer]()
     for number, step in enumerate(walk(plan.body)):
-        if not isinstance(step, Step) or step.kernel not in _IN_PLACE:
+        if not (isinstance(step, Step) and isinstance(step.kernel, Kernel) and step.kernel.overwrites_residual):
             continue
-        y, residual = step.arguments["y"], step.arguments["residual"]
-        if not (isinstance(y, View) and isinstance(residual, View) and {y.buffer, residual.buffer} <= alive.keys()):
+        assert isinstance(step.problem, Layer)
+        y, residual = step.problem.y, step.problem.epilogue.residual
+        if not (residual and {y.buffer, residual.buffer} <= alive.keys()):
             continue
         is_handed_on = alive[y.buffer].start == number == alive[residual.buffer][-1]
         is_alike = y.offset == residual.offset == 0 and same(y.buffer.count, residual.buffer.count)

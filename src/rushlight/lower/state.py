@@ -6,15 +6,16 @@ import torch
 
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.types import TensorType
+from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import scalar
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import View
 
 
-def plan_state(initial: Mapping[str, torch.Tensor]) -> tuple[dict[str, View], Plan]:
+def plan_state(initial: Mapping[str, torch.Tensor], machine: Machine) -> tuple[dict[str, View], Plan]:
     """Where each buffer lives, and the plan that gives each its initial value. Zeros take no room among the weights."""
-    plan, state = Planner(), {}
+    plan, state = Planner(machine), {}
     plan.operator = "reset"
     for name, tensor in initial.items():
         try:

@@ -10,7 +10,7 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import TensorType
-from rushlight.ops.loops import Element
+from rushlight.ops.elements import Element
 from rushlight.ops.registry import expands, pointwise
 from rushlight.plan.scalars import Number, Scalar, apply, scalar, where
 

@@ -5,25 +5,18 @@ from typing import Any
 
 import torch
 
-from rushlight import kernels
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Constant, Operand, Value
-from rushlight.ir.sizes import Size, at_most, blocks, lower_bound, product, same, static
+from rushlight.ir.sizes import Size, product, static
 from rushlight.ir.types import TensorType
-from rushlight.ops.control import either
+from rushlight.kernels.attention import ATTENTIONS, Attention
 from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
-from rushlight.ops.windows import require_float32
-from rushlight.plan.packing import pack
-from rushlight.plan.planner import Planner
-from rushlight.plan.steps import Argument
+from rushlight.plan.planner import Planner, require_float32
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_QUERY_BLOCK = 120  # RL_QUERY_BLOCK
-_FEW_QUERIES = 2
-ROW_ATTENTION = kernels.Kernel("rl_f32_row_attention", "kernels/attention/row_attention.h")
 
 
 @expands("scaled_dot_product_attention")
@@ -88,38 +81,5 @@ def _attention(
         mask = by_head((mask if mask.has_unit_stride() else plan.dense(mask)).broadcast((*out.shape[:-1], length)))
     # Heads lie side by side, as the projection after attention reads them.
     y = plan.allocate(TensorType(out.dtype, (batch, heads, queries, value_depth)), (0, 2, 1, 3))
-    arguments: dict[str, Argument] = {
-        **{"heads": heads, "group": heads // (shared or 1), "queries": queries, "length": length, "depth": depth},
-        **{"value_depth": value_depth, "is_causal": is_causal, "scale": float(depth**-0.5 if scale is None else scale)},
-        **_strided("q", q, 3) | _strided("mask", mask, 3) | _strided("y", y, 3),
-    }
-
-    def in_tiles() -> None:
-        packed = _strided("keys", pack(plan, k.moved(2, 3)), 2) | _strided("values", pack(plan, v), 2)
-        plan.call(kernels.ATTENTION, product((batch, heads, blocks(queries, _QUERY_BLOCK))), **arguments, **packed)
-
-    def row_by_row() -> None:
-        keys, values = (each if each.has_unit_stride() else plan.dense(each) for each in (k, v))
-        plan.call(
-            ROW_ATTENTION,
-            product(y.shape[:3]),
-            **arguments,
-            **_strided("keys", keys, 3) | _strided("values", values, 3),
-        )
-
-    # Packing reads every key, which for a few queries is more work than the attention itself.
-    if k.is_constant or not _can_be_few(queries, length) or not plan.has(ROW_ATTENTION):
-        in_tiles()
-    else:
-        either(plan, at_most(queries, _FEW_QUERIES), row_by_row, in_tiles)
+    ATTENTIONS.lower(plan, Attention(q, k, v, mask, y, is_causal, float(depth**-0.5 if scale is None else scale)))
     return plan.reshape(y, out.shape)
-
-
-def _can_be_few(queries: Size, length: Size) -> bool:
-    """Where queries and keys are equally many, few queries mean too little work to be worth a second kernel."""
-    return lower_bound(queries) <= _FEW_QUERIES and not same(queries, length)
-
-
-def _strided(name: str, view: View | None, axes: int) -> dict[str, Argument]:
-    strides = view.strides if view else (0,) * axes
-    return {name: view} | {f"{name}_{axis}": strides[i] for i, axis in enumerate(("batch", "head", "step")[:axes])}

@@ -10,7 +10,7 @@ from torch import Tensor
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import TensorType
-from rushlight.ops.loops import Element
+from rushlight.ops.elements import Element
 from rushlight.ops.registry import decomposes, expands, pointwise
 from rushlight.plan.scalars import Scalar, apply, reinterpreted, scalar, where
 

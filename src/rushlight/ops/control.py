@@ -6,11 +6,11 @@ from typing import Any
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import COND, REQUIRE, SCAN, WHILE, Callee
-from rushlight.ir.sizes import Size, dimensions_in, lower_bound, simplified, upper_bound
+from rushlight.ir.sizes import Size, dimensions_in, simplified, upper_bound
 from rushlight.ir.types import NumberType, TensorType, TupleType, sizes_in
 from rushlight.ops.registry import LOWERINGS, lowers
 from rushlight.plan.planner import Planner
-from rushlight.plan.steps import Branch, Repeat, While
+from rushlight.plan.steps import Repeat, While
 from rushlight.plan.views import View
 
 Body = Callable[..., Any]
@@ -29,18 +29,6 @@ def _assert(plan: Planner, out: None, test: View | Size, assert_msg: str = "") -
     plan.require(plan.truth(test))
 
 
-def either(plan: Planner, test: Size, yes: Callable[[], None], no: Callable[[], None]) -> None:
-    """Lowers both ways, unless the test is settled already."""
-    if lower_bound(test) == upper_bound(test):
-        return yes() if upper_bound(test) else no()
-    blocks = []
-    for way in (yes, no):
-        with plan.block() as steps:
-            way()
-        blocks.append(steps)
-    return plan.steps.append(Branch(test, *blocks))
-
-
 def _allocated(plan: Planner, types: Sequence[object]) -> list[View]:
     return [plan.allocate(each) for each in types if isinstance(each, TensorType)]
 
@@ -57,7 +45,7 @@ def _cond(plan: Planner, out: TupleType, test: View | Size, yes: Body, no: Body,
                     plan.settle(size, actual)
             plan.copy(View(result.buffer, view.shape, result.strides), view)
 
-    either(plan, plan.truth(test), partial(branch, yes), partial(branch, no))
+    plan.either(plan.truth(test), partial(branch, yes), partial(branch, no))
     plan.assume_settled(each for size in sizes_in(out) for each in dimensions_in(size))
     return tuple(results)
 

@@ -5,31 +5,24 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
-from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Call, Operand, Value
-from rushlight.ir.sizes import Size, blocks, product, same, static
+from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType
-from rushlight.ops.control import either
-from rushlight.ops.epilogue import Epilogue
-from rushlight.ops.joining import constant_pad
-from rushlight.ops.matmul import gemm_blocking, multiply
-from rushlight.ops.patches import covering_patch, overlap_add
+from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue, Product
+from rushlight.kernels.common.window import Window, channels_last_order, tap_places, widened
+from rushlight.kernels.convolution import OVERLAP_ADD, Patches
+from rushlight.kernels.gemm import MATMUL
+from rushlight.ops.patches import covering_patch
 from rushlight.ops.registry import expands, layer
-from rushlight.ops.sparse import multiply_sparse, suits_sparse
-from rushlight.ops.windows import Loops, Window, channels_last, channels_last_order, tap_places, widened
-from rushlight.ops.winograd import suits_winograd, winograd
-from rushlight.plan.packing import PANEL, pack
+from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import reduce
-from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_FEW_CHANNELS = 8
 
 
 def _as_convolution(builder: Builder, out: TensorType, x: Value, weight: Value, bias: Operand, **attrs: Any) -> Operand:
@@ -108,7 +101,7 @@ def convolution(
     if out.dtype != torch.float32:
         _in_any_dtype(plan, x, weight, bias, y, window, transposed)
     else:
-        (_transposed if transposed else _ordinary)(plan, x, weight, y, window, epilogue.arguments(plan, bias, order))
+        (_transposed if transposed else _ordinary)(plan, x, weight, y, window, epilogue.laid_out(plan, bias, order))
     return y
 
 
@@ -130,7 +123,7 @@ def _in_any_dtype(
     plan.store(loops.spread(y, range(y.rank)), total, summed)
 
 
-def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, fused: dict[str, Argument]) -> None:
+def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> None:
     """A matrix product turns each input pixel into a patch, and the patches are added where they overlap."""
     mirrored = [
         (taps - 1) * gap - pad for taps, gap, pad in zip(window.taps, window.dilation, window.padding, strict=True)
@@ -138,7 +131,7 @@ def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, f
     if set(window.stride) == {1} and all(isinstance(each, int) and each >= 0 for each in mirrored):
         for axis, taps in enumerate(window.taps, 3):  # With no stride, it is an ordinary convolution in a mirror.
             weight = weight.sliced(axis, taps - 1, taps, -1)
-        _ordinary(plan, x, weight, y, replace(window, padding=tuple(mirrored)), fused)
+        _ordinary(plan, x, weight, y, replace(window, padding=tuple(mirrored)), epilogue)
         return
 
     groups, columns, depth = weight.shape[:3]
@@ -150,115 +143,14 @@ def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, f
         loops, weight = Loops(patches.shape), plan.dense(weight.selected(2, 0), (2, 0, 1))
         plan.store(patches, loops.read(rows.selected(2, 0), (0, 1)) * loops.read(weight, (1, 3, 2)))
     else:
-        matrices = plan.reshape(weight.moved(1, 3), (1, groups, depth, taps * columns))
+        matrices = plan.reshape(weight.moved(1, 3), (groups, depth, taps * columns)).moved(1, 2)
         products = plan.reshape(patches, (pixels, groups, taps * columns)).moved(1, 0)
-        multiply(
-            plan, rows.moved(1, 0), pack(plan, matrices).selected(0, 0), products, Epilogue().arguments(plan, None)
-        )
+        MATMUL.lower(plan, Product(rows.moved(1, 0), matrices, products, Epilogue()))
     patches = plan.reshape(patches.moved(1, 2), (x.shape[0], *x.shape[2:], *window.taps, y.shape[1]))
-    overlap_add(plan, patches.moved(-1, 1), y, window, fused)
+    OVERLAP_ADD.lower(plan, Patches(patches.moved(-1, 1), y, window, epilogue))
 
 
-def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, fused: dict[str, Argument]) -> None:
-    groups, columns, depth = weight.shape[:3]
-    x, y, window = widened(plan, x, 2), widened(plan, y, 2), window.widened(2)
-    weight = plan.reshape(weight, (groups, columns, depth, *window.taps))
-    if groups != 1 and columns == depth == 1:
-        _depthwise(plan, channels_last(plan, x), weight, y, window, fused)
-    elif groups == 1 and _is_sparse_1x1(plan, x, weight, y, window):
-        for axis, stride in enumerate(window.stride, 2):
-            x = x.sliced(axis, 0, y.shape[axis], static(stride, "the stride"))
-        rows, results = (plan.rows(each.moved(1, -1)) for each in (x, y))
-        multiply_sparse(plan, rows, plan.reshape(weight, (columns, depth)), results, fused)
-    elif window == Window.of(window.rank, (1,)) and x.shape[2:] == y.shape[2:]:
-        _pixel_by_pixel(plan, x, weight, y, fused)
-    else:
-        either(
-            plan,
-            suits_winograd(weight.selected(0, 0), y, window) if groups == 1 and plan.has(kernels.WINOGRAD) else 0,
-            lambda: winograd(plan, channels_last(plan, x), weight.selected(0, 0), y, window, fused),
-            lambda: _dense(plan, x, weight, y, window, fused),
-        )
-
-
-def _is_sparse_1x1(plan: Planner, x: View, weight: View, y: View, window: Window) -> bool:
-    sizes = tuple(blocks(size, stride) for size, stride in zip(x.shape[2:], window.stride, strict=True))
-    if set(window.taps) != {1} or any(window.padding) or not all(map(same, sizes, y.shape[2:])):
-        return False
-    return suits_sparse(plan, plan.reshape(weight, weight.shape[1:3]), product((y.shape[0], *sizes)))
-
-
-def zeros(plan: Planner, count: int) -> View:
-    return plan.constant(np.zeros(count, np.float32))
-
-
-def _depthwise(plan: Planner, x: View, weight: View, y: View, window: Window, fused: dict[str, Argument]) -> None:
-    weights = plan.dense(weight, (*range(1, weight.rank), 0))
-    arguments = {"weights": weights, "channels": x.shape[1], **window.arguments(x, y), **fused}
-    rows = product((y.shape[0], *y.shape[2:-1]))
-    can_slide = window.taps == (3, 3) and window.stride[1] <= 2 and window.dilation[1] == 1
-    if window.rank == 3:
-        plan.call(kernels.DEPTHWISE_3D, rows, **arguments)
-    elif can_slide and fused["residual"] is None and plan.has(kernels.DEPTHWISE_3X3):
-        plan.call(kernels.DEPTHWISE_3X3, rows, zeros=zeros(plan, PANEL), **arguments)
-    else:
-        plan.call(kernels.DEPTHWISE, rows, **arguments)
-
-
-def _packed(plan: Planner, weight: View, planes: Size = 1) -> View:
-    """[plane, group, panel, tap and input, PANEL], for each plane of the window apart."""
-    groups, columns, depth, *taps = weight.shape
-    matrices = plan.reshape(weight.moved(2, -1), (groups, columns, planes, product((*taps, depth)) // planes))
-    return pack(plan, matrices.permuted((2, 0, 3, 1)))
-
-
-def _pixel_by_pixel(plan: Planner, x: View, weight: View, y: View, fused: dict[str, Argument]) -> None:
-    def by_group(images: View) -> View:
-        rows = plan.rows(channels_last(plan, images).moved(1, -1))
-        return plan.reshape(rows, (rows.shape[0], weight.shape[0], rows.shape[1] // weight.shape[0])).moved(1, 0)
-
-    weights = _packed(plan, weight).selected(0, 0)
-    multiply(plan, by_group(x), weights, by_group(y), fused)
-
-
-def _dense(plan: Planner, x: View, weight: View, y: View, window: Window, fused: dict[str, Argument]) -> None:
-    """A volume is computed a plane at a time, and images all at once."""
-    groups, columns, depth = *weight.shape[:2], static(weight.shape[2], "the number of channels")
-    is_volume = window.rank == 3
-    weights = _packed(plan, weight, window.taps[0] if is_volume else 1)
-    rows = product((1 if is_volume else y.shape[0], *y.shape[-2:]))
-    row_floats = depth * min(product(window.stride), product(window.taps))
-    work, row_block = gemm_blocking(groups, rows, columns, row_floats, product((columns, *weight.shape[2:])))
-
-    if takes_whole_rows(groups, depth, window.dilation):
-        x, window, depth = whole_rows_as_taps(plan, x, y, window)
-    arguments: dict[str, Argument] = {
-        **{"x_batch": depth, "x_step": 0, "y_batch": columns, "y_step": y.shape[1]},
-        **{"weights": weights, "weights_batch": weights.strides[1], "zeros": zeros(plan, depth)},
-        **{"rows": rows, "columns": columns, "depth": depth, "row_block": row_block},
-        **window.arguments(channels_last(plan, x), y),
-        **fused,
-    }
-    if is_volume:
-        whole = product((y.shape[0], y.shape[2], work))
-        plan.call(kernels.CONVOLUTION_3D, whole, plane_work=work, weights_plane=weights.strides[0], **arguments)
-    else:
-        plan.call(kernels.CONVOLUTION, work, **arguments)
-
-
-def takes_whole_rows(groups: Size, channels: int, dilation: Sequence[Size]) -> bool:
-    """With few channels a tap is too short to loop over."""
-    return bool(groups == 1 and channels < _FEW_CHANNELS and dilation[-1] == 1)
-
-
-def whole_rows_as_taps(plan: Planner, x: View, y: View, window: Window, zero: int = 0) -> tuple[View, Window, int]:
-    """Once the sides are padded, a row of taps is one long tap."""
-    taps, left, order = window.taps[-1], window.padding[-1], channels_last_order(x.rank)
-    reach = (y.shape[-1] - 1) * window.stride[-1] + taps - left - x.shape[-1]
-    right = max(reach, 0) if isinstance(reach, int) else taps + left
-    if left or right:
-        padded = TensorType(x.dtype, (*x.shape[:-1], x.shape[-1] + left + right))
-        x = constant_pad(plan, padded, x, (left, right), zero, order)
-    window = window[:-1] + Window.of(1, (1,), window.stride[-1:])
-    starts = plan.dense(x, order).sliced(x.rank - 1, 0, x.shape[-1] - taps + 1)  # So no tap reaches past the buffer.
-    return starts, window, static(taps * x.shape[1], "the window")
+def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> None:
+    window = window.widened(2)
+    weight = plan.reshape(weight, (*weight.shape[:3], *window.taps))
+    CONVOLUTIONS.lower(plan, Convolution(widened(plan, x, 2), weight, widened(plan, y, 2), epilogue, window))

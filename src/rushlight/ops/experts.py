@@ -7,13 +7,12 @@ import torch
 from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import at_most, upper_bound
 from rushlight.ir.types import TensorType
-from rushlight.ops.epilogue import Epilogue
-from rushlight.ops.joining import constant_pad
-from rushlight.ops.matmul import multiply
+from rushlight.kernels.common.layer import Epilogue, Product
+from rushlight.kernels.gemm import MATMUL
+from rushlight.kernels.gemm.packing import pack
 from rushlight.ops.registry import FOREIGN_LOWERINGS, lowers
-from rushlight.ops.windows import require_float32
-from rushlight.plan.packing import pack
-from rushlight.plan.planner import Planner
+from rushlight.plan.padding import constant_pad
+from rushlight.plan.planner import Planner, require_float32
 from rushlight.plan.scalars import scalar
 from rushlight.plan.steps import Repeat
 from rushlight.plan.views import View
@@ -47,7 +46,9 @@ def _grouped_product(
         plan.settle(count, end - start)
         plan.require(at_most(end, x.shape[0]))
         rows, y = (each.sliced(0, start, count).broadcast((1, count, each.shape[1])) for each in (x, result))
-        multiply(plan, rows, packed.selected(1, group), y, Epilogue().arguments(plan, None))
+        MATMUL.lower(
+            plan, Product(rows, weights.sliced(0, group, 1).moved(1, 2), y, Epilogue(), packed.selected(1, group))
+        )
     plan.steps.append(Repeat(group, groups, steps))
     return result
 

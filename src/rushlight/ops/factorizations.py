@@ -1,25 +1,18 @@
-"""The factorizations that have kernels. Each works in place on a float64 copy, so one kernel serves both dtypes."""
+"""The factorizations that have kernels. Each runs on a float64 copy."""
 
 from typing import Any
 
 import torch
 
 from rushlight.errors import UnsupportedError
-from rushlight.ir.sizes import Shape, at_most, product, upper_bound
+from rushlight.ir.sizes import Shape, at_most, upper_bound
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.kernels import Kernel
-from rushlight.ops.loops import index_along
+from rushlight.kernels.linear_algebra import CHOLESKY, EXPONENTIAL, LU, QR, REFLECT, ROW_ORDER, SUBSTITUTE, Matrices
+from rushlight.ops.elements import index_along
 from rushlight.ops.registry import lowers
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, checked, load, where
 from rushlight.plan.views import View
-
-_LU, _CHOLESKY, _SUBSTITUTE, _QR, _REFLECT = (
-    Kernel(f"rl_f64_{name}", "kernels/linear_algebra/linear_algebra.h")
-    for name in ("lu", "cholesky", "substitute", "qr", "reflect")
-)
-_EXPONENTIAL = Kernel("rl_f64_matrix_exp", "kernels/linear_algebra/matrix_exp.h")
-_ROW_ORDER = Kernel("rl_row_order", "kernels/linear_algebra/linear_algebra.h")
 
 
 def transposed(matrices: View, is_transposed: bool = True) -> View:
@@ -48,7 +41,7 @@ def _tensors(out: TupleType) -> list[TensorType]:
 def _lu(plan: Planner, out: TupleType, a: View, pivot: bool, check_errors: bool) -> Any:
     assert not check_errors
     x, (pivots, info) = _copy(plan, a), map(plan.allocate, _tensors(out)[1:])
-    plan.call(_LU, info.count, x=x, pivots=pivots, info=info, rows=a.shape[-2], columns=a.shape[-1])
+    LU.lower(plan, Matrices(x, {"pivots": pivots, "info": info}))
     return _copy(plan, x, a.dtype), pivots, info
 
 
@@ -70,7 +63,7 @@ def _permutation(plan: Planner, out: TensorType, pivots: View) -> View:
     plan.require(at_most(pivots.shape[-1], rows))
     exchanges = computed(plan, TensorType(torch.int64, pivots.shape), checked(load(pivots) - 1, rows))
     order = plan.allocate(TensorType(torch.int64, (*batch, 1, rows)))
-    plan.call(_ROW_ORDER, product(batch), exchanges=exchanges, order=order, rows=rows, steps=pivots.shape[-1])
+    ROW_ORDER.lower(plan, Matrices(order, {"exchanges": exchanges, "steps": pivots.shape[-1]}))
     return computed(plan, out, load(order.broadcast(out.shape)).equals(index_along(-2, out.rank)))
 
 
@@ -78,7 +71,7 @@ def _permutation(plan: Planner, out: TensorType, pivots: View) -> View:
 def _cholesky(plan: Planner, out: TupleType, a: View, upper: bool, check_errors: bool) -> Any:
     assert not check_errors
     x, info = _copy(plan, transposed(a, upper)), plan.allocate(_tensors(out)[1])
-    plan.call(_CHOLESKY, info.count, x=x, info=info, rows=a.shape[-1])
+    CHOLESKY.lower(plan, Matrices(x, {"info": info}))
     return _copy(plan, transposed(x, upper), a.dtype), info
 
 
@@ -98,17 +91,14 @@ def _solve_triangular(
     batch = out.shape[:-2]
     lower = _stack(plan, oriented(transposed(a, not left), -1, -2), batch)
     x = _stack(plan, oriented(transposed(b, not left), -2), batch)
-    rows, columns = x.shape[-2:]
-    plan.call(
-        _SUBSTITUTE, product(batch), lower=lower, x=x, rows=rows, columns=columns, has_unit_diagonal=unitriangular
-    )
+    SUBSTITUTE.lower(plan, Matrices(x, {"lower": lower, "has_unit_diagonal": unitriangular}))
     return _copy(plan, transposed(oriented(x, -2), not left), out.dtype)
 
 
 @lowers("geqrf")
 def _qr(plan: Planner, out: TupleType, a: View) -> Any:
     x, tau = _copy(plan, a), plan.allocate(TensorType(torch.float64, _tensors(out)[1].shape))
-    plan.call(_QR, product(a.shape[:-2]), x=x, tau=tau, rows=a.shape[-2], columns=a.shape[-1])
+    QR.lower(plan, Matrices(x, {"tau": tau}))
     return _copy(plan, x, a.dtype), _copy(plan, tau, a.dtype)
 
 
@@ -119,17 +109,13 @@ def _reflect(plan: Planner, out: TensorType, vectors: View, tau: View, c: View, 
     if upper_bound(steps - vectors.shape[-1]) > 0:
         raise UnsupportedError("it has more factors than vectors")
     x = _copy(plan, transposed(c, not left))
-    plan.call(
-        _REFLECT,
-        product(out.shape[:-2]),
-        **{"vectors": _copy(plan, vectors.sliced(-1, 0, steps)), "tau": _copy(plan, tau), "x": x},
-        **{"rows": x.shape[-2], "columns": x.shape[-1], "steps": steps, "is_transposed": transpose == left},
-    )
+    factors = {"vectors": _copy(plan, vectors.sliced(-1, 0, steps)), "tau": _copy(plan, tau)}
+    REFLECT.lower(plan, Matrices(x, {**factors, "steps": steps, "is_transposed": transpose == left}))
     return _copy(plan, transposed(x, not left), out.dtype)
 
 
 @lowers("linalg_matrix_exp")
 def _exponential(plan: Planner, out: TensorType, a: View) -> View:
     x, scratch = _copy(plan, a), plan.allocate(TensorType(torch.float64, (2, *a.shape[-2:])))
-    plan.call(_EXPONENTIAL, product(a.shape[:-2]), x=x, scratch=scratch, rows=a.shape[-1])
+    EXPONENTIAL.lower(plan, Matrices(x, {"scratch": scratch}))
     return _copy(plan, x, a.dtype)

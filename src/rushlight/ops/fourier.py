@@ -3,19 +3,16 @@
 import math
 from typing import Any
 
-import numpy as np
-import sympy
 import torch
 
-from rushlight import kernels
 from rushlight.ir.nodes import Primitive
-from rushlight.ir.sizes import Size, blocks, product, upper_bound
+from rushlight.ir.sizes import Size, blocks, product
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.fourier import TRANSFORMS, Transform
 from rushlight.ops.registry import LOWERINGS
-from rushlight.ops.windows import Loops
+from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import apply, position, reduce, where
-from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 
@@ -35,10 +32,6 @@ def _in_pytorch(
 # elements are kept. The input is cut or filled with zeros to `length`. If the result is (real,) alone, then the input
 # is the first half of a Hermitian row.
 TRANSFORM = Primitive("fourier", _in_pytorch)
-
-_LARGEST_RADIX = 47  # RL_LARGEST_RADIX
-_MOST_ROWS = 16
-_BLOCK_ELEMENTS = 1 << 15  # With more, a block of rows would leave the second-level cache.
 
 
 def _transform(
@@ -60,35 +53,15 @@ def _transform(
 
     x, y = [as_rows(part) for part in (real, imag) if part], list(map(as_rows, results))
     assert all(part.buffer is result.buffer for part, result in zip(y, results, strict=True))
-    (_by_kernel if type.dtype == torch.float32 else _by_definition)(plan, x, y, length, is_inverse)
+    if type.dtype == torch.float32:
+        x_imag, y_imag = (parts[1] if len(parts) == 2 else None for parts in (x, y))
+        TRANSFORMS.lower(plan, Transform(x[0], x_imag, y[0], y_imag, length, is_inverse))
+    else:
+        _by_definition(plan, x, y, length, is_inverse)
     return tuple(results)
 
 
 LOWERINGS[TRANSFORM] = _transform  # type: ignore[assignment]
-
-
-def _by_kernel(plan: Planner, x: list[View], y: list[View], length: Size, is_inverse: bool) -> None:
-    if x[0].strides != x[-1].strides:
-        x = [plan.dense(part, x[0].order()) for part in x]
-    outer, rows, given = x[0].shape
-    is_direct = isinstance(length, int) and max(sympy.primefactors(length), default=1) <= _LARGEST_RADIX
-    size = upper_bound(length) if is_direct else 1 << (2 * upper_bound(length) - 1).bit_length()
-    block = max(min(_MOST_ROWS, _BLOCK_ELEMENTS // size, upper_bound(rows)), 1)
-    arguments: dict[str, Argument] = {
-        **{"rows": rows, "block": block, "length": length, "given": given, "kept": y[0].shape[2]},
-        **{"is_inverse": is_inverse, "is_hermitian": len(y) == 1},
-        "scratch": plan.allocate(TensorType(torch.float32, (size * (4 * block + (0 if is_direct else 6)),))),
-    }
-    for name, parts in (("x", x), ("y", y)):
-        arguments |= {f"{name}_real": parts[0], f"{name}_imag": parts[1] if len(parts) == 2 else None}
-        arguments.update(zip((f"{name}_outer", f"{name}_row", f"{name}_step"), parts[0].strides, strict=True))
-    work = product((outer, blocks(rows, block)))
-    if is_direct:
-        turns = np.exp(-2j * np.pi * np.arange(size) / size).round(15)  # Quarter turns become exact.
-        table = plan.constant(np.array([turns.real, turns.imag], np.float32))
-        plan.call(kernels.FOURIER, work, turns=table, **arguments)
-    else:
-        plan.call(kernels.CHIRP, work, **arguments)
 
 
 def _by_definition(plan: Planner, x: list[View], y: list[View], length: Size, is_inverse: bool) -> None:

@@ -13,9 +13,9 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Shape, equal, upper_bound
 from rushlight.ir.types import TensorType
+from rushlight.kernels.gemm.packing import pack_rows
 from rushlight.ops.data_dependent import true_places
 from rushlight.ops.registry import decomposes, expands, lowers
-from rushlight.plan.packing import PANEL, pack_rows
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, where
 from rushlight.plan.views import View
@@ -42,9 +42,9 @@ def _embedding(plan: Planner, out: TensorType, table: View, indices: View, **onl
     if table not in plan.tied:
         return _gathered(plan, out, table, (0,) * indices.rank + table.strides[1:], row * position(table.strides[0]))
     # A linear layer has the same weights, so the rows are read from its panels and stored once.
-    packed = pack_rows(plan, table)
-    displacement = apply("quotient", row, PANEL) * position(packed.strides[0]) + (row & PANEL - 1)
-    return _gathered(plan, out, packed, (0,) * indices.rank + (PANEL,), displacement)
+    packed, panel = pack_rows(plan, table), plan.machine.panel
+    displacement = apply("quotient", row, panel) * position(packed.strides[0]) + (row & panel - 1)
+    return _gathered(plan, out, packed, (0,) * indices.rank + (panel,), displacement)
 
 
 @lowers("index_select")

@@ -5,58 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Constant, Operand, Value
-from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
+from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType
-from rushlight.ops.epilogue import Epilogue
+from rushlight.kernels.common.layer import PRODUCTS, Epilogue, Product
+from rushlight.kernels.gemm import MATMUL
+from rushlight.kernels.sparse import is_mostly_zeros
 from rushlight.ops.registry import decomposes, expands, layer
-from rushlight.ops.sparse import is_mostly_zeros, multiply_sparse, suits_sparse
-from rushlight.plan.packing import pack, pack_rows
 from rushlight.plan.planner import Planner
-from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-
-COLUMN_BLOCK = 64  # RL_COLUMN_BLOCK
-_ROW_MULTIPLE = 30  # whole tiles on every instruction set
-_ENOUGH_UNITS = 4  # for threads to share
-_CACHED_FLOATS = 96 * 1024  # what may count on staying in the second-level cache
-
-
-def gemm_blocking(
-    batch: Size, rows: Size, columns: Size, row_floats: Size, weight_floats: Size, multiple: int = _ROW_MULTIPLE
-) -> tuple[Size, Size]:
-    """The amount of work and the rows in a block, given how many floats a row of the input brings into cache.
-
-    Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
-    if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
-    """
-    tallest = max(_CACHED_FLOATS // max(typical(row_floats), 1), 4 * _ROW_MULTIPLE)
-    if typical(weight_floats) <= _CACHED_FLOATS // 2:
-        is_few = typical(batch * rows * blocks(columns, COLUMN_BLOCK)) < _ENOUGH_UNITS * 4 * _ROW_MULTIPLE
-        tallest = multiple if is_few else 4 * _ROW_MULTIPLE
-    row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
-    row_block = multiple if tallest == multiple else largest(blocks(rows, row_blocks * multiple), 1) * multiple
-    return product((batch, blocks(rows, row_block), blocks(columns, COLUMN_BLOCK))), row_block
-
-
-def multiply(plan: Planner, x: View, weights: View, y: View, epilogue: dict[str, Argument]) -> None:
-    """x[batch, rows, depth] times packed weights[batch, ...] into y[batch, rows, columns]."""
-    batch, rows, columns = y.shape
-    depth = x.shape[2]
-    work, row_block = gemm_blocking(batch, rows, columns, depth, depth * columns)
-    plan.call(
-        kernels.MATMUL,
-        work,
-        **{"x": x, "x_batch": x.strides[0], "x_step": x.strides[1]},
-        **{"y": y, "y_batch": y.strides[0], "y_step": y.strides[1]},
-        **{"weights": weights, "weights_batch": weights.strides[0]},
-        **{"rows": rows, "columns": columns, "depth": depth, "row_block": row_block},
-        **epilogue,
-    )
 
 
 def _as_sum_of_products(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
@@ -127,12 +87,8 @@ def _unusual_linear(builder: Builder, out: TensorType, x: Value, weight: Value, 
 @layer("linear")
 def _linear(plan: Planner, out: TensorType, epilogue: Epilogue, x: View, weight: View, bias: View | None) -> View:
     result = plan.allocate(out)
-    rows, y, fused = plan.rows(x), plan.rows(result), epilogue.arguments(plan, bias)
-    if suits_sparse(plan, weight, rows.shape[0]):
-        multiply_sparse(plan, rows, weight, y, fused)
-    else:
-        rows, weights, y = (view.broadcast((1, *view.shape)) for view in (rows, pack_rows(plan, weight), y))
-        multiply(plan, rows, weights, y, fused)
+    rows, weights, y = (view.broadcast((1, *view.shape)) for view in (plan.rows(x), weight, plan.rows(result)))
+    PRODUCTS.lower(plan, Product(rows, weights, y, epilogue.laid_out(plan, bias)))
     return result
 
 
@@ -145,6 +101,5 @@ def _matmul(plan: Planner, out: TensorType, epilogue: Epilogue, a: View, b: View
 
     result = plan.allocate(out)
     x, b = stacked(a if a.has_unit_stride() else plan.dense(a)), stacked(b)
-    weights = pack(plan, b.broadcast((1, *b.shape))).selected(0, 0)
-    multiply(plan, x, weights, stacked(result), epilogue.arguments(plan, None))
+    MATMUL.lower(plan, Product(x, b.moved(1, 2), stacked(result), epilogue.laid_out(plan, None)))
     return result

@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, product
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.common.rows import Rows
+from rushlight.kernels.normalization import LAYER_NORM, SOFTMAX
 from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
-from rushlight.ops.windows import require_float32
-from rushlight.plan.planner import Planner
+from rushlight.plan.planner import Planner, require_float32
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
@@ -96,12 +96,8 @@ def _layer_norm(
     require_float32(x)
     rows = plan.rows(plan.reshape(x, (*x.shape[: -len(normalized_shape)], product(normalized_shape))))
     result = plan.allocate(out)
-    plan.call(
-        kernels.LAYER_NORM,
-        rows.shape[0],
-        **{"x": rows, "x_step": rows.strides[0], "y": result, "columns": rows.shape[1], "epsilon": float(eps)},
-        **{"weight": weight and plan.dense(weight), "bias": bias and plan.dense(bias)},
-    )
+    affine = {"weight": weight and plan.dense(weight), "bias": bias and plan.dense(bias)}
+    LAYER_NORM.lower(plan, Rows(rows, result, {**affine, "epsilon": float(eps)}))
     return result
 
 
@@ -128,7 +124,7 @@ def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, ha
     order = [*(axis for axis in x.order() if axis != dim % x.rank), dim % x.rank]
     rows = plan.rows(x.permuted(order))
     y = plan.allocate(TensorType(out.dtype, x.shape), order)
-    plan.call(kernels.SOFTMAX, rows.shape[0], x=rows, x_step=rows.strides[0], y=y, columns=rows.shape[1], is_log=is_log)
+    SOFTMAX.lower(plan, Rows(rows, y, {"is_log": is_log}))
     return plan.reshape(y, out.shape)
 
 

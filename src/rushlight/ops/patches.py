@@ -5,19 +5,17 @@ from dataclasses import replace
 
 import torch
 
-from rushlight import kernels
-from rushlight.ir.sizes import Shape, Size, blocks, product, simplified, typical
+from rushlight.ir.sizes import Shape, blocks, product, simplified
 from rushlight.ir.types import TensorType
-from rushlight.ops.epilogue import Epilogue
-from rushlight.ops.joining import constant_pad
+from rushlight.kernels.common.layer import Epilogue
+from rushlight.kernels.common.window import Window, channels_last_order
+from rushlight.kernels.convolution import OVERLAP_ADD, Patches
 from rushlight.ops.registry import lowers
-from rushlight.ops.windows import Loops, Window, all_of, channels_last_order, is_inside, widened
+from rushlight.plan.loops import Loops, all_of, is_inside
+from rushlight.plan.padding import constant_pad
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, position, reduce
-from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
-
-_SEGMENT_FLOATS = 4096  # of an output row, which stay in the first-level cache while patches are added to them
 
 
 def _patch_counts(window: Window, sizes: Shape) -> Shape:
@@ -47,7 +45,7 @@ def _fold(
     patches = patches.permuted((0, 1, 4, 5, 2, 3))
     y = plan.allocate(TensorType(out.dtype, (*images, *out.shape[-2:])), channels_last_order(4))
     if out.dtype == torch.float32:
-        overlap_add(plan, patches, y, window, Epilogue().arguments(plan, None))
+        OVERLAP_ADD.lower(plan, Patches(patches, y, window, Epilogue()))
     else:
         loops = Loops(y.shape + window.taps)
         outputs, taps = ([loops.counter(axis) for axis in axes] for axes in ((2, 3), (4, 5)))
@@ -68,14 +66,3 @@ def covering_patch(
         places.append(apply("quotient", corner, stride))
         tests.append((places[-1] * stride).equals(corner) & is_inside(places[-1], counts[axis]))
     return all_of(tests), places
-
-
-def overlap_add(plan: Planner, patches: View, y: View, window: Window, fused: dict[str, Argument]) -> None:
-    """Sums patches[image, channel, *places, *taps] into y, which is dense with its channels last."""
-    patches = plan.dense(patches, channels_last_order(patches.rank))
-    corners = replace(patches, shape=patches.shape[: y.rank], strides=patches.strides[: y.rank])
-    corners, y = widened(plan, corners, 3), widened(plan, y, 3)
-    segment = blocks(_SEGMENT_FLOATS, max(typical(y.shape[1]), 1))
-    work: Size = product((y.shape[0], *y.shape[2:4], blocks(y.shape[4], segment))) if y.count != 0 else 0
-    arguments = window.widened(3).arguments(corners, y)
-    plan.call(kernels.OVERLAP_ADD, work, channels=y.shape[1], segment=segment, **arguments, **fused)

@@ -8,14 +8,15 @@ from typing import Any
 
 import torch
 
-from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Shape, Size, product, simplified
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.kernels import Kernel
+from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
+from rushlight.kernels.pooling import AVERAGE_POOL, MAX_POOL, Pooling
+from rushlight.kernels.registry import Kernel
 from rushlight.ops.registry import LOWERINGS, expands, lowers
-from rushlight.ops.windows import Loops, Window, all_of, channels_last, channels_last_order, widened
+from rushlight.plan.loops import Loops, all_of
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Number, Scalar, apply, position, reduce, scalar, where
 from rushlight.plan.steps import Argument
@@ -76,7 +77,7 @@ def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
     window = Window(**fields)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        _by_kernel(plan, kernels.MAX_POOL, x, y, window)
+        _by_kernel(plan, MAX_POOL, x, y, window)
     else:
         pool = _Pool(x, y, window)
         pool.store(plan, reduce("max", pool.element(_lowest(out.dtype))))
@@ -107,7 +108,7 @@ def _average(
     window = pool_window(axes, **attrs)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        _by_kernel(plan, kernels.AVERAGE_POOL, x, y, window, divisor=divisor_override, counts_padding=count_include_pad)
+        _by_kernel(plan, AVERAGE_POOL, x, y, window, divisor=divisor_override, counts_padding=count_include_pad)
     else:
         pool = _Pool(x, y, window)
         total, count = reduce("sum", pool.element(0)), divisor_override or pool.count(count_include_pad)
@@ -135,13 +136,13 @@ def _as_images(plan: Planner, x: View, out: TensorType, window: Window) -> tuple
     return plan.reshape(x, (batch, *x.shape[-kept:])), y
 
 
-def _by_kernel(plan: Planner, kernel: Kernel, x: View, y: View, window: Window, **extra: Argument) -> None:
+def _by_kernel(plan: Planner, kernel: Kernel[Pooling], x: View, y: View, window: Window, **extra: Argument) -> None:
     if y.count == 0:
         return
     x = channels_last(plan, x)
     if window.rank < 3:
         x, y, window = widened(plan, x, 2), widened(plan, y, 2), window.widened(2)
-        plan.call(kernel, product((y.shape[0], y.shape[2])), channels=x.shape[1], **window.arguments(x, y), **extra)
+        kernel.lower(plan, Pooling(x, y, window, extra))
         return
 
     def as_planes(volumes: View) -> View:

@@ -11,7 +11,7 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.creation import full
-from rushlight.ops.loops import index_along, reduced_axes
+from rushlight.ops.elements import index_along, reduced_axes
 from rushlight.ops.registry import expands, lowers, reduction
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import load, reduce, scalar, where

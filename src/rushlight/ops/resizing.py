@@ -16,8 +16,8 @@ import torch
 from rushlight.ir.sizes import Size, same, simplified, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import lowers
-from rushlight.ops.windows import Loops
 from rushlight.plan import scalars
+from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, load, position, scalar, where
 from rushlight.plan.views import View

@@ -16,8 +16,8 @@ from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.data_dependent import running_count
+from rushlight.ops.elements import read
 from rushlight.ops.indexing import clamped_indices, indexed
-from rushlight.ops.loops import read
 from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, put, scalar, where

@@ -11,7 +11,7 @@ from rushlight.ir.sizes import Size, lower_bound, product, typical, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.terms import Term
-from rushlight.ops.windows import Loops
+from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, position, scalar, where
 from rushlight.plan.views import View

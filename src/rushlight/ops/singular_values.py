@@ -7,18 +7,18 @@ import torch
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import lower_bound, product, upper_bound
+from rushlight.ir.sizes import lower_bound, upper_bound
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.kernels import Kernel
+from rushlight.kernels.linear_algebra import ORTHOGONALIZE, Matrices
+from rushlight.ops.elements import index_along
 from rushlight.ops.factorizations import computed, transposed
-from rushlight.ops.loops import index_along
 from rushlight.ops.registry import expands, lowers, refused
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, load, reduce, scalar, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
-_ORTHOGONALIZE = Kernel("rl_f64_orthogonalize", "kernels/linear_algebra/linear_algebra.h")
+
 _ARBITRARY = "the signs of {} are arbitrary, and would not be PyTorch's; only the values can be compiled"
 
 
@@ -63,7 +63,7 @@ def _orthogonalized(plan: Planner, a: View, element: Scalar, carries_rotations: 
     if carries_rotations:
         plan.store(x.sliced(-1, measured, rows), index_along(-1, a.rank).equals(index_along(-2, a.rank)))
     lengths = plan.allocate(TensorType(torch.float64, (*batch, rows, 1)))
-    plan.call(_ORTHOGONALIZE, product(batch), x=x, lengths=lengths, rows=rows, columns=x.shape[-1], measured=measured)
+    ORTHOGONALIZE.lower(plan, Matrices(x, {"lengths": lengths, "measured": measured}))
     return x, lengths
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import sympy
 import torch
 
-from rushlight import kernels
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
-from rushlight.ir.sizes import Size, product, simplified, upper_bound
+from rushlight.ir.sizes import Size, product, simplified
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.kernels import Kernel
+from rushlight.kernels import sorting
+from rushlight.kernels.common.rows import Rows
+from rushlight.kernels.registry import Kernel
 from rushlight.ops.registry import LOWERINGS, expands, lowers
 from rushlight.ops.terms import Term
 from rushlight.plan.planner import Planner
@@ -22,33 +23,23 @@ from rushlight.plan.views import View
 from rushlight.torch_api import FloorDiv
 
 aten = torch.ops.aten
-_ROW_TYPES = (torch.float32, torch.float64, torch.int64)  # RL_FLOAT32_ROWS and so on
-_FEW_IN = 64  # RL_FEW_IN
 _STABLE_ANYWAY = 1 << 15  # PyTorch sorts a vector of this many integers by their digits.
 _TOP = Primitive("topk_indices", lambda out, x, **attrs: x.topk(**attrs).indices)
 _KTH = Primitive("kthvalue_indices", lambda out, x, **attrs: x.kthvalue(**attrs, keepdim=True).indices)
 _MODE = Primitive("mode_indices", lambda out, x, dim: x.mode(dim, keepdim=True).indices)
 
 
-def _indices(
-    kernel: Kernel, plan: Planner, out: TensorType, x: View, dim: int, items: Size | None = None, **extra: Argument
-) -> View:
-    """Runs a kernel along an axis, with a scratch of one row unless `items` says otherwise."""
+def _indices(kernel: Kernel[Rows], plan: Planner, out: TensorType, x: View, dim: int, **options: Argument) -> View:
+    """Runs a kernel along an axis."""
     if out.count == 0:
         return plan.allocate(out)
     x = plan.reshape(x, x.shape or (1,)).moved(dim, -1)
-    if x.dtype not in _ROW_TYPES:
+    if x.dtype not in sorting.ROW_TYPES:
         narrow, x = x, plan.allocate(TensorType(torch.int64, x.shape))
         plan.copy(x, narrow)
     rows = plan.rows(x)
     indices = plan.allocate(TensorType(torch.int64, (*x.shape[:-1], (out.shape or (1,))[dim])))
-    plan.call(
-        kernel,
-        rows.shape[0],
-        **{"x": rows, "x_step": rows.strides[0], "length": rows.shape[1], "type": _ROW_TYPES.index(x.dtype)},
-        **{"indices": indices, "scratch": plan.allocate(TensorType(torch.int64, (items or rows.shape[1], 2)))},
-        **{"is_descending": False, **extra},
-    )
+    kernel.lower(plan, Rows(rows, indices, options))
     return plan.reshape(indices.moved(-1, dim), out.shape)
 
 
@@ -57,19 +48,16 @@ def _argsort(plan: Planner, out: TensorType, x: View, dim: int, descending: bool
     length, is_stable = (x.shape or (1,))[dim], sympy.S(int(stable))
     if x.rank == 1 and not (stable or descending or x.dtype.is_floating_point or x.dtype == torch.bool):
         is_stable = sympy.Min(FloorDiv(sympy.S(length), _STABLE_ANYWAY), 1)
-    items = length * (1 + upper_bound(is_stable))
-    return _indices(kernels.SORT, plan, out, x, dim, items, is_descending=descending, is_stable=simplified(is_stable))
+    return _indices(sorting.SORT, plan, out, x, dim, is_descending=descending, is_stable=simplified(is_stable))
 
 
 def _top(plan: Planner, out: TensorType, x: View, k: Size, dim: int, largest: bool, sorted: bool) -> View:
-    needs_only_heap = upper_bound(k * _FEW_IN - (x.shape or (1,))[dim]) <= 0
-    items = k if needs_only_heap else None
-    return _indices(kernels.TOP, plan, out, x, dim, items, kept=k, is_descending=largest, is_sorted=sorted)
+    return _indices(sorting.TOP, plan, out, x, dim, kept=k, is_descending=largest, is_sorted=sorted)
 
 
 LOWERINGS[_TOP] = _top
-LOWERINGS[_KTH] = lambda plan, out, x, k, dim: _indices(kernels.KTH, plan, out, x, dim, place=k - 1)
-LOWERINGS[_MODE] = partial(_indices, kernels.MODE)
+LOWERINGS[_KTH] = lambda plan, out, x, k, dim: _indices(sorting.KTH, plan, out, x, dim, place=k - 1)
+LOWERINGS[_MODE] = partial(_indices, sorting.MODE)
 
 
 def _with_values(x: Term, dim: int, indices: Term, out: TupleType) -> tuple[Value, Value]:

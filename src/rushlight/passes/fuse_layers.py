@@ -9,10 +9,11 @@ from collections.abc import Mapping
 
 import torch
 
+from rushlight.ir.fused import Part
 from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
 from rushlight.ops.convolution import takes_padding
-from rushlight.ops.epilogue import as_activation
+from rushlight.ops.elements import as_activation
 from rushlight.ops.registry import LAYERS, POINTWISE
 
 aten = torch.ops.aten
@@ -28,11 +29,11 @@ def fuse_layers(function: Function) -> Function:
     # Backwards, so that when two layers are added together the later one does the adding.
     for layer in reversed(function.body):
         if layer.callee in LAYERS and layer.tensor_type.dtype == torch.float32:
-            group = [*_padding(layer, users), layer]
-            group += [add for add in _residual(layer, users) if add not in taken]
-            group += _activation(group[-1], users, position)
-            taken.update(group)
-            grouping.add(group, group[-1:])
+            roles: dict[Call, Part] = {**dict.fromkeys(_padding(layer, users), "padding"), layer: "main"}
+            roles |= {add: "residual" for add in _residual(layer, users) if add not in taken}
+            roles |= dict.fromkeys(_activation([*roles][-1], users, position), "activation")
+            taken.update(roles)
+            grouping.add(roles, [*roles][-1:])
     return grouping.grouped("layer")
 
 
@@ -45,7 +46,8 @@ def _residual(layer: Call, users: Users) -> list[Call]:
     add, *others = users[layer]
     if others or not isinstance(add, Call) or not is_call(add, aten.add.Tensor) or add.attrs["alpha"] != 1:
         return []
-    return [add] if all(isinstance(arg, Value) and arg.type == layer.type for arg in add.args) else []
+    are_alike = all(isinstance(arg, Value) and arg.type == layer.type for arg in add.args)
+    return [add] if are_alike and add.args[0] is not add.args[1] else []
 
 
 def _activation(source: Call, users: Users, position: Mapping[Call, int]) -> list[Call]:

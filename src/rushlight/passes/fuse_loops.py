@@ -2,7 +2,7 @@
 
 from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import Call, Function, Value, values_in
-from rushlight.ops.loops import loop_shape
+from rushlight.ops.elements import loop_shape
 from rushlight.ops.registry import POINTWISE, REDUCTIONS
 
 _LARGEST_GROUP = 32

@@ -1,6 +1,6 @@
-"""Every pass, in the order in which they run."""
+"""Every pass over a float Program, in the order in which they run. lower/order.py has those that follow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from rushlight.errors import Error
 from rushlight.ir.nodes import Function
@@ -88,10 +88,10 @@ def optimize(program: Program) -> tuple[Program, list[Use]]:
     return program, list(uses)
 
 
-def passes_until(last: str) -> dict[str, Pass]:
-    """From the scoped trace, which is called `capture`, up to and including the pass named `last`."""
+def passes_until(last: str, later: Sequence[str] = ()) -> dict[str, Pass]:
+    """From the scoped trace, which is called `capture`, up to and including the pass named `last`, or a `later` one."""
     passes = STRUCTURE | OPTIMIZE
-    names = ["capture", *passes]
+    names = ["capture", *passes, *later]
     if last not in names:
         raise Error(f"there is no pass {last!r}: choose from {', '.join(names)}")
     return dict(list(passes.items())[: names.index(last)])

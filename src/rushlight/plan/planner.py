@@ -1,7 +1,7 @@
 """Collects the steps of a Plan. Operators lower by calling it."""
 
 import itertools
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import Call, Span
 from rushlight.ir.schema import operator_name
-from rushlight.ir.sizes import LOWEST, Dimension, Shape, Size, equal, product, upper_bound
+from rushlight.ir.sizes import LOWEST, Dimension, Shape, Size, equal, lower_bound, product, upper_bound
 from rushlight.ir.types import TensorType
-from rushlight.kernels import Kernel
+from rushlight.machine.processors import Machine
 from rushlight.plan.nests import make_nest
 from rushlight.plan.scalars import Scalar, load
-from rushlight.plan.steps import Argument, Block, Let, Require, Step
+from rushlight.plan.steps import Block, Branch, Let, Require, Step
 from rushlight.plan.views import Buffer, View, dense_strides
 
 # Integers are compared and divided as int64, which rules out uint64.
@@ -32,21 +32,26 @@ def check_dtype(dtype: torch.dtype) -> None:
         raise UnsupportedError(f"{dtype} is not supported{advice}")
 
 
+def require_float32(view: View) -> None:
+    if view.dtype != torch.float32:
+        raise UnsupportedError(f"it is computed only in float32, not {view.dtype}")
+
+
 class Planner:
     """Layout is settled here: a kernel asks for the order that it needs, and gets a copy only if it must."""
 
-    def __init__(self, kernels: Collection[str] | None = None, derived: dict[Hashable, View] | None = None) -> None:
+    def __init__(self, machine: Machine, derived: dict[Hashable, View] | None = None) -> None:
+        self.machine = machine
         self.steps: Block = []
         self.operator = ""
         self.span = Span()
         self.calls: Sequence[Call] = ()
         self.tied: set[View] = set()  # weights that a linear layer packs
         self.packed: dict[View, View] = {}
-        self.stored: dict[object, Any] = {}  # what other backends have packed
         self.spare_bytes = 0  # after each new tensor of bytes
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
         self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
-        self._kernels, self._derived = kernels, {} if derived is None else derived
+        self._derived = {} if derived is None else derived
         self._copies: dict[tuple[View, tuple[int, ...]], View] = {}
         self._known: set[Dimension] = set()
         self._variables = itertools.count()
@@ -69,6 +74,9 @@ class Planner:
         buffer = Buffer(getattr(torch, data.dtype.name), data.size, data)
         return View.dense(buffer, distinct.shape, order).broadcast(array.shape)
 
+    def zeros(self, count: int) -> View:
+        return self.constant(np.zeros(count, np.float32))
+
     def derived(self, source: Hashable, make: Callable[[], NDArray[Any]]) -> View:
         """A constant that is made only once for all entries. `source` tells all that it depends on."""
         if source not in self._derived:
@@ -79,16 +87,6 @@ class Planner:
         """Drops what was made from the buffer's present values."""
         self._copies = {key: to for key, to in self._copies.items() if buffer not in (key[0].buffer, to.buffer)}
         self.packed = {key: to for key, to in self.packed.items() if key.buffer is not buffer}
-
-    def has(self, kernel: Kernel) -> bool:
-        """Ask before choosing a faster kernel over the general one: a shared runtime may be older than it."""
-        return self._kernels is None or kernel.name in self._kernels
-
-    def call(self, kernel: Kernel, work: Size, /, **arguments: Argument) -> None:
-        assert arguments.keys() == set(kernel.fields), f"{kernel.name}: {arguments.keys() ^ set(kernel.fields)}"
-        if work != 0:
-            ordered = {field: arguments[field] for field in kernel.fields}
-            self.steps.append(Step(kernel, work, ordered, self.operator, self.span, self.calls))
 
     def store(self, out: View, value: Scalar, reduced: Sequence[int] = (), is_scan: bool = False) -> None:
         """Computes `value` for each element of `out`, which is broadcast along the axes that are reduced."""
@@ -130,6 +128,17 @@ class Planner:
             yield self.steps
         finally:
             self.steps, self.owned, self.packed, self._copies, self._known = outer
+
+    def either(self, test: Size, yes: Callable[[], None], no: Callable[[], None]) -> None:
+        """Lowers both ways, unless the test is settled already."""
+        if lower_bound(test) == upper_bound(test):
+            return yes() if upper_bound(test) else no()
+        blocks = []
+        for way in (yes, no):
+            with self.block() as steps:
+                way()
+            blocks.append(steps)
+        return self.steps.append(Branch(test, *blocks))
 
     def variable(self, low: int, high: int | None) -> Dimension:
         """A size that has no value until it is settled."""

@@ -1,15 +1,15 @@
 """What a Plan is made of."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import torch
 
 from rushlight.ir.nodes import Call, Span
 from rushlight.ir.sizes import Dimension, Size
-from rushlight.kernels import Kernel
 from rushlight.plan.nests import Nest, Operation
+from rushlight.plan.signatures import CKernel, Problem
 from rushlight.plan.views import Buffer, View
 
 
@@ -18,6 +18,7 @@ class Activation:
     """A function of one float that a kernel applies to its results while they are in cache."""
 
     operations: tuple[Operation, ...]
+    calls: Sequence[Call] = field(default=(), compare=False)  # that it computes
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ Argument: TypeAlias = View | Size | float | Activation | None
 class Step:
     """One kernel call. The kernel can do any range of [0, work) without the rest."""
 
-    kernel: Kernel | Nest | Extern
+    kernel: CKernel | Nest | Extern
     work: Size
     arguments: Mapping[str, Argument]
     operator: str
     span: Span
     calls: Sequence[Call] = ()  # all that it helps to compute
+    problem: Problem = field(default_factory=Problem)  # without the values of its weights
+    cycles: float = 0  # as a hand-written kernel estimates them, at the examples' sizes
 
     def buffers(self) -> Iterator[Buffer]:
         return (argument.buffer for argument in self.arguments.values() if isinstance(argument, View))

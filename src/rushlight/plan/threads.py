@@ -3,33 +3,35 @@
 from math import prod
 
 from rushlight.ir.sizes import same, typical, upper_bound
-from rushlight.kernels import Kernel
 from rushlight.plan.nests import Nest
+from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Argument, Step
 from rushlight.plan.views import View
 
 # In elements that a plain loop passes over, a piece of work that repays the microsecond of handing it to a thread.
 _WORTH_SHARING = 16_000
-_CACHE_LINE = 16  # in floats, and a multiple of every vector
+CACHE_LINE = 16  # in floats, and a multiple of every vector
 
 
 def grain(step: Step) -> int:
     """The fewest units of work that are worth a thread, or 0 if one thread must do them all."""
-    if not (isinstance(step.kernel, Kernel) or (isinstance(step.kernel, Nest) and _has_own_outputs(step, step.kernel))):
+    if not (
+        isinstance(step.kernel, CKernel) or (isinstance(step.kernel, Nest) and _has_own_outputs(step, step.kernel))
+    ):
         return 0
-    units = max(-(-_WORTH_SHARING * typical(step.work) // max(_effort(step), 1)), 1)
-    if isinstance(step.kernel, Kernel):
+    units = max(-(-_WORTH_SHARING * typical(step.work) // max(effort(step), 1)), 1)
+    if isinstance(step.kernel, CKernel):
         return max(units, step.kernel.fewest_units)
-    return units + -units % _CACHE_LINE if step.kernel.strides[0][0] == 1 else units
+    return units + -units % CACHE_LINE if step.kernel.strides[0][0] == 1 else units
 
 
-def _effort(step: Step) -> int:
+def effort(step: Step) -> int:
     """Roughly, in elements of a vector loop. A scalar one counts 4, and a product 1 for every 16 of its depth."""
     if isinstance(step.kernel, Nest):
         sizes = (typical(size) for name, size in step.arguments.items() if name.startswith("extent"))
         return typical(step.work) * prod(sizes) * (1 if step.kernel.vector_axis is not None else 4)
     touched = sum(typical(each.count) for each in step.arguments.values() if isinstance(each, View))
-    return touched * max(typical(step.arguments.get("depth") or step.arguments.get("last.depth") or 0) // 16, 2)
+    return touched * max(typical(step.problem.depth) // 16, 2)
 
 
 def _has_own_outputs(step: Step, nest: Nest) -> bool:
@@ -62,7 +64,7 @@ def reads_what_it_stored(step: Step, nest: Nest) -> bool:
 
 def scratch_of(step: Step) -> View | None:
     """What each thread needs its own of."""
-    scratch = step.arguments.get(step.kernel.scratch) if isinstance(step.kernel, Kernel) else None
+    scratch = step.arguments[step.kernel.scratch] if isinstance(step.kernel, CKernel) and step.kernel.scratch else None
     return scratch if isinstance(scratch, View) else None
 
 

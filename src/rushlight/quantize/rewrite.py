@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from rushlight.ir.builder import Builder
+from rushlight.ir.fused import Part
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var, map_values, values_in
 from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, Grid, Rounded
 from rushlight.ir.types import TensorType, TupleType
-from rushlight.ops.quantized.layers import is_depthwise
-from rushlight.ops.windows import Window
+from rushlight.kernels.common.window import Window
+from rushlight.kernels.quantized.layers import is_depthwise
 from rushlight.quantize.roles import Coding, Kind, Role
 from rushlight.quantize.weights import Weights
 
@@ -95,31 +96,32 @@ class Quantizer(Builder):
             return self.append(replace(call, type=_as_bytes(call), args=self.codes(role.inputs[0])[:1]))
         group, main, residual = _Group(), role.fused.main, role.fused.residual
         group.span = self.span = main.span
-        inner: dict[Value, Operand] = {main: self._add_main_call(group, role, layer)}
+        inner: dict[Value, Operand] = {main: group.part("main", self._main_call(group, role, layer))}
         if residual in self.coded and layer and layer.activations == "static":
             inner[residual] = group.dequantized(self._codes[residual])
-        for each in role.group[role.group.index(main) + 1 :]:
+        for each in role.fused.calls("residual", "activation"):
             args = map_values(each.args, lambda value: inner.get(value) or group.parameter(self.floats(value)))
-            inner[each] = group.append(replace(each, args=args))
+            inner[each] = group.part(role.fused.roles[each], replace(each, args=args))
         if grid:
-            group.add(_as_bytes(call), QUANTIZE, group.body[-1], *grid)
-        function = Function(list(group.params.values()), group.body, group.body[-1], {"composite": "quantized"})
+            group.roles[group.add(_as_bytes(call), QUANTIZE, group.body[-1], *grid)] = "quantize"
+        attrs = {"composite": "quantized", "roles": tuple(group.roles[each] for each in group.body)}
+        function = Function(list(group.params.values()), group.body, group.body[-1], attrs)
         return self.append(Call(group.body[-1].type, call.name, function, tuple(group.params), {}, call.span))
 
-    def _add_main_call(self, group: "_Group", role: Role, layer: Layer | None) -> Any:
-        """With what comes ahead of it: its operands' decoding, and its padding."""
+    def _main_call(self, group: "_Group", role: Role, layer: Layer | None) -> Call:
+        """Adds what comes ahead of it: its operands' decoding, and its padding."""
         main, x = role.fused.main, role.inputs[0]
         if layer is None:
-            return group.append(replace(main, args=map_values(main.args, lambda v: group.dequantized(self.codes(v)))))
+            return replace(main, args=map_values(main.args, lambda v: group.dequantized(self.codes(v))))
         if main.callee is aten.embedding.default:
-            return group.append(replace(main, args=(layer.weight, group.parameter(self.floats(x)))))
+            return replace(main, args=(layer.weight, group.parameter(self.floats(x))))
         if layer.activations == "dynamic":
             codes, unpadded = self._codes_by_row(role)
-            return group.append(replace(unpadded, args=(group.dequantized(codes), layer.weight, layer.bias)))
+            return replace(unpadded, args=(group.dequantized(codes), layer.weight, layer.bias))
         first = group.dequantized(self.codes(x)) if layer.activations == "static" else group.parameter(self.floats(x))
-        if role.group[0] is not main:
-            first = group.append(replace(role.group[0], args=(first,)))
-        return group.append(replace(main, args=(first, layer.weight, group.parameter(self.floats(layer.bias)))))
+        for pad in role.fused.calls("padding"):
+            first = group.part("padding", replace(pad, args=(first,)))
+        return replace(main, args=(first, layer.weight, group.parameter(self.floats(layer.bias))))
 
     def _codes_by_row(self, role: Role) -> tuple[Codes, Call]:
         """A window spans pixels, so these share their image's grid. They are padded first, as its zero is not known.
@@ -150,6 +152,11 @@ class _Group(Builder):
     def __init__(self) -> None:
         super().__init__()
         self.params: dict[Value, Var] = {}
+        self.roles: dict[Operand, Part] = {}
+
+    def part(self, role: Part, call: Call) -> Any:
+        self.roles[added := self.append(call)] = role
+        return added
 
     def parameter(self, operand: Operand) -> Any:
         for value in values_in(operand):
@@ -159,7 +166,9 @@ class _Group(Builder):
 
     def dequantized(self, codes: Codes) -> Any:
         assert isinstance(codes[0], Value)
-        return self.add(replace(codes[0].tensor_type, dtype=torch.float32), DEQUANTIZE, *self.parameter(codes))
+        floats = self.add(replace(codes[0].tensor_type, dtype=torch.float32), DEQUANTIZE, *self.parameter(codes))
+        self.roles[floats] = "dequantize"
+        return floats
 
 
 def _as_bytes(value: Value) -> TensorType:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import torch
 
-from rushlight.ir.grouping import calls_of
+from rushlight.ir.fused import Fused, clamp_bounds
 from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
 from rushlight.ir.quantized import Grid
 from rushlight.ir.sizes import lower_bound, product, upper_bound
 from rushlight.ir.walk import find_users
-from rushlight.ops.epilogue import Fused, clamp_bounds
 from rushlight.ops.pooling import MAXIMA
 from rushlight.ops.registry import QUANTIZED
 
@@ -36,7 +35,6 @@ class Role:
     """`inputs` are those that it could read as codes, but for a layer's residual."""
 
     kind: Kind
-    group: list[Call]
     fused: Fused
     inputs: list[Value]
     weight: Constant | None = None
@@ -47,22 +45,21 @@ class Role:
 
 
 def role_of(call: Call) -> Role | None:
-    group = calls_of(call)
-    fused = Fused.of(group) if group else None
-    if not fused or not (fused.main.callee in QUANTIZED or fused.main.callee in _VIEWS):
+    fused = Fused.of(call)
+    if not fused.roles or not (fused.main.callee in QUANTIZED or fused.main.callee in _VIEWS):
         return None
     main, operands = fused.main, list(values_in(fused.args))
     floats = operands[:1] if main.callee is aten.embedding.default else operands
     if any(each.tensor_type.dtype != torch.float32 or each.tensor_type.count == 0 for each in (main, call, *floats)):
         return None
     if main.callee in (*_LAYERS, aten.embedding.default):
-        return _with_weight(group, fused)
+        return _with_weight(fused)
     if main.callee in _VIEWS:
-        return Role(Kind.VIEW, group, fused, operands)
-    return Role(Kind.CARRIER, group, fused, operands) if _can_carry(fused, operands) else None
+        return Role(Kind.VIEW, fused, operands)
+    return Role(Kind.CARRIER, fused, operands) if _can_carry(fused, operands) else None
 
 
-def _with_weight(group: list[Call], fused: Fused) -> Role | None:
+def _with_weight(fused: Fused) -> Role | None:
     main, is_layer = fused.main, fused.main.callee in _LAYERS
     x, weight, bias = fused.args if is_layer else (fused.args[1], fused.args[0], None)
     if not isinstance(x, Value) or not isinstance(weight, Constant):
@@ -70,7 +67,7 @@ def _with_weight(group: list[Call], fused: Fused) -> Role | None:
     has_kernel = is_layer and weight.tensor.dim() <= 4 and not main.attrs.get("transposed")
     has_fixed_bias = bias is None or (isinstance(bias, Constant) and bool(bias.tensor.isfinite().all()))
     is_integer = has_kernel and has_fixed_bias and weight.tensor[0].numel() <= _DEEPEST
-    return Role(Kind.INTEGER_LAYER if is_integer else Kind.WEIGHTS_ONLY, group, fused, [x], weight)
+    return Role(Kind.INTEGER_LAYER if is_integer else Kind.WEIGHTS_ONLY, fused, [x], weight)
 
 
 def _can_carry(fused: Fused, operands: list[Value]) -> bool:

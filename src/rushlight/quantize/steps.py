@@ -1,4 +1,4 @@
-"""Optimized float programs to quantized ones, with a report of what that costs."""
+"""Optimized float programs to quantized ones, in three steps: choosing scales, rewriting, and the report."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,7 @@ from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.quantized import Grid
 from rushlight.ir.walk import reads
+from rushlight.machine.processors import Machine
 from rushlight.quantize.calibration import batches_by_entry, calibrate
 from rushlight.quantize.keep_float import kept_in_float
 from rushlight.quantize.report import State, layer_errors, states_before, total_cost
@@ -46,17 +47,10 @@ def quantization_of(quantize: Any, calibration: Any, keep_float: Any) -> Quantiz
 
 
 def quantized(
-    traced: Programs,
-    optimized: Programs,
-    options: Quantization | None,
-    progress: Callable[[str], None],
-    has_sparse: bool = True,
+    traced: Programs, optimized: Programs, options: Quantization, machine: Machine
 ) -> tuple[Programs, dict[str, Any]]:
     """The programs to compile, and the fields that a manifest has about them."""
-    if options is None:
-        return optimized, {}
-    progress("Quantizing")
-    is_kept, weights = kept_in_float(traced, options.keep_float), Weights(options.mode, has_sparse)
+    is_kept, weights = kept_in_float(traced, options.keep_float), Weights(options.mode, machine)
     batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
     programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
     for entry, program in optimized.items():

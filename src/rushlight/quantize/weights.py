@@ -7,23 +7,24 @@ import torch
 
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.ir.nodes import Constant, Recomputed
-from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.quantized import BYTES_EACH, Grid, Rounded
 from rushlight.ir.sizes import quotient
-from rushlight.ops.convolution import takes_whole_rows
-from rushlight.ops.quantized.layers import is_depthwise
-from rushlight.ops.sparse import sparse_bytes, sparse_wins
+from rushlight.kernels.convolution.whole_rows import takes_whole_rows
+from rushlight.kernels.quantized.layers import is_depthwise
+from rushlight.kernels.sparse import wins_over_dense
+from rushlight.kernels.sparse.weights import sparse_bytes
+from rushlight.machine.processors import Machine
 from rushlight.quantize.roles import Role
 from rushlight.quantize.rounding import to_dot, to_float16, to_int4, to_int8
 
 aten = torch.ops.aten
-_BYTES_EACH = {"float16": 2, "int8": 1, "int4": 5 / 8}
 _LARGEST = {"float16": torch.finfo(torch.float16).max, "int8": 2.0**126, "int4": 2.0**120}
 _LARGEST_BIAS = 2.0**29  # in steps of the sums, which leaves them room in 32 bits
 
 
 class Weights:
-    def __init__(self, mode: str, has_sparse: bool) -> None:
-        self.mode, self._has_sparse = mode, has_sparse
+    def __init__(self, mode: str, machine: Machine) -> None:
+        self.mode, self._machine = mode, machine
         self._rounded: dict[object, Rounded] = {}
         self._of_linear: dict[object, Rounded] = {}
 
@@ -33,13 +34,15 @@ class Weights:
     def is_smaller_sparse(self, role: Role) -> bool:
         """Such a layer is left to the sparse kernels, which are also exact."""
         main = role.fused.main
-        if not (self._has_sparse and role.weight) or main.callee is aten.embedding.default or any(role.fused.padding):
+        if not role.weight or main.callee is aten.embedding.default or any(role.fused.padding):
             return False
         weight, attrs = role.weight.tensor, main.attrs
         if attrs and (weight[0, 0].numel() > 1 or attrs["groups"] > 1 or attrs["transposed"] or any(attrs["padding"])):
             return False
         matrix, rows = weight.flatten(1).numpy(force=True), quotient(main.tensor_type.count, len(weight))
-        return sparse_wins(matrix, rows) and sparse_bytes(matrix) < _BYTES_EACH[self.mode] * matrix.size
+        return (
+            wins_over_dense(matrix, rows, self._machine) and sparse_bytes(matrix) < BYTES_EACH[self.mode] * matrix.size
+        )
 
     def alone(self, role: Role) -> Rounded:
         """For a layer that computes in floats. An embedding takes those of a linear layer that it is tied to."""

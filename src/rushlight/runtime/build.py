@@ -1,6 +1,7 @@
 """A list of operators to the folder of a shared runtime."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,7 +10,7 @@ from rushlight.deps.names import find_name
 from rushlight.driver.compile import compile_sources, write_files
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.emit.companions import runtime_companions
-from rushlight.kernels import BACKENDS
+from rushlight.kernels.registry import BACKENDS
 from rushlight.loader.folder import RUNTIME, Manifest
 from rushlight.runtime.emit.arithmetic import function_name, opcodes
 from rushlight.runtime.emit.source import runtime_exports, runtime_header, runtime_source
@@ -42,18 +43,18 @@ def build_runtime(
     needs = needs_of(selection, backends)
     kernels = sorted(needs.kernels, key=lambda each: each.name)
     arithmetic = opcodes(needs.functions)
-    if any(each.backend == "QuantizedCPU" for each in kernels):
-        target = target.with_byte_products()
+    target = target.serving(any(each.backend == "QuantizedCPU" for each in kernels))
+    machine = replace(target.machine, held_kernels=frozenset(each.name for each in kernels))
     sources = {
-        f"{RUNTIME}.h": runtime_header(is_dynamic, target.isa),
-        f"{RUNTIME}.c": runtime_source(kernels, arithmetic, backends, is_dynamic, target.isa),
+        f"{RUNTIME}.h": runtime_header(is_dynamic, machine),
+        f"{RUNTIME}.c": runtime_source(kernels, arithmetic, backends, is_dynamic, machine),
     }
     with writing_to(folder), staging(folder) as stage:
         write_files(stage, sources | runtime_companions(RUNTIME, target.system))
         manifest = {
             "name": RUNTIME,
             "target": target.description(),
-            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic, target.isa), may_import=False),
+            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic, machine), may_import=False),
             "entries": {},
             "runtime": {
                 "dispatch": "dynamic" if is_dynamic else "static",

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,20 +12,21 @@ from rushlight.check.quantized import Entries
 from rushlight.check.verdict import Model, Verdict, check_levels
 from rushlight.driver.budget import check_fits
 from rushlight.driver.build import interfaces_of, trace_all
-from rushlight.driver.compile import describe_entry, plan_entries
+from rushlight.driver.compile import describe_entry
 from rushlight.driver.publish import writing_to
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME
 from rushlight.emit.interface import Interface
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
+from rushlight.kernels.sparse import Rows
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
+from rushlight.lower.order import Unit, lower
 from rushlight.model_file import MAGIC, read_header
-from rushlight.ops.sparse import sparse_modules
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Extern, Step
-from rushlight.quantize.steps import Quantization, quantization_of, quantized
+from rushlight.quantize.steps import Quantization, quantization_of
 from rushlight.runtime.emit.model_file import write_model_file
 from rushlight.runtime.emit.steps import packed_step
 from rushlight.runtime.missing_operators import require_kernels, require_operators
@@ -89,23 +91,27 @@ def pack_file(
     # A runtime that was selected for products and a softmax need not have the attention kernel.
     passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention"}
     optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
-    has_sparse = "SparseCPU" in manifest["runtime"]["backends"]
-    final, report = quantized(programs, optimized, quantization, progress, has_sparse=has_sparse)
+    target = described_target(manifest["target"])
+    machine = replace(target.machine, held_kernels=frozenset(manifest["runtime"]["kernels"]))
+    progress("Quantizing" if quantization else "Planning")
+    unit = lower(Unit(optimized, machine, quantization, programs))
     progress("Packing")
-    model, target = Model(programs, optimized, interfaces, final, bool(report)), described_target(manifest["target"])
+    model, report = Model(programs, optimized, interfaces, unit.programs, bool(quantization)), unit.report
 
     def opened(file: Path, level: Target) -> Library:
         with reading(runtime) as current:
-            return Library(runtime, current, model=file, level=level.isa.name)
+            return Library(runtime, current, model=file, level=level.machine.isa.name)
 
     def again(level: Target, probed: Entries, folder: Path) -> Library:
-        _write(folder / path.name, probed, manifest, runtime, {})
+        probes = lower(Unit({interface.entry: program for interface, program in probed}, machine))
+        _write(folder / path.name, probed, probes, manifest, runtime)
         return opened(folder / path.name, level)
 
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=path.parent) as scratch:
-            steps = _write(staged := Path(scratch, path.name), model.entries, manifest, runtime, report)
+            steps = _write(staged := Path(scratch, path.name), model.entries, unit, manifest, runtime)
+            del unit  # Its plans hold the packed weights.
             header, tensor_bytes = read_header(staged), max(each.most_bytes() for each in interfaces.values())
             check_fits(target, header.size, {"workspace": header.workspace_bytes, "tensors": tensor_bytes}, steps)
             if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
@@ -115,15 +121,16 @@ def pack_file(
                 collect_garbage(header.size)
                 verdict = check_levels(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
-    return Packed(verdict, target, report.get("quantization"), sparse_modules(steps))
+    sparse = dict.fromkeys(step.span.module for step in steps if isinstance(step.kernel, Rows))
+    return Packed(verdict, target, report.get("quantization"), list(sparse))
 
 
-def _write(path: Path, entries: Entries, manifest: Manifest, runtime: Path, report: Mapping[str, Any]) -> list[Step]:
-    plans, reset = plan_entries(entries, described_target(manifest["target"]), manifest["runtime"]["kernels"])
-    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset))
+def _write(path: Path, entries: Entries, unit: Unit, manifest: Manifest, runtime: Path) -> list[Step]:
+    plans = [(interface, unit.plans[interface.entry]) for interface, _ in entries]
+    plans.append((Interface(RUNTIME, [], [], [], "reset"), unit.reset))
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step) for step in steps}
     require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
     described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
-    write_model_file(path, plans, packed, {"entries": described, **report})
+    write_model_file(path, plans, packed, {"entries": described, **unit.report})
     return steps

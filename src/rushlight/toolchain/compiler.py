@@ -29,9 +29,9 @@ def compile_object(folder: Path, source: str, output: str, target: Target, may_i
     """File names are relative to `folder`, which keeps this machine's paths out of the result."""
     flags = [*target_flags(target), *_COMPILE.split(), "-fno-ident"]
     flags += _SMALL.split() * (target.system.format is not Format.COFF)
-    if target.isa.intrinsics:
+    if target.machine.isa.intrinsics:
         # Parsing the intrinsics takes longer than compiling a small model.
-        header = _HEADERS / target.isa.intrinsics
+        header = _HEADERS / target.machine.isa.intrinsics
         key = repr((flags, header, header.stat().st_mtime_ns))
         parsed = cached_file(key, ".pch", lambda path: zig("clang", *flags, "-x", "c-header", header, "-o", path))
         flags += ["-include-pch", str(parsed)]
@@ -46,9 +46,8 @@ def _uses_libc(target: Target, may_import: bool) -> bool:
 
 
 def target_flags(target: Target) -> list[str]:
-    flags = [f"--target={target.triple}", *target.system.compile_flags.split(), f"-isystem{_HEADERS}"]
-    flags += ["-mno-outline-atomics"] * (target.architecture == "aarch64")  # Those would be imported.
-    return flags + _libc_headers(target)
+    flags = f"{target.machine.compile_flags} {target.system.compile_flags}".split()
+    return [f"--target={target.triple}", *flags, f"-isystem{_HEADERS}", *_libc_headers(target)]
 
 
 def _libc_headers(target: Target) -> list[str]:

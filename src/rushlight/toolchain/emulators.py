@@ -7,14 +7,7 @@ from importlib.util import find_spec
 from rushlight.toolchain.systems import Format
 from rushlight.toolchain.targets import Target
 
-_BOARD = "-machine mps2-an386 -display none -monitor none -serial none -semihosting-config enable=on,target=native"
-
-# The plainest processor for each, so that an instruction from beyond the set faults. QEMU has no AVX-512.
-_PROCESSORS = {
-    "x86_64": {"portable": "qemu64", "sse2": "qemu64", "avx2": "Haswell"},
-    "aarch64": {"portable": "cortex-a53", "neon": "cortex-a53", "dotprod": "cortex-a76"},
-    "riscv64": {"portable": "sifive-u54"},
-}
+_FIRMWARE = "-display none -monitor none -serial none -semihosting-config enable=on,target=native -kernel"
 
 
 @dataclass(frozen=True)
@@ -31,17 +24,20 @@ WASMTIME = Emulator("wasmtime", "pip install wasmtime")
 
 
 def emulator_for(target: Target) -> Emulator | None:
-    """For the best level that one can run. An instruction set with no platform's name means this very machine."""
+    """For the best variant that one can run. An instruction set with no platform's name means this very machine."""
     if target.is_this_machines() and not target.label:
         return None
+    plainest = target.machine.qemu_cpu
     match target.system.format:
         case Format.WASM:
             return WASMTIME
         case Format.FIRMWARE:
-            return Emulator("qemu-system-arm", "apt install qemu-system-arm", (*_BOARD.split(), "-kernel"))
+            return Emulator(
+                "qemu-system-arm", "apt install qemu-system-arm", ("-machine", plainest, *_FIRMWARE.split())
+            )
         case Format.ELF:
-            known = _PROCESSORS.get(target.architecture, {})
-            if processors := [known[level.name] for level in target.isa.levels if level.name in known]:
+            named = (each.qemu_cpu if each.features else plainest for each in target.machine.variants)
+            if processors := list(filter(None, named)):
                 return Emulator(f"qemu-{target.architecture}", "apt install qemu-user", ("-cpu", processors[-1]))
     return None
 
@@ -59,5 +55,5 @@ def obstacle_to_running(target: Target) -> str | None:
     if emulator:
         return f"{emulator.name} is not installed ({emulator.advice})"
     if target.is_this_machines():
-        return f"this processor lacks {target.isa.name}"
+        return f"this processor lacks {target.machine.isa.name}"
     return f"there is no emulator for {target.name}"

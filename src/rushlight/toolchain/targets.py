@@ -9,28 +9,34 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.errors import Error
-from rushlight.machine.instruction_sets import INSTRUCTION_SETS as INSTRUCTION_SETS
-from rushlight.machine.instruction_sets import InstructionSet, with_levels
+from rushlight.machine.instruction_sets import InstructionSet, instruction_sets_of
+from rushlight.machine.processors import AARCH64, CORTEX_M4, RISCV64, WASM32, X86_64, Machine
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, Format, System
 
 
 @dataclass(frozen=True)
 class Target:
-    architecture: str
-    isa: InstructionSet
+    machine: Machine
     system: System = LINUX
     label: str = ""  # what --target calls it, unless that is the instruction set's name
 
     @property
     def name(self) -> str:
-        return self.label or self.isa.name
+        return self.label or self.machine.isa.name
+
+    @property
+    def architecture(self) -> str:
+        return self.machine.architecture
 
     @property
     def triple(self) -> str:
-        return self.system.triple.format(self.architecture)
+        return self.system.triple.format(self.machine.triple_name or self.architecture)
 
-    def at_level(self, level: InstructionSet) -> "Target":
-        return replace(self, isa=level)
+    def at_variant(self, variant: InstructionSet) -> "Target":
+        return replace(self, machine=replace(self.machine, variants=(variant,)))
+
+    def serving(self, has_integer_kernels: bool) -> "Target":
+        return self if has_integer_kernels else replace(self, machine=self.machine.for_floats())
 
     def is_this_machines(self) -> bool:
         """A library that imports nothing is the same to Linux as to Android."""
@@ -38,75 +44,73 @@ class Target:
 
     def runs_here(self) -> bool:
         """With no emulator."""
-        return self.is_this_machines() and set(self.isa.levels[0].features.split(",")) - {""} <= _host_features()
-
-    def with_byte_products(self) -> "Target":
-        """A level for VNNI is worth its bytes only in a library that has integer kernels."""
-        is_wanted = self.isa.fallback is not None and self.isa.name == "avx512"
-        return replace(self, isa=replace(INSTRUCTION_SETS["avx512vnni"], fallback=self.isa)) if is_wanted else self
+        needs = (set(each.features.split(",")) - {""} for each in self.machine.variants)
+        return self.is_this_machines() and any(each <= _host_features() for each in needs)
 
     def description(self) -> dict[str, Any]:
         described = {"name": self.label} if self.label else {}
         described |= {"system": self.system.name, "architecture": self.architecture}
-        return described | {"isa": self.isa.name, "levels": [each.name for each in self.isa.levels]}
+        return described | {"isa": self.machine.isa.name, "levels": [each.name for each in self.machine.variants]}
 
 
 def described_target(description: Mapping[str, Any]) -> Target:
     """A manifest that names no system is for Linux."""
     try:
-        isa, system = with_levels(description.get("levels", [description["isa"]])), description.get("system", "linux")
-        return Target(description["architecture"], isa, SYSTEMS[system], description.get("name", ""))
+        label, architecture = description.get("name", ""), description["architecture"]
+        machine = TARGETS[label].machine if label in TARGETS else _HOSTS.get(architecture, Machine(architecture))
+        best, system = description["isa"], SYSTEMS[description.get("system", "linux")]
+        return Target(machine.with_variants(description.get("levels") or [best]), system, label)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise Error(f"the manifest's target is damaged, or needs a newer rushlight: {description}") from error
 
 
 @dataclass(frozen=True)
 class Platform:
-    """`NAME` builds a library with all of the `levels`, and `NAME-OPTION` one with that instruction set alone."""
+    """`NAME` builds a library with all of the `variants`, and `NAME-OPTION` one with that instruction set alone."""
 
     name: str
     system: System
-    architecture: str
-    levels: tuple[str, ...]
+    machine: Machine
+    variants: tuple[str, ...]
     options: tuple[str, ...] = ()
 
     def targets(self) -> list[Target]:
-        choices = {self.name: self.levels} | {f"{self.name}-{option}": (option,) for option in self.options}
-        return [Target(self.architecture, with_levels(levels), self.system, name) for name, levels in choices.items()]
+        choices = {self.name: self.variants} | {f"{self.name}-{option}": (option,) for option in self.options}
+        return [Target(self.machine.with_variants(variants), self.system, name) for name, variants in choices.items()]
 
 
-_X86 = ("sse2", "avx2", "avx512")
+_X86, _BEYOND_NEON = instruction_sets_of("x86_64"), instruction_sets_of("aarch64")[1:]
 
 PLATFORMS = (
-    Platform("linux-x86_64", LINUX, "x86_64", _X86, (*_X86, "avx512vnni")),
-    Platform("linux-aarch64", LINUX, "aarch64", ("neon",), ("dotprod",)),
-    Platform("linux-riscv64", LINUX, "riscv64", ("portable",)),
-    Platform("android-arm64", ANDROID, "aarch64", ("neon",), ("dotprod",)),
-    Platform("android-x86_64", ANDROID, "x86_64", _X86[:2], _X86[:2]),
-    Platform("macos-arm64", MACOS, "aarch64", ("dotprod",)),
-    Platform("ios-arm64", IOS, "aarch64", ("neon",), ("dotprod",)),
-    Platform("windows-x86_64", WINDOWS, "x86_64", _X86, (*_X86, "avx512vnni")),
-    Platform("wasm32", WASM, "wasm32", ("simd128",)),
-    Platform("cortex-m4", BARE_METAL, "arm", ("scalar",)),
+    Platform("linux-x86_64", LINUX, X86_64, _X86, _X86),
+    Platform("linux-aarch64", LINUX, AARCH64, ("neon",), _BEYOND_NEON),
+    Platform("linux-riscv64", LINUX, RISCV64, ("portable",)),
+    Platform("android-arm64", ANDROID, AARCH64, ("neon",), _BEYOND_NEON),
+    Platform("android-x86_64", ANDROID, X86_64, ("sse2", "avx2"), ("sse2", "avx2")),
+    Platform("macos-arm64", MACOS, AARCH64, ("dotprod",)),
+    Platform("ios-arm64", IOS, AARCH64, ("neon",), _BEYOND_NEON),
+    Platform("windows-x86_64", WINDOWS, X86_64, _X86, _X86),
+    Platform("wasm32", WASM, WASM32, ("simd128",)),
+    Platform("cortex-m4", BARE_METAL, CORTEX_M4, ("scalar",)),
 )
 TARGETS = {target.name: target for each in PLATFORMS for target in each.targets()}
 
-# Fastest first.
-_HOSTS = {"x86_64": ("avx512vnni", "avx512", "avx2", "portable"), "aarch64": ("dotprod", "neon", "portable")}
+_HOSTS = {each.architecture: each for each in (X86_64, AARCH64)}
 
 
 @cache
 def _host_features() -> set[str]:
     text = Path("/proc/cpuinfo").read_text(encoding="utf-8")
-    return set(text.replace("avx512_", "avx512").replace("asimddp", "dotprod").split())
+    return set(text.replace("_", "").replace("asimddp", "dotprod").split())
 
 
 def host_targets() -> dict[str, Target]:
-    """This machine's system and architecture, with each of its instruction sets."""
+    """This machine's system and architecture, with each of its instruction sets. The fastest comes first."""
     architecture = platform.machine()
     if sys.platform != "linux" or architecture not in _HOSTS:
         raise Error(f"rushlight builds on Linux, on x86-64 or AArch64; this is {sys.platform} on {architecture}")
-    return {name: Target(architecture, INSTRUCTION_SETS[name]) for name in _HOSTS[architecture]}
+    names = (*instruction_sets_of(architecture)[::-1], "portable")
+    return {name: Target(_HOSTS[architecture].with_variants([name])) for name in names}
 
 
 def find_target(name: str) -> Target:

@@ -8,7 +8,7 @@ int ${name}_init(${name}_context *context, const void *weights, size_t weights_b
     if (!context) return RL_BAD_ARGUMENT;
     context->weights = NULL;
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
-    RL_CHOOSE_LEVEL(context);
+    RL_CHOOSE_VARIANT(context);
 ${use_own_weights}    if (!rl_weights_match(weights, weights_bytes, ${name}_WEIGHTS_BYTES, rl_weights_header, sizeof rl_weights_header)) {
         return RL_BAD_WEIGHTS;
     }

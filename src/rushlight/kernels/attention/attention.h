@@ -29,6 +29,7 @@ RL_FUNCTION void rl_attention_product(rl_strip *s, const float *a, rl_size a_ste
 }
 
 RL_FUNCTION void rl_f32_attention(const rl_f32_attention_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->heads > 0 && a->group > 0 && a->queries > 0 && a->length >= 0);
     _Alignas(64) float scores[RL_TILE_ROWS][RL_KEY_BLOCK];
     rl_running_softmax states[RL_QUERY_BLOCK];
     rl_size blocks = rl_blocks(a->queries, RL_QUERY_BLOCK);

@@ -35,6 +35,7 @@ RL_INLINE rl_vec rl_weighted_rows(const float *weights, const float *rows, rl_si
 }
 
 RL_FUNCTION void rl_f32_row_attention(const rl_f32_row_attention_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->heads > 0 && a->group > 0 && a->queries > 0 && a->length >= 0);
     _Alignas(64) float scores[RL_ROW_KEYS];
     for (rl_size unit = begin; unit < end; unit++) {
         rl_size batch = unit / a->queries / a->heads, head = unit / a->queries % a->heads, query = unit % a->queries;

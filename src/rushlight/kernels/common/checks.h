@@ -4,6 +4,10 @@
 
 static const rl_planes rl_one_plane __attribute__((unused)) = {1, 1, 0, 1, 1, 1, 0};
 
+RL_INLINE int rl_is_given(const rl_machine *m, const void *argument) {
+    return !rl_is_number(m, argument) || rl_region_of(m, argument)->offset;
+}
+
 /* The loops over an input's pixels. */
 #define RL_VOLUMES(count, p, w) \
     count, (w)->image_step, (p)->planes, (p)->plane_step, (w)->height, (w)->row_step, (w)->width, (w)->pixel_step
@@ -21,8 +25,7 @@ RL_INLINE int rl_area_fits(rl_size height, rl_size width) {
 }
 
 RL_FUNCTION int rl_is_window(const rl_window *w, rl_size fewest_taps) {
-    return w->out_height > 0 && w->out_width > 0 && w->taps_y >= fewest_taps && w->taps_x >= fewest_taps &&
-           w->stride_y > 0 && w->stride_x > 0 && w->dilation_y > 0 && w->dilation_x > 0 &&
+    return rl_slides(w) && w->taps_y >= fewest_taps && w->taps_x >= fewest_taps &&
            rl_positions_fit(w->height, w->out_height, w->stride_y, w->taps_y, w->dilation_y, w->pad_top) &&
            rl_positions_fit(w->width, w->out_width, w->stride_x, w->taps_x, w->dilation_x, w->pad_left) &&
            rl_area_fits(w->out_height, w->out_width) && rl_area_fits(w->taps_y, w->taps_x);

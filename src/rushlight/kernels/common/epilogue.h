@@ -1,8 +1,11 @@
+/* What rl_activate_rows knows a function by, or 0 for none. */
+typedef rl_size rl_activation_id;
+
 /* What a layer does to its sums before it is done with them: y = activation(clamp(sum + bias + residual)). */
 typedef struct {
     const float *bias, *residual; /* either may be null; residual is laid out like y */
     rl_real low, high;
-    rl_size activation; /* what rl_activate_rows knows it by, or 0 for none */
+    rl_activation_id activation;
 } rl_epilogue;
 
 RL_INLINE void rl_plain_epilogue(rl_epilogue *e) {

@@ -5,4 +5,9 @@ typedef struct {
     rl_size taps_y, taps_x, stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
 } rl_window;
 
+RL_INLINE int rl_slides(const rl_window *w) {
+    return w->out_height > 0 && w->out_width > 0 && w->stride_y > 0 && w->stride_x > 0 && w->dilation_y > 0 &&
+           w->dilation_x > 0;
+}
+
 RL_INLINE int rl_inside(rl_size position, rl_size size) { return (size_t)position < (size_t)size; }

@@ -9,6 +9,7 @@ typedef struct {
 } rl_f32_convolution_3d_args;
 
 RL_FUNCTION void rl_f32_convolution_3d(const rl_f32_convolution_3d_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->plane_work > 0);
     const rl_gemm *whole = &a->plane.gemm;
     rl_f32_convolution_args part;
     rl_copy_words(&part, &a->plane, sizeof part);

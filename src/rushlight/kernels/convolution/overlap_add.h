@@ -40,6 +40,7 @@ RL_INLINE void rl_add_taps(const rl_window *w, rl_size channels, const float *ta
 }
 
 RL_FUNCTION void rl_f32_overlap_add(const rl_f32_overlap_add_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(rl_slides(&a->window) && a->segment > 0);
     const rl_window *w = &a->window;
     const rl_planes *p = &a->planes;
     const rl_epilogue *e = &a->epilogue;

@@ -22,6 +22,7 @@ RL_FUNCTION void rl_f32_depthwise_3d_check(rl_machine *m, const rl_f32_depthwise
 /* Its arguments start as the general kernel's do. */
 RL_FUNCTION void rl_f32_depthwise_3x3_check(rl_machine *m, const rl_f32_depthwise_3x3_args *a, rl_size work) {
     RL_NEEDS(a->window.taps_y == 3 && a->window.taps_x == 3);
+    RL_NEEDS(a->window.stride_x <= 2 && a->window.dilation_x == 1 && !rl_is_given(m, &a->epilogue.residual));
     RL_READS(a->zeros, rl_least(a->channels, 16));
     rl_depthwise_check(m, (const rl_f32_depthwise_args *)a, &rl_one_plane, work);
 }

@@ -44,6 +44,7 @@ RL_INLINE void rl_depthwise_pixels(const rl_f32_depthwise_args *a, const float *
 }
 
 RL_FUNCTION void rl_f32_depthwise(const rl_f32_depthwise_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(rl_slides(&a->window) && a->channels > 0);
     const rl_window *w = &a->window;
     rl_size reach = (RL_DEPTHWISE_PIXELS - 1) * w->stride_x + (w->taps_x - 1) * w->dilation_x;
     for (rl_size row = begin; row < end; row++) {

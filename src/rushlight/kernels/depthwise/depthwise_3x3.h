@@ -91,6 +91,8 @@ RL_INLINE void rl_plain_3x3(const rl_f32_depthwise_3x3_args *a, const rl_band *b
 }
 
 RL_FUNCTION void rl_depthwise_3x3_row(const rl_f32_depthwise_3x3_args *a, const rl_band *band, float *y) {
+    RL_ASSERT(a->window.taps_y == 3 && a->window.taps_x == 3 && !a->epilogue.residual);
+    RL_ASSERT(a->window.stride_x <= 2 && a->window.dilation_x == 1);
     const rl_window *w = &a->window;
     const int has_free_masks = RL_LANES == 16;
     rl_size channels = a->channels;

@@ -61,6 +61,7 @@ RL_INLINE void rl_swap_parts(rl_complexes *z) {
 }
 
 RL_FUNCTION void rl_f32_chirp(const rl_f32_chirp_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->transform.block > 0 && a->transform.length > 0 && a->transform.kept <= a->transform.length);
     const rl_transform *t = &a->transform;
     rl_size length = t->length, rough = length, size = 1;
     for (rl_size factor = 2; factor <= RL_LARGEST_RADIX; factor++) {

@@ -151,6 +151,7 @@ RL_INLINE void rl_write_block(const rl_transform *t, rl_size unit, const rl_comp
 }
 
 RL_FUNCTION void rl_f32_fourier(const rl_f32_fourier_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->transform.block > 0 && a->transform.length > 0 && a->transform.kept <= a->transform.length);
     const rl_transform *t = &a->transform;
     rl_size plane = t->length * t->block;
     rl_complexes z = {t->scratch, t->scratch + plane}, spare = {t->scratch + 2 * plane, t->scratch + 3 * plane};

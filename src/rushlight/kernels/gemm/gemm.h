@@ -38,6 +38,8 @@ RL_INLINE void rl_prefetch_share(rl_strip *s, const float *next, rl_size strip, 
 
 RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const float *zeros, rl_size begin,
                                 rl_size end) {
+    RL_ASSERT(g->rows > 0 && g->columns > 0 && g->depth >= 0 && g->row_block > 0);
+    RL_ASSERT(!window || (rl_slides(window) && window->taps_y > 0 && window->taps_x > 0 && zeros));
     const rl_epilogue *e = &g->epilogue;
     rl_size taps = window ? window->taps_y * window->taps_x : 1;
     rl_size some_depth = rl_most(g->depth, 1); /* A depth that is counted from the data may be 0. */

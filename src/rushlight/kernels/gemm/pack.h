@@ -10,6 +10,7 @@ typedef struct {
 } rl_f32_pack_args;
 
 RL_FUNCTION void rl_f32_pack(const rl_f32_pack_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->inner > 0 && a->columns > 0);
     rl_size panels = rl_blocks(a->columns, RL_PANEL), depth = a->depth, depth_step = a->depth_step;
     for (rl_size unit = begin; unit < end; unit++) {
         rl_size matrix = unit / panels, first = unit % panels * RL_PANEL;

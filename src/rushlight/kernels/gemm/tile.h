@@ -6,7 +6,9 @@
    columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
 #include "kernels/common/taps.h"
 
+#ifndef RL_PANEL
 #define RL_PANEL 16 /* Model files depend on it. */
+#endif
 #ifndef RL_UNROLLED
 #define RL_UNROLLED 4
 #endif
@@ -175,7 +177,7 @@ RL_FUNCTION void rl_tiles_short(rl_strip *s, rl_size column, rl_size end) {
 }
 
 /* One row has too few sums for a tile to keep the multipliers busy, so it takes more columns at once. */
-#define RL_ROW_VECTORS (RL_LANES == RL_PANEL ? 4 : 8)
+#define RL_ROW_VECTORS (RL_LANES == 16 ? 4 : 8)
 
 RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) {
     rl_vec sums[RL_ROW_VECTORS];

@@ -3,6 +3,7 @@
 
 #define RL_NEON 1
 #define RL_MULTIPLIES_BY_LANE 1
+#define RL_REGISTERS 32
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 4
 

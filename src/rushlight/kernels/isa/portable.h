@@ -2,6 +2,7 @@
 #include "kernels/isa/four_lanes.h"
 #include "kernels/isa/square_root.h"
 
+#define RL_REGISTERS 16
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 2
 

@@ -3,6 +3,7 @@
 
 #define RL_COMPACT 1
 #define RL_LANES 1
+#define RL_REGISTERS 32
 #define RL_TILE_ROWS 4
 #define RL_TILE_VECTORS 4
 

@@ -3,6 +3,7 @@
 #include "kernels/isa/four_lanes.h"
 
 #define RL_SIMD128 1
+#define RL_REGISTERS 16
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 2
 #define RL_UNROLLED 1 /* The compiler would keep the operands of all steps alive at once, and the engine spill them. */

@@ -47,6 +47,7 @@ typedef struct {
 
 /* Which row ends up in each place, after row k is exchanged with row exchanges[k] for each k in turn. */
 RL_FUNCTION void rl_row_order(const rl_row_order_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->steps <= a->rows);
     for (rl_size matrix = begin; matrix < end; matrix++) {
         int64_t *order = a->order + matrix * a->rows;
         for (rl_size i = 0; i < a->rows; i++) order[i] = i;
@@ -141,6 +142,7 @@ typedef struct {
 
 /* Replaces x by Q x, or by Q^T x. */
 RL_FUNCTION void rl_f64_reflect(const rl_f64_reflect_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->steps <= a->rows);
     rl_size rows = a->rows, columns = a->columns, steps = a->steps;
     for (rl_size matrix = begin; matrix < end; matrix++) {
         for (rl_size step = 0; step < steps; step++) {
@@ -181,6 +183,7 @@ typedef struct {
 
 /* Jacobi's method: rotates pairs of rows until all are orthogonal. The columns after `measured` are carried along. */
 RL_FUNCTION void rl_f64_orthogonalize(const rl_f64_orthogonalize_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->measured <= a->columns);
     rl_size rows = a->rows, columns = a->columns, measured = a->measured;
     for (rl_size matrix = begin; matrix < end; matrix++) {
         double *x = a->x + matrix * rows * columns;

@@ -67,9 +67,11 @@ RL_INLINE void rl_pool(const rl_f32_max_pool_args *a, const rl_f32_average_pool_
 }
 
 RL_FUNCTION void rl_f32_max_pool(const rl_f32_max_pool_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(rl_slides(&a->window) && a->channels > 0);
     rl_pool(a, NULL, begin, end);
 }
 
 RL_FUNCTION void rl_f32_average_pool(const rl_f32_average_pool_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(rl_slides(&a->pool.window) && a->pool.channels > 0);
     rl_pool(&a->pool, a, begin, end);
 }

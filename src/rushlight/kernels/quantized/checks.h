@@ -7,10 +7,6 @@
 #include "kernels/quantized/pool.h"
 #include "kernels/quantized/product.h"
 
-RL_INLINE int rl_is_given(const rl_machine *m, const void *argument) {
-    return !rl_is_number(m, argument) || rl_region_of(m, argument)->offset;
-}
-
 RL_INLINE int rl_is_code(rl_size zero) { return rl_below(zero, 256); }
 
 RL_FUNCTION void rl_result_check(rl_machine *m, const rl_result *r, int64_t rows, int64_t step, int64_t columns) {

@@ -12,6 +12,7 @@ RL_INLINE rl_vec rl_decode(const uint8_t *from, rl_size zero, float scale) {
 
 /* What lies beyond the grid goes to its end. NaN has no code, so it fails. */
 RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float inverse_scale, rl_size zero) {
+    RL_ASSERT(0 <= zero && zero <= 255);
     rl_vec low = rl_splat((float)-zero), high = rl_splat((float)(255 - zero));
     rl_ints has_nan = {0};
     for (rl_size i = 0; i < count; i += RL_LANES) {

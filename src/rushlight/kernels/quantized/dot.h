@@ -10,27 +10,17 @@
      rl_multiply(codes, weights)  on whole lanes */
 #include "kernels/quantized/halves.h"
 
-#if defined(RL_NEON) && defined(RL_HAS_DOT)
-#define RL_DOT_BIAS 128 /* Its dot product takes both sides signed. */
-#else
+#ifndef RL_DOT_BIAS
 #define RL_DOT_BIAS 0
 #endif
 
-#if defined(RL_HAS_DOT)
+#if defined(RL_DOT)
 #define RL_DOT_ROWS RL_TILE_ROWS
-#define RL_DOT_VECTORS 4
+#define RL_DOT_VECTORS RL_TILE_VECTORS
 #define RL_DOT_QUADS 1
 
 RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
-    (void)quads;
-#if defined(RL_NEON) && defined(__clang__) && __clang_major__ < 16 /* There, only a flag brings in the intrinsic. */
-    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"((uint8x16_t)x[0] ^ 0x80), "w"(w[0]));
-    return sums;
-#elif defined(RL_NEON)
-    return vdotq_s32(sums, (int8x16_t)((uint8x16_t)x[0] ^ 0x80), (int8x16_t)w[0]);
-#else
-    return (rl_ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x[0], (__m512i)w[0]);
-#endif
+    return (void)quads, (rl_ints)RL_DOT(sums, x[0], w[0]);
 }
 #elif defined(RL_SSE2) || defined(RL_SIMD128) || RL_COMPACT
 #define RL_DOT_ROWS (RL_COMPACT ? 2 : 4)

@@ -34,6 +34,7 @@ RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_stri
 }
 
 RL_FUNCTION void rl_int8_dynamic_product(const rl_int8_dynamic_product_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->grid_rows > 0 && a->layer.result.y);
     static const int32_t nothing[RL_COLUMN_BLOCK] = {0};
     rl_int8_strip s;
     for (rl_size unit = begin; unit < end; unit++) {

@@ -26,6 +26,7 @@ typedef struct {
 } rl_int8_encode_rows_args;
 
 RL_FUNCTION void rl_int8_encode_rows(const rl_int8_encode_rows_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->columns > 0);
     rl_size columns = a->columns;
     for (rl_size row = begin; row < end; row++) {
         const float *x = a->x + row * a->x_step;

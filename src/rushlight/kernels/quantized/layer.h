@@ -42,6 +42,8 @@ RL_INLINE rl_size rl_count_taps(const rl_window *w) { return rl_most(w->taps_y *
 
 /* A panel has `tap_bytes` of weights for each tap. */
 RL_FUNCTION void rl_find_unit(rl_int8_strip *s, const rl_int8_layer *a, rl_size unit, rl_size tap_bytes) {
+    RL_ASSERT(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0);
+    RL_ASSERT(!a->window.taps_y || (rl_slides(&a->window) && a->padding));
     rl_size column_blocks = rl_blocks(a->columns, RL_COLUMN_BLOCK), row_blocks = rl_blocks(a->rows, a->row_block);
     s->group = unit / column_blocks / row_blocks, s->column = unit % column_blocks * RL_COLUMN_BLOCK;
     s->columns = rl_least(RL_COLUMN_BLOCK, a->columns - s->column);

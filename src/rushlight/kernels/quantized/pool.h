@@ -26,6 +26,7 @@ RL_INLINE rl_ints rl_pool_codes(const rl_int8_pool_args *a, const uint8_t *x, co
 }
 
 RL_FUNCTION void rl_int8_pool(const rl_int8_pool_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(rl_slides(&a->window) && a->channels > 0);
     const rl_window *w = &a->window;
     float block[64];
     for (rl_size pixel = begin * w->out_width; pixel < end * w->out_width; pixel++) {

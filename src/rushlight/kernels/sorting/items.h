@@ -1,6 +1,6 @@
 /* What the kernels that put rows in order share. They find indices, and leave the values to a gather.
    In each, a unit of work is one row. */
-enum { RL_FLOAT32_ROWS, RL_FLOAT64_ROWS, RL_INT64_ROWS };
+enum rl_row_type { RL_FLOAT32_ROWS, RL_FLOAT64_ROWS, RL_INT64_ROWS };
 
 #define RL_NAN_KEY INT64_MAX
 

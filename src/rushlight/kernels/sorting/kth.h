@@ -12,6 +12,7 @@ RL_INLINE void rl_order_pair(rl_item *first, rl_item *second) {
 }
 
 RL_FUNCTION void rl_kth(const rl_kth_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(0 <= a->place && a->place < a->rows.length);
     for (rl_size row = begin; row < end; row++) {
         rl_item *items = rl_read_items(&a->rows, row, a->rows.length);
         rl_item *first = items, *last = items + a->rows.length - 1, *wanted = items + a->place;

@@ -35,6 +35,7 @@ RL_INLINE void rl_top_by_heap(const rl_rows *r, rl_size row, rl_size kept) {
 }
 
 RL_FUNCTION void rl_top(const rl_top_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(0 < a->kept && a->kept <= a->rows.length);
     const rl_rows *r = &a->rows;
     for (rl_size row = begin; row < end; row++) {
         if (rl_keeps_few(a)) {

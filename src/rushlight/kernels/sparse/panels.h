@@ -36,6 +36,7 @@ RL_INLINE void rl_sparse_slice(const rl_sparse_product *a, const float *x, rl_si
 }
 
 RL_FUNCTION void rl_sparse_panels(const rl_sparse_panels_args *args, rl_size begin, rl_size end) {
+    RL_ASSERT(args->product.columns > 0 && args->product.depth > 0 && args->product.starts[0] == 0);
     const rl_sparse_product *a = &args->product;
     rl_size column_blocks = rl_blocks(a->columns, RL_COLUMN_BLOCK);
     _Alignas(64) float by_column[RL_COLUMN_BLOCK][RL_PANEL], by_row[RL_PANEL][RL_COLUMN_BLOCK], marks[RL_PANEL];

@@ -23,6 +23,7 @@ RL_INLINE int rl_is_finite_row(const float *x, rl_size count) {
 }
 
 RL_FUNCTION void rl_sparse_rows(const rl_sparse_rows_args *args, rl_size begin, rl_size end) {
+    RL_ASSERT(args->product.columns > 0 && args->product.depth > 0 && args->product.starts[0] == 0);
     const rl_sparse_product *a = &args->product;
     const float *values = a->values;
     const uint16_t *places = a->places;

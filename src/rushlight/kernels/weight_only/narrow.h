@@ -43,6 +43,7 @@ RL_INLINE rl_size rl_narrow_depth(const rl_narrow_product *a) {
 
 RL_FUNCTION void rl_narrow_blocks(const rl_narrow_product *a, rl_size panel_bytes, rl_panel_widener *widen,
                                   rl_panel_multiplier *multiply, rl_size begin, rl_size end) {
+    RL_ASSERT(a->gemm.rows > 0 && a->gemm.columns > 0 && a->gemm.depth > 0 && a->gemm.row_block > 0);
     const rl_gemm *whole = &a->gemm;
     const rl_epilogue *e = &whole->epilogue;
     const rl_window *window = a->window.taps_y ? &a->window : NULL;

@@ -125,6 +125,7 @@ RL_FUNCTION void rl_winograd_2x4_block(const rl_winograd *a, const rl_winograd_b
 }
 
 RL_FUNCTION void rl_f32_winograd_2x4(const rl_f32_winograd_2x4_args *args, rl_size begin, rl_size end) {
+    RL_ASSERT(args->layer.channels >= RL_LANES && args->layer.columns >= RL_LANES && args->column_groups > 0);
     const rl_winograd *a = &args->layer;
     size_t mode = rl_flush_subnormals();
     for (rl_winograd_block b; begin < end;) {

@@ -1,5 +1,5 @@
-"""The backend QuantizedCPU: how the groups that passes/quantization makes are lowered."""
+"""The backend QuantizedCPU: how the groups that quantize/ makes are lowered."""
 
-from rushlight.ops.quantized import between_layers, embedding, layers
+from rushlight.ops.quantized import between_layers, conversions, embedding, layers
 
-__all__ = ["between_layers", "embedding", "layers"]
+__all__ = ["between_layers", "conversions", "embedding", "layers"]

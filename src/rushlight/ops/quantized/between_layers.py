@@ -5,31 +5,31 @@ from functools import partial
 from typing import Any
 
 from rushlight.ir.quantized import Grid
-from rushlight.ir.sizes import Shape, Size, product
+from rushlight.ir.sizes import Shape, Size
 from rushlight.ir.types import TensorType
-from rushlight.kernels import Kernel
-from rushlight.ops.epilogue import Epilogue
+from rushlight.kernels.common.layer import Epilogue
+from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
+from rushlight.kernels.pooling import Pooling
+from rushlight.kernels.quantized import ADD, POOL, Sum
+from rushlight.kernels.quantized.tensors import Coded, allocate, result_arguments, with_spare_bytes
 from rushlight.ops.pooling import MAXIMA, pool_window
-from rushlight.ops.quantized.codes import BACKEND, Coded, add, allocate, result_arguments, with_spare_bytes
 from rushlight.ops.registry import QUANTIZED, quantized
-from rushlight.ops.windows import Window, channels_last, channels_last_order, widened
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
-
-POOL = Kernel("rl_int8_pool", "kernels/quantized/pool.h", BACKEND)
 
 
 @quantized("add.Tensor")
 def _add(plan: Planner, out: TensorType, epilogue: Epilogue, grid: Grid, a: Coded, b: Coded, alpha: Any) -> View:
     y = allocate(plan, out, grid, a.codes.order())
-    add(plan, y, grid, a, b, low=epilogue.low, high=epilogue.high)
+    ADD.lower(plan, Sum(y, grid, (a, b), epilogue.low, epilogue.high))
     return y
 
 
 @quantized("clamp")
 def _clamp(plan: Planner, out: TensorType, epilogue: Epilogue, grid: Grid, x: Coded, min: Any, max: Any) -> View:
     y = allocate(plan, out, grid, x.codes.order())
-    add(plan, y, grid, x, **{name: float(end) for name, end in {"low": min, "high": max}.items() if end is not None})
+    bounds = {name: float(end) for name, end in {"low": min, "high": max}.items() if end is not None}
+    ADD.lower(plan, Sum(y, grid, (x,), **bounds))
     return y
 
 
@@ -38,7 +38,7 @@ def _cat(plan: Planner, out: TensorType, epilogue: Epilogue, grid: Grid, parts: 
     y = allocate(plan, out, grid, parts[0].codes.order())
     start: Size = 0
     for part in parts:
-        add(plan, y.sliced(dim, start, part.codes.shape[dim]), grid, part)
+        ADD.lower(plan, Sum(y.sliced(dim, start, part.codes.shape[dim]), grid, (part,)))
         start += part.codes.shape[dim]
     return y
 
@@ -49,9 +49,8 @@ def _pool(plan: Planner, out: TensorType, grid: Grid, x: Coded, window: Window, 
     result = allocate(plan, TensorType(out.dtype, shape), grid, channels_last_order(len(shape)))
     with with_spare_bytes(plan):
         images, y = widened(plan, channels_last(plan, x.readable(plan)), 2), widened(plan, result, 2)
-    arguments = window.widened(2).arguments(images, y) | result_arguments(y, grid)
-    arguments |= {"channels": shape[1], "x_scale": x.scale, "x_zero": x.zero}
-    plan.call(POOL, product((y.shape[0], y.shape[2])), **arguments, **kind)
+    options = result_arguments(y, grid) | {"x_scale": x.scale, "x_zero": x.zero, **kind}
+    POOL.lower(plan, Pooling(images, y, window.widened(2), options))
     return plan.reshape(result, out.shape)
 
 

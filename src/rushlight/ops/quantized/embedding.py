@@ -6,11 +6,10 @@ import torch
 
 from rushlight.ir.quantized import GROUP, Grid, Rounded
 from rushlight.ir.types import TensorType
-from rushlight.ops.epilogue import Epilogue
-from rushlight.ops.quantized.packing import by_column, packed
+from rushlight.kernels.common.layer import Epilogue
+from rushlight.kernels.quantized.packing import by_column, packed
 from rushlight.ops.registry import quantized
-from rushlight.ops.windows import Loops
-from rushlight.plan.packing import PANEL
+from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, reinterpreted, where
 from rushlight.plan.views import View
@@ -27,7 +26,7 @@ def _embedding(
     **attrs: object,
 ) -> View:
     """A table that is tied to a linear layer is read out of its panels. Any other has each row in one piece."""
-    loops, width = Loops(out.shape), PANEL if table.is_tied else 1
+    loops, width = Loops(out.shape), plan.machine.panel if table.is_tied else 1
     panels, column = packed(plan, table, width=width), loops.counter(out.rank - 1)
     row = checked(loops.read(indices, range(indices.rank)), len(table.codes))
     start = apply("quotient", row, width) * position(panels.strides[0])

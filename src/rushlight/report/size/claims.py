@@ -4,8 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from rushlight.deps.names import pytorch_spelling, without_overload
-from rushlight.deps.shared_runtime import CALCULATE, LOOP, RuntimeOperators
-from rushlight.kernels import ACTIVATE
+from rushlight.deps.shared_runtime import ACTIVATE, CALCULATE, LOOP, RuntimeOperators
 from rushlight.loader.folder import Manifest
 from rushlight.report.size.charges import RUNTIME, Owner, is_loop
 

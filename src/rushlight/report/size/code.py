@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from rushlight.deps.search import Search
-from rushlight.kernels import ACTIVATE
+from rushlight.deps.shared_runtime import ACTIVATE
 from rushlight.report.size.charges import HEADERS, PADDING, RUNTIME, Account, Owner
 from rushlight.report.size.claims import Claims
 from rushlight.report.size.pieces import Piece, Pieces

@@ -12,7 +12,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from rushlight.errors import Error
-from rushlight.machine.instruction_sets import without_level
+from rushlight.machine.instruction_sets import without_variant
 from rushlight.toolchain.linker import extract, link_shared
 from rushlight.toolchain.systems import System
 
@@ -64,7 +64,7 @@ class Pieces:
             elif output is None or output["sh_type"] == "SHT_NOBITS":
                 continue
             elif source != "<internal>":
-                self.sizes[without_level(name)] += int(size, 16)
+                self.sizes[without_variant(name)] += int(size, 16)
             elif name in merged:
                 start = int(address, 16) - output["sh_addr"]
                 for _, constant in _constants(merged[name], output.data()[start : start + int(size, 16)]):
@@ -77,13 +77,13 @@ class Pieces:
         for symbol in symbols:
             if symbol["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and (piece := self._piece_at(symbol)):
                 if not symbol.name.startswith(".L"):
-                    self.named[without_level(symbol.name)] = piece
+                    self.named[without_variant(symbol.name)] = piece
                 if symbol["st_info"]["bind"] != "STB_LOCAL":
                     self.exported.append(symbol.name)
         for table in self._sections:
             for relocation in table.iter_relocations() if table["sh_type"] == "SHT_RELA" else ():
                 if piece := self._piece_at(symbols[relocation["r_info_sym"]], relocation["r_addend"]):
-                    self.references[without_level(self._sections[table["sh_info"]].name)].add(piece)
+                    self.references[without_variant(self._sections[table["sh_info"]].name)].add(piece)
 
     def _piece_at(self, symbol: Any, addend: int = 0) -> Piece | None:
         """As the linker reads it: only beside a section's own symbol does the addend pick the constant."""
@@ -91,7 +91,7 @@ class Pieces:
             return None
         section = self._sections[symbol["st_shndx"]]
         if not _is_merged(section):
-            return without_level(self._survivors.get(section.name) or section.name)
+            return without_variant(self._survivors.get(section.name) or section.name)
         offset = symbol["st_value"] + (addend if symbol["st_info"]["type"] == "STT_SECTION" else 0)
         constants = _constants(section, section.data())
         return next((_CONTENT + each.hex() for start, each in constants if offset < start + len(each)), None)

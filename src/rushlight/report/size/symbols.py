@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from rushlight.deps.built import source_symbols
 from rushlight.loader.folder import Manifest, file_in
-from rushlight.machine.instruction_sets import without_level
+from rushlight.machine.instruction_sets import without_variant
 from rushlight.toolchain.firmware import flash_bytes
 from rushlight.toolchain.linker import extract, wasm_map
 from rushlight.toolchain.systems import Format
@@ -42,7 +42,7 @@ class Symbols:
             self.file_bytes = flash_bytes(compiled) if is_firmware else library.stat().st_size
         self.sizes: dict[str, int] = defaultdict(int)
         for symbol, size in found:
-            self.sizes[without_level(symbol)] += size
+            self.sizes[without_variant(symbol)] += size
         self.headers = {"all that has no symbol": self.file_bytes - sum(self.sizes.values())}
         self.references = defaultdict(set, references)
         self.named = {symbol: symbol for symbol in (*references, *self.sizes)}

@@ -80,7 +80,7 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
     context->threads.count = 1;
 #endif
     if (!RL_CPU_CAN_RUN) return RL_BAD_CPU;
-    RL_CHOOSE_LEVEL(context);
+    RL_CHOOSE_VARIANT(context);
     size_t needed;
     int status = rushlight_memory_bytes(file, file_bytes, &needed);
     if (status) return status;
@@ -94,7 +94,7 @@ int rushlight_init(rushlight_context *context, const void *file, size_t file_byt
         rl_text_at(&m, each->name);
         rl_enter(&m, each);
         rl_check_ports(&m, m.input_ports), rl_check_ports(&m, m.output_ports);
-        if (RL_AT_LEVEL(context, rl_run_statements)(&m, each->statements)) break;
+        if (RL_IN_VARIANT(context, rl_run_statements)(&m, each->statements)) break;
     }
     if (!m.status && rushlight_reset(context)) m.status = rushlight_BAD_MODEL;
     if (m.status) context->file = NULL;
@@ -156,7 +156,7 @@ int rushlight_run(rushlight_context *context, const char *name, const rushlight_
         if (!rl_is_usable(&m, outputs + i, output_ports + i)) return RL_BAD_ARGUMENT;
     }
     m.inputs = inputs, m.outputs = outputs;
-    RL_AT_LEVEL(context, rl_run_statements)(&m, entry->statements);
+    RL_IN_VARIANT(context, rl_run_statements)(&m, entry->statements);
     /* The caller will read by these shapes, so they too must fit. */
     for (size_t i = 0; i < output_count && !m.status; i++) {
         rl_holds(&m, (uint64_t)rl_describe(&m, output_ports + i, outputs + i, 0) <= outputs[i].bytes);

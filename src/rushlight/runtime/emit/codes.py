@@ -8,7 +8,7 @@ import torch
 from rushlight import c_source
 
 _FORMAT = "runtime/c/format.h"
-_ARITHMETIC = 256  # RL_ARITHMETIC
+_ARITHMETIC = c_source.constants(_FORMAT)["RL_ARITHMETIC"]
 PLACES = c_source.enumeration(_FORMAT, "rl_place")
 STATEMENTS = c_source.enumeration(_FORMAT, "rl_statement_kind")
 OPERATIONS = c_source.enumeration(_FORMAT, "rl_operation")
@@ -16,7 +16,7 @@ DTYPES = {
     getattr(torch, name): n for name, n in c_source.enumeration("runtime/c/rushlight.h", "rushlight_dtype").items()
 }
 
-# The two kernels that are not in kernels/cpu.
+# The two kernels that have no record in kernels/.
 LOOP, BOUND_FUNCTION = "rl_loop", "rl_bound_function"
 
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from string import Template
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rushlight import c_source
 from rushlight.c_source import Headers
 from rushlight.emit import threads
 from rushlight.emit.text import block, indented
-from rushlight.emit.variants import level_field, leveled_source
-from rushlight.kernels import BACKENDS, Kernel
-from rushlight.machine.instruction_sets import InstructionSet
+from rushlight.emit.variants import source_in_variants, variant_field
+from rushlight.kernels.registry import BACKENDS, Kernel
+from rushlight.machine.processors import Machine
 from rushlight.runtime.emit.arithmetic import arithmetic_source
 from rushlight.runtime.emit.codes import BOUND_FUNCTION, LOOP, Opcode, number_of
 
@@ -23,24 +23,28 @@ class _Row(NamedTuple):
     backend: str
 
 
-def runtime_header(is_dynamic: bool, isa: InstructionSet) -> str:
+def runtime_header(is_dynamic: bool, machine: Machine) -> str:
     dynamic = c_source.read("runtime/c/rushlight_dynamic.h") * is_dynamic
-    use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", isa)
-    parts = {"level": level_field(isa), "threads": threads.context_field(isa), "use_threads": use_threads}
+    use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", machine)
+    parts = {"level": variant_field(machine), "threads": threads.context_field(machine), "use_threads": use_threads}
     return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic, **parts)
 
 
-def runtime_exports(is_dynamic: bool, isa: InstructionSet) -> list[str]:
-    return re.findall(r"^int (\w+)\(", runtime_header(is_dynamic, isa), re.MULTILINE)
+def runtime_exports(is_dynamic: bool, machine: Machine) -> list[str]:
+    return re.findall(r"^int (\w+)\(", runtime_header(is_dynamic, machine), re.MULTILINE)
 
 
 def runtime_source(
-    chosen: Sequence[Kernel], opcodes: list[Opcode], backends: Collection[str], is_dynamic: bool, isa: InstructionSet
+    chosen: Sequence[Kernel[Any]], opcodes: list[Opcode], backends: Collection[str], is_dynamic: bool, machine: Machine
 ) -> str:
     headers, arithmetic = Headers(), arithmetic_source(opcodes)
     rows = [_Row(each.name, each.backend) for each in chosen] + [_Row(LOOP, "CPU")] * ("CPU" in backends)
     names = ", ".join(f'"{each}"' for each in BACKENDS)
-    common = [runtime_header(is_dynamic, isa), headers.paste("kernels/base.h"), threads.support("rushlight", isa)]
+    common = [
+        runtime_header(is_dynamic, machine),
+        headers.paste("kernels/base.h"),
+        threads.support("rushlight", machine),
+    ]
     common += [headers.paste("runtime/c/extents.h"), headers.paste("runtime/c/sharing.h")]
     common += [headers.paste("runtime/c/table.h")] if is_dynamic else []
     vectorized = [
@@ -49,22 +53,20 @@ def runtime_source(
         "#define RL_ACTIVATIONS 1\n" + headers.paste("runtime/c/activation.h") + headers.paste("runtime/c/loop.h"),
         *(headers.paste(each.check_header) for each in chosen),
     ]
-    reals = set(re.findall(r"\w+", " ".join(re.findall(r"\brl_real ([\w, ]+);", "".join(vectorized)))))
     plain = [
-        *("\n".join(_step(each, is_dynamic, reals)) + "\n" for each in chosen),
+        *("\n".join(_step(each, is_dynamic)) + "\n" for each in chosen),
         "\n".join(_table(rows) if is_dynamic else _switch(rows)) + "\n",
         headers.paste("runtime/c/statements.h"),
     ]
     api = f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("runtime/c/api.h")
-    return leveled_source(isa, common, vectorized, plain) + "\n" + api
+    return source_in_variants(machine, common, vectorized, plain) + "\n" + api
 
 
-def _step(kernel: Kernel, is_dynamic: bool, reals: Collection[str]) -> list[str]:
-    """`reals` names the fields that hold a float's bits."""
-    name = kernel.name
-    pointers = sum(1 << place for place, each in enumerate(kernel.fields) if each in (*kernel.pointers, "activation"))
-    exempt = pointers | sum(1 << place for place, each in enumerate(kernel.fields) if each in reals)
-    scratch = kernel.fields.index(kernel.scratch) if kernel.scratch in kernel.fields else -1
+def _step(kernel: Kernel[Any], is_dynamic: bool) -> list[str]:
+    name, fields = kernel.name, dict(enumerate(kernel.fields))
+    pointers = sum(1 << place for place, each in fields.items() if each.is_pointer or each.type == "rl_activation_id")
+    exempt = pointers | sum(1 << place for place, each in fields.items() if each.type == "rl_real")
+    scratch = next((place for place, each in fields.items() if each.name == kernel.scratch), -1)
     offered = f' && !rl_is_overridden(m, "{name}", "{kernel.backend}", work)' * is_dynamic
     lines = [
         f"const {name}_args *a = (const void *)m->words;",

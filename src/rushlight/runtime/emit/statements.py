@@ -11,7 +11,7 @@ from rushlight.emit.sizes import formula
 from rushlight.emit.step_table import Slots
 from rushlight.errors import Error
 from rushlight.ir.sizes import Size, dimensions_in, largest, product, simplified, upper_bound
-from rushlight.kernels import BACKENDS
+from rushlight.kernels.registry import BACKENDS
 from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While
 from rushlight.plan.views import View
 from rushlight.runtime.emit.codes import DTYPES, PLACES, STATEMENTS, number_of

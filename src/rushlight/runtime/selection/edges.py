@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import torch
 
 from rushlight.ir.nodes import Primitive
-from rushlight.kernels import Kernel
+from rushlight.kernels.registry import Kernel
 from rushlight.passes.split_complex import is_transform
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.runtime.selection.names import is_query, known_operators, name_of, overloads
@@ -42,7 +42,7 @@ _SYNTAX: dict[type[ast.AST], str] = {
 @dataclass
 class Edges:
     operators: set[tuple[str, torch.dtype]] = field(default_factory=set)
-    kernels: set[Kernel] = field(default_factory=set)
+    kernels: set[Kernel[Any]] = field(default_factory=set)
     functions: set[MathFunction] = field(default_factory=set)
 
     def add(self, other: "Edges") -> None:
@@ -97,8 +97,7 @@ def _floats_in(found: References) -> Iterator[torch.dtype]:
 def _lowered(found: References, inner: torch.dtype, dtype: torch.dtype) -> Edges:
     """No rule converts its operands in order to reach a float32 kernel."""
     kernels = {each for each in found.objects if isinstance(each, Kernel)}
-    kernels |= {each.supersedes for each in kernels if each.supersedes}
-    for_any_dtype = {each for each in kernels if each.backend == "CPU" and not each.name.startswith("rl_f32_")}
+    for_any_dtype = {each for each in kernels if each.dtype is None}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)
     if inner in _FLOATS:
         special = (found.words & SPECIAL) | ({"logaddexp"} if "logsumexp" in found.words else set())

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from rushlight.kernels import Kernel
+from rushlight.kernels.registry import Kernel
 from rushlight.runtime.selection.edges import INTEGRAL, Edges, MathFunction, edges_of
 from rushlight.runtime.selection.names import INEXACT, INTEGRALS, known_operators, name_of
 from rushlight.runtime.selection.rules import has_rule
@@ -22,7 +23,7 @@ class Needs:
     """
 
     operators: Mapping[str, frozenset[torch.dtype]]
-    kernels: frozenset[Kernel]
+    kernels: frozenset[Kernel[Any]]
     functions: frozenset[MathFunction]
     graph: Mapping[str, frozenset[str]]
 
@@ -30,7 +31,7 @@ class Needs:
 def needs_of(operators: Selection, backends: Collection[str] = ("CPU",)) -> Needs:
     """Overloads are merged, and integers and bool are always selected."""
 
-    def kept(kernels: Iterable[Kernel]) -> frozenset[Kernel]:
+    def kept(kernels: Iterable[Kernel[Any]]) -> frozenset[Kernel[Any]]:
         return frozenset(each for each in kernels if each.backend in backends)
 
     starts = {

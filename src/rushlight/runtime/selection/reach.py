@@ -13,7 +13,7 @@ from rushlight.torch_api import OpOverload
 
 # Where rules and decompositions are written. Other code works on types and sizes, or runs whatever it is handed.
 _READ = (
-    *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.lower.", "rushlight.kernels."),
+    *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.kernels."),
     *("torch._decomp", "torch._refs", "torch._meta_registrations"),
     *("torch.functional", "torch.nn.functional", "torch._tensor"),
 )
@@ -62,6 +62,7 @@ def _held_by(value: Any) -> Iterator[Any]:
             yield from value.values()
         case type() if _is_read(value.__module__):
             yield from (each for name, each in vars(value).items() if callable(each) or not name.startswith("__"))
+            yield from value.__bases__
         case _ if is_dataclass(value) and _is_read(type(value).__module__):
             yield from (type(value), *vars(value).values())
     if callable(value) and hasattr(type(value), "cache_info"):

@@ -13,7 +13,7 @@ from rushlight.capture.decomposition import find_decomposition
 from rushlight.ir.nodes import Callee
 from rushlight.ops import registry
 from rushlight.ops.complex_numbers import COMPLEX_RULES
-from rushlight.ops.quantized.codes import CONVERSIONS
+from rushlight.ops.quantized.conversions import CONVERSIONS
 from rushlight.ops.views import STORAGE_OPERATORS
 from rushlight.passes.recurrence_as_scans import CELLS, recurrence_as_scans
 from rushlight.passes.resolve_strides import resolve_strides

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rushlight.errors import CannotRunError, Error
+from rushlight.machine.instruction_sets import INSTRUCTION_SETS
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.systems import Format
-from rushlight.toolchain.targets import INSTRUCTION_SETS, Target
+from rushlight.toolchain.targets import Target
 from rushlight.toolchain.zig import zig
 
 SOURCES = Path(__file__).parent
@@ -19,7 +20,7 @@ def link_monitor(archive: Path, functions: Mapping[str, int], target: Target, fo
     for source in (SOURCES / "monitor.c", *SOURCES.glob("*.h")):
         shutil.copy(source, folder)
     (folder / "functions.h").write_text(_calls(functions), encoding="utf-8")
-    compile_object(folder, "monitor.c", "monitor.o", target.at_level(INSTRUCTION_SETS["portable"]))
+    compile_object(folder, "monitor.c", "monitor.o", target.at_variant(INSTRUCTION_SETS["portable"]))
     script = [f"--script={SOURCES / 'board.ld'}"] * (target.system.format is Format.FIRMWARE)
     try:
         zig("ld.lld", *script, "--gc-sections", "monitor.o", archive.absolute(), "-o", "monitor", folder=folder)

@@ -1,23 +1,14 @@
 """What convolution, pooling and resizing share: images with their channels last, and a window that slides over them."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
-import torch
-
-from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import Shape, Size
+from rushlight.plan.loops import all_of, is_inside
 from rushlight.plan.planner import Planner
-from rushlight.plan.scalars import Number, Scalar, load, position, where
+from rushlight.plan.scalars import Scalar, position
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View
-
-
-def require_float32(view: View) -> None:
-    if view.dtype != torch.float32:
-        raise UnsupportedError(f"it is computed only in float32, not {view.dtype}")
 
 
 def channels_last_order(rank: int) -> tuple[int, ...]:
@@ -86,41 +77,6 @@ class Window:
         for names, values in by_axis.items():
             fields.update(zip(names.split()[-self.rank :], values, strict=True))
         return fields
-
-
-@dataclass(frozen=True)
-class Loops:
-    """The loops of a nest that computes where it reads, as the paths that serve every dtype do."""
-
-    shape: Shape
-
-    def counter(self, axis: int) -> Scalar:
-        return position(0, tuple(int(each == axis) for each in range(len(self.shape))))
-
-    def spread(self, view: View, axes: Sequence[int | None]) -> View:
-        """The view with each of its axes on the loop that `axes` names, or on none."""
-        strides = dict(zip(axes, view.strides, strict=True))
-        return replace(view, shape=self.shape, strides=tuple(strides.get(axis, 0) for axis in range(len(self.shape))))
-
-    def read(self, view: View, places: Sequence[int | Scalar]) -> Scalar:
-        """An element, given for each axis the loop that runs along it or a position that lies inside."""
-        computed = [(each, step) for each, step in zip(places, view.strides, strict=True) if isinstance(each, Scalar)]
-        steps = [each * position(step) for each, step in computed]
-        spread = self.spread(view, [None if isinstance(each, Scalar) else each for each in places])
-        return load(spread, reduce(operator.add, steps) if steps else None)
-
-    def read_where(self, inside: Scalar, view: View, places: Sequence[int | Scalar], otherwise: Number) -> Scalar:
-        """The positions need lie inside only where `inside` holds."""
-        safe = [where(inside, each, 0) if isinstance(each, Scalar) else each for each in places]
-        return where(inside, self.read(view, safe), otherwise)
-
-
-def all_of(tests: Sequence[Scalar]) -> Scalar:
-    return reduce(operator.and_, tests)
-
-
-def is_inside(place: Scalar, size: Size) -> Scalar:
-    return (place >= 0) & (place < position(size))
 
 
 def tap_places(

@@ -45,6 +45,8 @@ RL_INLINE void rl_first_row(const rl_f32_convolution_args *a, rl_size image, rl_
 }
 
 RL_FUNCTION void rl_f32_strips(const rl_f32_strips_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(!a->first.gemm.epilogue.residual && a->middle.window.dilation_y == 1);
+    RL_ASSERT(a->first.gemm.columns == a->middle.channels && a->middle.channels == a->last.gemm.depth);
     const rl_window *w = &a->middle.window;
     const rl_gemm *last = &a->last.gemm;
     float *narrowed = a->scratch + 3 * w->row_step;

@@ -1,18 +1,21 @@
-"""Turns a run of pointwise calls, which may end in a reduction, into one loop nest."""
+"""One element of a pointwise call's result, as an expression."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
 
-from rushlight.ir.nodes import Call, Operand, Value
-from rushlight.ir.sizes import Shape, product
+from rushlight.errors import UnsupportedError
+from rushlight.ir.nodes import Call, Constant, Operand, Value
+from rushlight.ir.sizes import Shape
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import POINTWISE, REDUCTIONS
-from rushlight.plan.planner import Planner, check_dtype
-from rushlight.plan.scalars import Scalar, load, position, scalar
+from rushlight.plan.nests import is_vectorizable, operations_of
+from rushlight.plan.planner import check_dtype
+from rushlight.plan.scalars import Scalar, in_order, load, position, scalar
+from rushlight.plan.steps import Activation
 from rushlight.plan.views import View
 
 
@@ -74,48 +77,27 @@ def read(view: View, shape: Shape) -> Scalar:
     return load(view.broadcast(shape))
 
 
-def lower_loop(plan: Planner, calls: Sequence[Call], views: Mapping[Value, View]) -> View:
-    root = calls[-1]
-    looped = loop_shape(root)
-    order = _memory_order(views.values(), looped)
-    elements = {value: read(_laid_out(plan, view, looped, order), looped.shape) for value, view in views.items()}
-    for call in calls:
-        plan.enter(call)
-        if call.callee in POINTWISE:
-            elements[call] = element_of(call, elements.__getitem__, looped.rank)
-    if root.callee in POINTWISE:
-        out = plan.allocate(looped, order)
-        plan.store(out, elements[root])
-        return out
-
-    attrs = {name: value for name, value in root.attrs.items() if name not in ("dim", "keepdim", "dtype")}
-    axes, dtype = reduced_axes(root.attrs.get("dim"), looped.rank), root.tensor_type.dtype
-    count = product(looped.shape[axis] for axis in axes)
-    kept = tuple(1 if axis in axes else size for axis, size in enumerate(looped.shape))
-    out = plan.allocate(TensorType(dtype, kept), order)
-    (operand,) = root.args
-    assert isinstance(operand, Value)
-    plan.store(out.broadcast(looped.shape), REDUCTIONS[root.callee](elements[operand], dtype, count, **attrs), axes)
-    return plan.reshape(out, root.tensor_type.shape)
-
-
 def reduced_axes(dim: int | Sequence[int] | None, rank: int) -> list[int]:
     """No axes means all of them."""
     axes = [dim] if isinstance(dim, int) else dim or range(rank)
     return sorted(axis % rank for axis in axes) if rank else []
 
 
-def _memory_order(views: Iterable[View], looped: TensorType) -> list[int]:
-    """The result lies in memory as its first whole operand does, so that a layout carries through the graph."""
-    for view in views:
-        spread = view.broadcast(looped.shape)
-        if not view.is_constant and all(s != 0 or n == 1 for n, s in zip(spread.shape, spread.strides, strict=True)):
-            return spread.order()
-    return list(range(looped.rank))
+def as_activation(source: Value, calls: Sequence[Call]) -> Activation | None:
+    """The calls as one function of a vector, if they are one. Their other operands are lone constants."""
+    argument = Scalar("argument", torch.float32)
+    elements = {source: argument}
 
+    def element(value: Value) -> Scalar:
+        return scalar(value.tensor.item(), value.tensor.dtype) if isinstance(value, Constant) else elements[value]
 
-def _laid_out(plan: Planner, view: View, looped: TensorType, order: list[int]) -> View:
-    """A weight can be stored in the loop's order for nothing."""
-    if view.is_constant and view.shape == looped.shape and view.count == view.buffer.count:
-        return plan.dense(view, order)
-    return view
+    try:
+        for call in calls:
+            elements[call] = element_of(call, element, source.tensor_type.rank)
+    except UnsupportedError:
+        return None
+    result = elements[calls[-1]]
+    if any(part.op in ("position", "quotient", "remainder") for part in in_order(result)):
+        return None
+    operations = operations_of(result, varying=[argument])
+    return Activation(operations, calls) if is_vectorizable(operations) else None

@@ -1,4 +1,4 @@
-"""Rounded weights in the layouts that kernels/quantized reads. All are panels of `width` columns."""
+"""Rounded weights in the layouts that their kernels read. All are panels of `width` columns."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 
 from rushlight.ir.quantized import GROUP, Rounded
-from rushlight.plan.packing import PANEL
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
 
@@ -26,11 +25,12 @@ def by_panel(array: Array, width: int) -> Array:
 
 def by_column(plan: Planner, numbers: Array, groups: int = 1) -> View:
     """One number for each column, with each group filled out to whole panels."""
-    return plan.constant(by_panel(numbers.reshape(groups, -1), PANEL).reshape(-1))
+    return plan.constant(by_panel(numbers.reshape(groups, -1), plan.machine.panel).reshape(-1))
 
 
-def packed(plan: Planner, weight: Rounded, groups: int = 1, width: int = PANEL) -> View:
-    """[panel, all that it holds], with a convolution's channels last."""
+def packed(plan: Planner, weight: Rounded, groups: int = 1, width: int = 0) -> View:
+    """[panel, all that it holds], with a convolution's channels last. The machine has the usual `width`."""
+    width = width or plan.machine.panel
 
     def in_panels() -> Array:
         codes = weight.codes.movedim(1, -1).reshape(groups, len(weight.codes) // groups, -1).numpy()

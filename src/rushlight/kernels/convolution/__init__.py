@@ -1,0 +1,132 @@
+"""Dense convolution as a matrix product whose rows are output pixels, and the sums of a transposed one."""
+
+from dataclasses import dataclass, replace
+
+from rushlight.ir.sizes import Size, blocks, product, static, typical
+from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue
+from rushlight.kernels.common.window import Window, channels_last_order, widened
+from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
+from rushlight.kernels.gemm.blocking import Blocking, gemm_blocking, gemm_cycles
+from rushlight.kernels.gemm.packing import pack
+from rushlight.kernels.registry import Arguments, Kernel
+from rushlight.machine.processors import Machine
+from rushlight.plan.planner import Planner
+from rushlight.plan.signatures import Problem
+from rushlight.plan.views import View
+
+_TAP_OVERHEAD = 2  # Pointing at a tap, in steps of its depth.
+
+
+class Dense(Kernel[Convolution]):
+    """Images are computed all at once."""
+
+    overwrites_residual = True
+
+    def applies(self, problem: Convolution, machine: Machine) -> bool:
+        return problem.window.rank == 2
+
+    def cycles(self, problem: Convolution, machine: Machine) -> float:
+        taps = product(problem.weight.shape[3:]) // problem.merged_taps
+        return gemm_cycles(machine, problem.shape, taps * (problem.depth + _TAP_OVERHEAD))
+
+    def prepare(self, plan: Planner, problem: Convolution) -> Convolution:
+        channels, window = static(problem.depth, "the number of channels"), problem.window
+        if takes_whole_rows(problem.groups, channels, window.dilation):
+            x, merged = whole_rows_as_taps(plan, problem.x, problem.y, window)
+            problem = replace(problem, x=x, window=merged, merged_taps=static(window.taps[-1], "the window"))
+        return problem.with_channels_last(plan)
+
+    def weights(self, plan: Planner, problem: Convolution) -> Arguments:
+        panels = self._panels(plan, problem, 1)
+        return {"weights": panels, "weights_batch": panels.strides[1]}
+
+    def units(self, problem: Convolution, machine: Machine) -> Size:
+        return self._blocking(problem, machine).units
+
+    def arguments(self, plan: Planner, problem: Convolution) -> Arguments:
+        x, y, columns, row_block = (
+            problem.x,
+            problem.y,
+            problem.columns,
+            self._blocking(problem, plan.machine).row_block,
+        )
+        return {
+            **{"x_batch": problem.depth, "x_step": 0, "y_batch": columns, "y_step": y.shape[1]},
+            **{"rows": self._pixels(problem), "columns": columns, "depth": problem.depth, "row_block": row_block},
+            **{"zeros": plan.zeros(problem.depth)} | problem.window.arguments(x, y) | problem.epilogue.arguments(),
+        }
+
+    def _pixels(self, problem: Convolution) -> Size:
+        return problem.rows
+
+    def _blocking(self, problem: Convolution, machine: Machine) -> Blocking:
+        groups, columns, channels, *taps = problem.weight.shape
+        row_floats = channels * min(product(problem.window.stride), product(taps))
+        shape = groups, self._pixels(problem), columns
+        return gemm_blocking(machine, shape, row_floats, product((columns, channels, *taps)))
+
+    def _panels(self, plan: Planner, problem: Convolution, planes: Size) -> View:
+        """[plane, group, panel, tap and channel, column], for each plane of the window apart."""
+        shape = problem.groups, problem.columns, planes, product(problem.weight.shape[2:]) // planes
+        return pack(plan, plan.reshape(problem.weight.moved(2, -1), shape).permuted((2, 0, 3, 1)))
+
+
+class Dense3d(Dense):
+    """A volume is computed a plane at a time."""
+
+    overwrites_residual = False
+
+    def applies(self, problem: Convolution, machine: Machine) -> bool:
+        return problem.window.rank == 3
+
+    def weights(self, plan: Planner, problem: Convolution) -> Arguments:
+        panels = self._panels(plan, problem, problem.window.taps[0])
+        return {"weights": panels, "weights_plane": panels.strides[0], "weights_batch": panels.strides[1]}
+
+    def units(self, problem: Convolution, machine: Machine) -> Size:
+        return product((problem.y.shape[0], problem.y.shape[2], super().units(problem, machine)))
+
+    def arguments(self, plan: Planner, problem: Convolution) -> Arguments:
+        return super().arguments(plan, problem) | {"plane_work": super().units(problem, plan.machine)}
+
+    def _pixels(self, problem: Convolution) -> Size:
+        return product(problem.y.shape[-2:])
+
+
+@dataclass(frozen=True)
+class Patches(Problem):
+    """Sums x[image, channel, *places, *taps] into y, which is dense with its channels last."""
+
+    x: View
+    y: View
+    window: Window
+    epilogue: Epilogue
+
+
+class OverlapAdd(Kernel[Patches]):
+    def prepare(self, plan: Planner, problem: Patches) -> Patches:
+        """x becomes the corners of the patches, and both become volumes."""
+        patches, rank = plan.dense(problem.x, channels_last_order(problem.x.rank)), problem.y.rank
+        corners = replace(patches, shape=patches.shape[:rank], strides=patches.strides[:rank])
+        return replace(
+            problem, x=widened(plan, corners, 3), y=widened(plan, problem.y, 3), window=problem.window.widened(3)
+        )
+
+    def units(self, problem: Patches, machine: Machine) -> Size:
+        images, _, planes, height, width = problem.y.shape
+        return product((images, planes, height, blocks(width, self._segment(problem, machine)))) * (
+            problem.y.count != 0
+        )
+
+    def arguments(self, plan: Planner, problem: Patches) -> Arguments:
+        sizes: Arguments = {"channels": problem.y.shape[1], "segment": self._segment(problem, plan.machine)}
+        return sizes | problem.window.arguments(problem.x, problem.y) | problem.epilogue.arguments()
+
+    def _segment(self, problem: Patches, machine: Machine) -> Size:
+        """The pixels of an output row that stay in half of the first-level cache while patches are added to them."""
+        return blocks(machine.l1_bytes // 2, 4 * max(typical(problem.y.shape[1]), 1))
+
+
+DENSE = Dense("rl_f32_convolution", "kernels/convolution/convolution.h", solves=[CONVOLUTIONS])
+DENSE_3D = Dense3d("rl_f32_convolution_3d", "kernels/convolution/convolution_3d.h", solves=[CONVOLUTIONS])
+OVERLAP_ADD = OverlapAdd("rl_f32_overlap_add", "kernels/convolution/overlap_add.h")

@@ -1,0 +1,35 @@
+"""Max and average pooling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rushlight.ir.sizes import Size, product
+from rushlight.kernels.common.window import Window
+from rushlight.kernels.registry import Arguments, Kernel
+from rushlight.plan.planner import Planner
+from rushlight.plan.signatures import Problem
+from rushlight.plan.steps import Argument
+from rushlight.plan.views import View
+
+
+@dataclass(frozen=True)
+class Pooling(Problem):
+    """Of [image, channel, row, column] with the channels last. `options` has the kernel's further arguments."""
+
+    x: View
+    y: View
+    window: Window
+    options: Mapping[str, Argument]
+
+    @property
+    def rows(self) -> Size:
+        return product((self.y.shape[0], self.y.shape[2]))
+
+
+class Pool(Kernel[Pooling]):
+    def arguments(self, plan: Planner, problem: Pooling) -> Arguments:
+        return {"channels": problem.x.shape[1], **problem.window.arguments(problem.x, problem.y), **problem.options}
+
+
+MAX_POOL = Pool("rl_f32_max_pool", "kernels/pooling/pool.h")
+AVERAGE_POOL = Pool("rl_f32_average_pool", "kernels/pooling/pool.h")

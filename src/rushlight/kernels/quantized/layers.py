@@ -1,0 +1,176 @@
+"""Linear layers and convolutions whose weights are rounded, and the kernels that compute them on integers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.sizes import Size, product
+from rushlight.kernels.common.layer import Epilogue
+from rushlight.kernels.common.window import Window
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocking, gemm_blocking, gemm_cycles
+from rushlight.kernels.quantized.packing import by_column, by_panel, packed
+from rushlight.kernels.quantized.tensors import Coded, result_arguments
+from rushlight.kernels.registry import Arguments, Choice, Kernel
+from rushlight.machine.processors import Machine
+from rushlight.plan.planner import Planner
+from rushlight.plan.signatures import Problem
+from rushlight.plan.views import View
+
+_WHOLE_TILES = 60  # rows, for tiles of 2 to 6
+
+
+def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
+    return groups != 1 and weight.shape[:2] == (groups, 1)
+
+
+@dataclass(frozen=True)
+class RoundedLayer(Problem):
+    """x is [row, channel], or with a window [image, channel, row, column]. y is dense, with its axes in `order`.
+
+    `source` has the grid of x, unless that holds floats. `grid` is that of y.
+    """
+
+    x: View
+    source: Coded | None
+    weight: Rounded
+    bias: View | None
+    y: View
+    grid: Grid | None
+    epilogue: Epilogue
+    groups: int = 1
+    order: Sequence[int] | None = None
+    window: Window | None = None
+    merged_taps: int = 1  # as in Convolution
+
+    @property
+    def rows(self) -> Size:
+        return product(self.y.shape[:-1] if self.order is None else (self.y.shape[0], *self.y.shape[2:]))
+
+    @property
+    def depth(self) -> Size:
+        return self.weight.codes.shape[1] * self.merged_taps
+
+    @property
+    def columns(self) -> int:
+        return len(self.weight.codes) // self.groups
+
+    @property
+    def shape(self) -> tuple[int, Size, int]:
+        return self.groups, self.rows, self.columns
+
+    def window_arguments(self) -> Arguments:
+        """x, and the fields of rl_window. With no taps, the rows lie `pixel_step` apart."""
+        if self.window:
+            return self.window.arguments(self.x, self.y)
+        unused = Window.of(2, (1,)).arguments(*[self.x.broadcast((1, 1, *self.x.shape))] * 2)
+        return dict.fromkeys(unused, 0) | {"x": self.x, "pixel_step": self.x.strides[0]}
+
+
+class IntegerLayer(Kernel[RoundedLayer]):
+    backend = "QuantizedCPU"
+
+    def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
+        """A lane takes four products at once."""
+        return gemm_cycles(machine, problem.shape, problem.weight.codes[0].numel() // 4)
+
+    def units(self, problem: RoundedLayer, machine: Machine) -> Size:
+        return self._blocking(problem, machine).units
+
+    def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        epilogue, residual = problem.epilogue, problem.epilogue.residual
+        arguments: Arguments = dict.fromkeys(["coded_residual", "residual_scale", "residual_zero"])
+        if isinstance(residual, Coded):
+            codes, epilogue = plan.dense(residual.readable(plan), problem.order), replace(epilogue, residual=None)
+            arguments = {"coded_residual": codes, "residual_scale": residual.scale, "residual_zero": residual.zero}
+        return {
+            **arguments | problem.window_arguments() | result_arguments(problem.y, problem.grid),
+            **epilogue.laid_out(plan, None, problem.order).arguments(),
+            **{"rows": problem.rows, "columns": problem.columns, "depth": problem.depth},
+            **{"row_block": self._blocking(problem, plan.machine).row_block, "y_step": len(problem.weight.codes)},
+        }
+
+    def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
+        quads, taps = problem.depth // 4, product(problem.window.taps if problem.window else ())
+        return gemm_blocking(machine, problem.shape, quads, problem.columns * taps * quads, _WHOLE_TILES)
+
+
+class StaticProduct(IntegerLayer):
+    """On codes whose grid was settled at build time."""
+
+    def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
+        return _is_static(problem) and not is_depthwise(problem.weight.codes, problem.groups)
+
+    def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        panels = packed(plan, problem.weight, problem.groups)
+        return {"weights": panels} | _static_constants(plan, problem, problem.depth)
+
+
+class StaticDepthwise(IntegerLayer):
+    def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
+        return _is_static(problem) and is_depthwise(problem.weight.codes, problem.groups)
+
+    def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
+        return machine.cycles(problem.rows * problem.weight.codes.numel() * 3)  # widening, product and sum
+
+    def prepare(self, plan: Planner, problem: RoundedLayer) -> RoundedLayer:
+        """There is one group, whose columns are the channels."""
+        return replace(problem, groups=1)
+
+    def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        panels = np.ascontiguousarray(by_panel(problem.weight.codes.flatten(1).numpy()[None], plan.machine.panel))
+        return {"weights": plan.constant(panels)} | _static_constants(plan, problem, COLUMN_BLOCK)
+
+
+class DynamicProduct(IntegerLayer):
+    """On codes whose grids are found at run time."""
+
+    def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
+        return problem.source is not None and not _is_static(problem)
+
+    def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        weight, groups = problem.weight, problem.groups
+        scales, totals = (by_column(plan, each, groups) for each in (weight.scales.numpy(), _totals(weight)))
+        padding = _padding(plan, problem, problem.depth, 0)
+        return {"weights": packed(plan, weight, groups), "scales": scales, "offsets": totals, "padding": padding}
+
+    def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        x, bias = problem.source, problem.bias
+        assert x
+        is_by_row = problem.order is None or x.scale.shape[2:] == x.codes.shape[2:]
+        return super().arguments(plan, problem) | {
+            **{"bias": bias and by_column(plan, bias.array(), problem.groups), "x_scales": x.scale, "x_zeros": x.zero},
+            "grid_rows": 1 if is_by_row else product(problem.y.shape[2:]),
+        }
+
+
+def _is_static(problem: RoundedLayer) -> bool:
+    return problem.source is not None and not isinstance(problem.source.scale, View)
+
+
+def _static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Arguments:
+    """The bias joins the sums' offsets. A tap in the padding reads `reach` codes."""
+    x, weight, bias = problem.source, problem.weight, problem.bias
+    assert x
+    scales = (weight.scales * x.scale).numpy()
+    steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias else 0
+    offsets = (steps - x.zero * _totals(weight).astype(np.int64)).astype(np.int32)
+    columns = {name: by_column(plan, each, problem.groups) for name, each in (("scales", scales), ("offsets", offsets))}
+    return {**columns, "padding": _padding(plan, problem, reach, x.zero)}
+
+
+def _padding(plan: Planner, problem: RoundedLayer, count: int, zero: int) -> View | None:
+    return plan.constant(np.full(count + -count % 4, zero, np.uint8)) if problem.window else None
+
+
+def _totals(weight: Rounded) -> Any:
+    return weight.codes.flatten(1).sum(1, dtype=torch.int32).numpy()
+
+
+ROUNDED_LAYERS = Choice[RoundedLayer]()
+PRODUCT = StaticProduct("rl_int8_product", "kernels/quantized/product.h", solves=[ROUNDED_LAYERS])
+DEPTHWISE = StaticDepthwise("rl_int8_depthwise", "kernels/quantized/depthwise.h", solves=[ROUNDED_LAYERS])
+DYNAMIC = DynamicProduct("rl_int8_dynamic_product", "kernels/quantized/dynamic_product.h", solves=[ROUNDED_LAYERS])

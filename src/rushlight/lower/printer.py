@@ -1,0 +1,75 @@
+"""A Plan as text, for people to read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rushlight.ir.sizes import format_size, upper_bound
+from rushlight.ir.types import TensorType
+from rushlight.machine.processors import Machine
+from rushlight.plan.memory import place_workspace
+from rushlight.plan.nests import Nest
+from rushlight.plan.steps import Block, Branch, Extern, Let, Plan, Repeat, Require, Step, While
+from rushlight.plan.threads import effort
+from rushlight.plan.views import Buffer, View
+
+_LOOP_OPERATIONS = 12  # A generated loop spends about so many multiply-adds' time on an element.
+
+
+def format_plan(plan: Plan, machine: Machine) -> str:
+    printer = _Printer(plan, machine)
+    inputs, outputs = (", ".join(map(printer.view, each)) for each in (plan.inputs, plan.outputs))
+    lines = [
+        f"# {machine.architecture} with {machine.isa.name}: {machine.registers} registers of {machine.lanes} floats",
+        f"# {len(plan.steps)} steps of about {sum(map(printer.cycles, plan.steps)):,.0f} cycles, each counted once",
+        f"# {printer.workspace.size:,} bytes of workspace, in which `t0@64` starts at byte 64",
+        f"plan({inputs}) -> ({outputs}):",
+        *printer.block(plan.body),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+class _Printer:
+    def __init__(self, plan: Plan, machine: Machine) -> None:
+        self.machine, self.workspace, self._counts = machine, place_workspace(plan), Counter[str]()
+        callers = {"in": plan.inputs, "out": plan.outputs, "state": plan.state}
+        self._names = {view.buffer: f"{kind}{n}" for kind, views in callers.items() for n, view in enumerate(views)}
+
+    def block(self, block: Block) -> Iterator[str]:
+        for statement in block:
+            match statement:
+                case Step():
+                    lines = self._step(statement)
+                case Let(size, value):
+                    lines = [f"{size} = {self.view(value) if isinstance(value, View) else format_size(value)}"]
+                case Require(truth):
+                    lines = [f"require {format_size(truth)}"]
+                case Branch(test, yes, no):
+                    lines = [f"if {format_size(test)}:", *self.block(yes), "else:", *self.block(no)]
+                case Repeat(counter, count, body):
+                    lines = [f"for {counter} in range({format_size(count)}):", *self.block(body)]
+                case While(before, test, body):
+                    lines = ["loop:", *self.block(before), f"  stop unless {format_size(test)}", *self.block(body)]
+            yield from (f"  {line}" for line in lines)
+
+    def cycles(self, step: Step) -> float:
+        return self.machine.cycles(effort(step) * _LOOP_OPERATIONS) if isinstance(step.kernel, Nest) else step.cycles
+
+    def view(self, view: View) -> str:
+        """A loop's operands have no shape of their own, so they show their whole buffers."""
+        return f"{self._name(view.buffer)}: {TensorType(view.dtype, view.shape or (upper_bound(view.buffer.count),))}"
+
+    def _step(self, step: Step) -> list[str]:
+        kernel, cost = step.kernel, f"~{self.cycles(step):,.0f} cycles"
+        if isinstance(kernel, Nest):
+            name = f"loop({' '.join(dict.fromkeys(each.op for each in kernel.operations if each.op != 'literal'))})"
+        else:
+            name, cost = (kernel.function, "unknown cost") if isinstance(kernel, Extern) else (kernel.name, cost)
+        head = f"{name}  # {step.operator} in {step.span.module or 'model'}, {format_size(step.work)} units, {cost}"
+        return [head, *(f"    {n} = {self.view(each)}" for n, each in step.arguments.items() if isinstance(each, View))]
+
+    def _name(self, buffer: Buffer) -> str:
+        if buffer not in self._names:
+            kind, place = ("t", f"@{self.workspace.offsets[buffer]}") if buffer.data is None else ("w", "")
+            self._names[buffer] = f"{kind}{self._counts[kind]}{place}"
+            self._counts[kind] += 1
+        return self._names[buffer]

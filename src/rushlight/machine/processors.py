@@ -1,0 +1,108 @@
+"""The Machine record, and one for each kind of processor."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from rushlight import c_source
+from rushlight.machine.instruction_sets import INSTRUCTION_SETS, InstructionSet
+
+COMMON_PANEL = c_source.constants("kernels/gemm/tile.h")["RL_PANEL"]
+
+
+class MemoryLimits(NamedTuple):
+    """The most bytes of weights, of RAM, and of both together."""
+
+    weights: int
+    ram: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Machine:
+    architecture: str
+    variants: tuple[InstructionSet, ...] = ()  # The library has kernels for each, and C knows them by place.
+    word_bytes: int = 8
+    memory: MemoryLimits | None = None
+    most_parameters: int = 2000  # of a C function. Python's ctypes takes hardly more.
+    l1_bytes: int = 32 * 1024
+    l2_bytes: int = 512 * 1024  # the smallest among recent desktop cores
+    vectors_per_cycle: float = 2  # of multiply-adds
+    # The multiply-adds that take as long as a byte of weights takes to come from memory: 32 and 5 in a cycle with
+    # AVX-512. Machines share this and `threads`, so that they plan alike and can share a weights file.
+    operations_per_byte: float = 6.4
+    threads: int = 4  # that a step's work is cut for
+    has_threads: bool = True
+    held_kernels: frozenset[str] | None = None  # those of a shared runtime, which may be older than some
+    triple_name: str = ""  # where it is not the architecture's
+    compile_flags: str = "-O2"
+    qemu_cpu: str = ""  # the plainest of the architecture, or else the board
+
+    @property
+    def isa(self) -> InstructionSet:
+        """The best, which plans are made for."""
+        return self.variants[-1]
+
+    @property
+    def lanes(self) -> int:
+        return self.isa.constant("RL_LANES")
+
+    @property
+    def registers(self) -> int:
+        return self.isa.constant("RL_REGISTERS")
+
+    @property
+    def is_compact(self) -> bool:
+        return bool(self.isa.constant("RL_COMPACT"))
+
+    @property
+    def panel(self) -> int:
+        """The columns in a panel of packed weights. Variants share their weights, and so do all shared runtimes."""
+        is_alone = len(self.variants) == 1 and self.held_kernels is None
+        return self.isa.constant("RL_OWN_PANEL", COMMON_PANEL) if is_alone else COMMON_PANEL
+
+    def cycles(self, operations: float, weight_bytes: float = 0) -> float:
+        """For so many multiply-adds or their like, during which weights are fetched."""
+        return max(operations, weight_bytes * self.operations_per_byte) / (self.lanes * self.vectors_per_cycle)
+
+    def holds(self, kernel: str) -> bool:
+        return self.held_kernels is None or kernel in self.held_kernels
+
+    def with_variants(self, names: Iterable[str]) -> "Machine":
+        return replace(self, variants=tuple(INSTRUCTION_SETS[name] for name in names))
+
+    def for_floats(self) -> "Machine":
+        """Without the variants that are worth their bytes only beside integer kernels."""
+        first, *others = self.variants
+        return replace(self, variants=(first, *(each for each in others if not each.only_helps_integers)))
+
+
+# An offset may pass 32 bits on its way to an address, as that of a tap in the padding does.
+_WRAP = "-fwrapv"
+# Offsets are signed, so they reach half of the addresses. The rest of that half is for the stack and the code.
+_HALF = 2**31 - 2**20
+# What is left of the emulated board, which has several times the memory of any Cortex-M4 chip.
+_FLASH, _RAM = 16_000_000, 4_000_000
+
+X86_64 = Machine("x86_64", qemu_cpu="qemu64")
+AARCH64 = Machine("aarch64", compile_flags="-O2 -mno-outline-atomics", qemu_cpu="cortex-a53")  # Those are imported.
+RISCV64 = Machine("riscv64", vectors_per_cycle=0.25, qemu_cpu="sifive-u54")
+WASM32 = Machine(
+    "wasm32",
+    word_bytes=4,
+    memory=MemoryLimits(_HALF, _HALF, _HALF),
+    most_parameters=1000,
+    vectors_per_cycle=1,
+    has_threads=False,  # A module's memory is its own.
+    compile_flags=f"-O2 -msimd128 {_WRAP}",
+)
+CORTEX_M4 = Machine(  # It has no caches, so their sizes only bound a kernel's scratch.
+    "arm",
+    word_bytes=4,
+    memory=MemoryLimits(_FLASH, _RAM, _FLASH + _RAM),
+    vectors_per_cycle=0.25,
+    has_threads=False,
+    triple_name="thumbv7em",
+    compile_flags=f"-Oz {_WRAP} -mcpu=cortex-m4 -mfpu=fpv4-sp-d16",
+    qemu_cpu="mps2-an386",
+)
