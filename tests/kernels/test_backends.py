@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from checks import RUNNABLE_TARGETS, require
+from checks import FLOAT_TARGETS, RUNNABLE_TARGETS, require
 
 from rushlight.kernels.registry import KERNELS, Kernel
 
@@ -13,11 +13,13 @@ from .backend_suites import KINDS, suite
 from .sanitized import EMULATED_TARGETS
 from .threaded import assert_same_on_threads
 
-IS_MOCKED = '\n_Static_assert(RL_LANES == 16, "the AVX-512 kernels are in use");\n'
+IS_MOCKED = '\n_Static_assert(RL_LANES >= 8, "the AVX kernels are in use");\n'
 
 
-@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "target"),
+    [(kind, each) for kind in KINDS for each in (RUNNABLE_TARGETS if kind in ("static", "int8") else FLOAT_TARGETS)],
+)
 def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
 
@@ -28,14 +30,16 @@ def test_every_target_gives_the_same_under_its_emulator(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).as_shipped(target, tmp_path)) == []
 
 
-@pytest.mark.parametrize(("kind", "target"), [("static", "avx512"), *((kind, "avx512vnni") for kind in KINDS)])
-def test_avx512_gives_the_same_with_its_intrinsics_in_plain_c(kind, target, tmp_path, monkeypatch):
-    """No emulator here has AVX-512."""
+@pytest.mark.parametrize(
+    ("kind", "target"),
+    [("static", "avx512"), *((kind, "avx512vnni") for kind in KINDS), ("static", "avxvnni"), ("int8", "avxvnni")],
+)
+def test_what_no_emulator_has_gives_the_same_with_its_intrinsics_in_plain_c(kind, target, tmp_path, monkeypatch):
     emit = suite(kind).emit
 
     def mocked(target, folder):
         source = (path := emit(target, folder)).read_text().replace("defined(__x86_64__)", "1")
-        source = source.replace("<immintrin.h>", f'"{Path(__file__).with_name("avx512_in_c.h")}"')
+        source = source.replace("<immintrin.h>", f'"{Path(__file__).with_name("intrinsics_in_c.h")}"')
         path.write_text(re.sub(r"#pragma clang attribute .*|__asm__.*", "", source) + IS_MOCKED)
 
     monkeypatch.setattr(suite(kind), "emit", mocked)

@@ -39,6 +39,7 @@ INSTRUCTION_SETS = {
         InstructionSet("dotprod", "aarch64", "arm_neon.h", "dotprod", "arch=armv8.2-a+dotprod", "cortex-a76", True),
         InstructionSet("sse2", "x86_64", "emmintrin.h"),
         InstructionSet("avx2", "x86_64", "immintrin.h", _AVX2, qemu_cpu="Haswell"),
+        InstructionSet("avxvnni", "x86_64", "immintrin.h", f"avxvnni,{_AVX2}", only_helps_integers=True),
         InstructionSet("avx512", "x86_64", "immintrin.h", _AVX512),
         InstructionSet("avx512vnni", "x86_64", "immintrin.h", f"avx512vnni,{_AVX512}", only_helps_integers=True),
     )

@@ -1,7 +1,8 @@
-/* The AVX-512 intrinsics that the kernels use, lane by lane as Intel's manual defines them, for processors without. */
+/* The intrinsics of the AVX-512 and AVX-VNNI kernels, lane by lane as Intel's manual defines them. */
 #include <stdint.h>
 
 typedef float __m512 __attribute__((vector_size(64)));
+typedef float __m256 __attribute__((vector_size(32)));
 typedef long long __m512i __attribute__((vector_size(64)));
 typedef long long __m256i __attribute__((vector_size(32)));
 typedef long long __m128i __attribute__((vector_size(16)));
@@ -10,6 +11,7 @@ typedef uint16_t __mmask16;
 typedef union {
     __m512 ps;
     __m512i si;
+    __m256 half_ps;
     __m256i half;
     __m128i quarter;
     float f32[16];
@@ -68,5 +70,43 @@ DEFINE(si, _mm512_dpbusd_epi32, (__m512i sums, __m512i p, __m512i q), .si = p, .
 static inline void _mm512_mask_storeu_ps(float *to, __mmask16 mask, __m512 x) {
     for (int i = 0; i < 16; i++) {
         if (mask >> i & 1) to[i] = x[i];
+    }
+}
+
+static inline int clamped(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
+
+DEFINE(half_ps, _mm256_set1_ps, (float x), {0}, {0}, 8, y.f32[i] = x)
+DEFINE(half, _mm256_set1_epi32, (int x), {0}, {0}, 8, y.i32[i] = x)
+DEFINE(half_ps, _mm256_fmadd_ps, (__m256 p, __m256 q, __m256 r), {0}, {0}, 8,
+       y.f32[i] = (float)((double)p[i] * q[i] + r[i]))
+DEFINE(half_ps, _mm256_min_ps, (__m256 p, __m256 q), {0}, {0}, 8, y.f32[i] = p[i] < q[i] ? p[i] : q[i])
+DEFINE(half_ps, _mm256_max_ps, (__m256 p, __m256 q), {0}, {0}, 8, y.f32[i] = p[i] > q[i] ? p[i] : q[i])
+DEFINE(half_ps, _mm256_sqrt_ps, (__m256 p), {0}, {0}, 8, y.f32[i] = __builtin_sqrtf(p[i]))
+DEFINE(half, _mm256_cmpgt_epi32, (__m256i p, __m256i q), .half = p, .half = q, 8, y.i32[i] = -(a.i32[i] > b.i32[i]))
+DEFINE(half_ps, _mm256_loadu_ps, (const float *from), {0}, {0}, 8, y.f32[i] = from[i])
+DEFINE(half_ps, _mm256_maskload_ps, (const float *from, __m256i mask), .half = mask, {0}, 8,
+       y.f32[i] = a.i32[i] < 0 ? from[i] : 0)
+DEFINE(quarter, _mm_loadu_si64, (const void *from), {0}, {0}, 16, y.u8[i] = i < 8 ? ((const uint8_t *)from)[i] : 0)
+DEFINE(half, _mm256_cvtps_epi32, (__m256 p), {0}, {0}, 8, y.i32[i] = nearest(p[i]))
+DEFINE(half, _mm256_cvtepu8_epi32, (__m128i p), .quarter = p, {0}, 8, y.i32[i] = a.u8[i])
+DEFINE(half, _mm256_cvtepi8_epi32, (__m128i p), .quarter = p, {0}, 8, y.i32[i] = a.i8[i])
+DEFINE(quarter, _mm256_extracti128_si256, (__m256i p, int which), .half = p, {0}, 4, y.i32[i] = a.i32[4 * which + i])
+DEFINE(quarter, _mm_packs_epi32, (__m128i p, __m128i q), .quarter = p, .quarter = q, 8,
+       y.i16[i] = saturated(i < 4 ? a.i32[i] : b.i32[i - 4]))
+DEFINE(quarter, _mm_packus_epi16, (__m128i p, __m128i q), .quarter = p, .quarter = q, 16,
+       y.u8[i] = (uint8_t)clamped(i < 8 ? a.i16[i] : b.i16[i - 8], 0, 255))
+DEFINE(half, _mm256_madd_epi16, (__m256i p, __m256i q), .half = p, .half = q, 8,
+       y.i32[i] = a.i16[2 * i] * b.i16[2 * i] + a.i16[2 * i + 1] * b.i16[2 * i + 1])
+DEFINE(half, _mm256_dpbusd_avx_epi32, (__m256i sums, __m256i p, __m256i q), .half = p, .half = q, 8,
+       y.i32[i] = add_quad((mock_lanes){.half = sums}.i32[i], a.u8 + 4 * i, b.i8 + 4 * i))
+
+#define _mm256_setr_epi32(...) ((mock_lanes){.i32 = {__VA_ARGS__}}.half)
+#define _mm256_castsi256_si128(p) _mm256_extracti128_si256(p, 0)
+#define _mm_cvtsi128_si64(p) ((p)[0])
+#define _mm256_storeu_ps(to, x) _mm256_maskstore_ps(to, _mm256_set1_epi32(-1), x)
+
+static inline void _mm256_maskstore_ps(float *to, __m256i mask, __m256 x) {
+    for (int i = 0; i < 8; i++) {
+        if ((mock_lanes){.half = mask}.i32[i] < 0) to[i] = x[i];
     }
 }
