@@ -58,7 +58,7 @@ class Case:
 def _through_pipes(command: list[str | Path], before: list[bytes]) -> tuple[int, list[np.ndarray]]:
     sizes = np.array([len(before), *map(len, before)], np.int64)
     done = subprocess.run(command, input=b"".join([sizes.tobytes(), *before]), capture_output=True, timeout=120)
-    assert done.returncode == 0, done.stderr.decode()
+    assert done.returncode == 0, f"signal {done.returncode}: {done.stderr.decode()}"
     status, *pieces = np.split(np.frombuffer(done.stdout, np.uint8), np.cumsum([1, *sizes[1:-1]]))
     return int(status[0]), pieces
 

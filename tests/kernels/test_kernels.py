@@ -81,3 +81,11 @@ def test_bad_indices_and_divisors_give_a_status_and_read_nothing(tmp_path):
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
 def test_threads_give_the_same_bits_and_never_conflict(cases, tmp_path, monkeypatch):
     assert_same_on_threads(suite(cases), tmp_path, monkeypatch)
+
+
+def test_a_sanitizer_build_stops_at_a_broken_precondition(tmp_path):
+    weight = torch.randn(5, 3)
+    broken = Suite([Case("", lambda x: F.linear(x, weight), [torch.randn(2, 3)])])
+    broken.plan.steps[0].arguments["row_block"] = -1
+    with pytest.raises(AssertionError, match=r"signal -[45]"):
+        broken.wrong_cases(broken.sanitized(FLOAT_TARGETS[0], tmp_path))

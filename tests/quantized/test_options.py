@@ -189,9 +189,9 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
 @pytest.mark.parametrize(
     ("mode", "is_static", "header", "right", "wrong"),
     [
-        ("int8", True, "finish.h", "value * inverse,", "value * inverse + 0.1f,"),
-        ("int8", False, "encode.h", "/ 255 + below", "/ 250 + below"),
-        ("int4", False, "int4.h", "rl_splat(0x1p-4f)", "rl_splat(0.06251f)"),
+        ("int8", True, "quantized/finish.h", "value * inverse,", "value * inverse + 0.1f,"),
+        ("int8", False, "quantized/encode.h", "/ 255 + below", "/ 250 + below"),
+        ("int4", False, "weight_only/int4.h", "rl_splat(0x1p-4f)", "rl_splat(0.06251f)"),
     ],
 )
 def test_the_check_finds_a_fault_far_smaller_than_a_step(mode, is_static, header, right, wrong, monkeypatch):

@@ -1,5 +1,7 @@
 """`rushlight show`."""
 
+import re
+
 import pytest
 from typer.testing import CliRunner
 
@@ -56,3 +58,11 @@ def test_it_writes_a_page(show, tmp_path):
 
 def test_axes_vary_by_a_flag(show):
     assert "dim n0 = 2 in (1, 8)" in show("--dynamic", "0=8")
+
+
+def test_after_lower_it_prints_each_steps_kernel_buffers_and_cost(show):
+    text = show("--after", "lower", "--target", "cortex-m4")
+    assert "arm with scalar" in text
+    assert re.search(r"rl_f32_matmul  # aten.linear in 0.0, 1 unit, ~[\d,]+ cycles\n +x = in0: f32\[1,2,4\]", text)
+    assert "rl_int8_dynamic_product" in show("--after", "lower", "--quantize", "int8")
+    assert "dequantize" in show("--after", "quantize", "--quantize", "int8")

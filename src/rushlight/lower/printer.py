@@ -19,7 +19,7 @@ def format_plan(plan: Plan, machine: Machine) -> str:
     printer = _Printer(plan, machine)
     inputs, outputs = (", ".join(map(printer.view, each)) for each in (plan.inputs, plan.outputs))
     lines = [
-        f"# {machine.architecture} with {machine.isa.name}: {machine.registers} registers of {machine.lanes} floats",
+        f"# {machine.architecture} with {machine.isa.name}: {machine.registers} registers of {32 * machine.lanes} bits",
         f"# {len(plan.steps)} steps of about {sum(map(printer.cycles, plan.steps)):,.0f} cycles, each counted once",
         f"# {printer.workspace.size:,} bytes of workspace, in which `t0@64` starts at byte 64",
         f"plan({inputs}) -> ({outputs}):",
@@ -59,12 +59,13 @@ class _Printer:
         return f"{self._name(view.buffer)}: {TensorType(view.dtype, view.shape or (upper_bound(view.buffer.count),))}"
 
     def _step(self, step: Step) -> list[str]:
+        units = f"{format_size(step.work)} unit{'s' * (step.work != 1)}"
         kernel, cost = step.kernel, f"~{self.cycles(step):,.0f} cycles"
         if isinstance(kernel, Nest):
-            name = f"loop({' '.join(dict.fromkeys(each.op for each in kernel.operations if each.op != 'literal'))})"
+            name = f"loop({' '.join(dict.fromkeys(each.op for each in kernel.operations))})"
         else:
             name, cost = (kernel.function, "unknown cost") if isinstance(kernel, Extern) else (kernel.name, cost)
-        head = f"{name}  # {step.operator} in {step.span.module or 'model'}, {format_size(step.work)} units, {cost}"
+        head = f"{name}  # {step.operator} in {step.span.module or 'model'}, {units}, {cost}"
         return [head, *(f"    {n} = {self.view(each)}" for n, each in step.arguments.items() if isinstance(each, View))]
 
     def _name(self, buffer: Buffer) -> str:
