@@ -1,7 +1,7 @@
 """Finds where a library first departs from PyTorch: in the trace, or in the compiled code."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,21 +9,20 @@ from typing import Any
 import torch
 
 from rushlight import accuracy
-from rushlight.check.trace_divergence import Traced, first_wrong_module
-from rushlight.check.trials import Trial, oracle, state_before
-from rushlight.driver.compile import compile_program
+from rushlight.capture.eager import EagerModel, Observation
+from rushlight.check.trials import Rebuild, Trial, eager_calls_before, expected_outputs, state_before
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
-from rushlight.ir.nodes import ITEM, Call, Function, Span
+from rushlight.ir.nodes import ITEM, Call, Function, Span, values_in
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.types import TensorType
-from rushlight.loader.library import Library
 from rushlight.passes.freeze import freeze
-from rushlight.toolchain.targets import Target
+
+Traced = dict[Call, torch.Tensor]
 
 
 def explain_divergence(
-    programs: Programs, optimized: Program, interface: Interface, target: Target, trial: Trial
+    programs: Programs, optimized: Program, interface: Interface, again: Rebuild, trial: Trial
 ) -> str:
     program = programs[trial.entry]
     weights = {**program.weights, **state_before(programs, trial)}
@@ -39,15 +38,15 @@ def explain_divergence(
         outputs = flat.run(trial.inputs, record)
     except Error as error:
         return f"The traced graph cannot run these inputs: {error}"
-    expected = oracle(programs, trial)
+    expected = expected_outputs(programs, trial)
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
-        span = first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
+        span = _first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
             f"It first diverges in {span}, which did not do the same when traced as when run. "
             "Look there for randomness, a branch on exporting or on a size, or Python state that changes between "
             "calls, which belongs in a registered buffer."
         )
-    step = _first_wrong_step(optimized, interface, target, traced, trial)
+    step = _first_wrong_step(optimized, interface, again, traced, trial)
     span = step.span if step else _first_wrong_output(flat, [], [])
     source = step.args[0] if step and step.callee is ITEM else step
     if isinstance(source, Call) and isinstance(source.callee, Function):
@@ -66,7 +65,7 @@ def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequenc
 
 
 def _first_wrong_step(
-    optimized: Program, interface: Interface, target: Target, traced: Traced, trial: Trial
+    optimized: Program, interface: Interface, again: Rebuild, traced: Traced, trial: Trial
 ) -> Call | None:
     """Builds the steps again with every result as an output. Passes keep names, which pairs them with the trace."""
     by_name = {call.name: call for call in traced}
@@ -76,12 +75,53 @@ def _first_wrong_step(
     probed = optimized.with_entry(Function(entry.params, entry.body, tuple(probes)))
     probed = replace(probed, shared_state=optimized.shared_state.union(optimized.updates))
     with tempfile.TemporaryDirectory() as folder:
-        manifest = compile_program([(replace(interface, outputs=ports), probed)], target, Path(folder))
         try:
-            results = Library(Path(folder), manifest).entry(trial.entry).run(trial.inputs)
+            library = again([(replace(interface, outputs=ports), probed)], Path(folder))
+            results = library.entry(trial.entry).run(trial.inputs)
         except Error:
             return None
     for call, result in zip(probes, results, strict=True):
         if accuracy.error(result, traced[by_name[call.name]]) > accuracy.LIMIT:
             return by_name[call.name]
     return None
+
+
+def _first_wrong_module(programs: Programs, flat: Function, traced: Traced, trial: Trial) -> Span | None:
+    """`traced` holds the result of each call in `flat`. The two runs share no names, so tensors pair up by value."""
+    program = programs[trial.entry]
+    if not isinstance(program.eager, EagerModel):
+        return None
+    eager = program.eager.observe(*trial.inputs, earlier=eager_calls_before(programs, trial))
+    known = [*traced.values(), *trial.inputs, *program.weights.values()]
+    computed = [tensor for tensors in eager.by_line.values() for tensor in tensors]
+    for span, outputs in eager.module_outputs:
+        inside = [call for call in traced if _is_within(call, span.module)]
+        results = [traced[call] for call in _read_outside(flat, span.module) if call in traced]
+        unexpected = {result.shape for result in results if not _is_among(result, computed)}
+        # An output that the trace has elsewhere is one that the module passed on, unless it made another in its place.
+        if any(
+            not _is_among(output, results) and (output.shape in unexpected or not _is_among(output, known))
+            for output in outputs
+        ):
+            return _first_wrong_line(inside, traced, eager) or span
+    return None
+
+
+def _first_wrong_line(calls: list[Call], traced: Traced, eager: Observation) -> Span | None:
+    """A line goes by its last result, since the trace spells some operators in several steps."""
+    last_results = {replace(call.span, origin=()): traced[call] for call in calls}
+    return next((span for span, last in last_results.items() if not _is_among(last, eager.computed_at(span))), None)
+
+
+def _is_within(call: Call, module: str) -> bool:
+    return not module or f"{call.span.module}.".startswith(f"{module}.")
+
+
+def _read_outside(flat: Function, module: str) -> list[Call]:
+    """The calls whose results leave the module."""
+    readers = [flat.result, *(call.args for call in flat.body if not _is_within(call, module))]
+    return [value for value in values_in(tuple(readers)) if isinstance(value, Call) and _is_within(value, module)]
+
+
+def _is_among(tensor: torch.Tensor, others: Iterable[torch.Tensor]) -> bool:
+    return any(other.shape == tensor.shape and accuracy.error(other, tensor) <= accuracy.LIMIT for other in others)

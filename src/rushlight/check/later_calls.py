@@ -17,7 +17,7 @@ from rushlight.capture.eager import EagerModel
 from rushlight.capture.state.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
 from rushlight.check.rounding_noise import NUDGE
-from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, describe_error, settled, state_before
+from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, compare, settled, state_before
 from rushlight.errors import Error
 from rushlight.ir.program import Programs
 
@@ -66,7 +66,7 @@ def failure_of_library(programs: Programs, trial: Trial, failure: Error) -> Erro
             programs[trial.entry].run(trial.inputs, state=state_before(programs, trial))
         except Error:
             return Error(f"{MismatchError(trial, 'it fails, and the model does not')}\n{advice}")
-    return MismatchError(trial, str(failure))
+    return MismatchError(trial, failure)
 
 
 def _all_varied(examples: Tensors, seed: int) -> Tensors:
@@ -101,31 +101,24 @@ class _Run:
     def check(self, library: Runner) -> None:
         """The library goes first only because it is fast. The trace rounds as the model does, and is held to it."""
         expected = _until_failure(self._model_results())
-        compiled = list(map(accuracy.worst_error, self._compiled_results(library, expected), expected))
+        oracles = [partial(accuracy.worst_error, expected=each) for each in expected]
+        compiled, failure = compare(library, self.calls, oracles)
+        # The library must answer each call that the model did, until the model's results hold NaN.
+        if failure and not any(each.isnan().any() for results in expected[: len(compiled) + 1] for each in results):
+            raise failure_of_library(self.programs, self._trial(len(compiled)), failure) from failure
         if len(compiled) == len(expected) and max(compiled, default=0) <= accuracy.LIMIT:
             return
         traced, noise = _errors(self._traced_results(), expected), self._sensitivity(expected)
         for place, error in enumerate(traced):
             if error > max(accuracy.LIMIT, noise[place]) and not (self.may_be_nonsense and self._differs_alone(place)):
                 advice = python_state_advice(self.programs) or "Look for state that shares memory with another tensor."
-                raise Error(f"{MismatchError(self._trial(place), describe_error(error))}\n{advice}")
+                raise Error(f"{MismatchError(self._trial(place), error)}\n{advice}")
         # Rounding can build up from call to call, so compiled code answers only for the first rounds.
         for place, error in enumerate([] if self.may_be_nonsense else compiled[: _FEW_ROUNDS * len(self.programs)]):
             if not all(each.isfinite().all() for each in expected[place]):
                 return
             if error > max(_BEYOND_ROUNDING, noise[place]):
-                raise MismatchError(self._trial(place), describe_error(error))
-
-    def _compiled_results(self, library: Runner, expected: Sequence[Tensors]) -> Iterator[Sequence[Any]]:
-        """The library must answer each call that the model did, until the model's results hold NaN."""
-        library.reset()
-        for place, (entry, inputs) in enumerate(self.calls[: len(expected)]):
-            try:
-                yield library.entry(entry).run(inputs)
-            except Error as failure:
-                if any(each.isnan().any() for results in expected[: place + 1] for each in results):
-                    return
-                raise failure_of_library(self.programs, self._trial(place), failure) from failure
+                raise MismatchError(self._trial(place), error)
 
     def _trial(self, place: int) -> Trial:
         entry, inputs = self.calls[place]

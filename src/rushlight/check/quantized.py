@@ -6,9 +6,10 @@ right rounding of the graph's value, and the graph goes on from it.
 """
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,8 @@ from torch import Tensor
 from rushlight import accuracy
 from rushlight.check.rounding_noise import error_beyond_rounding
 from rushlight.check.self_check import usable_trials
-from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, describe_error, settled
+from rushlight.check.trials import Entries as Entries
+from rushlight.check.trials import EntryCall, MismatchError, Rebuild, Runner, Trial, compare, describe_error, settled
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.heap import release_freed_memory
@@ -27,8 +29,6 @@ from rushlight.ir.nodes import ITEM, Call, Constant, Function, values_in
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.quantized import LAST_CODE, QUANTIZE, QUANTIZE_ROWS, dequantized
 from rushlight.passes.split_complex import without_complex
-
-Entries = Sequence[tuple[Interface, Program]]
 
 
 @dataclass
@@ -55,10 +55,8 @@ class Interpreted:
 
 
 class QuantizedBuild(NamedTuple):
-    """What a library was made from, and how to make and open another in the same way, in an empty folder."""
-
     entries: Entries
-    again: Callable[[Entries, Path], Runner]
+    again: Rebuild
 
 
 def check_quantized(traced: Programs, library: Runner, build: QuantizedBuild) -> float:
@@ -66,52 +64,42 @@ def check_quantized(traced: Programs, library: Runner, build: QuantizedBuild) ->
     programs, worst = {interface.entry: program for interface, program in build.entries}, 0.0
     trials = usable_trials(traced)
     for trial, probed in zip(trials, _probe(trials, build), strict=True):
-        with _blaming(trial):
-            worst = max(worst, _error_on(trial, programs, library, probed))
+        oracle = partial(_error_against_graph, programs, {})
+        oracles = [partial(oracle, *each) for each in zip(trial.calls, probed, strict=True)]
+        worst = max(worst, *_compared(library, trial, oracles))
     library.reset()
     return worst
 
 
-@contextmanager
-def _blaming(trial: Trial) -> Iterator[None]:
-    try:
-        yield
-    except Error as failure:
-        raise MismatchError(trial, str(failure), "its quantized graph") from failure
-
-
-def _calls(trial: Trial) -> list[EntryCall]:
-    return [*trial.earlier, EntryCall(trial.entry, trial.inputs)]
+def _compared(library: Runner, trial: Trial, oracles: Sequence[Callable[[Any], Any]]) -> list[Any]:
+    found, failure = compare(library, trial.calls, oracles)
+    if failure:
+        raise MismatchError(trial, failure, "its quantized graph") from failure
+    return found
 
 
 def _probe(trials: Sequence[Trial], build: QuantizedBuild) -> list[list[Sequence[Any]]]:
     """The codes of each call of each trial. They are taken first, so that only one library is in memory at a time."""
     if not any(_probes(program) for _, program in build.entries):
-        return [[()] * len(_calls(trial)) for trial in trials]
-    counts, found = {interface.entry: len(interface.outputs) for interface, _ in build.entries}, []
+        return [[()] * len(trial.calls) for trial in trials]
+    codes = {interface.entry: itemgetter(slice(len(interface.outputs), None)) for interface, _ in build.entries}
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         probing = build.again([_with_probes(*each) for each in build.entries], Path(folder))
         release_freed_memory()
-        for trial in trials:
-            with _blaming(trial):
-                probing.reset()
-                found.append([probing.entry(entry).run(inputs)[counts[entry] :] for entry, inputs in _calls(trial)])
-    return found
+        return [_compared(probing, trial, [codes[call.entry] for call in trial.calls]) for trial in trials]
 
 
-def _error_on(trial: Trial, programs: Mapping[str, Program], library: Runner, codes: Sequence[Sequence[Any]]) -> float:
-    state, errors = dict[str, Tensor](), [0.0]
-    library.reset()
-    for (entry, given), probed in zip(_calls(trial), codes, strict=True):
-        program, outputs = programs[entry], library.entry(entry).run(given)
-        follower = _Follower(dict(zip(_probes(program), map(torch.from_numpy, probed), strict=True)), errors)
-        inputs, before = without_complex(given), dict(state)
-        follower.results.update(zip(program.inputs, inputs, strict=True))
-        expected = settled(program.run(inputs, follower.observe, state))
-        errors.append(error_beyond_rounding(without_complex(outputs), expected, program, inputs, before.copy))
-        if errors[-1] > accuracy.LIMIT:
-            raise Error(describe_error(errors[-1]))
-    return max(errors)
+def _error_against_graph(
+    programs: Programs, state: dict[str, Tensor], call: EntryCall, codes: Sequence[Any], outputs: Sequence[Any]
+) -> float:
+    """Advances `state`. It raises beyond the limit, since later calls would start from a wrong state."""
+    program, inputs, before = programs[call.entry], without_complex(call.inputs), dict(state)
+    follower = _Follower(program, inputs, codes)
+    expected = settled(program.run(inputs, follower.observe, state))
+    error = error_beyond_rounding(without_complex(outputs), expected, program, inputs, before.copy)
+    if error > accuracy.LIMIT:
+        raise Error(describe_error(error))
+    return max([error, *follower.errors])
 
 
 def _source(call: Call) -> Call:
@@ -137,12 +125,12 @@ def _with_probes(interface: Interface, program: Program) -> tuple[Interface, Pro
 class _Follower:
     """Watches a run of the graph, and puts the library's codes in the place of its own."""
 
-    def __init__(self, probed: Mapping[Call, Tensor], errors: list[float]) -> None:
-        self.results: dict[object, Any] = {}
+    def __init__(self, program: Program, inputs: Sequence[Tensor], codes: Sequence[Any]) -> None:
+        self.results: dict[object, Any] = dict(zip(program.inputs, inputs, strict=True))
         self.found: dict[Call, list[Tensor]] = {}
-        self.errors = errors
-        for call, tensor in probed.items():
-            self.found.setdefault(_source(call), []).append(tensor)
+        self.errors: list[float] = []
+        for call, array in zip(_probes(program), codes, strict=True):
+            self.found.setdefault(_source(call), []).append(torch.from_numpy(array))
         self._rounded = {call.args[0] for call in self.found}
 
     def observe(self, call: Call, result: Any) -> Any:

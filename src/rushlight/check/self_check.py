@@ -16,11 +16,10 @@ from rushlight.check.trials import (
     ModelError,
     Runner,
     Trial,
-    describe_error,
-    oracle,
+    compare,
+    expected_outputs,
     state_before,
 )
-from rushlight.errors import Error
 from rushlight.ir.program import Programs
 from rushlight.ir.sizes import dimensions_in
 
@@ -29,18 +28,14 @@ def self_check(programs: Programs, library: Runner) -> float:
     """The worst error over the trials, if it is within the limit."""
     worst = 0.0
     for trial, expected in _answered_trials(programs):
-        try:
-            library.reset()
-            for entry, inputs in trial.earlier:
-                library.entry(entry).run(inputs)
-            outputs = library.entry(trial.entry).run(trial.inputs)
-        except Error as failure:
+        program, state = programs[trial.entry], partial(state_before, programs, trial)
+        oracle = partial(error_beyond_rounding, expected=expected, program=program, inputs=trial.inputs, state=state)
+        errors, failure = compare(library, trial.calls, [*[lambda outputs: 0.0] * len(trial.earlier), oracle])
+        if failure:
             raise failure_of_library(programs, trial, failure) from failure
-        state = partial(state_before, programs, trial)
-        error = error_beyond_rounding(outputs, expected, programs[trial.entry], trial.inputs, state)
-        if error > accuracy.LIMIT:
+        if (error := errors[-1]) > accuracy.LIMIT:
             advice = python_state_advice(programs) if trial.earlier else trial.advice
-            raise MismatchError(replace(trial, advice=advice), describe_error(error))
+            raise MismatchError(replace(trial, advice=advice), error)
         worst = max(worst, error)
     check_later_calls(programs, library)
     return worst
@@ -59,11 +54,11 @@ def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch
     for entry in programs:
         for trial in _trials(programs, entry):
             try:
-                yield trial, oracle(programs, trial)
+                yield trial, expected_outputs(programs, trial)
             except ModelError:
                 if not (trial.earlier and any(each.updates for each in programs.values())):
                     raise
-                yield (trial := replace(trial, earlier=())), oracle(programs, trial)
+                yield (trial := replace(trial, earlier=())), expected_outputs(programs, trial)
 
 
 def _trials(programs: Programs, entry: str) -> Iterator[Trial]:

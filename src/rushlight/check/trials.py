@@ -1,15 +1,17 @@
-"""One call that the self-check compares, and what PyTorch answers to it."""
+"""The calls that a check makes, what PyTorch answers to them, and the loop that compares a library with an oracle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import torch
 
 from rushlight import accuracy
 from rushlight.capture.eager import EagerModel, EarlierCalls
+from rushlight.emit.interface import Interface
 from rushlight.errors import Error, first_line
-from rushlight.ir.program import Programs
+from rushlight.ir.program import Program, Programs
 
 
 class Runner(Protocol):
@@ -18,6 +20,11 @@ class Runner(Protocol):
     def entry(self, name: str) -> Any: ...
 
     def reset(self) -> None: ...
+
+
+Entries = Sequence[tuple[Interface, Program]]
+Rebuild = Callable[[Entries, Path], Runner]  # makes and opens a library like the one under test, in an empty folder
+Oracle = Callable[[Sequence[Any]], Any]  # judges the outputs of one call, mostly by giving their error
 
 
 class EntryCall(NamedTuple):
@@ -35,9 +42,14 @@ class Trial:
     advice: str = ""
     earlier: Sequence[EntryCall] = ()
 
+    @property
+    def calls(self) -> list[EntryCall]:
+        return [*self.earlier, EntryCall(self.entry, self.inputs)]
+
 
 class MismatchError(Error):
-    def __init__(self, trial: Trial, problem: str, oracle: str = "PyTorch") -> None:
+    def __init__(self, trial: Trial, problem: Error | str | float, oracle: str = "PyTorch") -> None:
+        problem = describe_error(problem) if isinstance(problem, float) else problem
         super().__init__(f"the library does not match {oracle} {trial.description}: {problem}")
         self.trial = trial
 
@@ -46,13 +58,25 @@ class ModelError(Error):
     pass
 
 
+def compare(library: Runner, calls: Iterable[EntryCall], oracles: Iterable[Oracle]) -> tuple[list[Any], Error | None]:
+    """Runs as many calls as there are oracles. Gives what they found, and the failure that ended the run early."""
+    found = []
+    try:
+        library.reset()
+        for (entry, inputs), oracle in zip(calls, oracles, strict=False):
+            found.append(oracle(library.entry(entry).run(inputs)))
+    except Error as failure:
+        return found, failure
+    return found, None
+
+
 def describe_error(error: float) -> str:
     if error == float("inf"):
         return "shapes, integers, NaNs or infinities differ"
     return f"the error is {error:.2g}, and the limit is {accuracy.LIMIT:g}"
 
 
-def oracle(programs: Programs, trial: Trial) -> Sequence[torch.Tensor]:
+def expected_outputs(programs: Programs, trial: Trial) -> Sequence[torch.Tensor]:
     program = programs[trial.entry]
     try:
         if isinstance(program.eager, EagerModel):

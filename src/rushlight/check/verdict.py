@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from rushlight.check.divergence import explain_divergence
-from rushlight.check.quantized import Entries, Interpreted, QuantizedBuild, check_quantized
+from rushlight.check.quantized import Interpreted, QuantizedBuild, check_quantized
 from rushlight.check.self_check import self_check
-from rushlight.check.trials import MismatchError, Runner
+from rushlight.check.trials import Entries, MismatchError, Runner
 from rushlight.emit.interface import Interface
 from rushlight.errors import CannotRunError, Error
 from rushlight.ir.program import Programs
@@ -55,13 +56,11 @@ def check_levels(
     if obstacle := obstacle_to_running(target):
         return Verdict(obstacle=obstacle)
     _check_memory_here(memory_bytes, model.interfaces.values())
-    if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
-        _explained_error(Interpreted(model.traced, model.optimized), model, target)
     verdict = Verdict()
     try:
-        for level in (
-            each for each in map(target.at_variant, target.machine.variants) if not obstacle_to_running(each)
-        ):
+        if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
+            _explained_error(Interpreted(model.traced, model.optimized), model, target)
+        for level in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
             verdict.library = opened(level)
             if model.is_quantized:
                 twin = QuantizedBuild(model.entries, partial(again, level))
@@ -71,18 +70,24 @@ def check_levels(
             verdict.error, verdict.ran[level.machine.isa.name] = max(error, verdict.error or 0), runner_of(level)
     except CannotRunError as refusal:
         return Verdict(obstacle=refusal.reason)
+    except _DivergedError as diverged:
+        mismatch, built_for = diverged.args
+        trial, rebuild = mismatch.trial, partial(again, built_for)
+        optimized, interface = model.optimized[trial.entry], model.interfaces[trial.entry]
+        where = explain_divergence(model.traced, optimized, interface, rebuild, trial)
+        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {trial.advice}".strip()) from None
     return verdict
+
+
+class _DivergedError(Exception):
+    """Holds a mismatch with PyTorch, and the target that `check_levels` must build again to explain it."""
 
 
 def _explained_error(library: Runner, model: Model, target: Target) -> float:
     try:
         error = self_check(model.traced, library)
     except MismatchError as mismatch:
-        entry = mismatch.trial.entry
-        where = explain_divergence(
-            model.traced, model.optimized[entry], model.interfaces[entry], target, mismatch.trial
-        )
-        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {mismatch.trial.advice}".strip()) from None
+        raise _DivergedError(mismatch, target) from None
     library.reset()
     return error
 
