@@ -14,7 +14,8 @@ from rushlight.ir.fx.view import format_table
 from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
-from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, Value, Var, type_of, values_in
+from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, type_of, values_in
+from rushlight.ir.program_data import ProgramData
 from rushlight.ir.rewriter import Rule, rewrite
 from rushlight.ir.sizes import Dimension, substitute, typical
 from rushlight.ir.text.printer import format_program
@@ -24,24 +25,9 @@ from rushlight.structure import Structure, bind_inputs, nest_outputs, tensor_nam
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Program:
-    """Call it to run it in the interpreter, or print it. Rewrites return a new one.
+class Program(ProgramData):
+    """Call it to run it in the interpreter, or print it. Rewrites return a new one."""
 
-    The entry function takes `self`, if the model is a module, and then each input tensor. It returns a tuple of
-    tensors: the outputs, and then the new value of each weight that its attribute `updates` names. `embedded` names
-    the weights that no state dict holds, which the text therefore spells out. `eager` runs the model that was traced,
-    for as long as that is at hand and means the same. `shared_state` names weights that another entry point updates.
-    """
-
-    functions: Mapping[str, Function]
-    weights: Mapping[str, torch.Tensor]
-    input_structure: Structure
-    output_structure: Structure
-    examples: tuple[torch.Tensor, ...] | None = None
-    eager: Callable[..., Any] | None = None
-    embedded: frozenset[str] = frozenset()
-    modules: Mapping[str, torch.nn.Module] = field(default_factory=dict)
-    shared_state: frozenset[str] = frozenset()
     _state: dict[str, torch.Tensor] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -53,23 +39,6 @@ class Program:
         program = cls({ENTRY: flat, **(functions or {})}, {}, inputs, _structure_of(entry.result))
         program.verify()
         return program
-
-    @property
-    def entry(self) -> Function:
-        return self.functions[ENTRY]
-
-    @property
-    def inputs(self) -> list[Var]:
-        return [param for param in self.entry.params if not isinstance(param.type, ModuleType)]
-
-    @property
-    def updates(self) -> tuple[str, ...]:
-        return tuple(self.entry.attrs.get("updates", ()))
-
-    @property
-    def outputs(self) -> list[Value]:
-        results = list(values_in(self.entry.result))
-        return results[: len(results) - len(self.updates)]
 
     def with_entry(self, entry: Function) -> Self:
         return replace(self, functions={**self.functions, ENTRY: entry})

@@ -1,7 +1,7 @@
 """Finds the torch.nn layer that a method was traced from, if calling it on the method's tensors means the same."""
 
 import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -9,12 +9,10 @@ from torch import nn
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import is_torch_layer
 from rushlight.ir.nodes import Call, Function, Value, values_in
+from rushlight.ir.program_data import ProgramData
 from rushlight.ir.sizes import typical
 from rushlight.ir.types import ModuleType
 from rushlight.torch_api import tree_flatten_with_path, tree_leaves
-
-if TYPE_CHECKING:
-    from rushlight.ir.program import Program
 
 
 class Layer(NamedTuple):
@@ -24,7 +22,7 @@ class Layer(NamedTuple):
     results: list[tuple[int, ...]]
 
 
-def eager_layer(program: "Program", call: Call, method: Function) -> Layer | None:
+def eager_layer(program: ProgramData, call: Call, method: Function) -> Layer | None:
     """A trace forgets keywords and arguments that are not tensors, so the layer is tried beside the method."""
     path = method.attrs["module"]
     module = program.modules.get(path)
@@ -46,7 +44,7 @@ def eager_layer(program: "Program", call: Call, method: Function) -> Layer | Non
             return None
 
 
-def _results(program: "Program", call: Call, method: Function, module: nn.Module) -> list[tuple[int, ...]]:
+def _results(program: ProgramData, call: Call, method: Function, module: nn.Module) -> list[tuple[int, ...]]:
     """Raises unless the two agree."""
     samples = {value: _sample(value) for value in values_in(call.args)}
     args = [samples[value] for value in values_in(call.args)]

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import sympy
 import torch
@@ -16,17 +16,15 @@ from rushlight.ir.fx.root import identifier, place
 from rushlight.ir.fx.view import Row, rows
 from rushlight.ir.inline import inline_calls
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Global, Value
+from rushlight.ir.program_data import ProgramData
 from rushlight.ir.schema import parameters
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType
 from rushlight.structure import Structure, nest_outputs
 from rushlight.torch_api import OpOverload, PythonReferenceAnalysis, sympy_interp
 
-if TYPE_CHECKING:
-    from rushlight.ir.program import Program
 
-
-def to_fx(program: "Program") -> fx.GraphModule:
+def to_fx(program: ProgramData) -> fx.GraphModule:
     """Has the rows of `program.table()`, but for forks and plain function values, which are inlined."""
     if program.updates:
         raise Error(f"the program updates {program.updates[0]!r}, and state has no form in torch.fx")
@@ -42,7 +40,7 @@ def to_fx(program: "Program") -> fx.GraphModule:
 
 
 class _Converter:
-    def __init__(self, program: "Program", path: str = "", outer: "_Converter | None" = None) -> None:
+    def __init__(self, program: ProgramData, path: str = "", outer: "_Converter | None" = None) -> None:
         self.program, self.path, self.outer = program, path, outer
         self.graph, self.root = fx.Graph(), nn.Module()
         self.nodes: dict[Value, Any] = {}

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 import torch
 
 from rushlight.ir.nodes import PRIMITIVES, Call, Constant, Function, Global, Span, Value, type_of
+from rushlight.ir.program_data import ProgramData
 from rushlight.ir.schema import given_args, given_attrs, operator_name
 from rushlight.ir.sizes import Dimension, dimensions_in, format_size
 from rushlight.ir.text import VERSION
@@ -17,11 +18,8 @@ from rushlight.ir.types import TensorType, Type, format_type_args, sizes_in
 from rushlight.structure import Structure
 from rushlight.torch_api import OpOverload
 
-if TYPE_CHECKING:
-    from rushlight.ir.program import Program
 
-
-def format_program(program: "Program", is_brief: bool = False) -> str:
+def format_program(program: ProgramData, is_brief: bool = False) -> str:
     """Brief text is for reading: it leaves out the bytes of large constants, and so does not parse."""
     printer = Printer(program.weights)
     functions = [printer.global_function(name, function) for name, function in program.functions.items()]
