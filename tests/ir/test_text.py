@@ -1,6 +1,5 @@
 import math
 import random
-from pathlib import Path
 
 import pytest
 import torch
@@ -130,13 +129,6 @@ def test_deep_nesting_is_refused(opener):
 def test_a_later_version_is_refused():
     with pytest.raises(rushlight.Error, match="version 2"):
         rushlight.parse("rushlight 2\n")
-
-
-def test_version_1_still_opens():
-    text = Path(__file__).with_name("version_1.txt").read_text(encoding="utf-8")
-    weights = {"fc.weight": torch.eye(3), "fc.bias": torch.ones(3)}
-    x = torch.randn(5, 3)
-    assert_close(rushlight.parse(text, weights)(x), {"y": ((x + 1) * torch.tensor([1, 2, 3])).reshape(-1)})
 
 
 def test_ten_thousand_calls_print_parse_and_compile():

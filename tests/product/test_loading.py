@@ -2,13 +2,10 @@
 
 import json
 import os
-import platform
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from checks import assert_close
 from product.support import output_of
 
 import rushlight
@@ -77,19 +74,3 @@ def test_a_rebuild_is_picked_up_while_the_old_library_goes_on_working(scorer, fo
     shutil.rmtree(folder)
     assert new([1.0, 2.0]).tolist() == [-1, -2]
     scorer.assert_matches(old)
-
-
-def test_a_folder_of_format_version_1_still_loads(cli, tmp_path):
-    """The files in format_1 are never made again: they stand for the folders that users already have.
-
-    They compute `{"scores": x @ [[1, 4], [2, 5], [3, 6]] + [0.5, -0.5], "next": step + 1}`.
-    """
-    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "built")
-    output_of("cc", "-shared", "-fPIC", "tiny.c", "-o", "libtiny.so", folder=folder)
-    manifest = folder / "manifest.json"
-    manifest.write_text(manifest.read_text().replace("x86_64", platform.machine()))  # The C suits any machine.
-    result = rushlight.load(folder)([[1.0, 0.0, -2.0]], step=[7])
-    assert list(result) == ["scores", "next"]
-    assert_close(result, [np.array([[-4.5, -8.5]], np.float32), np.array([8])])
-    assert "Latency" in cli("bench", folder).out
-    assert "tiny.py:6" in cli("why", "aten::sum", folder).out

@@ -31,7 +31,7 @@ def seeds(full_runtime, tmp_path_factory):
     for name, (model, inputs, options) in quantized_tour().items():
         rushlight.pack(model, inputs, runtime=full_runtime, out=folder / name, **options)
     rushlight.pack(with_bound_function(), runtime=full_runtime, out=folder / "bound")
-    shutil.copy(Path(__file__).with_name("format_1") / "winograd_4x4.model", folder)
+    shutil.copy(Path(__file__).parents[1] / "released/earlier/winograd_4x4.model", folder)
     return folder
 
 

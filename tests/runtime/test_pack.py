@@ -6,7 +6,6 @@ import runpy
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,8 +19,8 @@ from torch import nn
 from torch.export import Dim
 
 import rushlight
-from benchmarks.structured import structured_images
 from rushlight.cli.main import app
+from rushlight.ops.registry import POINTWISE
 from rushlight.runtime.build import build_runtime
 from rushlight.runtime.selection import needs_of
 from rushlight.toolchain.targets import find_target
@@ -173,6 +172,12 @@ def test_operators_are_selected_by_dtype(small, tmp_path):
     assert "not selected for float64" in refusal(nn.Linear(2, 2).double(), torch.ones(2).double(), small, tmp_path)
 
 
+def test_a_wrong_step_of_a_packed_model_is_named(full_runtime, monkeypatch, tmp_path):
+    monkeypatch.setitem(POINTWISE, torch.ops.aten.sin.default, POINTWISE[torch.ops.aten.cos.default])
+    model = nn.Sequential(nn.Softmax(0), Apply(torch.sin), nn.Softmax(1))
+    assert "first diverges in module '1'" in refusal(model, torch.randn(2, 2), full_runtime, tmp_path)
+
+
 def test_a_backend_that_was_left_out_is_named(cli, small, tmp_path):
     runtime = tmp_path / "runtime"
     assert cli("runtime", "--ops", "aten::linear", "--backends", "QuantizedCPU,SparseCPU", "-o", runtime).status == 0
@@ -253,21 +258,3 @@ def test_a_damaged_file_is_refused(small, tmp_path, damage, message):
     (tmp_path / "model").write_bytes(damage((tmp_path / "model").read_bytes()))
     with pytest.raises(rushlight.Error, match=message):
         rushlight.load(small, model=tmp_path / "model")
-
-
-def test_a_file_of_format_version_1_still_runs(full_runtime):
-    """The files in format_1 are never made again: they stand for those that users have. They reach every kernel."""
-    folder = Path(__file__).with_name("format_1")
-    arrays = np.load(folder / "tour.npz")
-    inputs, outputs = ([arrays[name] for name in arrays if name.startswith(kind)] for kind in ("in", "out"))
-    assert_close(rushlight.load(full_runtime, model=folder / "tour.model")(inputs), outputs)
-
-
-def test_a_stored_file_with_4x4_tiles_runs_and_keeps_its_zeros(full_runtime):
-    """It holds this layer and a leaky ReLU, for inputs of this shape."""
-    weight = torch.arange(33 * 32 * 9, dtype=torch.float64).square().sin().float().reshape(33, 32, 3, 3) / 16
-    library = rushlight.load(full_runtime, model=Path(__file__).with_name("format_1") / "winograd_4x4.model")
-    for x in structured_images((2, 32, 15, 14)).values():
-        found, expected = library(x), F.leaky_relu(F.conv2d(x, weight, padding=1))
-        assert_close(found, expected)
-        assert not found[F.max_pool2d(x.abs().amax(1, keepdim=True), 3, 1, 1).expand_as(found) == 0].any()
