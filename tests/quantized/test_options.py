@@ -196,7 +196,7 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
 )
 def test_the_check_finds_a_fault_far_smaller_than_a_step(mode, is_static, header, right, wrong, monkeypatch):
     read = c_source.read
-    assert right in read(f"quantized/{header}")
+    assert right in read(f"kernels/{header}")
     monkeypatch.setattr(c_source, "read", lambda path: read(path).replace(right, wrong))
     options = {"quantize": mode, "calibration": images(2) if is_static else None}
     assert "does not match its quantized graph" in refusal(Image().eval(), images(1), **options)

@@ -19,8 +19,17 @@ from torch import Tensor
 from rushlight import accuracy
 from rushlight.check.rounding_noise import error_beyond_rounding
 from rushlight.check.self_check import usable_trials
-from rushlight.check.trials import Entries as Entries
-from rushlight.check.trials import EntryCall, MismatchError, Rebuild, Runner, Trial, compare, describe_error, settled
+from rushlight.check.trials import (
+    Entries,
+    EntryCall,
+    MismatchError,
+    Rebuild,
+    Runner,
+    Trial,
+    compare,
+    describe_error,
+    settled,
+)
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.heap import release_freed_memory

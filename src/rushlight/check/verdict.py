@@ -59,35 +59,29 @@ def check_levels(
     verdict = Verdict()
     try:
         if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
-            _explained_error(Interpreted(model.traced, model.optimized), model, target)
+            _explained_error(Interpreted(model.traced, model.optimized), model, partial(again, target))
         for level in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
             verdict.library = opened(level)
             if model.is_quantized:
                 twin = QuantizedBuild(model.entries, partial(again, level))
                 error = check_quantized(model.traced, verdict.library, twin)
             else:
-                error = _explained_error(verdict.library, model, level)
+                error = _explained_error(verdict.library, model, partial(again, level))
             verdict.error, verdict.ran[level.machine.isa.name] = max(error, verdict.error or 0), runner_of(level)
     except CannotRunError as refusal:
         return Verdict(obstacle=refusal.reason)
-    except _DivergedError as diverged:
-        mismatch, built_for = diverged.args
-        trial, rebuild = mismatch.trial, partial(again, built_for)
-        optimized, interface = model.optimized[trial.entry], model.interfaces[trial.entry]
-        where = explain_divergence(model.traced, optimized, interface, rebuild, trial)
-        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {trial.advice}".strip()) from None
     return verdict
 
 
-class _DivergedError(Exception):
-    """Holds a mismatch with PyTorch, and the target that `check_levels` must build again to explain it."""
-
-
-def _explained_error(library: Runner, model: Model, target: Target) -> float:
+def _explained_error(library: Runner, model: Model, again: Callable[[Entries, Path], Runner]) -> float:
     try:
         error = self_check(model.traced, library)
     except MismatchError as mismatch:
-        raise _DivergedError(mismatch, target) from None
+        trial = mismatch.trial
+        where = explain_divergence(
+            model.traced, model.optimized[trial.entry], model.interfaces[trial.entry], again, trial
+        )
+        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {trial.advice}".strip()) from None
     library.reset()
     return error
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.capture.eager import tensors_in
-from rushlight.check.quantized import Entries
+from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_levels
 from rushlight.driver.budget import check_parameters, parse_ram_budget
 from rushlight.driver.compile import Delivery, compile_program, compile_unit

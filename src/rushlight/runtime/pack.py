@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rushlight.check.quantized import Entries
+from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_levels
 from rushlight.driver.budget import check_fits
 from rushlight.driver.build import interfaces_of, trace_all
