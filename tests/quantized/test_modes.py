@@ -79,7 +79,7 @@ def test_the_largest_products_do_not_saturate(target, is_static):
 def test_no_four_weights_can_overflow_sixteen_bits(seed, depth, scale, offset):
     weight = (torch.randn(5, depth, 3, generator=torch.Generator().manual_seed(seed)) + offset) * scale
     rounded = to_dot(weight, depth)
-    lanes = F.pad(rounded.codes.mT.int(), (0, -depth % 8)).reshape(-1, 2, 2, 2)
+    lanes = F.pad(rounded.qvalues.mT.int(), (0, -depth % 8)).reshape(-1, 2, 2, 2)
     assert max(255 * each.clamp(min=0).sum((1, 3)).max() for each in (lanes, -lanes)) < 2**15
     assert ((rounded.tensor - weight).abs() <= rounded.scales[:, None, None] * 0.5001).all()
 

@@ -131,8 +131,8 @@ def test_a_tensor_that_calibration_leaves_at_zero_gets_its_scales_at_run_time(tm
 def test_a_rare_outlier_is_cut_off():
     histogram = Histogram()
     histogram.add(torch.cat([torch.rand(4_000_000), torch.tensor([30.0])]))
-    assert histogram.grid().zero == 0
-    assert 1 <= histogram.grid().scale * 255 < 10
+    assert histogram.qparams().zero == 0
+    assert 1 <= histogram.qparams().scale * 255 < 10
 
 
 @pytest.mark.parametrize(

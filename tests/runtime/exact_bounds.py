@@ -7,7 +7,7 @@ of them do. The buffer's start and size travel in the high bits of an argument's
 from rushlight import c_source
 from rushlight.ir.sizes import upper_bound
 from rushlight.plan.views import View
-from rushlight.runtime.emit.codes import PLACES
+from rushlight.runtime.emit.numbering import PLACES
 from rushlight.runtime.emit.statements import EntryWriter
 
 _BITS = 29

@@ -16,7 +16,7 @@ from rushlight.c_source import ROOT
 from rushlight.kernels.registry import KERNELS
 from rushlight.kernels.strips import STRIPS
 from rushlight.loader.folder import read_manifest
-from rushlight.runtime.emit.codes import PLACES, STATEMENTS, number_of
+from rushlight.runtime.emit.numbering import PLACES, STATEMENTS, number_of
 
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]

@@ -1,8 +1,8 @@
 """Compares a quantized library with its quantized graph, to the same limit as a float one.
 
-Where a value lies midway between two codes, float rounding picks either, and in a deep model that one step grows until
-it is as large as the quantization error itself. So a second build also returns every tensor of codes. Each must be a
-right rounding of the graph's value, and the graph goes on from it.
+Where a value lies midway between two integers, float rounding picks either, and in a deep model that one step grows
+until it is as large as the quantization error itself. So a second build also returns every quantized tensor. Each must
+be a right rounding of the graph's value, and the graph goes on from it.
 """
 
 import tempfile
@@ -36,7 +36,7 @@ from rushlight.heap import release_freed_memory
 from rushlight.ir.grouping import is_composite
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, values_in
 from rushlight.ir.program import Program, Programs
-from rushlight.ir.quantized import LAST_CODE, QUANTIZE, QUANTIZE_ROWS, dequantized
+from rushlight.ir.quantized import QUANT_MAX, QUANTIZE, QUANTIZE_ROWS, dequantized
 from rushlight.passes.split_complex import without_complex
 
 
@@ -88,22 +88,22 @@ def _compared(library: Runner, trial: Trial, oracles: Sequence[Callable[[Any], A
 
 
 def _probe(trials: Sequence[Trial], build: QuantizedBuild) -> list[list[Sequence[Any]]]:
-    """The codes of each call of each trial. They are taken first, so that only one library is in memory at a time."""
+    """The quantized tensors of each call of each trial. They come first, so that one library is loaded at a time."""
     if not any(_probes(program) for _, program in build.entries):
         return [[()] * len(trial.calls) for trial in trials]
-    codes = {interface.entry: itemgetter(slice(len(interface.outputs), None)) for interface, _ in build.entries}
+    qvalues = {interface.entry: itemgetter(slice(len(interface.outputs), None)) for interface, _ in build.entries}
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         probing = build.again([_with_probes(*each) for each in build.entries], Path(folder))
         release_freed_memory()
-        return [_compared(probing, trial, [codes[call.entry] for call in trial.calls]) for trial in trials]
+        return [_compared(probing, trial, [qvalues[call.entry] for call in trial.calls]) for trial in trials]
 
 
 def _error_against_graph(
-    programs: Programs, state: dict[str, Tensor], call: EntryCall, codes: Sequence[Any], outputs: Sequence[Any]
+    programs: Programs, state: dict[str, Tensor], call: EntryCall, qvalues: Sequence[Any], outputs: Sequence[Any]
 ) -> float:
     """Advances `state`. It raises beyond the limit, since later calls would start from a wrong state."""
     program, inputs, before = programs[call.entry], without_complex(call.inputs), dict(state)
-    follower = _Follower(program, inputs, codes)
+    follower = _Follower(program, inputs, qvalues)
     expected = settled(program.run(inputs, follower.observe, state))
     error = error_beyond_rounding(without_complex(outputs), expected, program, inputs, before.copy)
     if error > accuracy.LIMIT:
@@ -132,13 +132,13 @@ def _with_probes(interface: Interface, program: Program) -> tuple[Interface, Pro
 
 
 class _Follower:
-    """Watches a run of the graph, and puts the library's codes in the place of its own."""
+    """Watches a run of the graph, and puts the library's quantized values in the place of its own."""
 
-    def __init__(self, program: Program, inputs: Sequence[Tensor], codes: Sequence[Any]) -> None:
+    def __init__(self, program: Program, inputs: Sequence[Tensor], qvalues: Sequence[Any]) -> None:
         self.results: dict[object, Any] = dict(zip(program.inputs, inputs, strict=True))
         self.found: dict[Call, list[Tensor]] = {}
         self.errors: list[float] = []
-        for call, array in zip(_probes(program), codes, strict=True):
+        for call, array in zip(_probes(program), qvalues, strict=True):
             self.found.setdefault(_source(call), []).append(torch.from_numpy(array))
         self._rounded = {call.args[0] for call in self.found}
 
@@ -147,21 +147,23 @@ class _Follower:
             self.results[call] = result
         if call not in self.found:
             return None
-        source, (codes, *grid) = call.args[0], self.found[call]
+        source, (qvalues, *qparams) = call.args[0], self.found[call]
         x = source.tensor if isinstance(source, Constant) else self.results[source]
-        error = _rounding_error(x, codes, *(grid or call.args[1:]))
-        self.errors.append(max(error, accuracy.error(grid[0] * LAST_CODE, result[1] * LAST_CODE)) if grid else error)
+        error = _rounding_error(x, qvalues, *(qparams or call.args[1:]))
+        self.errors.append(
+            max(error, accuracy.error(qparams[0] * QUANT_MAX, result[1] * QUANT_MAX)) if qparams else error
+        )
         if self.errors[-1] > accuracy.LIMIT:
             raise Error(f"in {call.span}, {describe_error(self.errors[-1])}")
-        return (codes, *grid) if grid else codes
+        return (qvalues, *qparams) if qparams else qvalues
 
 
-def _rounding_error(x: Tensor, codes: Tensor, scale: Any, zero: Any) -> float:
-    """How far the values are from the nearest that round to these codes. A fixed grid's ends take all beyond them."""
-    if codes.shape != x.shape:
+def _rounding_error(x: Tensor, qvalues: Tensor, scale: Any, zero: Any) -> float:
+    """How far the values are from the nearest that round to these. A fixed range's ends take all beyond them."""
+    if qvalues.shape != x.shape:
         return float("inf")
-    middle = dequantized(None, codes, scale, zero)
+    middle = dequantized(None, qvalues, scale, zero)
     low, high = middle - scale / 2, middle + scale / 2
     if not isinstance(scale, Tensor):
-        low, high = low.where(codes != 0, -torch.inf), high.where(codes != LAST_CODE, torch.inf)
+        low, high = low.where(qvalues != 0, -torch.inf), high.where(qvalues != QUANT_MAX, torch.inf)
     return accuracy.error(x.where(middle.isnan(), x.clamp(low, high)), x)

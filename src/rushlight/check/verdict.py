@@ -26,7 +26,7 @@ class Verdict:
     library: Library | None = None
     error: float | None = None
     obstacle: str | None = None
-    ran: dict[str, str] = field(default_factory=dict)  # from each level to what ran it
+    ran: dict[str, str] = field(default_factory=dict)  # from each variant to what ran it
     stand_in_error: float | None = None  # of the same model, built for this machine
 
 
@@ -45,14 +45,14 @@ class Model:
         return [(self.interfaces[entry], program) for entry, program in self.final.items()]
 
 
-def check_levels(
+def check_variants(
     model: Model,
     target: Target,
     memory_bytes: int,
     opened: Callable[[Target], Library],
     again: Callable[[Target, Entries, Path], Runner],
 ) -> Verdict:
-    """`opened` gives the library at one level, and `again` makes another like it in an empty folder."""
+    """`opened` gives the library at one variant, and `again` makes another like it in an empty folder."""
     if obstacle := obstacle_to_running(target):
         return Verdict(obstacle=obstacle)
     _check_memory_here(memory_bytes, model.interfaces.values())
@@ -60,14 +60,14 @@ def check_levels(
     try:
         if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
             _explained_error(Interpreted(model.traced, model.optimized), model, partial(again, target))
-        for level in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
-            verdict.library = opened(level)
+        for variant in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
+            verdict.library = opened(variant)
             if model.is_quantized:
-                twin = QuantizedBuild(model.entries, partial(again, level))
+                twin = QuantizedBuild(model.entries, partial(again, variant))
                 error = check_quantized(model.traced, verdict.library, twin)
             else:
-                error = _explained_error(verdict.library, model, partial(again, level))
-            verdict.error, verdict.ran[level.machine.isa.name] = max(error, verdict.error or 0), runner_of(level)
+                error = _explained_error(verdict.library, model, partial(again, variant))
+            verdict.error, verdict.ran[variant.machine.isa.name] = max(error, verdict.error or 0), runner_of(variant)
     except CannotRunError as refusal:
         return Verdict(obstacle=refusal.reason)
     return verdict

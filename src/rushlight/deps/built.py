@@ -38,7 +38,7 @@ class Reason(NamedTuple):
 
 
 def source_symbols(source: Path, target: Target) -> tuple[dict[str, set[str]], list[str]]:
-    """What each symbol refers to, and the exported ones. The copies of a kernel at each level count as one."""
+    """What each symbol refers to, and the exported ones. The copies of a kernel at each variant count as one."""
     flags = ["-ffreestanding", "-nostdinc", "-DRL_LEAVE_OUT_WEIGHTS", *target_flags(target), "-O0"]
     graph = Modules([ir_with_flags(source, flags)]).graph
     names = {symbol: without_variant(name) for symbol, name in enumerate(graph.names) if not _NO_SYMBOL.match(name)}

@@ -10,7 +10,7 @@ from typing import Any
 
 from rushlight.capture.eager import tensors_in
 from rushlight.check.trials import Entries
-from rushlight.check.verdict import Model, Verdict, check_levels
+from rushlight.check.verdict import Model, Verdict, check_variants
 from rushlight.driver.budget import check_parameters, parse_ram_budget
 from rushlight.driver.compile import Delivery, compile_program, compile_unit
 from rushlight.driver.entries import trace_entries
@@ -148,10 +148,10 @@ def _checked(model: Model, stage: Path, manifest: Manifest) -> Verdict:
     if obstacle := why_not_runnable(model.traced, target):
         return Verdict(obstacle=obstacle)
 
-    def opened(level: Target) -> Library:
-        return Library(stage, manifest, level=level.machine.isa.name)
+    def opened(variant: Target) -> Library:
+        return Library(stage, manifest, variant=variant.machine.isa.name)
 
-    return check_levels(model, target, manifest["memory_bytes"], opened, _built)
+    return check_variants(model, target, manifest["memory_bytes"], opened, _built)
 
 
 def _stand_in_error(model: Model) -> float | None:

@@ -31,13 +31,13 @@ class _Writer:
     def fields(self) -> Iterator[tuple[str, str]]:
         """In the order of the step's arguments."""
         yield from (("rl_size ", f"extent{axis}") for axis in range(1, self.rank))
-        loads = {each.grid: each.dtype for each in self.operations if each.op == "load"}
-        for grid, strides in enumerate(self.nest.strides):
-            if grid == 0:
+        loads = {each.access: each.dtype for each in self.operations if each.op == "load"}
+        for access, strides in enumerate(self.nest.strides):
+            if access == 0:
                 yield f"{C_TYPES[self.operations[-1].dtype]} *", "at0"
             else:
-                yield f"const {C_TYPES[loads[grid]]} *" if grid in loads else "rl_size ", f"at{grid}"
-            yield from (("rl_size ", f"step{grid}_{axis}") for axis, stride in enumerate(strides) if stride == "any")
+                yield f"const {C_TYPES[loads[access]]} *" if access in loads else "rl_size ", f"at{access}"
+            yield from (("rl_size ", f"step{access}_{axis}") for axis, stride in enumerate(strides) if stride == "any")
 
     def loops(self, axes: range, lines: list[str]) -> list[str]:
         for axis in reversed(axes):
@@ -65,27 +65,27 @@ class _Writer:
     def compute(self, numbers: range | list[int]) -> Iterator[str]:
         for number in numbers:
             operation = self.operations[number]
-            if operation.grid is None:
+            if operation.access is None:
                 yield from statements(self.operations, number)
             else:
-                value = self.load(number) if operation.op == "load" else self.address(operation.grid, "(int64_t)")
+                value = self.load(number) if operation.op == "load" else self.address(operation.access, "(int64_t)")
                 yield define(self.operations, number, value)
 
-    def address(self, grid: int, cast: str = "") -> str:
+    def address(self, access: int, cast: str = "") -> str:
         """A position is a value of the model's, which may need more bits than an address has."""
-        strides = enumerate(self.nest.strides[grid])
-        terms = [f"{cast}i{axis}" + f" * step{grid}_{axis}" * (stride != 1) for axis, stride in strides if stride]
-        return f"at{grid} + ({' + '.join(terms)})" if terms else f"at{grid}"
+        strides = enumerate(self.nest.strides[access])
+        terms = [f"{cast}i{axis}" + f" * step{access}_{axis}" * (stride != 1) for axis, stride in strides if stride]
+        return f"at{access} + ({' + '.join(terms)})" if terms else f"at{access}"
 
     def load(self, number: int) -> str:
         operation = self.operations[number]
-        assert operation.grid is not None
-        address = " + ".join([self.address(operation.grid), *(f"v{each}" for each in operation.operands)])
+        assert operation.access is not None
+        address = " + ".join([self.address(operation.access), *(f"v{each}" for each in operation.operands)])
         if not operation.varies:
             return f"*({address}){' != 0' * (operation.dtype == torch.bool)}"
         axis = self.nest.vector_axis
         assert axis is not None
-        step = "1" if self.nest.strides[operation.grid][axis] == 1 else f"step{operation.grid}_{axis}"
+        step = "1" if self.nest.strides[operation.access][axis] == 1 else f"step{operation.access}_{axis}"
         if operation.dtype == torch.bool:
             return f"rl_load_flags({address}, {step}, lanes)"
         return f"rl_load_part({address}, lanes)" if step == "1" else f"rl_load_strided({address}, {step}, lanes)"

@@ -14,7 +14,7 @@
      RL_COMPACT                     flash is scarce, and there is no cache to plan for
    And it may bring:
      RL_OWN_PANEL                   RL_PANEL for a library that has no other variant: 8, 16, 32 or 64, and whole vectors
-     RL_DOT(sums, x, w)             adds to each lane its four products of unsigned bytes, less RL_DOT_BIAS, and signed */
+     RL_DOT(sums, x, w)             adds to each lane four products of x - RL_DOT_BIAS, unsigned, and w, signed */
 _Static_assert(RL_TILE_ROWS * RL_TILE_VECTORS < RL_REGISTERS, "a tile's sums must stay in registers");
 
 #ifndef RL_HAS_MASKS

@@ -43,14 +43,14 @@ def is_emulated(target: Target) -> bool:
 
 
 def open_context(
-    folder: Path, manifest: Manifest, code: Path | None, model: Path | None, level: str | None
+    folder: Path, manifest: Manifest, code: Path | None, model: Path | None, variant: str | None
 ) -> AnyContext:
     if "runtime" in manifest and model is None:
         raise Error(f"{folder} is a shared runtime, which runs the files that `rushlight pack` makes: give a model")
     if "runtime" not in manifest and model is not None:
         raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
     built_for = described_target(manifest["target"])
-    target = built_for.at_variant(INSTRUCTION_SETS[level]) if level else built_for
+    target = built_for.at_variant(INSTRUCTION_SETS[variant]) if variant else built_for
     context: Context | PackedContext | EmulatedContext | EmulatedPackedContext
     try:
         if not is_emulated(target):
@@ -62,6 +62,6 @@ def open_context(
     except CannotRunError as error:
         where = target.label or target.architecture
         raise CannotRunError(error.reason, f"{folder} was built for {where}, and") from error
-    if level and len(variants := built_for.machine.variants) > 1:
+    if variant and len(variants := built_for.machine.variants) > 1:
         context.use_variant(variants.index(target.machine.isa))
     return context

@@ -68,8 +68,8 @@ class _Emulated:
         inputs, outputs = (len(self.entries[entry][each]) for each in ("inputs", "outputs"))
         return arrays[:inputs], arrays[inputs : inputs + outputs], arrays[inputs + outputs :]
 
-    def use_variant(self, level: int) -> None:
-        self.machine.write(self.context, np.array([level], self.machine.word))
+    def use_variant(self, variant: int) -> None:
+        self.machine.write(self.context, np.array([variant], self.machine.word))
 
     def reset(self) -> None:
         with self._turn:

@@ -85,7 +85,7 @@ def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> ND
 class Library:
     """Call it as the model is called. Arrays in give arrays out, and tensors give tensors.
 
-    It runs in this process if it can, and else under its target's emulator. `level` picks one of its instruction sets.
+    It runs in this process if it can, and else under its target's emulator. `variant` picks an instruction set.
     """
 
     def __init__(
@@ -94,12 +94,12 @@ class Library:
         manifest: Manifest,
         code: Path | None = None,
         model: Path | None = None,
-        level: str | None = None,
+        variant: str | None = None,
         context: AnyContext | None = None,
         threads: int = 1,
     ) -> None:
         check_threads(threads)
-        self._context = context or open_context(folder, manifest, code, model, level)
+        self._context = context or open_context(folder, manifest, code, model, variant)
         if threads > 1:
             if not isinstance(self._context, Context | PackedContext):
                 raise Error(f"{folder} runs under an emulator here, and so on one thread")

@@ -136,8 +136,8 @@ class Context:
 
         check_init(init(self._context, *_with_size(self._weights), *_with_size(self._memory)), folder, manifest)
 
-    def use_variant(self, level: int) -> None:
-        ctypes.c_size_t.from_buffer(self._context).value = level
+    def use_variant(self, variant: int) -> None:
+        ctypes.c_size_t.from_buffer(self._context).value = variant
 
     def use_threads(self, threads: int) -> None:
         name, bytes_each = self.description["name"], self.description.get("thread_bytes", 0)

@@ -113,8 +113,8 @@ class PackedContext:
         self.library.rushlight_missing(self.context, ctypes.byref(operator), ctypes.byref(backend))
         return [each.value or b"" for each in (operator, backend)]
 
-    def use_variant(self, level: int) -> None:
-        ctypes.c_size_t.from_buffer(self.context).value = level
+    def use_variant(self, variant: int) -> None:
+        ctypes.c_size_t.from_buffer(self.context).value = variant
 
     def use_threads(self, threads: int) -> None:
         self._pool = Pool(self.library, RUNTIME, self.context, threads, self.memory.size + 1)

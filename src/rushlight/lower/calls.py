@@ -25,12 +25,12 @@ from rushlight.ir.nodes import (
     values_in,
 )
 from rushlight.ir.program import Program
-from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.quantized import QuantParams, Rounded
 from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import same
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.kernels.common.layer import Epilogue
-from rushlight.kernels.quantized.tensors import Coded
+from rushlight.kernels.quantized.tensors import QuantizedView
 from rushlight.lower.extern import lower_extern
 from rushlight.lower.in_place import Readers
 from rushlight.lower.loops import lower_loop
@@ -145,15 +145,17 @@ class _Lowering:
 
     def quantized(self, fused: Fused) -> View:
         """The group dequantizes some operands, computes as a layer's does, and may quantize its result."""
-        coded: dict[Value, Coded] = {call: Coded(*self.view(call.args)) for call in fused.calls("dequantize")}
-        grid = next((Grid(*self.view(call.args[1:])) for call in fused.calls("quantize")), None)
+        held_quantized: dict[Value, QuantizedView] = {
+            call: QuantizedView(*self.view(call.args)) for call in fused.calls("dequantize")
+        }
+        qparams = next((QuantParams(*self.view(call.args[1:])) for call in fused.calls("quantize")), None)
 
         def view(operand: Any) -> Any:
-            return map_values(operand, lambda v: v if isinstance(v, Rounded) else coded.get(v) or self.view(v))
+            return map_values(operand, lambda v: v if isinstance(v, Rounded) else held_quantized.get(v) or self.view(v))
 
         main, epilogue = fused.main, _epilogue(fused, view)
         self.planner.enter(main)
-        return QUANTIZED[main.callee](self.planner, main.type, epilogue, grid, *view(fused.args), **main.attrs)
+        return QUANTIZED[main.callee](self.planner, main.type, epilogue, qparams, *view(fused.args), **main.attrs)
 
     def output(self, value: Value, claimed: set[Buffer]) -> View:
         """The kernel that makes an output writes it in place if it can."""

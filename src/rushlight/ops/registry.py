@@ -46,8 +46,8 @@ LOWERINGS: dict[Callee, Callable[..., View]] = {}
 FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
 LAYERS: dict[Callee, Callable[..., View]] = {}
-# The same on the backend QuantizedCPU, with the result's Grid, or None for floats, after the Epilogue.
-# An operand may be Coded, and a weight Rounded.
+# The same on the backend QuantizedCPU, with the result's QuantParams, or None for floats, after the Epilogue.
+# An operand may be a QuantizedView, and a weight Rounded.
 QUANTIZED: dict[Callee, Callable[..., View]] = {}
 # (*elements, **attrs) -> one element of the result
 POINTWISE: dict[Callee, Pointwise] = {}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 
 from rushlight.ir.sizes import Shape, Size, same, simplified, typical
-from rushlight.plan.scalars import COMPARISONS, MATH, Grid, Scalar, in_order
+from rushlight.plan.scalars import COMPARISONS, MATH, Access, Scalar, in_order
 from rushlight.plan.views import View
 
 Stride = Literal[0, 1, "any"]
@@ -18,24 +18,24 @@ _SHORT_ROW = 8
 
 @dataclass(frozen=True)
 class Operation:
-    """One part of an expression. `operands` number earlier operations; `grid` numbers a grid of the nest."""
+    """One part of an expression. `operands` number earlier operations; `access` numbers an access of the nest."""
 
     op: str
     dtype: torch.dtype
     operands: tuple[int, ...] = ()
     literal: str = ""
-    grid: int | None = None
+    access: int | None = None
     varies: bool = False  # from one vector lane to the next
 
 
 @dataclass(frozen=True)
 class Nest:
-    """Outer loops around reduced ones. Grid 0 is the output's. Equal nests share one kernel."""
+    """Outer loops around reduced ones. Access 0 is the output's. Equal nests share one kernel."""
 
     outer_rank: int
     reduced_rank: int
     operations: tuple[Operation, ...]
-    strides: tuple[tuple[Stride, ...], ...]  # by grid and axis; only 0 and 1 are known to the kernel
+    strides: tuple[tuple[Stride, ...], ...]  # by access and axis; only 0 and 1 are known to the kernel
     vector_axis: int | None
     is_scan: bool  # stores the reduction at every step
 
@@ -43,23 +43,23 @@ class Nest:
 @dataclass(frozen=True)
 class _Axis:
     extent: Size
-    strides: Shape  # by grid
+    strides: Shape  # by access
 
 
 def operations_of(
-    result: Scalar, grids: Sequence[Scalar] = (), varying: Sequence[Scalar] = ()
+    result: Scalar, accesses: Sequence[Scalar] = (), varying: Sequence[Scalar] = ()
 ) -> tuple[Operation, ...]:
     """Numbers an expression, merging equal parts. `varying` lists the parts that vary whatever their operands do."""
     operations: dict[Operation, int] = {}
     numbers: dict[Scalar, int] = {}
     varies = set(varying)
-    grid_numbers = {part: number for number, part in enumerate(grids, 1)}
+    access_numbers = {part: number for number, part in enumerate(accesses, 1)}
     for part in in_order(result):
         if any(operand in varies for operand in part.operands):
             varies.add(part)
         operands = tuple(numbers[operand] for operand in part.operands)
         literal = repr(part.value) if part.op == "literal" else ""
-        operation = Operation(part.op, part.dtype, operands, literal, grid_numbers.get(part), part in varies)
+        operation = Operation(part.op, part.dtype, operands, literal, access_numbers.get(part), part in varies)
         numbers[part] = operations.setdefault(operation, len(operations))
     return tuple(operations)
 
@@ -83,18 +83,21 @@ def is_vectorizable(operations: Sequence[Operation]) -> bool:
 
 def make_nest(out: View, value: Scalar, reduced: Sequence[int], is_scan: bool) -> tuple[Nest, Size, dict[str, Any]]:
     """The nest, its amount of work and its arguments. `out` has the nest's whole shape."""
-    parts = [part for part in in_order(value) if part.grid is not None]
-    grids = [Grid(out.offset, out.strides), *(part.grid for part in parts if part.grid)]
+    parts = [part for part in in_order(value) if part.access is not None]
+    accesses = [Access(out.offset, out.strides), *(part.access for part in parts if part.access)]
 
     def axes(chosen: Sequence[int]) -> list[_Axis]:
-        every = [_Axis(out.shape[a], tuple(grid.strides[a] if grid.strides else 0 for grid in grids)) for a in chosen]
+        every = [
+            _Axis(out.shape[a], tuple(access.strides[a] if access.strides else 0 for access in accesses))
+            for a in chosen
+        ]
         return _merged([axis for axis in every if axis.extent != 1])
 
     order = sorted(out.order(), key=lambda axis: out.strides[axis] == 1) if value.op == "put" else out.order()
     outer = axes([axis for axis in order if axis not in reduced]) or [_Axis(1, (1,) + (0,) * len(parts))]
     inner = axes(_by_first_load(reduced, parts))
     if not inner and any(part.op.startswith("reduce_") for part in in_order(value)):
-        inner = [_Axis(1, (0,) * len(grids))]
+        inner = [_Axis(1, (0,) * len(accesses))]
     if value.op == "load" and len(outer) > 1 and typical(outer[-1].extent) < _SHORT_ROW <= typical(outer[-2].extent):
         outer[-2:] = outer[-1], outer[-2]  # A copy is bound by its loop, so the longer one goes inside.
 
@@ -102,14 +105,16 @@ def make_nest(out: View, value: Scalar, reduced: Sequence[int], is_scan: bool) -
     vector_axis, operations = _vectorize(value, parts, loops, len(outer), is_scan)
     known = {len(loops) - 1, vector_axis}
     strides = tuple(
-        tuple(_stride(axis.strides[grid], place in known) for place, axis in enumerate(loops))
-        for grid in range(len(grids))
+        tuple(_stride(axis.strides[access], place in known) for place, axis in enumerate(loops))
+        for access in range(len(accesses))
     )
     nest = Nest(len(outer), len(inner), operations, strides, vector_axis, is_scan)
 
     arguments: dict[str, Any] = {f"extent{place}": axis.extent for place, axis in enumerate(loops) if place}
-    for number, (grid, buffer) in enumerate(zip(grids, [out.buffer, *(part.buffer for part in parts)], strict=True)):
-        arguments[f"at{number}"] = grid.offset if buffer is None else View(buffer, (), (), grid.offset)
+    for number, (access, buffer) in enumerate(
+        zip(accesses, [out.buffer, *(part.buffer for part in parts)], strict=True)
+    ):
+        arguments[f"at{number}"] = access.offset if buffer is None else View(buffer, (), (), access.offset)
         for place, axis in enumerate(loops):
             if strides[number][place] == "any":
                 arguments[f"step{number}_{place}"] = axis.strides[number]
@@ -121,12 +126,12 @@ def _stride(stride: Size, may_be_one: bool) -> Stride:
 
 
 def _by_first_load(axes: Sequence[int], parts: Sequence[Scalar]) -> list[int]:
-    strides = next((part.grid.strides for part in parts if part.op == "load" and part.grid), ())
+    strides = next((part.access.strides for part in parts if part.op == "load" and part.access), ())
     return sorted(axes, key=lambda axis: -abs(typical(strides[axis]))) if strides else list(axes)
 
 
 def _merged(axes: list[_Axis]) -> list[_Axis]:
-    """Joins neighbouring loops that every grid steps through as one."""
+    """Joins neighbouring loops that every access steps through as one."""
     merged: list[_Axis] = []
     for axis in axes:
         if merged and all(same(a, b * axis.extent) for a, b in zip(merged[-1].strides, axis.strides, strict=True)):

@@ -33,7 +33,7 @@ COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
 
 
 @dataclass(frozen=True)
-class Grid:
+class Access:
     """offset + strides[0] * i0 + strides[1] * i1 + ..., over the nest's loop counters."""
 
     offset: Size
@@ -51,7 +51,7 @@ class Scalar:
     dtype: torch.dtype
     operands: tuple[Scalar, ...] = ()
     value: Any = None
-    grid: Grid | None = None
+    access: Access | None = None
     buffer: Buffer | None = None
 
     def to(self, dtype: torch.dtype) -> Scalar:
@@ -144,13 +144,13 @@ _FRACTIONAL: dict[str, Callable[..., Scalar]] = {
 
 def position(offset: Size, strides: Shape = ()) -> Scalar:
     """An integer that follows the loop counters. With no strides it is a size, passed to the kernel as data."""
-    return Scalar("position", torch.int64, grid=Grid(offset, strides))
+    return Scalar("position", torch.int64, access=Access(offset, strides))
 
 
 def load(view: View, displacement: Scalar | None = None) -> Scalar:
     """The view's element, or the one `displacement` further on. The view has the shape of the nest."""
     operands = () if displacement is None else (displacement,)
-    return Scalar("load", view.dtype, operands, grid=Grid(view.offset, view.strides), buffer=view.buffer)
+    return Scalar("load", view.dtype, operands, access=Access(view.offset, view.strides), buffer=view.buffer)
 
 
 def put(value: Scalar, displacement: Scalar) -> Scalar:

@@ -39,22 +39,22 @@ def _has_own_outputs(step: Step, nest: Nest) -> bool:
     return nest.operations[-1].op != "put" and nest.strides[0][0] != 0 and not reads_what_it_stored(step, nest)
 
 
-def grids_of(step: Step, nest: Nest) -> list[list[Argument]]:
+def accesses_of(step: Step, nest: Nest) -> list[list[Argument]]:
     """Each one's start, and then its step along each axis."""
     given = step.arguments
     return [
-        [given[f"at{grid}"], *(given.get(f"step{grid}_{axis}", stride) for axis, stride in enumerate(strides))]
-        for grid, strides in enumerate(nest.strides)
+        [given[f"at{access}"], *(given.get(f"step{access}_{axis}", stride) for axis, stride in enumerate(strides))]
+        for access, strides in enumerate(nest.strides)
     ]
 
 
 def reads_what_it_stored(step: Step, nest: Nest) -> bool:
     """An element that reads only its own place, as an update in place does, cannot see another's store."""
-    grids = grids_of(step, nest)
-    out, *steps = grids[0]
+    accesses = accesses_of(step, nest)
+    out, *steps = accesses[0]
     assert isinstance(out, View)
     for operation in nest.operations:
-        source, *own = grids[operation.grid or 0]
+        source, *own = accesses[operation.access or 0]
         if operation.op == "load" and isinstance(source, View) and source.buffer is out.buffer:
             is_same_place = same(source.offset, out.offset) and own == steps and 0 not in steps
             if operation.operands or nest.operations[-1].op == "put" or not is_same_place:

@@ -1,4 +1,4 @@
-"""Reads calibration data, and runs the float program on it to find each activation's grid."""
+"""Reads calibration data, and runs the float program on it to find each activation's scale and zero point."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ from rushlight.errors import Error
 from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.nodes import ENTRY, Call, Constant, Value
 from rushlight.ir.program import Program
-from rushlight.ir.quantized import Grid
+from rushlight.ir.quantized import QuantParams
 from rushlight.ir.sizes import Shape, lower_bound, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.passes.split_complex import without_complex
@@ -125,8 +125,8 @@ def _pieces(given: Any, type: TensorType) -> list[Any]:
     return [given]
 
 
-def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value, Call]) -> dict[Value, Grid]:
-    """`values` has a call that reads or makes each. One that is always 0 gets no grid."""
+def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value, Call]) -> dict[Value, QuantParams]:
+    """`values` has a call that reads or makes each. One that is always 0 gets no scale and zero point."""
     histograms = {value: Histogram() for value in values}
     seen: list[set[Any]] = [set() for _ in program.inputs]
     state: dict[str, torch.Tensor] = {}
@@ -154,11 +154,11 @@ def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value,
             raise Error(f"{batch.name} cannot be used: {error}") from error
     if seen and all(len(each) < 2 for each in seen):
         raise Error("the calibration data is constant, which says nothing of real ranges: give typical inputs")
-    return {value: grid for value, histogram in histograms.items() if (grid := histogram.grid())}
+    return {value: qparams for value, histogram in histograms.items() if (qparams := histogram.qparams())}
 
 
 def _check_and_note(program: Program, inputs: list[torch.Tensor], seen: list[set[Any]]) -> None:
-    """Infinity may be a mask, so it counts only where it reaches a grid."""
+    """Infinity may be a mask, so it counts only where it would be quantized."""
     for name, tensor, values in zip(tensor_names(program.input_structure), inputs, seen, strict=True):
         if tensor.isnan().any():
             raise Error(f"input {name!r} holds NaN")

@@ -1,10 +1,10 @@
-"""From the values that a tensor takes in calibration to its grid."""
+"""From the values that a tensor takes in calibration to its scale and zero point."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rushlight.ir.quantized import LAST_CODE, SMALLEST_SCALE, Grid
+from rushlight.ir.quantized import QUANT_MAX, SMALLEST_SCALE, QuantParams
 
 _BINS = 1 << 16
 # The middle of each bin. Those of infinity and NaN stay empty.
@@ -24,16 +24,16 @@ class Histogram:
             self.counts += torch.bincount(values.flatten().view(torch.int32) >> 16 & 0xFFFF, minlength=_BINS).numpy()
             self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
 
-    def grid(self) -> Grid | None:
+    def qparams(self) -> QuantParams | None:
         """It holds 0, and cuts off rare values where that lowers the squared error. All zeros give no scale."""
-        if self.high - self.low < LAST_CODE * SMALLEST_SCALE:
+        if self.high - self.low < QUANT_MAX * SMALLEST_SCALE:
             return None
         values, counts = _MIDDLES[self.counts > 0].astype(np.float64), self.counts[self.counts > 0]
         lows, highs = self.low * _SHARES[:, None], self.high * _SHARES[:, None]
         below, above = (np.maximum(beyond, 0) ** 2 @ counts for beyond in (lows - values, values - highs))
         rounded = counts[np.abs(values) > SMALLEST_SCALE].sum()
-        errors = below[:, None] + above + rounded * ((highs.T - lows) / LAST_CODE) ** 2 / 12
+        errors = below[:, None] + above + rounded * ((highs.T - lows) / QUANT_MAX) ** 2 / 12
         best_low, best_high = np.unravel_index(errors.argmin(), errors.shape)
         low, high = lows[best_low, 0], highs[best_high, 0]
-        scale = float(np.float32(max((high - low) / LAST_CODE, SMALLEST_SCALE)))
-        return Grid(scale, round(-low / scale))
+        scale = float(np.float32(max((high - low) / QUANT_MAX, SMALLEST_SCALE)))
+        return QuantParams(scale, round(-low / scale))

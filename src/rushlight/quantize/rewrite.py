@@ -9,15 +9,15 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.fused import Part
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var, map_values, values_in
-from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, Grid, Rounded
+from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, QuantParams, Rounded
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.common.window import Window
 from rushlight.kernels.quantized.layers import is_depthwise
-from rushlight.quantize.roles import Coding, Kind, Role
+from rushlight.quantize.roles import Kind, Role, Storage
 from rushlight.quantize.weights import Weights
 
 aten = torch.ops.aten
-Codes = tuple[Operand, Operand, Operand]  # with their scale and zero
+QuantizedOperand = tuple[Operand, Operand, Operand]  # with their scale and zero
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,20 @@ class Layer:
 
 
 def choose_layers(
-    roles: Mapping[Call, Role], weights: Weights, grids: Mapping[Value, Grid], has_integers: bool
+    roles: Mapping[Call, Role], weights: Weights, qparams_of: Mapping[Value, QuantParams], has_integers: bool
 ) -> dict[Call, Layer]:
     """Embeddings go last, so that one which is tied finds its linear layer's weights."""
     layers = {}
     for call, role in sorted(roles.items(), key=lambda pair: pair[1].fused.main.callee is aten.embedding.default):
         if role.weight is None:
             continue
-        grid, groups = grids.get(role.inputs[0]), role.fused.main.attrs.get("groups", 1)
-        if has_integers and role.kind is Kind.INTEGER_LAYER and (grid or not is_depthwise(role.weight.tensor, groups)):
-            layers[call] = Layer(role, *weights.for_integers(role, grid), "static" if grid else "dynamic")
+        qparams, groups = qparams_of.get(role.inputs[0]), role.fused.main.attrs.get("groups", 1)
+        if (
+            has_integers
+            and role.kind is Kind.INTEGER_LAYER
+            and (qparams or not is_depthwise(role.weight.tensor, groups))
+        ):
+            layers[call] = Layer(role, *weights.for_integers(role, qparams), "static" if qparams else "dynamic")
         else:
             layers[call] = Layer(role, weights.alone(role), (*role.fused.args, None)[2], "float32")
     return layers
@@ -48,25 +52,30 @@ def choose_layers(
 
 class Quantizer(Builder):
     def __init__(
-        self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], coding: Coding
+        self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], storage: Storage
     ) -> None:
         super().__init__()
-        self.function, self.roles, self.layers, (self.coded, self.grids) = function, roles, layers, coding
+        self.function, self.roles, self.layers, (self.held_quantized, self.qparams_of) = (
+            function,
+            roles,
+            layers,
+            storage,
+        )
         self._floats: dict[Value, Operand] = {}
-        self._codes: dict[object, Codes] = {}
+        self._qvalues: dict[object, QuantizedOperand] = {}
 
     def quantized(self) -> Function:
         for call in self.function.body:
             self.span = call.span
-            if call in self.coded:
-                self._codes[call] = (self._group(call, self.grids[call]), *self.grids[call])
+            if call in self.held_quantized:
+                self._qvalues[call] = (self._group(call, self.qparams_of[call]), *self.qparams_of[call])
             else:
                 self._floats[call] = self._group(call, None) if call in self.layers else self._copy(call)
         return self.function.with_body(self.body, self.floats(self.function.result))
 
     def with_twins(self, twins: dict[Call, tuple[Call, Layer]]) -> Function:
         """The float function, in which each layer is followed by a quantized twin that nothing reads."""
-        self.coded = set()
+        self.held_quantized = set()
         for call in self.function.body:
             self.span, self._floats[call] = call.span, (original := self._copy(call))
             if call in self.layers:
@@ -78,32 +87,32 @@ class Quantizer(Builder):
 
     def floats(self, operand: Operand) -> Any:
         def of(value: Value) -> Operand:
-            if value in self.coded and value not in self._floats:
-                self._floats[value] = self.add(value.type, DEQUANTIZE, *self._codes[value])
+            if value in self.held_quantized and value not in self._floats:
+                self._floats[value] = self.add(value.type, DEQUANTIZE, *self._qvalues[value])
             return self._floats.get(value, value)
 
         return map_values(operand, of)
 
-    def codes(self, value: Value) -> Codes:
-        if value not in self._codes:
-            grid = self.grids[value]
-            self._codes[value] = (self.add(_as_bytes(value), QUANTIZE, self.floats(value), *grid), *grid)
-        return self._codes[value]
+    def qvalues(self, value: Value) -> QuantizedOperand:
+        if value not in self._qvalues:
+            qparams = self.qparams_of[value]
+            self._qvalues[value] = (self.add(_as_bytes(value), QUANTIZE, self.floats(value), *qparams), *qparams)
+        return self._qvalues[value]
 
-    def _group(self, call: Call, grid: Grid | None) -> Any:
+    def _group(self, call: Call, qparams: QuantParams | None) -> Any:
         role, layer = self.roles[call], self.layers.get(call)
         if role.kind is Kind.VIEW:
-            return self.append(replace(call, type=_as_bytes(call), args=self.codes(role.inputs[0])[:1]))
+            return self.append(replace(call, type=_as_bytes(call), args=self.qvalues(role.inputs[0])[:1]))
         group, main, residual = _Group(), role.fused.main, role.fused.residual
         group.span = self.span = main.span
         inner: dict[Value, Operand] = {main: group.part("main", self._main_call(group, role, layer))}
-        if residual in self.coded and layer and layer.activations == "static":
-            inner[residual] = group.dequantized(self._codes[residual])
+        if residual in self.held_quantized and layer and layer.activations == "static":
+            inner[residual] = group.dequantized(self._qvalues[residual])
         for each in role.fused.calls("residual", "activation"):
             args = map_values(each.args, lambda value: inner.get(value) or group.parameter(self.floats(value)))
             inner[each] = group.part(role.fused.roles[each], replace(each, args=args))
-        if grid:
-            group.roles[group.add(_as_bytes(call), QUANTIZE, group.body[-1], *grid)] = "quantize"
+        if qparams:
+            group.roles[group.add(_as_bytes(call), QUANTIZE, group.body[-1], *qparams)] = "quantize"
         attrs = {"composite": "quantized", "roles": tuple(group.roles[each] for each in group.body)}
         function = Function(list(group.params.values()), group.body, group.body[-1], attrs)
         return self.append(Call(group.body[-1].type, call.name, function, tuple(group.params), {}, call.span))
@@ -112,19 +121,19 @@ class Quantizer(Builder):
         """Adds what comes ahead of it: its operands' decoding, and its padding."""
         main, x = role.fused.main, role.inputs[0]
         if layer is None:
-            return replace(main, args=map_values(main.args, lambda v: group.dequantized(self.codes(v))))
+            return replace(main, args=map_values(main.args, lambda v: group.dequantized(self.qvalues(v))))
         if main.callee is aten.embedding.default:
             return replace(main, args=(layer.weight, group.parameter(self.floats(x))))
         if layer.activations == "dynamic":
-            codes, unpadded = self._codes_by_row(role)
-            return replace(unpadded, args=(group.dequantized(codes), layer.weight, layer.bias))
-        first = group.dequantized(self.codes(x)) if layer.activations == "static" else group.parameter(self.floats(x))
+            qvalues, unpadded = self._qvalues_by_row(role)
+            return replace(unpadded, args=(group.dequantized(qvalues), layer.weight, layer.bias))
+        first = group.dequantized(self.qvalues(x)) if layer.activations == "static" else group.parameter(self.floats(x))
         for pad in role.fused.calls("padding"):
             first = group.part("padding", replace(pad, args=(first,)))
         return replace(main, args=(first, layer.weight, group.parameter(self.floats(layer.bias))))
 
-    def _codes_by_row(self, role: Role) -> tuple[Codes, Call]:
-        """A window spans pixels, so these share their image's grid. They are padded first, as its zero is not known.
+    def _qvalues_by_row(self, role: Role) -> tuple[QuantizedOperand, Call]:
+        """A window spans pixels, so these share their image's scale. They are padded first, as its zero is not known.
 
         Also gives the layer without that padding.
         """
@@ -138,12 +147,14 @@ class Quantizer(Builder):
             pad = tuple(a + b for a, b in zip(own, (*pad, 0, 0, 0, 0), strict=False))
             axes = (1,) if window == Window.of(rank - 2, (1,)) and not any(pad) else tuple(range(1, rank))
             main = replace(main, attrs={**main.attrs, "padding": (0,)})
-        if (key := (x, axes, pad)) not in self._codes:
+        if (key := (x, axes, pad)) not in self._qvalues:
             padded = self.call(aten.constant_pad_nd.default, self.floats(x), pad) if any(pad) else self.floats(x)
-            grids = TensorType(torch.float32, tuple(1 if a in axes else n for a, n in enumerate(padded.type.shape)))
-            found = self.add(TupleType((_as_bytes(padded), grids, grids)), QUANTIZE_ROWS, padded, axes=axes)
-            self._codes[key] = self.item(found, 0), self.item(found, 1), self.item(found, 2)
-        return self._codes[key], main
+            qparams_of = TensorType(
+                torch.float32, tuple(1 if a in axes else n for a, n in enumerate(padded.type.shape))
+            )
+            found = self.add(TupleType((_as_bytes(padded), qparams_of, qparams_of)), QUANTIZE_ROWS, padded, axes=axes)
+            self._qvalues[key] = self.item(found, 0), self.item(found, 1), self.item(found, 2)
+        return self._qvalues[key], main
 
 
 class _Group(Builder):
@@ -164,9 +175,9 @@ class _Group(Builder):
                 self.params.setdefault(value, Var(value.type, ""))
         return map_values(operand, lambda value: self.params.get(value, value))
 
-    def dequantized(self, codes: Codes) -> Any:
-        assert isinstance(codes[0], Value)
-        floats = self.add(replace(codes[0].tensor_type, dtype=torch.float32), DEQUANTIZE, *self.parameter(codes))
+    def dequantized(self, qvalues: QuantizedOperand) -> Any:
+        assert isinstance(qvalues[0], Value)
+        floats = self.add(replace(qvalues[0].tensor_type, dtype=torch.float32), DEQUANTIZE, *self.parameter(qvalues))
         self.roles[floats] = "dequantize"
         return floats
 

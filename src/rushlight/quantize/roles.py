@@ -1,4 +1,4 @@
-"""What each call of a function could do in a quantized graph, and which values are codes there."""
+"""What each call of a function could do in a quantized graph, and which values are held quantized."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import torch
 
 from rushlight.ir.fused import Fused, clamp_bounds
 from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
-from rushlight.ir.quantized import Grid
+from rushlight.ir.quantized import QuantParams
 from rushlight.ir.sizes import lower_bound, product, upper_bound
 from rushlight.ir.walk import find_users
 from rushlight.ops.pooling import MAXIMA
@@ -26,13 +26,13 @@ _COARSEST_VIEW = 2  # A slice with a much smaller range than the whole is taken 
 class Kind(Enum):
     INTEGER_LAYER = auto()
     WEIGHTS_ONLY = auto()  # an embedding, or a layer that has no integer kernel
-    CARRIER = auto()  # from codes to codes
+    CARRIER = auto()  # reads and writes quantized values
     VIEW = auto()
 
 
 @dataclass(frozen=True)
 class Role:
-    """`inputs` are those that it could read as codes, but for a layer's residual."""
+    """`inputs` are those that it could read as quantized values, but for a layer's residual."""
 
     kind: Kind
     fused: Fused
@@ -40,7 +40,7 @@ class Role:
     weight: Constant | None = None
 
     @property
-    def keeps_grid(self) -> bool:
+    def keeps_qparams(self) -> bool:
         return self.kind is Kind.VIEW or self.fused.main.callee is MAXIMA
 
 
@@ -92,14 +92,16 @@ def _can_carry(fused: Fused, operands: list[Value]) -> bool:
     return is_over_places and x.rank in (3, 4) and upper_bound(product(x.shape[2:])) < _LARGEST_POOL
 
 
-def coded_values(function: Function, roles: dict[Call, Role], has_grid: Callable[[Value], bool]) -> set[Value]:
-    """The results that are stored as codes: those on their way to an integer layer, which nothing needs as floats."""
+def values_held_quantized(
+    function: Function, roles: dict[Call, Role], has_qparams: Callable[[Value], bool]
+) -> set[Value]:
+    """The results that are held quantized: those on their way to an integer layer, which nothing needs as floats."""
     users, wanted = find_users(function), set[Value]()
 
     def wish(value: Value, user: Value) -> bool | None:
-        """Whether the user asks for codes or merely takes them. None if it needs floats."""
+        """Whether the user asks for quantized values or merely takes them. None if it needs floats."""
         role = roles.get(user) if isinstance(user, Call) else None
-        if role is None or role.kind is Kind.WEIGHTS_ONLY or not all(map(has_grid, role.inputs)):
+        if role is None or role.kind is Kind.WEIGHTS_ONLY or not all(map(has_qparams, role.inputs)):
             return None
         if role.kind is Kind.INTEGER_LAYER:
             return value in role.inputs or user in wanted
@@ -107,36 +109,40 @@ def coded_values(function: Function, roles: dict[Call, Role], has_grid: Callable
 
     for call in reversed(function.body):
         wishes = {wish(call, user) for user in users[call]}
-        if call in roles and True in wishes and None not in wishes and has_grid(call):
+        if call in roles and True in wishes and None not in wishes and has_qparams(call):
             wanted.add(call)
 
-    coded: set[Value] = set()
+    held_quantized: set[Value] = set()
     for call in filter(wanted.__contains__, function.body):
         role = roles[call]
-        has_codes = role.kind is Kind.INTEGER_LAYER or not coded.isdisjoint(role.inputs)
-        if has_codes and role.kind is not Kind.WEIGHTS_ONLY and all(map(has_grid, role.inputs)):
-            coded.add(call)
-    return coded
+        has_qvalues = role.kind is Kind.INTEGER_LAYER or not held_quantized.isdisjoint(role.inputs)
+        if has_qvalues and role.kind is not Kind.WEIGHTS_ONLY and all(map(has_qparams, role.inputs)):
+            held_quantized.add(call)
+    return held_quantized
 
 
-class Coding(NamedTuple):
-    """Which results are stored as codes, and the grid of each value that is ever read or written as codes."""
+class Storage(NamedTuple):
+    """Which results are held quantized, and the scale and zero point of each value that is ever quantized."""
 
-    coded: set[Value]
-    grids: dict[Value, Grid]
+    held_quantized: set[Value]
+    qparams_of: dict[Value, QuantParams]
 
 
-def settle_coding(function: Function, roles: dict[Call, Role], calibrated: Mapping[Value, Grid]) -> Coding:
+def settle_storage(function: Function, roles: dict[Call, Role], calibrated: Mapping[Value, QuantParams]) -> Storage:
     def would_be_too_coarse(call: Call, role: Role) -> bool:
         own, whole = calibrated.get(call), calibrated.get(role.inputs[0])
         return role.kind is Kind.VIEW and bool(own and whole and whole.scale > _COARSEST_VIEW * own.scale)
 
     roles = {call: role for call, role in roles.items() if not would_be_too_coarse(call, role)}
-    coded, grids, users = coded_values(function, roles, calibrated.__contains__), dict(calibrated), find_users(function)
-    for call in filter(coded.__contains__, function.body):
+    held_quantized, qparams_of, users = (
+        values_held_quantized(function, roles, calibrated.__contains__),
+        dict(calibrated),
+        find_users(function),
+    )
+    for call in filter(held_quantized.__contains__, function.body):
         user, *others = users[call]
-        if roles[call].keeps_grid:
-            grids[call] = grids[roles[call].inputs[0]]
-        elif not others and user in coded and is_call(user, aten.cat.default):  # So it is rounded only once.
-            grids[call] = grids[user]
-    return Coding(coded, grids)
+        if roles[call].keeps_qparams:
+            qparams_of[call] = qparams_of[roles[call].inputs[0]]
+        elif not others and user in held_quantized and is_call(user, aten.cat.default):  # So it is rounded only once.
+            qparams_of[call] = qparams_of[user]
+    return Storage(held_quantized, qparams_of)

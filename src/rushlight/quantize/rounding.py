@@ -54,27 +54,27 @@ def to_int4(weight: Tensor) -> Rounded:
     def in_groups(rows: Tensor) -> Tensor:
         return F.pad(rows[None], (0, -depth % GROUP), "replicate").reshape(len(rows), -1, GROUP)
 
-    def codes(rows: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:
-        return _int4_codes(in_groups(rows), scales, leasts).flatten(1)[:, :depth].to(torch.uint8)
+    def qvalues(rows: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:
+        return _int4_qvalues(in_groups(rows), scales, leasts).flatten(1)[:, :depth].to(torch.uint8)
 
     scales, leasts = _by_rows(lambda rows: torch.cat(_fitted(in_groups(rows)), -1), weight).split(1, -1)
-    return Rounded("int4", _by_rows(codes, weight, scales, leasts).contiguous(), scales[..., 0], leasts[..., 0])
+    return Rounded("int4", _by_rows(qvalues, weight, scales, leasts).contiguous(), scales[..., 0], leasts[..., 0])
 
 
-def _int4_codes(groups: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:
+def _int4_qvalues(groups: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:
     return ((groups - leasts) / scales).nan_to_num_(0).round_().clamp_(0, _LARGEST_INT4)
 
 
 def _fitted(groups: Tensor) -> tuple[Tensor, Tensor]:
-    """Each group's scale and least, in bfloat16. From its range, codes and a least-squares line are found in turn."""
+    """Each group's scale and least, in bfloat16. From its range, rounding and least squares take turns."""
     least, most = groups.aminmax(dim=-1, keepdim=True)
     mean = groups.mean(-1, keepdim=True)
     scale = most / _LARGEST_INT4 - least / _LARGEST_INT4
     for _ in range(_REFITS):
-        codes = _int4_codes(groups, scale, least)
-        middle = codes.mean(-1, keepdim=True)
-        codes -= middle
-        slope = (codes * groups).sum(-1, keepdim=True) / codes.square().sum(-1, keepdim=True)
+        qvalues = _int4_qvalues(groups, scale, least)
+        middle = qvalues.mean(-1, keepdim=True)
+        qvalues -= middle
+        slope = (qvalues * groups).sum(-1, keepdim=True) / qvalues.square().sum(-1, keepdim=True)
         scale = slope.where(slope.isfinite(), scale).bfloat16().float()
         least = mean - scale * middle
     return scale, least.bfloat16().float()

@@ -8,14 +8,14 @@ from typing import Any
 from rushlight.errors import Error, Note
 from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value
 from rushlight.ir.program import Program, Programs
-from rushlight.ir.quantized import Grid
+from rushlight.ir.quantized import QuantParams
 from rushlight.ir.walk import reads
 from rushlight.machine.processors import Machine
 from rushlight.quantize.calibration import batches_by_entry, calibrate
 from rushlight.quantize.keep_float import kept_in_float
 from rushlight.quantize.report import State, layer_errors, states_before, total_cost
 from rushlight.quantize.rewrite import Quantizer, choose_layers
-from rushlight.quantize.roles import Kind, Role, coded_values, role_of, settle_coding
+from rushlight.quantize.roles import Kind, Role, role_of, settle_storage, values_held_quantized
 from rushlight.quantize.weights import Weights
 
 MODES = ("int8", "int4", "float16")
@@ -55,10 +55,14 @@ def quantized(
     programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
     for entry, program in optimized.items():
         roles = {name: _roles(function, is_kept, weights) for name, function in program.functions.items()}
-        grids = calibrate(program, batches[entry], _on_grids(program.entry, roles[ENTRY])) if entry in batches else {}
+        qparams_of = (
+            calibrate(program, batches[entry], _needing_qparams(program.entry, roles[ENTRY]))
+            if entry in batches
+            else {}
+        )
         for value in _fed_by_others(entry, optimized):
-            grids.pop(value, None)
-        programs[entry], errors = _quantize_entry(program, roles, weights, grids, states[entry])
+            qparams_of.pop(value, None)
+        programs[entry], errors = _quantize_entry(program, roles, weights, qparams_of, states[entry])
         rows += errors
     if not rows:
         warnings.warn(
@@ -73,17 +77,21 @@ def quantized(
 
 
 def _quantize_entry(
-    program: Program, roles: Mapping[str, dict[Call, Role]], weights: Weights, grids: Mapping[Value, Grid], state: State
+    program: Program,
+    roles: Mapping[str, dict[Call, Role]],
+    weights: Weights,
+    qparams_of: Mapping[Value, QuantParams],
+    state: State,
 ) -> tuple[Program, list[dict[str, Any]]]:
-    """Branches and loops keep float activations, since the self-check could not see their codes."""
+    """Branches and loops keep float activations, since the self-check could not see their quantized values."""
     functions, with_twins, twins = {}, {}, dict[Call, Any]()
     for name, function in program.functions.items():
-        coding = settle_coding(function, roles[name], grids)
+        storage = settle_storage(function, roles[name], qparams_of)
         layers = choose_layers(
-            roles[name], weights, coding.grids, has_integers=weights.mode == "int8" and name == ENTRY
+            roles[name], weights, storage.qparams_of, has_integers=weights.mode == "int8" and name == ENTRY
         )
-        functions[name] = Quantizer(function, roles[name], layers, coding).quantized()
-        with_twins[name] = Quantizer(function, roles[name], layers, coding).with_twins(twins)
+        functions[name] = Quantizer(function, roles[name], layers, storage).quantized()
+        with_twins[name] = Quantizer(function, roles[name], layers, storage).with_twins(twins)
     return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins, state)
 
 
@@ -92,11 +100,11 @@ def _roles(function: Function, is_kept: Callable[[Role], bool], weights: Weights
     return {call: role for call, role in roles.items() if not is_kept(role) and not weights.is_smaller_sparse(role)}
 
 
-def _on_grids(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:
-    """Each value that may need a grid, and the call for whose sake it does."""
-    coded = coded_values(function, roles, lambda value: True)
-    readers = [role for call, role in roles.items() if call in coded or role.kind is Kind.INTEGER_LAYER]
-    made: dict[Value, Call] = {call: role.fused.main for call, role in roles.items() if call in coded}
+def _needing_qparams(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:
+    """Each value that may need a scale and zero point, and the call for whose sake it does."""
+    held_quantized = values_held_quantized(function, roles, lambda value: True)
+    readers = [role for call, role in roles.items() if call in held_quantized or role.kind is Kind.INTEGER_LAYER]
+    made: dict[Value, Call] = {call: role.fused.main for call, role in roles.items() if call in held_quantized}
     return made | {value: role.fused.main for role in readers for value in role.inputs}
 
 

@@ -7,7 +7,7 @@ import torch
 
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.ir.nodes import Constant, Recomputed
-from rushlight.ir.quantized import BYTES_EACH, Grid, Rounded
+from rushlight.ir.quantized import BYTES_EACH, QuantParams, Rounded
 from rushlight.ir.sizes import quotient
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows
 from rushlight.kernels.quantized.layers import is_depthwise
@@ -53,20 +53,20 @@ class Weights:
         scheme = "int8" if self.mode == "int4" and role.weight.tensor_type.rank > 2 else self.mode
         return self._once(role, scheme, {"float16": to_float16, "int8": to_int8, "int4": to_int4}[scheme])
 
-    def for_integers(self, role: Role, grid: Grid | None) -> tuple[Rounded, Constant | None]:
-        """With the bias. On a fixed grid that is a whole number of the sums' steps."""
+    def for_integers(self, role: Role, qparams: QuantParams | None) -> tuple[Rounded, Constant | None]:
+        """With the bias. With a fixed scale that is a whole number of the sums' steps."""
         assert role.weight
         weight, attrs, bias = role.weight.tensor, role.fused.main.attrs, role.fused.args[2]
         assert isinstance(bias, Constant | None)
-        smallest = bias.tensor.abs() / grid.scale / _LARGEST_BIAS if grid and bias else torch.zeros(())
+        smallest = bias.tensor.abs() / qparams.scale / _LARGEST_BIAS if qparams and bias else torch.zeros(())
         is_by_rows = weight.dim() > 2 and takes_whole_rows(attrs["groups"], weight.shape[1], attrs["dilation"])
         depth = weight.shape[1] * (weight.shape[-1] if is_by_rows else 1)
         rounding = to_int8 if is_depthwise(weight, attrs.get("groups", 1)) else partial(to_dot, tap_depth=depth)
         rounded = self._once(role, (depth, rounding is to_int8), rounding)
         if (rounded.scales < smallest).any():
             rounded = rounding(weight, smallest=smallest)
-        if grid and bias:
-            steps = (rounded.scales * grid.scale).double()
+        if qparams and bias:
+            steps = (rounded.scales * qparams.scale).double()
             bias = Constant(((bias.tensor / steps).nan_to_num(0, 0, 0).round() * steps).float())
         return rounded, bias
 

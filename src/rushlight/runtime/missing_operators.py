@@ -11,7 +11,7 @@ from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.plan.steps import Step
 from rushlight.runtime.emit.arithmetic import function_name
-from rushlight.runtime.emit.codes import BOUND_FUNCTION, LOOP, OPERATIONS
+from rushlight.runtime.emit.numbering import BOUND_FUNCTION, LOOP, OPERATIONS
 from rushlight.runtime.emit.recipes import Recipe
 from rushlight.runtime.emit.steps import PackedStep, operator_of
 from rushlight.runtime.selection.names import name_of

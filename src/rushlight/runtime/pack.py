@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rushlight.check.trials import Entries
-from rushlight.check.verdict import Model, Verdict, check_levels
+from rushlight.check.verdict import Model, Verdict, check_variants
 from rushlight.driver.budget import check_fits
 from rushlight.driver.build import interfaces_of, trace_all
 from rushlight.driver.compile import describe_entry
@@ -98,14 +98,14 @@ def pack_file(
     progress("Packing")
     model, report = Model(programs, optimized, interfaces, unit.programs, bool(quantization)), unit.report
 
-    def opened(file: Path, level: Target) -> Library:
+    def opened(file: Path, variant: Target) -> Library:
         with reading(runtime) as current:
-            return Library(runtime, current, model=file, level=level.machine.isa.name)
+            return Library(runtime, current, model=file, variant=variant.machine.isa.name)
 
-    def again(level: Target, probed: Entries, folder: Path) -> Library:
+    def again(variant: Target, probed: Entries, folder: Path) -> Library:
         probes = lower(Unit({interface.entry: program for interface, program in probed}, machine))
         _write(folder / path.name, probed, probes, manifest, runtime)
-        return opened(folder / path.name, level)
+        return opened(folder / path.name, variant)
 
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -119,7 +119,7 @@ def pack_file(
             else:
                 progress("Checking against PyTorch")
                 collect_garbage(header.size)
-                verdict = check_levels(model, target, header.workspace_bytes, partial(opened, staged), again)
+                verdict = check_variants(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
     sparse = dict.fromkeys(step.span.module for step in steps if isinstance(step.kernel, Rows))
     return Packed(verdict, target, report.get("quantization"), list(sparse))

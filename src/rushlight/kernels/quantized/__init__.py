@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rushlight import c_source
-from rushlight.ir.quantized import Grid
+from rushlight.ir.quantized import QuantParams
 from rushlight.ir.sizes import Size, blocks, product
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.pooling import Pool
 from rushlight.kernels.quantized import layers as layers
-from rushlight.kernels.quantized.tensors import Coded, result_arguments, with_spare_bytes
+from rushlight.kernels.quantized.tensors import QuantizedView, result_arguments, with_spare_bytes
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
@@ -22,11 +22,11 @@ _ENCODE_BLOCK = c_source.constants("kernels/quantized/encode.h")["RL_ENCODE_BLOC
 
 @dataclass(frozen=True)
 class Sum(Problem):
-    """y = clamp(the sum of the terms), quantized if there is a grid."""
+    """y = clamp(the sum of the terms), quantized if there is a scale and zero point."""
 
     y: View
-    grid: Grid | None
-    terms: tuple[Coded, ...]
+    qparams: QuantParams | None
+    terms: tuple[QuantizedView, ...]
     low: float = -math.inf
     high: float = math.inf
 
@@ -50,25 +50,25 @@ class Add(Kernel[Sum]):
                 if (rows := views[0].reshaped(shape)) and rows.has_unit_stride():
                     break
             y, *sources = (plan.rows(plan.reshape(each, shape)) for each in views)
-        terms = (replace(term, codes=source) for term, source in zip(problem.terms, sources, strict=True))
+        terms = (replace(term, qvalues=source) for term, source in zip(problem.terms, sources, strict=True))
         return replace(problem, y=y, terms=tuple(terms))
 
     def arguments(self, plan: Planner, problem: Sum) -> Arguments:
         y, arguments = problem.y, dict[str, Any].fromkeys(["other", "other_step", "other_scale", "other_zero"])
         for name, term in zip(("x", "other"), problem.terms, strict=False):
-            arguments |= {name: term.codes, f"{name}_step": term.codes.strides[0]}
+            arguments |= {name: term.qvalues, f"{name}_step": term.qvalues.strides[0]}
             arguments |= {f"{name}_scale": term.scale, f"{name}_zero": term.zero}
         arguments |= {"columns": y.shape[1], "y_step": y.strides[0], "low": problem.low, "high": problem.high}
-        return arguments | result_arguments(y, problem.grid)
+        return arguments | result_arguments(y, problem.qparams)
 
 
 @dataclass(frozen=True)
 class Encoding(Problem):
-    """Of dense floats, into codes that lie alike."""
+    """Of dense floats, into quantized values that lie alike."""
 
     x: View
     y: View
-    grid: Grid
+    qparams: QuantParams
 
 
 class Encode(Kernel[Encoding]):
@@ -78,18 +78,18 @@ class Encode(Kernel[Encoding]):
         return blocks(problem.y.count, _ENCODE_BLOCK)
 
     def arguments(self, plan: Planner, problem: Encoding) -> Arguments:
-        result = {name: value for name, value in result_arguments(problem.y, problem.grid).items() if name != "y"}
+        result = {name: value for name, value in result_arguments(problem.y, problem.qparams).items() if name != "y"}
         return {"x": problem.x, "count": problem.y.count, **result}
 
 
 class EncodeRows(Kernel[Rows]):
-    """It finds each row's grid."""
+    """It finds each row's scale and zero point."""
 
     backend = "QuantizedCPU"
 
     def arguments(self, plan: Planner, problem: Rows) -> Arguments:
         x = problem.x
-        return {"x": x, "x_step": x.strides[0], "columns": x.shape[1], "codes": problem.y, **problem.options}
+        return {"x": x, "x_step": x.strides[0], "columns": x.shape[1], "qvalues": problem.y, **problem.options}
 
 
 class IntegerPool(Pool):

@@ -1,6 +1,6 @@
-/* y = clamp(x + other), on rows of codes. With no `other` it decodes x, or moves it to another grid or place.
+/* y = clamp(x + other), on rows of quantized values. With no `other` it dequantizes, rescales or moves x.
    A unit of work is one row. */
-#include "kernels/quantized/codes.h"
+#include "kernels/quantized/qvalues.h"
 
 #define RL_ADD_BLOCK 256
 

@@ -7,30 +7,30 @@
 #include "kernels/quantized/pool.h"
 #include "kernels/quantized/product.h"
 
-RL_INLINE int rl_is_code(rl_size zero) { return rl_below(zero, 256); }
+RL_INLINE int rl_is_qvalue(rl_size zero) { return rl_below(zero, 256); }
 
 RL_FUNCTION void rl_result_check(rl_machine *m, const rl_result *r, int64_t rows, int64_t step, int64_t columns) {
-    RL_NEEDS(rl_is_code(r->y_zero));
+    RL_NEEDS(rl_is_qvalue(r->y_zero));
     if (rl_is_given(m, &r->y)) RL_WRITES(r->y, rows, step, columns);
-    else RL_WRITES(r->codes, rows, step, columns);
+    else RL_WRITES(r->qvalues, rows, step, columns);
 }
 
 RL_FUNCTION void rl_int8_encode_check(rl_machine *m, const rl_int8_encode_args *a, rl_size work) {
-    RL_NEEDS(rl_is_code(a->y_zero) && work <= rl_blocks(a->count, RL_ENCODE_BLOCK));
+    RL_NEEDS(rl_is_qvalue(a->y_zero) && work <= rl_blocks(a->count, RL_ENCODE_BLOCK));
     RL_READS(a->x, a->count);
-    RL_WRITES(a->codes, a->count);
+    RL_WRITES(a->qvalues, a->count);
 }
 
 RL_FUNCTION void rl_int8_encode_rows_check(rl_machine *m, const rl_int8_encode_rows_args *a, rl_size work) {
     RL_NEEDS(a->columns > 0);
     RL_READS(a->x, work, a->x_step, a->columns);
-    RL_WRITES(a->codes, rl_wide(work) * a->columns);
+    RL_WRITES(a->qvalues, rl_wide(work) * a->columns);
     RL_WRITES(a->scales, work);
     RL_WRITES(a->zeros, work);
 }
 
 RL_FUNCTION void rl_int8_add_check(rl_machine *m, const rl_int8_add_args *a, rl_size work) {
-    RL_NEEDS(rl_is_code(a->x_zero) && rl_is_code(a->other_zero));
+    RL_NEEDS(rl_is_qvalue(a->x_zero) && rl_is_qvalue(a->other_zero));
     RL_READS(a->x, work, a->x_step, a->columns + RL_SPARE_BYTES);
     RL_MAY_READ(a->other, work, a->other_step, a->columns + RL_SPARE_BYTES);
     rl_result_check(m, &a->result, work, a->y_step, a->columns);
@@ -38,16 +38,16 @@ RL_FUNCTION void rl_int8_add_check(rl_machine *m, const rl_int8_add_args *a, rl_
 
 RL_FUNCTION void rl_int8_pool_check(rl_machine *m, const rl_int8_pool_args *a, rl_size work) {
     const rl_window *w = &a->window;
-    RL_NEEDS(rl_is_window(w, 0) && rl_is_code(a->x_zero) && a->channels > 0);
+    RL_NEEDS(rl_is_window(w, 0) && rl_is_qvalue(a->x_zero) && a->channels > 0);
     RL_READS(a->x, RL_VOLUMES(rl_blocks(work, w->out_height), &rl_one_plane, w), a->channels + RL_SPARE_BYTES);
     rl_result_check(m, &a->result, rl_wide(work) * w->out_width, a->channels, a->channels);
 }
 
-/* Each row reads `reach` codes at each tap, or `padding` of them. */
+/* Each row reads `reach` quantized values at each tap, or `padding` of them. */
 RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_size work, int64_t tap_bytes,
                                      int64_t reach, int64_t padding) {
     const rl_window *w = &a->window;
-    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_code(a->residual_zero));
+    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_qvalue(a->residual_zero));
     RL_NEEDS(!w->taps_y || rl_is_window(w, 1));
     int64_t groups =
         rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
@@ -64,7 +64,7 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
     RL_READS(a->scales, panels * RL_PANEL);
     RL_MAY_READ(a->epilogue.bias, panels * RL_PANEL);
     RL_MAY_READ(a->epilogue.residual, a->rows, a->y_step, channels);
-    RL_MAY_READ(a->coded_residual, a->rows, a->y_step, channels + RL_SPARE_BYTES);
+    RL_MAY_READ(a->quantized_residual, a->rows, a->y_step, channels + RL_SPARE_BYTES);
     rl_result_check(m, &a->result, a->rows, a->y_step, channels);
     rl_activation_check(m, &a->epilogue);
 }
@@ -76,9 +76,9 @@ RL_FUNCTION void rl_int8_product_check(rl_machine *m, const rl_int8_product_args
 
 /* Its arguments start as the other product's do. */
 RL_FUNCTION void rl_int8_dynamic_product_check(rl_machine *m, const rl_int8_dynamic_product_args *a, rl_size work) {
-    RL_NEEDS(a->grid_rows > 0 && rl_is_given(m, &a->layer.result.y));
-    RL_READS(a->x_scales, rl_blocks(a->layer.rows, a->grid_rows));
-    RL_READS(a->x_zeros, rl_blocks(a->layer.rows, a->grid_rows));
+    RL_NEEDS(a->qparams_rows > 0 && rl_is_given(m, &a->layer.result.y));
+    RL_READS(a->x_scales, rl_blocks(a->layer.rows, a->qparams_rows));
+    RL_READS(a->x_zeros, rl_blocks(a->layer.rows, a->qparams_rows));
     rl_int8_product_check(m, (const rl_int8_product_args *)a, work);
 }
 

@@ -1,4 +1,4 @@
-/* Depthwise convolution on codes. There is one group, whose columns are the channels. A panel is [taps][RL_PANEL]. */
+/* Depthwise convolution on bytes. There is one group, whose columns are the channels. A panel is [taps][RL_PANEL]. */
 #include "kernels/quantized/finish.h"
 
 typedef struct {
@@ -14,7 +14,7 @@ RL_FUNCTION void rl_depthwise_strip(rl_int8_strip *s) {
         for (rl_size tap = 0; tap < s->taps; tap++) {
             rl_ints w = rl_load_int8(b + tap * RL_PANEL);
             RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) {
-                sums[i] += (rl_words)rl_multiply(rl_load_codes((const uint8_t *)s->a[tap * RL_DOT_ROWS + i] + j), w);
+                sums[i] += (rl_words)rl_multiply(rl_load_qvalues((const uint8_t *)s->a[tap * RL_DOT_ROWS + i] + j), w);
             }
         }
         RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) rl_store_ints(s->sums[i] + j, (rl_ints)sums[i]);

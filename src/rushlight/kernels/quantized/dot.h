@@ -1,13 +1,13 @@
-/* Products of unsigned codes and signed weights, summed into 32-bit lanes. A lane holds a quad: four along the depth.
+/* Products of unsigned inputs and signed weights, summed into 32-bit lanes. A lane holds a quad: four along the depth.
 
    Weights are rounded so that in two quads side by side, the four at places 0, 1, 4 and 5 have positive parts that add
-   up to at most 128, and negative parts likewise; and so have the other four. Their products with any codes then add up
+   up to at most 128, and negative parts likewise; and so have the other four. Their products with any inputs then add up
    within 16 bits. A processor with no dot product thus saves half of its widening, never saturates, and gives the same
    integers as one that has it.
 
      RL_DOT_ROWS, RL_DOT_VECTORS  the largest tile whose sums stay in registers
      rl_add_quads(sums, x, w, n)  adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
-     rl_multiply(codes, weights)  on whole lanes */
+     rl_multiply(inputs, weights) on whole lanes */
 #include "kernels/quantized/halves.h"
 
 #ifndef RL_DOT_BIAS
@@ -29,8 +29,8 @@ RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w,
 
 RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads) {
     (void)quads;
-    sums = rl_add_products(sums, rl_even_codes(x[0]), rl_even_weights(w[0]));
-    return rl_add_products(sums, rl_odd_codes(x[0]), rl_odd_weights(w[0]));
+    sums = rl_add_products(sums, rl_even_qvalues(x[0]), rl_even_weights(w[0]));
+    return rl_add_products(sums, rl_odd_qvalues(x[0]), rl_odd_weights(w[0]));
 }
 #else
 #define RL_DOT_QUADS 2
@@ -55,7 +55,7 @@ RL_INLINE rl_ints rl_add_halves(rl_halves x) { return (rl_ints)_mm256_madd_epi16
 #define RL_DOT_VECTORS 2
 
 RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
-    return rl_even_codes(x) * rl_even_weights(w) + rl_odd_codes(x) * rl_odd_weights(w);
+    return rl_even_qvalues(x) * rl_even_weights(w) + rl_odd_qvalues(x) * rl_odd_weights(w);
 }
 
 RL_INLINE rl_ints rl_add_halves(rl_halves x) {
@@ -74,15 +74,15 @@ RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w,
 }
 #endif
 
-/* A code's upper half is 0, so the quicker product of halves serves. */
-RL_INLINE rl_ints rl_multiply(rl_ints codes, rl_ints weights) {
+/* A quantized value's upper half is 0, so the quicker product of halves serves. */
+RL_INLINE rl_ints rl_multiply(rl_ints qvalues, rl_ints weights) {
 #if defined(RL_AVX512)
-    return (rl_ints)_mm512_madd_epi16((__m512i)codes, (__m512i)weights);
+    return (rl_ints)_mm512_madd_epi16((__m512i)qvalues, (__m512i)weights);
 #elif defined(RL_AVX2)
-    return (rl_ints)_mm256_madd_epi16((__m256i)codes, (__m256i)weights);
+    return (rl_ints)_mm256_madd_epi16((__m256i)qvalues, (__m256i)weights);
 #elif defined(RL_SSE2) || defined(RL_SIMD128)
-    return rl_add_products((rl_ints){0}, (rl_halves)codes, (rl_halves)weights);
+    return rl_add_products((rl_ints){0}, (rl_halves)qvalues, (rl_halves)weights);
 #else
-    return codes * weights;
+    return qvalues * weights;
 #endif
 }

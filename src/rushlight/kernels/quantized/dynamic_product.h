@@ -1,11 +1,11 @@
-/* Linear layers and convolutions on codes whose grids were found at run time, one for each run of `grid_rows` rows.
+/* Linear layers and convolutions whose inputs got a scale and a zero at run time, for each `qparams_rows` rows.
    `offsets` holds the sum of each column's weights. No window reaches into padding, and the results are floats. */
 #include "kernels/quantized/tile.h"
 
 typedef struct {
     rl_int8_layer layer;
     const float *x_scales, *x_zeros;
-    rl_size grid_rows;
+    rl_size qparams_rows;
 } rl_int8_dynamic_product_args;
 
 RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_strip *s) {
@@ -17,9 +17,9 @@ RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_stri
     float *y = layer->result.y;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     for (rl_size i = 0, at = s->at, columns = s->columns; i < s->rows; i++, at += layer->y_step) {
-        rl_size grid = a->grid_rows == 1 ? s->row + i : (s->row + i) / a->grid_rows;
-        rl_words zero = (rl_words)rl_nearest(rl_splat(a->x_zeros[grid] - RL_DOT_BIAS));
-        float scale = a->x_scales[grid];
+        rl_size qparams = a->qparams_rows == 1 ? s->row + i : (s->row + i) / a->qparams_rows;
+        rl_words zero = (rl_words)rl_nearest(rl_splat(a->x_zeros[qparams] - RL_DOT_BIAS));
+        float scale = a->x_scales[qparams];
         for (rl_size j = 0; j < columns; j += RL_LANES) {
             rl_size lanes = rl_least(columns - j, RL_LANES);
             rl_words sum = (rl_words)rl_load_ints(s->sums[i] + j) - zero * (rl_words)rl_load_ints(totals + j);
@@ -34,7 +34,7 @@ RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_stri
 }
 
 RL_FUNCTION void rl_int8_dynamic_product(const rl_int8_dynamic_product_args *a, rl_size begin, rl_size end) {
-    RL_ASSERT(a->grid_rows > 0 && a->layer.result.y);
+    RL_ASSERT(a->qparams_rows > 0 && a->layer.result.y);
     static const int32_t nothing[RL_COLUMN_BLOCK] = {0};
     rl_int8_strip s;
     for (rl_size unit = begin; unit < end; unit++) {

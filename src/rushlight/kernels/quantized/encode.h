@@ -1,12 +1,12 @@
-/* Floats to codes. */
-#include "kernels/quantized/codes.h"
+/* Floats to quantized values. */
+#include "kernels/quantized/qvalues.h"
 
 #define RL_ENCODE_BLOCK 4096 /* Model files count their work in these. */
 
-/* On a grid that was settled at build time. A unit of work is RL_ENCODE_BLOCK elements. */
+/* With a scale and zero point that were settled at build time. A unit of work is RL_ENCODE_BLOCK elements. */
 typedef struct {
     const float *x;
-    uint8_t *codes;
+    uint8_t *qvalues;
     rl_size count;
     rl_real inverse_scale;
     rl_size y_zero;
@@ -14,13 +14,13 @@ typedef struct {
 
 RL_FUNCTION int rl_int8_encode(const rl_int8_encode_args *a, rl_size begin, rl_size end) {
     rl_size first = begin * RL_ENCODE_BLOCK, count = rl_least(end * RL_ENCODE_BLOCK, a->count) - first;
-    return rl_encode(a->x + first, a->codes + first, count, rl_real_value(a->inverse_scale), a->y_zero);
+    return rl_encode(a->x + first, a->qvalues + first, count, rl_real_value(a->inverse_scale), a->y_zero);
 }
 
-/* Each row on a grid that spans it and 0. One that is not finite gets a scale of NaN. A unit of work is one row. */
+/* Each row's scale spans it and 0. One that is not finite gets a scale of NaN. A unit of work is one row. */
 typedef struct {
     const float *x;
-    uint8_t *codes;
+    uint8_t *qvalues;
     float *scales, *zeros;
     rl_size columns, x_step;
 } rl_int8_encode_rows_args;
@@ -40,6 +40,6 @@ RL_FUNCTION void rl_int8_encode_rows(const rl_int8_encode_rows_args *a, rl_size 
         scale = is_finite && scale > 0x1p-126f ? scale : 0x1p-126f;
         int32_t zero = is_finite ? rl_nearest(rl_splat(below / scale))[0] : 0;
         a->scales[row] = is_finite ? scale : RL_NAN, a->zeros[row] = (float)zero;
-        rl_encode(x, a->codes + row * columns, columns, 1 / scale, zero);
+        rl_encode(x, a->qvalues + row * columns, columns, 1 / scale, zero);
     }
 }

@@ -1,7 +1,7 @@
-/* From a strip's sums to its results, where the input's grid was settled at build time. */
+/* From a strip's sums to its results, where the input's scale and zero point were settled at build time. */
 #include "kernels/quantized/layer.h"
 
-/* Whole vectors, straight from sums to codes. Nothing on this way can make a NaN. */
+/* Whole vectors, straight from sums to quantized values. Nothing on this way can make a NaN. */
 RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, const uint8_t *residual) {
     rl_size zero = a->result.y_zero, residual_zero = a->residual_zero, step = a->y_step, columns = s->columns;
     float inverse = rl_real_value(a->result.inverse_scale), residual_scale = rl_real_value(a->residual_scale);
@@ -9,12 +9,13 @@ RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_stri
     rl_vec low = rl_clamp(rl_splat(rl_real_value(a->epilogue.low) * inverse), first, last);
     rl_vec high = rl_clamp(rl_splat(rl_real_value(a->epilogue.high) * inverse), first, last);
     const float *scales = a->scales + s->parameters;
-    uint8_t *codes = a->result.codes;
+    uint8_t *qvalues = a->result.qvalues;
     for (rl_size i = 0, rows = s->rows, at = s->at; i < rows; i++, at += step) {
         for (rl_size j = 0; j < columns; j += RL_LANES) {
             rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * rl_load(scales + j);
             if (residual) value += rl_decode(residual + at + j, residual_zero, residual_scale);
-            rl_store_codes(codes + at + j, rl_nearest(rl_clamp(value * inverse, low, high)) + (int32_t)zero, RL_LANES);
+            rl_ints steps = rl_nearest(rl_clamp(value * inverse, low, high));
+            rl_store_qvalues(qvalues + at + j, steps + (int32_t)zero, RL_LANES);
         }
     }
 }
@@ -22,7 +23,7 @@ RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_stri
 RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     const rl_epilogue *e = &a->epilogue;
     if (RL_LANES > 1 && !a->result.y && !e->activation && !e->residual && s->columns % RL_LANES == 0) {
-        if (a->coded_residual) rl_finish_in_registers(a, s, a->coded_residual);
+        if (a->quantized_residual) rl_finish_in_registers(a, s, a->quantized_residual);
         else rl_finish_in_registers(a, s, NULL);
         return RL_OK;
     }
@@ -34,8 +35,8 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
             rl_size lanes = rl_least(s->columns - j, RL_LANES);
             rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * rl_load(a->scales + s->parameters + j);
             if (e->residual) value += rl_load_part(e->residual + at + j, lanes);
-            if (a->coded_residual) {
-                value += rl_decode(a->coded_residual + at + j, a->residual_zero, rl_real_value(a->residual_scale));
+            if (a->quantized_residual) {
+                value += rl_decode(a->quantized_residual + at + j, a->residual_zero, rl_real_value(a->residual_scale));
             }
             rl_store_part(y + i * step + j, rl_clamp(value, low, high), lanes);
         }

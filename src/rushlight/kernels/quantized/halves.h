@@ -11,13 +11,13 @@ typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));
         __asm__(instruction : "=r"(halves) : "r"(x[0]));     \
         return (rl_halves)halves;                            \
     }
-RL_DEFINE_WIDENING(rl_even_codes, "uxtb16 %0, %1")
-RL_DEFINE_WIDENING(rl_odd_codes, "uxtb16 %0, %1, ror #8")
+RL_DEFINE_WIDENING(rl_even_qvalues, "uxtb16 %0, %1")
+RL_DEFINE_WIDENING(rl_odd_qvalues, "uxtb16 %0, %1, ror #8")
 RL_DEFINE_WIDENING(rl_even_weights, "sxtb16 %0, %1")
 RL_DEFINE_WIDENING(rl_odd_weights, "sxtb16 %0, %1, ror #8")
 #else
-RL_INLINE rl_halves rl_even_codes(rl_ints x) { return (rl_halves)x & 0xff; }
-RL_INLINE rl_halves rl_odd_codes(rl_ints x) { return (rl_halves)x >> 8; }
+RL_INLINE rl_halves rl_even_qvalues(rl_ints x) { return (rl_halves)x & 0xff; }
+RL_INLINE rl_halves rl_odd_qvalues(rl_ints x) { return (rl_halves)x >> 8; }
 RL_INLINE rl_halves rl_even_weights(rl_ints w) { return (rl_halves)((rl_signed_halves)((rl_halves)w << 8) >> 8); }
 RL_INLINE rl_halves rl_odd_weights(rl_ints w) { return (rl_halves)((rl_signed_halves)w >> 8); }
 #endif

@@ -1,21 +1,21 @@
 /* What the integer layers share: a walk over strips of rows, whose 32-bit sums are made and then finished. */
 #include "kernels/gemm/gemm.h"
-#include "kernels/quantized/codes.h"
+#include "kernels/quantized/qvalues.h"
 #include "kernels/quantized/dot.h"
 
-/* For each group: y[rows][columns] = epilogue(scales * (offsets + x[rows][taps * depth] * weights) + coded_residual).
+/* For each group: y = epilogue(scales * (offsets + x[rows][taps * depth] * weights) + quantized_residual).
 
    The rows are a window's output pixels or, if it has no taps, lie `pixel_step` apart. Groups lie side by side in x and
    in y. `offsets` and `scales` are filled out to whole panels. A unit of work is as in rl_gemm. */
 typedef struct {
-    const uint8_t *x, *padding; /* `depth` zero codes, or a column block of them for a depthwise layer */
+    const uint8_t *x, *padding; /* `depth` zero points, or a column block of them for a depthwise layer */
     const int8_t *weights;
     const int32_t *offsets;
     const float *scales;
     rl_size rows, columns, depth, row_block, y_step;
     rl_window window;
     rl_epilogue epilogue;
-    const uint8_t *coded_residual; /* laid out like y, or null */
+    const uint8_t *quantized_residual; /* laid out like y, or null */
     rl_real residual_scale;
     rl_size residual_zero;
     rl_result result;
@@ -32,7 +32,7 @@ typedef struct {
     rl_size taps, quads, tap_bytes, panel_step, so_far_step;
     uintptr_t prefetch, prefetch_step;
     const void *a[RL_MOST_TAPS * RL_DOT_ROWS];
-    union { /* A result takes its sum's place on the way to a code, which spares a microcontroller's stack. */
+    union { /* A result takes its sum's place on the way to a byte, which spares a microcontroller's stack. */
         _Alignas(RL_LANES * 4) int32_t sums[RL_DOT_ROWS][RL_COLUMN_BLOCK];
         float results[RL_DOT_ROWS * RL_COLUMN_BLOCK];
     };

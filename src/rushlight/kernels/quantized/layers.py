@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.quantized import QuantParams, Rounded
 from rushlight.ir.sizes import Size, product
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window
 from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocking, gemm_blocking, gemm_cycles
 from rushlight.kernels.quantized.packing import by_column, by_panel, packed
-from rushlight.kernels.quantized.tensors import Coded, result_arguments
+from rushlight.kernels.quantized.tensors import QuantizedView, result_arguments
 from rushlight.kernels.registry import Arguments, Choice, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
@@ -31,15 +31,15 @@ def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
 class RoundedLayer(Problem):
     """x is [row, channel], or with a window [image, channel, row, column]. y is dense, with its axes in `order`.
 
-    `source` has the grid of x, unless that holds floats. `grid` is that of y.
+    `source` has the scale and zero point of x, unless that holds floats. `qparams` is that of y.
     """
 
     x: View
-    source: Coded | None
+    source: QuantizedView | None
     weight: Rounded
     bias: View | None
     y: View
-    grid: Grid | None
+    qparams: QuantParams | None
     epilogue: Epilogue
     groups: int = 1
     order: Sequence[int] | None = None
@@ -52,11 +52,11 @@ class RoundedLayer(Problem):
 
     @property
     def depth(self) -> Size:
-        return self.weight.codes.shape[1] * self.merged_taps
+        return self.weight.qvalues.shape[1] * self.merged_taps
 
     @property
     def columns(self) -> int:
-        return len(self.weight.codes) // self.groups
+        return len(self.weight.qvalues) // self.groups
 
     @property
     def shape(self) -> tuple[int, Size, int]:
@@ -75,22 +75,26 @@ class IntegerLayer(Kernel[RoundedLayer]):
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
         """A lane takes four products at once."""
-        return gemm_cycles(machine, problem.shape, problem.weight.codes[0].numel() // 4)
+        return gemm_cycles(machine, problem.shape, problem.weight.qvalues[0].numel() // 4)
 
     def units(self, problem: RoundedLayer, machine: Machine) -> Size:
         return self._blocking(problem, machine).units
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         epilogue, residual = problem.epilogue, problem.epilogue.residual
-        arguments: Arguments = dict.fromkeys(["coded_residual", "residual_scale", "residual_zero"])
-        if isinstance(residual, Coded):
-            codes, epilogue = plan.dense(residual.readable(plan), problem.order), replace(epilogue, residual=None)
-            arguments = {"coded_residual": codes, "residual_scale": residual.scale, "residual_zero": residual.zero}
+        arguments: Arguments = dict.fromkeys(["quantized_residual", "residual_scale", "residual_zero"])
+        if isinstance(residual, QuantizedView):
+            qvalues, epilogue = plan.dense(residual.readable(plan), problem.order), replace(epilogue, residual=None)
+            arguments = {
+                "quantized_residual": qvalues,
+                "residual_scale": residual.scale,
+                "residual_zero": residual.zero,
+            }
         return {
-            **arguments | problem.window_arguments() | result_arguments(problem.y, problem.grid),
+            **arguments | problem.window_arguments() | result_arguments(problem.y, problem.qparams),
             **epilogue.laid_out(plan, None, problem.order).arguments(),
             **{"rows": problem.rows, "columns": problem.columns, "depth": problem.depth},
-            **{"row_block": self._blocking(problem, plan.machine).row_block, "y_step": len(problem.weight.codes)},
+            **{"row_block": self._blocking(problem, plan.machine).row_block, "y_step": len(problem.weight.qvalues)},
         }
 
     def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
@@ -99,10 +103,10 @@ class IntegerLayer(Kernel[RoundedLayer]):
 
 
 class StaticProduct(IntegerLayer):
-    """On codes whose grid was settled at build time."""
+    """On quantized values whose scale and zero point were settled at build time."""
 
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return _is_static(problem) and not is_depthwise(problem.weight.codes, problem.groups)
+        return _is_static(problem) and not is_depthwise(problem.weight.qvalues, problem.groups)
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         panels = packed(plan, problem.weight, problem.groups)
@@ -111,22 +115,22 @@ class StaticProduct(IntegerLayer):
 
 class StaticDepthwise(IntegerLayer):
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return _is_static(problem) and is_depthwise(problem.weight.codes, problem.groups)
+        return _is_static(problem) and is_depthwise(problem.weight.qvalues, problem.groups)
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
-        return machine.cycles(problem.rows * problem.weight.codes.numel() * 3)  # widening, product and sum
+        return machine.cycles(problem.rows * problem.weight.qvalues.numel() * 3)  # widening, product and sum
 
     def prepare(self, plan: Planner, problem: RoundedLayer) -> RoundedLayer:
         """There is one group, whose columns are the channels."""
         return replace(problem, groups=1)
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        panels = np.ascontiguousarray(by_panel(problem.weight.codes.flatten(1).numpy()[None], plan.machine.panel))
+        panels = np.ascontiguousarray(by_panel(problem.weight.qvalues.flatten(1).numpy()[None], plan.machine.panel))
         return {"weights": plan.constant(panels)} | _static_constants(plan, problem, COLUMN_BLOCK)
 
 
 class DynamicProduct(IntegerLayer):
-    """On codes whose grids are found at run time."""
+    """On quantized values whose scales and zero points are found at run time."""
 
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
         return problem.source is not None and not _is_static(problem)
@@ -140,10 +144,10 @@ class DynamicProduct(IntegerLayer):
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         x, bias = problem.source, problem.bias
         assert x
-        is_by_row = problem.order is None or x.scale.shape[2:] == x.codes.shape[2:]
+        is_by_row = problem.order is None or x.scale.shape[2:] == x.qvalues.shape[2:]
         return super().arguments(plan, problem) | {
             **{"bias": bias and by_column(plan, bias.array(), problem.groups), "x_scales": x.scale, "x_zeros": x.zero},
-            "grid_rows": 1 if is_by_row else product(problem.y.shape[2:]),
+            "qparams_rows": 1 if is_by_row else product(problem.y.shape[2:]),
         }
 
 
@@ -152,7 +156,7 @@ def _is_static(problem: RoundedLayer) -> bool:
 
 
 def _static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Arguments:
-    """The bias joins the sums' offsets. A tap in the padding reads `reach` codes."""
+    """The bias joins the sums' offsets. A tap in the padding reads `reach` quantized values."""
     x, weight, bias = problem.source, problem.weight, problem.bias
     assert x
     scales = (weight.scales * x.scale).numpy()
@@ -167,7 +171,7 @@ def _padding(plan: Planner, problem: RoundedLayer, count: int, zero: int) -> Vie
 
 
 def _totals(weight: Rounded) -> Any:
-    return weight.codes.flatten(1).sum(1, dtype=torch.int32).numpy()
+    return weight.qvalues.flatten(1).sum(1, dtype=torch.int32).numpy()
 
 
 ROUNDED_LAYERS = Choice[RoundedLayer]()

@@ -33,32 +33,32 @@ def packed(plan: Planner, weight: Rounded, groups: int = 1, width: int = 0) -> V
     width = width or plan.machine.panel
 
     def in_panels() -> Array:
-        codes = weight.codes.movedim(1, -1).reshape(groups, len(weight.codes) // groups, -1).numpy()
-        panels = _LAYOUTS[weight.scheme](weight, codes, width)
+        qvalues = weight.qvalues.movedim(1, -1).reshape(groups, len(weight.qvalues) // groups, -1).numpy()
+        panels = _LAYOUTS[weight.scheme](weight, qvalues, width)
         return np.ascontiguousarray(panels).reshape(len(panels), -1)
 
     return plan.derived((weight, groups, width), in_panels)
 
 
-def _quads(weight: Rounded, codes: Array, width: int) -> Array:
-    taps = filled_out(codes.reshape(*codes.shape[:2], -1, weight.tap_depth), -1, 4)
-    return by_panel(taps.reshape(*codes.shape[:2], -1, 4), width).swapaxes(-1, -2)
+def _quads(weight: Rounded, qvalues: Array, width: int) -> Array:
+    taps = filled_out(qvalues.reshape(*qvalues.shape[:2], -1, weight.tap_depth), -1, 4)
+    return by_panel(taps.reshape(*qvalues.shape[:2], -1, 4), width).swapaxes(-1, -2)
 
 
-def _bytes_after_scales(weight: Rounded, codes: Array, width: int) -> Array:
-    scales = np.ascontiguousarray(by_panel(weight.scales.numpy().reshape(codes.shape[:2]), width))
-    return np.concatenate([scales.view(np.int8), by_panel(codes, width).reshape(len(scales), -1)], 1)
+def _bytes_after_scales(weight: Rounded, qvalues: Array, width: int) -> Array:
+    scales = np.ascontiguousarray(by_panel(weight.scales.numpy().reshape(qvalues.shape[:2]), width))
+    return np.concatenate([scales.view(np.int8), by_panel(qvalues, width).reshape(len(scales), -1)], 1)
 
 
-def _halves(weight: Rounded, codes: Array, width: int) -> Array:
-    return by_panel(codes.view(np.int16), width)
+def _halves(weight: Rounded, qvalues: Array, width: int) -> Array:
+    return by_panel(qvalues.view(np.int16), width)
 
 
-def _nibbles(weight: Rounded, codes: Array, width: int) -> Array:
-    pairs = filled_out(codes, -1, GROUP).reshape(*codes.shape[:2], -1, GROUP // 2, 2)
+def _nibbles(weight: Rounded, qvalues: Array, width: int) -> Array:
+    pairs = filled_out(qvalues, -1, GROUP).reshape(*qvalues.shape[:2], -1, GROUP // 2, 2)
     words = np.ascontiguousarray(pairs[..., 0] | pairs[..., 1] << 4).view(np.int32)
-    grids = torch.stack([weight.leasts, weight.scales], -1).bfloat16().view(torch.int32).numpy()
-    return by_panel(np.concatenate([grids[None], words], -1), width)
+    qparams_of = torch.stack([weight.leasts, weight.scales], -1).bfloat16().view(torch.int32).numpy()
+    return by_panel(np.concatenate([qparams_of[None], words], -1), width)
 
 
 _LAYOUTS = {"dot": _quads, "int8": _bytes_after_scales, "float16": _halves, "int4": _nibbles}

@@ -1,6 +1,6 @@
-/* Pooling of codes. The result is dense with channels last. A unit of work is one output row. */
+/* Pooling of quantized values. The result is dense with channels last. A unit of work is one output row. */
 #include "kernels/pooling/pool.h"
-#include "kernels/quantized/codes.h"
+#include "kernels/quantized/qvalues.h"
 
 typedef struct {
     const uint8_t *x;
@@ -11,14 +11,14 @@ typedef struct {
 } rl_int8_pool_args;
 
 /* In steps from the zero. The window has fewer than 2^23 pixels. */
-RL_INLINE rl_ints rl_pool_codes(const rl_int8_pool_args *a, const uint8_t *x, const rl_extent *down,
+RL_INLINE rl_ints rl_pool_qvalues(const rl_int8_pool_args *a, const uint8_t *x, const rl_extent *down,
                                 const rl_extent *across) {
     const rl_window *w = &a->window;
     rl_ints largest = (rl_ints){0} - 255;
     rl_words sum = {0};
     for (rl_size row = down->first; row < down->end; row += w->dilation_y) {
         for (rl_size column = across->first; column < across->end; column += w->dilation_x) {
-            rl_ints steps = rl_load_codes(x + row * w->row_step + column * w->pixel_step) - (int32_t)a->x_zero;
+            rl_ints steps = rl_load_qvalues(x + row * w->row_step + column * w->pixel_step) - (int32_t)a->x_zero;
             sum += (rl_words)steps, largest ^= (largest ^ steps) & (steps > largest);
         }
     }
@@ -44,7 +44,7 @@ RL_FUNCTION void rl_int8_pool(const rl_int8_pool_args *a, rl_size begin, rl_size
             rl_size count = rl_least(a->channels - first, 64), at = pixel * a->channels + first;
             float *y = a->result.y ? a->result.y + at : block;
             for (rl_size c = 0; c < count; c += RL_LANES) {
-                rl_vec steps = rl_as_floats(rl_pool_codes(a, image + first + c, &down, &across));
+                rl_vec steps = rl_as_floats(rl_pool_qvalues(a, image + first + c, &down, &across));
                 rl_store_part(y + c, steps * scale, rl_least(count - c, RL_LANES));
             }
             rl_encode_result(&a->result, y, at, count);

@@ -1,5 +1,5 @@
-/* Linear layers and convolutions on codes whose grid was settled at build time. `offsets` holds the bias, less what
-   the zero of that grid adds to each column. */
+/* Linear layers and convolutions on inputs whose scale and zero point were settled at build time. `offsets` holds the
+   bias, less what that zero point adds to each column. */
 #include "kernels/quantized/finish.h"
 #include "kernels/quantized/tile.h"
 
@@ -9,13 +9,13 @@ typedef struct {
 
 /* Gives back what RL_DOT_BIAS takes from each column. */
 RL_INLINE void rl_undo_dot_bias(rl_int8_strip *s, int32_t *start) {
-    const rl_ints zero_codes = {0};
+    const rl_ints zero_qvalues = {0};
     for (rl_size j = 0; j < rl_blocks(s->columns, RL_PANEL) * RL_PANEL; j += RL_LANES) {
         const int8_t *b = s->weights + j / RL_PANEL * s->panel_step + j % RL_PANEL * 4;
         rl_ints taken = {0};
         for (rl_size k = 0; k < s->panel_step; k += RL_QUAD_BYTES) {
             rl_ints w = rl_load_ints(b + k);
-            taken = rl_add_quads(taken, &zero_codes, &w, 1);
+            taken = rl_add_quads(taken, &zero_qvalues, &w, 1);
         }
         rl_store_ints(start + j, (rl_ints)((rl_words)rl_load_ints(s->start + j) - (rl_words)taken));
     }

@@ -28,7 +28,7 @@ class WeightOnly(Kernel[RoundedLayer]):
         return problem.source is None and problem.weight.scheme == self.scheme
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
-        return gemm_cycles(machine, problem.shape, problem.weight.codes[0].numel(), BYTES_EACH[self.scheme])
+        return gemm_cycles(machine, problem.shape, problem.weight.qvalues[0].numel(), BYTES_EACH[self.scheme])
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         return {"panels": packed(plan, problem.weight, problem.groups)}
@@ -37,9 +37,14 @@ class WeightOnly(Kernel[RoundedLayer]):
         return self._blocking(problem, machine).units
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        codes, columns, depth, window = problem.weight.codes, problem.columns, problem.depth, problem.window_arguments()
+        qvalues, columns, depth, window = (
+            problem.weight.qvalues,
+            problem.columns,
+            problem.depth,
+            problem.window_arguments(),
+        )
         widened = TensorType(
-            torch.float32, (min(columns + -columns % plan.machine.panel, COLUMN_BLOCK), codes[0].numel())
+            torch.float32, (min(columns + -columns % plan.machine.panel, COLUMN_BLOCK), qvalues[0].numel())
         )
         return window | {
             **{
@@ -47,7 +52,7 @@ class WeightOnly(Kernel[RoundedLayer]):
                 "x_step": window["pixel_step"],
                 "y": problem.y,
                 "y_batch": columns,
-                "y_step": len(codes),
+                "y_step": len(qvalues),
             },
             **{"weights": plan.allocate(widened), "weights_batch": 0, "zeros": problem.window and plan.zeros(depth)},
             **{"rows": problem.rows, "columns": columns, "depth": depth},
@@ -56,7 +61,7 @@ class WeightOnly(Kernel[RoundedLayer]):
         }
 
     def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
-        return gemm_blocking(machine, problem.shape, problem.depth, problem.columns * problem.weight.codes[0].numel())
+        return gemm_blocking(machine, problem.shape, problem.depth, problem.columns * problem.weight.qvalues[0].numel())
 
 
 _FLOATS = "kernels/weight_only/narrow_floats.h"

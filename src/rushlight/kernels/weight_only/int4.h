@@ -1,7 +1,7 @@
-/* Weights in four bits: least + code * scale, with a scale and a least for each group of 32 along the depth.
+/* Weights in four bits: least + q * scale, with a scale and a least for each group of 32 along the depth.
 
    A panel is [groups][5][RL_PANEL] words. The first of the five has the scale in its upper half and the least in its
-   lower, both as bfloat16. Each of the others has eight codes, lowest first. */
+   lower, both as bfloat16. Each of the others has eight quantized values, lowest first. */
 #include "kernels/weight_only/narrow.h"
 
 #define RL_GROUP 32
@@ -26,9 +26,9 @@ RL_FUNCTION void rl_widen_int4(const uint8_t *group, rl_size depth, float *to) {
             rl_vec scale = rl_group_scale(group, j), least = rl_group_least(group, j);
             for (rl_size k = 0; k < rl_least(depth, RL_GROUP); k += 8) {
                 rl_fetch_weights(group + k * RL_GROUP_BYTES / RL_GROUP);
-                rl_words codes = rl_group_words(group, 1 + k / 8, j);
-                RL_UNROLL for (int i = 0; i < 8; i++, codes >>= 4) {
-                    rl_vec weights = rl_fma(rl_as_floats((rl_ints)(codes & 15)), scale, least);
+                rl_words qvalues = rl_group_words(group, 1 + k / 8, j);
+                RL_UNROLL for (int i = 0; i < 8; i++, qvalues >>= 4) {
+                    rl_vec weights = rl_fma(rl_as_floats((rl_ints)(qvalues & 15)), scale, least);
                     if (k + i < depth) rl_store(to + (k + i) * RL_PANEL + j * RL_LANES, weights);
                 }
             }
@@ -36,7 +36,7 @@ RL_FUNCTION void rl_widen_int4(const uint8_t *group, rl_size depth, float *to) {
     }
 }
 
-/* Adds one group's share. Codes are masked where they lie and not shifted, so four sums hold 1, 16, 256 and 4096 times
+/* Adds one group's share. Values are masked where they lie and not shifted, so four sums hold 1, 16, 256 and 4096 times
    their part. */
 RL_INLINE void rl_add_int4_group(rl_vec *totals, const uint8_t *group, const float *x) {
     rl_vec x_sums = rl_load(x), sums[RL_PANEL_VECTORS][4];
@@ -47,8 +47,8 @@ RL_INLINE void rl_add_int4_group(rl_vec *totals, const uint8_t *group, const flo
         rl_fetch_weights(group + row * RL_WORD_ROW_BYTES);
         RL_UNROLL for (int i = 0; i < 8; i++) {
             RL_UNROLL for (int j = 0; j < RL_PANEL_VECTORS; j++) {
-                rl_words codes = rl_group_words(group, row, j) >> i / 4 * 16 & 15u << i % 4 * 4;
-                sums[j][i % 4] = rl_fma(rl_splat(x[i]), rl_as_floats((rl_ints)codes), sums[j][i % 4]);
+                rl_words qvalues = rl_group_words(group, row, j) >> i / 4 * 16 & 15u << i % 4 * 4;
+                sums[j][i % 4] = rl_fma(rl_splat(x[i]), rl_as_floats((rl_ints)qvalues), sums[j][i % 4]);
             }
         }
     }

@@ -1,4 +1,4 @@
-"""The ways into and out of codes."""
+"""The ways into and out of quantized values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,38 +6,38 @@ from typing import Any
 
 import torch
 
-from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, Grid
+from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, QuantParams
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.quantized import ADD, ENCODE, ENCODE_ROWS, Encoding, Sum
-from rushlight.kernels.quantized.tensors import Coded, allocate, with_spare_bytes
+from rushlight.kernels.quantized.tensors import QuantizedView, allocate, with_spare_bytes
 from rushlight.ops.registry import LOWERINGS
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
 
 
 def _quantize(plan: Planner, out: TensorType, x: View, scale: float, zero: int) -> View:
-    order, grid = x.order(), Grid(scale, zero)
-    codes = allocate(plan, out, grid, order)
-    ENCODE.lower(plan, Encoding(plan.dense(x, order), codes, grid))
-    return codes
+    order, qparams = x.order(), QuantParams(scale, zero)
+    qvalues = allocate(plan, out, qparams, order)
+    ENCODE.lower(plan, Encoding(plan.dense(x, order), qvalues, qparams))
+    return qvalues
 
 
 def _quantize_rows(plan: Planner, out: TupleType, x: View, axes: Sequence[int]) -> tuple[View, ...]:
     others = [axis for axis in range(x.rank) if axis not in axes]
     order = [*others, *(axis for axis in x.order() if axis in axes)]
     with with_spare_bytes(plan):
-        codes, scales, zeros = (plan.allocate(each, order) for each in out.items if isinstance(each, TensorType))
+        qvalues, scales, zeros = (plan.allocate(each, order) for each in out.items if isinstance(each, TensorType))
     shape = (scales.count, product(x.shape[axis] for axis in axes))
     rows = plan.rows(plan.reshape(x.permuted(order), shape))
-    ENCODE_ROWS.lower(plan, Rows(rows, codes, {"scales": scales, "zeros": zeros}))
-    return codes, scales, zeros
+    ENCODE_ROWS.lower(plan, Rows(rows, qvalues, {"scales": scales, "zeros": zeros}))
+    return qvalues, scales, zeros
 
 
-def _dequantize(plan: Planner, out: TensorType, codes: View, scale: float, zero: int) -> View:
-    y = plan.allocate(replace(out, dtype=torch.float32), codes.order())
-    ADD.lower(plan, Sum(y, None, (Coded(codes, scale, zero),)))
+def _dequantize(plan: Planner, out: TensorType, qvalues: View, scale: float, zero: int) -> View:
+    y = plan.allocate(replace(out, dtype=torch.float32), qvalues.order())
+    ADD.lower(plan, Sum(y, None, (QuantizedView(qvalues, scale, zero),)))
     return y
 
 

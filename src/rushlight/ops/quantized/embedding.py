@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from rushlight.ir.quantized import GROUP, Grid, Rounded
+from rushlight.ir.quantized import GROUP, QuantParams, Rounded
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.quantized.packing import by_column, packed
@@ -20,7 +20,7 @@ def _embedding(
     plan: Planner,
     out: TensorType,
     epilogue: Epilogue,
-    grid: Grid | None,
+    qparams: QuantParams | None,
     table: Rounded,
     indices: View,
     **attrs: object,
@@ -28,7 +28,7 @@ def _embedding(
     """A table that is tied to a linear layer is read out of its panels. Any other has each row in one piece."""
     loops, width = Loops(out.shape), plan.machine.panel if table.is_tied else 1
     panels, column = packed(plan, table, width=width), loops.counter(out.rank - 1)
-    row = checked(loops.read(indices, range(indices.rank)), len(table.codes))
+    row = checked(loops.read(indices, range(indices.rank)), len(table.qvalues))
     start = apply("quotient", row, width) * position(panels.strides[0])
 
     def stored(place: Scalar, run: int = 1, more: Scalar | int = 0) -> Scalar:
@@ -41,12 +41,12 @@ def _embedding(
     elif table.scheme == "int4":
         first = apply("quotient", column, GROUP) * (1 + GROUP // 8)
         word, pair = stored(first + 1 + apply("quotient", column & GROUP - 1, 8)), stored(first)
-        code = apply("shift_right", word, (column & 7) * 4) & 15
-        value = code.to(torch.float32) * _as_float(pair & -0x10000) + _as_float(pair * 0x10000)
+        qvalue = apply("shift_right", word, (column & 7) * 4) & 15
+        value = qvalue.to(torch.float32) * _as_float(pair & -0x10000) + _as_float(pair * 0x10000)
     else:
         is_dot = table.scheme == "dot"
-        code = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
-        value = code.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
+        qvalue = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
+        value = qvalue.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
     result = plan.allocate(out)
     plan.store(result, value)
     return result
@@ -55,14 +55,14 @@ def _embedding(
 def widened_weight(plan: Planner, weight: Rounded) -> View:
     """With the outputs last, which is how float kernels want them."""
     shape, rank = weight.tensor_type.shape, weight.tensor_type.rank
-    codes, loops = weight.codes.permute(order := (*range(2, rank), 1, 0)).contiguous(), Loops(shape)
-    stored = plan.constant((codes.view(torch.int16) if weight.scheme == "float16" else codes).numpy())
-    code = loops.read(stored, order)
+    qvalues, loops = weight.qvalues.permute(order := (*range(2, rank), 1, 0)).contiguous(), Loops(shape)
+    stored = plan.constant((qvalues.view(torch.int16) if weight.scheme == "float16" else qvalues).numpy())
+    qvalue = loops.read(stored, order)
     result = plan.allocate(weight.tensor_type, order)
     if weight.scheme == "float16":
-        plan.store(result, _from_float16(code))
+        plan.store(result, _from_float16(qvalue))
     else:
-        plan.store(result, code.to(torch.float32) * loops.read(plan.constant(weight.scales.numpy()), [0]))
+        plan.store(result, qvalue.to(torch.float32) * loops.read(plan.constant(weight.scales.numpy()), [0]))
     return result
 
 

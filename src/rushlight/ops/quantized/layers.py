@@ -1,15 +1,15 @@
-"""Linear layers and convolutions with rounded weights: on integers if their input is coded, and else on floats."""
+"""Linear layers and convolutions with rounded weights: on integers if their input is quantized, and else on floats."""
 
 from dataclasses import replace
 from typing import Any
 
-from rushlight.ir.quantized import Grid, Rounded
+from rushlight.ir.quantized import QuantParams, Rounded
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
 from rushlight.kernels.quantized.layers import ROUNDED_LAYERS, RoundedLayer, is_depthwise
-from rushlight.kernels.quantized.tensors import Coded, allocate, with_spare_bytes
+from rushlight.kernels.quantized.tensors import QuantizedView, allocate, with_spare_bytes
 from rushlight.ops.convolution import convolution
 from rushlight.ops.quantized.embedding import widened_weight
 from rushlight.ops.registry import quantized
@@ -19,12 +19,18 @@ from rushlight.plan.views import View
 
 @quantized("linear")
 def _linear(
-    plan: Planner, out: TensorType, epilogue: Epilogue, grid: Grid | None, x: Any, weight: Rounded, bias: View | None
+    plan: Planner,
+    out: TensorType,
+    epilogue: Epilogue,
+    qparams: QuantParams | None,
+    x: Any,
+    weight: Rounded,
+    bias: View | None,
 ) -> View:
-    y = allocate(plan, out, grid)
+    y = allocate(plan, out, qparams)
     with with_spare_bytes(plan):
         elements, source = _elements(plan, x)
-        ROUNDED_LAYERS.lower(plan, RoundedLayer(plan.rows(elements), source, weight, bias, y, grid, epilogue))
+        ROUNDED_LAYERS.lower(plan, RoundedLayer(plan.rows(elements), source, weight, bias, y, qparams, epilogue))
     return y
 
 
@@ -33,23 +39,25 @@ def _convolution(
     plan: Planner,
     out: TensorType,
     epilogue: Epilogue,
-    grid: Grid | None,
+    qparams: QuantParams | None,
     x: Any,
     weight: Rounded,
     bias: View | None,
     **attrs: Any,
 ) -> View:
-    groups, shape = attrs["groups"], weight.codes.shape
-    if not isinstance(x, Coded) and (attrs["transposed"] or out.rank > 4 or is_depthwise(weight.codes, groups)):
+    groups, shape = attrs["groups"], weight.qvalues.shape
+    if not isinstance(x, QuantizedView) and (
+        attrs["transposed"] or out.rank > 4 or is_depthwise(weight.qvalues, groups)
+    ):
         return convolution(plan, out, epilogue, x, widened_weight(plan, weight), bias, **attrs)
     order = channels_last_order(out.rank)
-    y = allocate(plan, out, grid, order)
+    y = allocate(plan, out, qparams, order)
     window = Window.of(out.rank - 2, shape[2:], attrs["stride"], attrs["dilation"], attrs["padding"])
     window = window.padded(epilogue.padding).widened(2)
     with with_spare_bytes(plan):
         elements, source = _elements(plan, x)
         images, results = widened(plan, elements, 2), widened(plan, y, 2)
-        layer = RoundedLayer(images, source, weight, bias, y, grid, epilogue, groups, order)
+        layer = RoundedLayer(images, source, weight, bias, y, qparams, epilogue, groups, order)
         if window == Window.of(2, (1,)) and images.shape[2:] == results.shape[2:]:
             layer = replace(layer, x=plan.rows(channels_last(plan, images).moved(1, -1)))
         else:
@@ -62,5 +70,5 @@ def _convolution(
     return y
 
 
-def _elements(plan: Planner, x: View | Coded) -> tuple[View, Coded | None]:
-    return (x.readable(plan), x) if isinstance(x, Coded) else (x, None)
+def _elements(plan: Planner, x: View | QuantizedView) -> tuple[View, QuantizedView | None]:
+    return (x.readable(plan), x) if isinstance(x, QuantizedView) else (x, None)

@@ -18,7 +18,7 @@ from rushlight.toolchain.systems import System
 
 CONSTANTS = "(constants)"
 
-# A function or variable goes by the name of its section, whatever its level.
+# A function or variable goes by the name of its section, whatever its variant.
 # The linker merges constants, so they go by their content.
 Piece: TypeAlias = str
 _CONTENT = "="

@@ -61,8 +61,8 @@ typedef struct {
 enum rl_operation {
     RL_LITERAL,  /* the bits in `number` */
     RL_SPLAT,    /* the first lane of a */
-    RL_POSITION, /* the grid `number` itself */
-    RL_LOAD,     /* from the grid `number` */
+    RL_POSITION, /* the access `number` itself */
+    RL_LOAD,     /* from the access `number` */
     RL_LOAD_AT,  /* the same, further on by the first lane of b */
     RL_GATHER,   /* the same, further on by each lane of b */
     RL_STORE,    /* a, likewise */
@@ -74,7 +74,7 @@ enum rl_operation {
     RL_REDUCE_MIN,
     RL_REDUCE_ARGMAX,
     RL_REDUCE_ARGMIN,
-    RL_SUM_ROWS /* adds to the target the adjacent floats of the grid `number`, all along the last axis */
+    RL_SUM_ROWS /* adds to the target the adjacent floats of the access `number`, all along the last axis */
 };
 
 typedef struct {

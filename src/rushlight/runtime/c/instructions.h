@@ -9,18 +9,19 @@
 /* Generated, with the arithmetic of the chosen operators. */
 RL_FUNCTION int rl_calculate(int64_t code, void *y, const void *a, const void *b, const void *c, rl_size lanes);
 
-/* Where a loop is. A grid is an address or a number, and then its step along each axis. */
+/* Where a loop is. An access is an address or a number, and then its step along each axis. */
 typedef struct {
     rl_machine *m;
-    const rl_size *extents, *grids;
+    const rl_size *extents, *accesses;
     rl_size outer_rank, rank, lane_axis;
 } rl_place_in_loop;
 
 RL_INLINE int rl_is_narrow(int64_t dtype) { return dtype == rushlight_FLOAT32 || dtype == rushlight_BOOL; }
 
-RL_INLINE uint64_t rl_grid_offset(const rl_place_in_loop *p, const rl_size *grid) {
+RL_INLINE uint64_t rl_access_offset(const rl_place_in_loop *p, const rl_size *access) {
     uint64_t offset = 0;
-    for (rl_size axis = 0; axis < p->rank; axis++) offset += (uint64_t)p->m->counters[axis] * (uint64_t)grid[1 + axis];
+    for (rl_size axis = 0; axis < p->rank; axis++)
+        offset += (uint64_t)p->m->counters[axis] * (uint64_t)access[1 + axis];
     return offset;
 }
 
@@ -54,13 +55,13 @@ RL_INLINE void rl_store_lane(uintptr_t address, const void *x, rl_size i, int64_
 }
 
 /* Any load or store. Its address may come from the data, so it is checked here too. */
-RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *grid, int64_t code, void *x, const int64_t *moves,
-                            rl_size lanes) {
-    const rl_region *r = rl_region_of(p->m, grid);
+RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *access, int64_t code, void *x,
+                            const int64_t *moves, rl_size lanes) {
+    const rl_region *r = rl_region_of(p->m, access);
     int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code);
-    rl_size bytes = rl_dtype_bytes(dtype), step = grid[1 + p->lane_axis];
+    rl_size bytes = rl_dtype_bytes(dtype), step = access[1 + p->lane_axis];
     int is_store = operation >= RL_STORE, is_scattered = operation == RL_GATHER || operation == RL_SCATTER;
-    uint64_t first = rl_grid_offset(p, grid), origin = (uint64_t)r->offset;
+    uint64_t first = rl_access_offset(p, access), origin = (uint64_t)r->offset;
     if (operation == RL_LOAD_AT || operation == RL_STORE_AT) first += (uint64_t)moves[0];
 
     if (dtype == rushlight_FLOAT32 && !is_scattered && step == (int32_t)step) {
@@ -99,10 +100,11 @@ RL_FUNCTION void rl_sum_floats(double *total, const float *x, rl_size lanes, int
 }
 
 /* A mean over pixels has short rows, and going through a register for each would cost more than adding it. */
-RL_FUNCTION int rl_sum_rows(const rl_place_in_loop *p, const rl_size *grid, double *total, rl_size lanes) {
-    const rl_region *r = rl_region_of(p->m, grid);
-    const rl_size rows = p->extents[p->rank - 1], step = grid[p->rank], together = 16;
-    rl_region here = {r->place, r->bytes, (int64_t)((uint64_t)r->offset + 4 * rl_grid_offset(p, grid)), r->start, 0};
+RL_FUNCTION int rl_sum_rows(const rl_place_in_loop *p, const rl_size *access, double *total, rl_size lanes) {
+    const rl_region *r = rl_region_of(p->m, access);
+    const rl_size rows = p->extents[p->rank - 1], step = access[p->rank], together = 16;
+    uint64_t offset = (uint64_t)r->offset + 4 * rl_access_offset(p, access);
+    rl_region here = {r->place, r->bytes, (int64_t)offset, r->start, 0};
     rl_span span = {0, lanes - 1, 0};
     rl_extend(p->m, &span, rows, step);
     rl_check_span(p->m, &here, &span, 4, RL_READ);
@@ -161,16 +163,17 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
             int64_t first = rl_is_narrow(dtype) ? *(const int32_t *)a : *(const int64_t *)a;
             rl_fill_lanes(y, operation == RL_SPLAT ? first : each->number, dtype, lanes);
         } else if (operation == RL_SUM_ROWS) {
-            if ((status = rl_sum_rows(p, p->grids + each->number * (1 + p->rank), y, lanes))) return status;
+            if ((status = rl_sum_rows(p, p->accesses + each->number * (1 + p->rank), y, lanes))) return status;
         } else if (operation >= RL_REDUCE_SUM) {
             rl_reduce(p, each->code, y, a, b, c, lanes);
         } else if (operation == RL_POSITION) {
-            const rl_size *grid = p->grids + each->number * (1 + p->rank);
-            uint64_t position = (uint64_t)grid[0] + rl_grid_offset(p, grid), step = (uint64_t)grid[1 + p->lane_axis];
+            const rl_size *access = p->accesses + each->number * (1 + p->rank);
+            uint64_t position = (uint64_t)access[0] + rl_access_offset(p, access);
+            uint64_t step = (uint64_t)access[1 + p->lane_axis];
             for (rl_size i = 0; i < lanes; i++, position += step) ((uint64_t *)y)[i] = position;
         } else {
-            const rl_size *grid = p->grids + each->number * (1 + p->rank);
-            if ((status = rl_transfer(p, grid, each->code, operation >= RL_STORE ? a : y, b, lanes))) return status;
+            const rl_size *access = p->accesses + each->number * (1 + p->rank);
+            if ((status = rl_transfer(p, access, each->code, operation >= RL_STORE ? a : y, b, lanes))) return status;
         }
     }
     return RL_OK;

@@ -1,7 +1,7 @@
 /* Runs any loop nest from its recipe, a block of lanes at a time. This is the one kernel behind most operators. */
 #include "runtime/c/instructions.h"
 
-/* Outer axes come before reduced ones. After the extents come the grids, of which the output is the first. */
+/* Outer axes come before reduced ones. After the extents come the accesses, of which the output is the first. */
 typedef struct {
     const rl_recipe *recipe;
     rl_size outer_rank, rank, lane_axis;
@@ -11,20 +11,20 @@ typedef struct {
 
 #define RL_LOOP_FIELDS 5
 
-RL_FUNCTION void rl_check_grids(rl_machine *m, const rl_loop_args *a, rl_list instructions, rl_size axes) {
+RL_FUNCTION void rl_check_accesses(rl_machine *m, const rl_loop_args *a, rl_list instructions, rl_size axes) {
     const rl_instruction *each = instructions.items;
-    rl_size grids = (m->count - RL_LOOP_FIELDS - a->rank) / (1 + a->rank);
+    rl_size accesses = (m->count - RL_LOOP_FIELDS - a->rank) / (1 + a->rank);
     for (rl_size i = 0; i < instructions.count; i++) {
         int64_t operation = rl_operation_of(each[i].code);
         if (operation < RL_POSITION || (operation > RL_SCATTER && operation != RL_SUM_ROWS)) continue;
-        RL_NEEDS(rl_below(each[i].number, grids));
-        const rl_size *grid = a->extents + a->rank + each[i].number * (1 + a->rank);
-        const rl_region *r = rl_region_of(m, grid);
+        RL_NEEDS(rl_below(each[i].number, accesses));
+        const rl_size *access = a->extents + a->rank + each[i].number * (1 + a->rank);
+        const rl_region *r = rl_region_of(m, access);
         RL_NEEDS(operation < RL_STORE || operation == RL_SUM_ROWS || r->is_writable);
         for (rl_size word = operation != RL_POSITION; word <= a->rank; word++) RL_NEEDS(r[word].place == RL_NUMBER);
         if ((operation != RL_LOAD && operation != RL_STORE) || !rl_must_check(m)) continue;
         rl_span span = {0, 0, 0};
-        for (rl_size axis = 0; axis < axes; axis++) rl_extend(m, &span, a->extents[axis], grid[1 + axis]);
+        for (rl_size axis = 0; axis < axes; axis++) rl_extend(m, &span, a->extents[axis], access[1 + axis]);
         rl_check_span(m, r, &span, rl_dtype_bytes(rl_dtype_of(each[i].code)), RL_READ);
     }
 }
@@ -34,9 +34,9 @@ RL_FUNCTION void rl_loop_check(rl_machine *m, const rl_loop_args *a) {
     RL_NEEDS(m->count > RL_LOOP_FIELDS && m->regions[0].place == RL_RECIPE);
     RL_NEEDS(0 < a->outer_rank && a->outer_rank <= a->rank && a->rank <= m->count - RL_LOOP_FIELDS);
     for (rl_size word = 1; word < RL_LOOP_FIELDS + a->rank; word++) RL_NEEDS(rl_is_number(m, m->words + word));
-    rl_check_grids(m, a, m->recipe.first, a->outer_rank);
-    rl_check_grids(m, a, m->recipe.each, a->rank);
-    rl_check_grids(m, a, m->recipe.last, a->outer_rank);
+    rl_check_accesses(m, a, m->recipe.first, a->outer_rank);
+    rl_check_accesses(m, a, m->recipe.each, a->rank);
+    rl_check_accesses(m, a, m->recipe.last, a->outer_rank);
 }
 
 /* Sets the counters of some axes to 0, and says whether they have any element. */

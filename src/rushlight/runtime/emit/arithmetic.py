@@ -11,7 +11,7 @@ from rushlight.emit.expressions import define, statements
 from rushlight.emit.text import C_TYPES, block
 from rushlight.plan.nests import Operation
 from rushlight.plan.scalars import COMPARISONS, MATH, SPECIAL
-from rushlight.runtime.emit.codes import DTYPES, Opcode
+from rushlight.runtime.emit.numbering import DTYPES, Opcode
 
 F32, F64, FLAG, WHOLE = torch.float32, torch.float64, torch.bool, torch.int64
 LANE_DTYPES = (F32, F64, FLAG, WHOLE)

@@ -13,7 +13,7 @@ from rushlight.plan.nests import Nest, Operation
 from rushlight.plan.scalars import COMPARISONS
 from rushlight.plan.steps import Activation
 from rushlight.runtime.emit.arithmetic import F32, F64, FLAG, ON_FLAGS, WHOLE, lane_dtype
-from rushlight.runtime.emit.codes import Opcode
+from rushlight.runtime.emit.numbering import Opcode
 
 
 @dataclass(eq=False)
@@ -95,8 +95,8 @@ def _reduce(
     total = first.literal(identity_of(kind, source.dtype), wide, varies=True)
     sums_floats = (kind, source.dtype, nest.is_scan) == ("sum", F32, False)
     has_rows = source.op == "load" and not source.operands and nest.reduced_rank == 1 and lane_axis < nest.outer_rank
-    if sums_floats and has_rows and source.grid and nest.strides[source.grid][lane_axis] == 1:
-        first.instructions.append(Instruction(Opcode("sum_rows", F64, F32), total, number=source.grid))
+    if sums_floats and has_rows and source.access and nest.strides[source.access][lane_axis] == 1:
+        first.instructions.append(Instruction(Opcode("sum_rows", F64, F32), total, number=source.access))
         return total, total, total
     terms = each.in_every_lane(operation.operands[0])
     best = first.literal(0, WHOLE, varies=True) if "arg" in kind else Register(WHOLE, True)
@@ -120,13 +120,13 @@ class _Writer:
         operations: Sequence[Operation],
         instructions: list[Instruction],
         known: dict[int, Register],
-        varying_grids: Sequence[bool] = (),
+        varying_accesses: Sequence[bool] = (),
     ) -> None:
-        self.operations, self.instructions, self.known, self.varying_grids = (
+        self.operations, self.instructions, self.known, self.varying_accesses = (
             operations,
             instructions,
             known,
-            varying_grids,
+            varying_accesses,
         )
 
     def add(self, opcode: Opcode, varies: bool, *operands: Register | None, number: int = 0) -> Register:
@@ -158,11 +158,11 @@ class _Writer:
         return self.value(number, varies=True)
 
     def _computed(self, operation: Operation) -> Register:
-        if operation.grid is not None:
+        if operation.access is not None:
             moves = self.value(operation.operands[0]) if operation.operands else None
             op = operation.op if moves is None else "gather" if moves.varies else "load_at"
-            varies = self.varying_grids[operation.grid] or op == "gather"
-            return self.add(Opcode(op, operation.dtype, operation.dtype), varies, None, moves, number=operation.grid)
+            varies = self.varying_accesses[operation.access] or op == "gather"
+            return self.add(Opcode(op, operation.dtype, operation.dtype), varies, None, moves, number=operation.access)
         varies = any([*map(self.varies, operation.operands)])
         operands = [self.value(each, varies) for each in operation.operands]
         if operation.op in ("cast", "reinterpret"):

@@ -13,7 +13,7 @@ from rushlight.emit.variants import source_in_variants, variant_field
 from rushlight.kernels.registry import BACKENDS, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.runtime.emit.arithmetic import arithmetic_source
-from rushlight.runtime.emit.codes import BOUND_FUNCTION, LOOP, Opcode, number_of
+from rushlight.runtime.emit.numbering import BOUND_FUNCTION, LOOP, Opcode, number_of
 
 _DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_size work, const char *name)"
 

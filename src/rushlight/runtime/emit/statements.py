@@ -14,7 +14,7 @@ from rushlight.ir.sizes import Size, dimensions_in, largest, product, simplified
 from rushlight.kernels.registry import BACKENDS
 from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While
 from rushlight.plan.views import View
-from rushlight.runtime.emit.codes import DTYPES, PLACES, STATEMENTS, number_of
+from rushlight.runtime.emit.numbering import DTYPES, PLACES, STATEMENTS, number_of
 from rushlight.runtime.emit.recipes import Recipe
 from rushlight.runtime.emit.steps import PackedStep, Word, operator_of
 from rushlight.runtime.emit.words import Words

@@ -1,16 +1,16 @@
-/* Activations as codes: a byte that stands for (code - zero) * scale. The scale and the zero are the tensor's grid.
+/* Quantized activations: a byte q stands for (q - zero) * scale.
 
-   Every buffer of codes has RL_SPARE_BYTES after its last element, so kernels read whole vectors. No product is fused
-   with a sum on the way to a code, so every instruction set gives the same ones. */
+   Every buffer of them has RL_SPARE_BYTES after its last element, so kernels read whole vectors. No product is fused
+   with a sum on the way to a quantized value, so every instruction set gives the same ones. */
 #include "kernels/quantized/lanes.h"
 
 #define RL_SPARE_BYTES 15 /* Model files depend on it. */
 
 RL_INLINE rl_vec rl_decode(const uint8_t *from, rl_size zero, float scale) {
-    return rl_as_floats(rl_load_codes(from) - (int32_t)zero) * scale;
+    return rl_as_floats(rl_load_qvalues(from) - (int32_t)zero) * scale;
 }
 
-/* What lies beyond the grid goes to its end. NaN has no code, so it fails. */
+/* What lies beyond the range goes to its end. NaN has no quantized value, so it fails. */
 RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float inverse_scale, rl_size zero) {
     RL_ASSERT(0 <= zero && zero <= 255);
     rl_vec low = rl_splat((float)-zero), high = rl_splat((float)(255 - zero));
@@ -19,19 +19,19 @@ RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float i
         rl_size lanes = rl_least(count - i, RL_LANES);
         rl_vec steps = rl_clamp(rl_load_part(from + i, lanes) * inverse_scale, low, high);
         has_nan |= steps != steps;
-        rl_store_codes(to + i, rl_nearest(steps) + (int32_t)zero, lanes);
+        rl_store_qvalues(to + i, rl_nearest(steps) + (int32_t)zero, lanes);
     }
     return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
 }
 
-/* Where a kernel's results go: to floats, or if `y` is null, to codes. */
+/* Where a kernel's results go: to floats, or if `y` is null, to quantized values. */
 typedef struct {
     float *y;
-    uint8_t *codes;
+    uint8_t *qvalues;
     rl_real inverse_scale;
     rl_size y_zero;
 } rl_result;
 
 RL_INLINE int rl_encode_result(const rl_result *r, const float *from, rl_size at, rl_size count) {
-    return r->y ? RL_OK : rl_encode(from, r->codes + at, count, rl_real_value(r->inverse_scale), r->y_zero);
+    return r->y ? RL_OK : rl_encode(from, r->qvalues + at, count, rl_real_value(r->inverse_scale), r->y_zero);
 }
