@@ -14,14 +14,14 @@ from conformance.samples import Sample, choose, entries
 from rushlight.errors import quietly
 from rushlight.ir.program import Program
 from rushlight.kernels.registry import Kernel
-from rushlight.lower.calls import lower
-from rushlight.lower.state import plan_state
+from rushlight.lower.order import Unit, lower
 from rushlight.passes.order import optimize
 from rushlight.plan.nests import Nest
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.plan.steps import Activation, Step
 from rushlight.runtime.selection import needs_of, roots_of, selection_of, symbol_of
 from rushlight.runtime.selection.names import name_of
+from rushlight.toolchain.targets import find_target
 
 DTYPES = ("float32", "float64", "complex64", "int64")
 _ALWAYS_HELD = {"rl_sqrt", "rl_pow"}
@@ -43,8 +43,8 @@ class Observation(NamedTuple):
 def observe(program: Program, modules: Sequence[str] = ("",)) -> list[Observation]:
     """One for each of the modules, which must not share any work."""
     optimized, uses = optimize(program)
-    state, _ = plan_state({name: optimized.weights[name] for name in optimized.updates})
-    steps, roots = lower(optimized.entry, optimized.functions, state).steps, roots_of(program)
+    plans = lower(Unit({"forward": optimized}, find_target("native").machine)).plans
+    steps, roots = plans["forward"].steps, roots_of(program)
     return [
         Observation(
             selection_of(root for root in roots if root.span.module.startswith(module)),
