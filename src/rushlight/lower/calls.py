@@ -107,8 +107,8 @@ class _Lowering:
                 result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
             readers.define(call, result)
             for weight in (each for inner in group for each in inner.args if isinstance(each, Recomputed)):
-                if view := self.views.pop(weight, None):
-                    self.planner.forget(view.buffer)
+                if weight in self.views:
+                    self.planner.forget(self.views.pop(weight).buffer)
         self.planner.calls = outer
         return map_values(function.result, lambda value: self.views.get(value) or self.view(value))
 
