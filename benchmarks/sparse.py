@@ -24,7 +24,7 @@ from torch.nn.utils import prune
 import rushlight
 from rushlight import accuracy
 from rushlight.kernels.gemm import Matmul
-from rushlight.kernels.sparse import Rows
+from rushlight.kernels.sparse import SparseRows
 from rushlight.report.profile import timed
 from rushlight.report.units import format_seconds
 
@@ -40,7 +40,7 @@ def pruned(depth: int, columns: int, zeros: float) -> nn.Module:
 
 @contextmanager
 def forced(is_sparse: bool) -> Iterator[None]:
-    dense, sparse = (partial(patch.object, each, "applies") for each in (Matmul, Rows))
+    dense, sparse = (partial(patch.object, each, "applies") for each in (Matmul, SparseRows))
     with dense(return_value=not is_sparse), sparse(return_value=is_sparse):
         yield
 

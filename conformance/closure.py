@@ -14,7 +14,7 @@ from conformance.samples import Sample, choose, entries
 from rushlight.errors import quietly
 from rushlight.ir.program import Program
 from rushlight.kernels.registry import Kernel
-from rushlight.lower.order import Unit, lower
+from rushlight.lower.order import Compilation, lower
 from rushlight.passes.order import optimize
 from rushlight.plan.nests import Nest
 from rushlight.plan.scalars import MATH, SPECIAL
@@ -43,7 +43,7 @@ class Observation(NamedTuple):
 def observe(program: Program, modules: Sequence[str] = ("",)) -> list[Observation]:
     """One for each of the modules, which must not share any work."""
     optimized, uses = optimize(program)
-    plans = lower(Unit({"forward": optimized}, find_target("native").machine)).plans
+    plans = lower(Compilation({"forward": optimized}, find_target("native").machine)).plans
     steps, roots = plans["forward"].steps, roots_of(program)
     return [
         Observation(

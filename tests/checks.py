@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 import rushlight
 from rushlight import accuracy
-from rushlight.lower.order import Unit, lower
+from rushlight.lower.order import Compilation, lower
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.toolchain.targets import find_target, host_targets
 
@@ -46,4 +46,4 @@ def check_on(model, calls, program=None, **options):
 
 def plan_of(model, *inputs, machine=None, **options):
     optimized = run_passes(rushlight.trace(model, inputs, **options), OPTIMIZE)
-    return lower(Unit({"forward": optimized}, machine or find_target("native").machine)).plans["forward"]
+    return lower(Compilation({"forward": optimized}, machine or find_target("native").machine)).plans["forward"]

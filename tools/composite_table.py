@@ -1,4 +1,4 @@
-"""Rewrites selection/composites.txt from PyTorch's library. Run it on x86-64 whenever PyTorch changes."""
+"""Rewrites runtime/selection/composites.txt from PyTorch's library. Run it on x86-64 whenever PyTorch changes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from rushlight.deps.graph import operator_graph
 from rushlight.deps.names import Patterns
 from rushlight.deps.readers import read_symbols
 
-TABLE = Path(__file__).parents[1] / "src" / "rushlight" / "selection" / "composites.txt"
+TABLE = Path(__file__).parents[1] / "src" / "rushlight" / "runtime" / "selection" / "composites.txt"
 
 
 def current_table() -> str:

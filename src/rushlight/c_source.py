@@ -4,7 +4,9 @@ Paths start at this package, as those of the C's own includes do.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +43,7 @@ class Headers:
 
 @cache
 def _code(path: str) -> str:
-    return _COMMENT.sub("", Headers().paste(path))
+    return _COMMENT.sub("", Headers().paste(path) if path.endswith(".h") else read(path))
 
 
 @cache
@@ -53,16 +55,24 @@ def helper_headers() -> dict[str, str]:
 
 @cache
 def constants(path: str) -> dict[str, int]:
-    """The macros of a header, and of those that it includes, that are plain numbers."""
+    """The macros that are plain numbers, and the members of enums, in a header and in those that it includes."""
     defined = re.findall(r"^#define (\w+) (0x[\da-f]+|\d+) *$", _code(path), re.MULTILINE)
-    return {name: int(number, 0) for name, number in defined}
+    members = (each for body in re.findall(r"enum \w* ?\{(.*?)\}", _code(path), re.DOTALL) for each in _members(body))
+    return {name: int(number, 0) for name, number in defined} | dict(members)
 
 
-@cache
 def enumeration(path: str, name: str) -> dict[str, int]:
-    """The members of a plain enum, in lower case and without their prefix."""
-    members = re.findall(rf"enum {name} \{{(.*?)\}}", _code(path), re.DOTALL)[0]
-    return {each.lower(): number for number, each in enumerate(re.findall(r"[A-Za-z]+_(\w+)", members))}
+    """The members of one enum, in lower case and without their prefix."""
+    body = re.findall(rf"enum {name} \{{(.*?)\}}", _code(path), re.DOTALL)[0]
+    return {member.split("_", 1)[-1].lower(): number for member, number in _members(body)}
+
+
+def _members(body: str) -> Iterator[tuple[str, int]]:
+    """Up to the first whose value is more than a number."""
+    number = -1
+    for member in takewhile(bool, (re.fullmatch(r"\s*(\w+)(?: = (\d+))?\s*", each) for each in body.split(","))):
+        assert member
+        yield member[1], (number := int(member[2] or number + 1))
 
 
 def return_type(path: str, function: str) -> str:
@@ -87,3 +97,6 @@ def fields(path: str, struct: str, prefixed: bool = False) -> tuple[Field, ...]:
         else:
             found += (Field(name, type, "*" in member) for name in names)
     return tuple(found)
+
+
+ALIGNMENT = constants("kernels/base.h")["RL_ALIGNMENT"]

@@ -12,7 +12,8 @@ from rushlight.errors import Error
 
 _FORMAT = c_source.constants("runtime/c/format.h")
 MAGIC, VERSION = _FORMAT["RL_MAGIC"].to_bytes(8, "little"), _FORMAT["RL_VERSION"]
-_HEADER = struct.Struct("<8s7q")
+WORDS = [each.name for each in c_source.fields("runtime/c/format.h", "rl_header")]
+_HEADER = struct.Struct(f"<8s{len(WORDS) - 1}q")
 
 
 class Header(NamedTuple):

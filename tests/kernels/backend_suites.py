@@ -6,7 +6,7 @@ import torch
 
 import rushlight
 from rushlight import accuracy
-from rushlight.lower.order import Unit
+from rushlight.lower.order import Compilation
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.quantize.steps import quantization_of
 
@@ -29,7 +29,7 @@ class QuantizedSuite(Suite):
         self.expected = rushlight.build(program, None, None, "model", "native", None, None, *options)(*examples)
         optimized = {"forward": run_passes(program, OPTIMIZE)}
         self.take_plan(
-            Unit(optimized, machine or machine_of("portable"), quantization_of(*options), {"forward": program})
+            Compilation(optimized, machine or machine_of("portable"), quantization_of(*options), {"forward": program})
         )
 
     def wrong_cases(self, program) -> list[str]:

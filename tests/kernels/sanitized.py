@@ -18,8 +18,8 @@ import rushlight
 from rushlight import accuracy
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
-from rushlight.loader.machines import start_machine
-from rushlight.lower.order import Unit, lower
+from rushlight.loader.guests import start_guest
+from rushlight.lower.order import Compilation, lower
 from rushlight.machine.instruction_sets import INSTRUCTION_SETS
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Plan, Require
@@ -103,9 +103,9 @@ class Suite:
 
         self.cases = cases
         program = rushlight.trace(model, ([list(case.inputs) for case in cases],))
-        self.take_plan(Unit({"forward": run_passes(program, OPTIMIZE)}, machine or machine_of("portable")))
+        self.take_plan(Compilation({"forward": run_passes(program, OPTIMIZE)}, machine or machine_of("portable")))
 
-    def take_plan(self, unit: Unit) -> None:
+    def take_plan(self, unit: Compilation) -> None:
         self.plan = lower(unit).plans["forward"]
         callers = [view.buffer for view in (*self.plan.inputs, *self.plan.outputs)]
         self.buffers = list(dict.fromkeys([*callers, *(each for step in self.plan.steps for each in step.buffers())]))
@@ -151,7 +151,7 @@ class Suite:
         compile_library(folder, "steps", target, ["run_step"])
         numbers = {buffer: number for number, buffer in enumerate(self.buffers)}
         used = [sorted({numbers[each] for each in step.buffers()}) for step in self.plan.steps]
-        machine = start_machine(folder, "steps", {"run_step": 2}, target)
+        machine = start_guest(folder, "steps", {"run_step": 2}, target)
         return partial(_between_guards, machine, dict(zip(places, used, strict=True)))
 
     def run(self, program: Program, inputs: Sequence[torch.Tensor]) -> tuple[int, list[np.ndarray]]:

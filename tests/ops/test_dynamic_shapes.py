@@ -151,3 +151,9 @@ def test_decompositions_on_a_computed_size_that_may_be_one():
 def test_a_decomposition_that_holds_for_only_some_sizes_is_refused():
     with pytest.raises(rushlight.Error, match="pdist: it cannot be compiled for this range of dynamic sizes"):
         build(lambda x: F.pdist(x[0]))
+
+
+def test_a_strided_transposed_convolution_takes_any_batch_and_size():
+    calls = [(torch.randn(batch, 8, side, 5),) for batch, side in ((2, 4), (1, 2), (3, 7))]
+    shapes = [{0: Dim("batch", max=3), 2: Dim("side", min=2, max=7)}]
+    check_on(torch.nn.ConvTranspose2d(8, 4, 4, 2, 1), calls, dynamic_shapes=shapes)

@@ -7,10 +7,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rushlight.c_source import ALIGNMENT
 from rushlight.ir.nodes import Span
 from rushlight.ir.sizes import Dimension
 from rushlight.kernels.gemm.packing import PACK
-from rushlight.plan.memory import ALIGNMENT, place_workspace
+from rushlight.plan.memory import place_workspace
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.views import Buffer, View
 

@@ -15,7 +15,7 @@ from torch.export import Dim
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.loader import emulated, machines
+from rushlight.loader import emulated, guests
 from rushlight.loader.folder import read_manifest
 from rushlight.loader.library import Library
 from rushlight.toolchain.emulators import Emulator
@@ -49,10 +49,10 @@ def test_every_byte_value_survives_embedding():
 def on_processor(monkeypatch, folder, processor):
     """Under QEMU, even on a machine that could run the library itself."""
     emulator = Emulator(require("qemu-x86_64"), "", ("-cpu", processor))
-    monkeypatch.setattr(machines, "emulator_for", lambda target: emulator)
+    monkeypatch.setattr(guests, "emulator_for", lambda target: emulator)
     manifest = read_manifest(folder)
     context = emulated.EmulatedContext(folder, manifest, TARGETS["linux-x86_64"])
-    return Library(folder, manifest, context=context), context.machine.words_at(context.context, 1)[0]
+    return Library(folder, manifest, context=context), context.guest.words_at(context.context, 1)[0]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_the_dot_product_option_refuses_a_plainer_processor(built, monkeypatch):
         built(runnable("linux-aarch64-dotprod")),
         Emulator(require("qemu-aarch64"), "", ("-cpu", "cortex-a53")),
     )
-    monkeypatch.setattr(machines, "emulator_for", lambda target: emulator)
+    monkeypatch.setattr(guests, "emulator_for", lambda target: emulator)
     with pytest.raises(rushlight.Error, match="dotprod, which this processor lacks"):
         emulated.EmulatedContext(folder, read_manifest(folder), TARGETS["linux-aarch64-dotprod"])
 
@@ -144,7 +144,7 @@ def test_a_model_that_traces_wrongly_is_refused_even_where_nothing_can_run(tmp_p
 
 def test_a_dead_emulator_is_an_error(built):
     library = rushlight.load(built(runnable(EMULATED)))
-    library.entry(None).context.machine._process.send_signal(signal.SIGKILL)
+    library.entry(None).context.guest._process.send_signal(signal.SIGKILL)
     with pytest.raises(rushlight.Error, match="stopped under qemu-riscv64"):
         library(*varied_inputs())
 
@@ -160,14 +160,14 @@ def test_a_cut_library_is_named(built, tmp_path, target, file):
 def test_the_stated_stack_holds_a_long_sort(tmp_path):
     library = rushlight.build(lambda x: x.sort()[0], torch.randn(20_000), tmp_path, target=runnable("cortex-m4"))
     library(torch.randn(20_000))
-    assert library.entry(None).context.machine.stack_used <= read_manifest(tmp_path)["stack_bytes"]
+    assert library.entry(None).context.guest.stack_used <= read_manifest(tmp_path)["stack_bytes"]
 
 
 def test_the_stated_stack_holds_the_deepest_call(built):
     folder = built(runnable("cortex-m4"))
     library, stated = rushlight.load(folder), read_manifest(folder)["stack_bytes"]
     assert_follows_the_model(library)
-    assert 0.8 * stated < library.entry(None).context.machine.stack_used <= stated
+    assert 0.8 * stated < library.entry(None).context.guest.stack_used <= stated
     assert f"#define net_STACK_BYTES ((size_t){stated})" in (folder / "net.h").read_text()
 
 

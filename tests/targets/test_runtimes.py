@@ -42,7 +42,7 @@ def test_every_kernel_runs_from_a_file_with_32_bit_sizes(whole, tmp_path):
         expected = rushlight.pack(model, inputs, runtime=whole["wasm32"], out=tmp_path / name, **options)(*inputs)
         firmware = rushlight.load(whole["cortex-m4"], model=tmp_path / name)
         assert_close(firmware(*inputs), expected)
-        assert firmware.entry(None).context.machine.stack_used <= stated
+        assert firmware.entry(None).context.guest.stack_used <= stated
 
 
 @pytest.mark.parametrize("target", ["linux-x86_64", "android-arm64"])

@@ -22,7 +22,7 @@ def test_the_keyword_spotter_fits_a_microcontroller(tmp_path):
     assert torch.equal(firmware(x[0]), rushlight.build(program, **int8)(x[0]))
     assert read_manifest(tmp_path)["code_bytes"] <= 4000
     assert read_manifest(tmp_path)["weights_bytes"] <= 28_000
-    assert firmware.entry(None).context.machine.stack_used <= read_manifest(tmp_path)["stack_bytes"]
+    assert firmware.entry(None).context.guest.stack_used <= read_manifest(tmp_path)["stack_bytes"]
 
 
 def test_the_keyword_spotter_is_small_with_the_widest_tiles(tmp_path):

@@ -28,7 +28,7 @@ def show(
     from rushlight.capture.sources import parse_shapes
     from rushlight.driver.trace import trace_through
     from rushlight.ir.text.printer import format_program
-    from rushlight.lower.order import LOWER, Unit, lower
+    from rushlight.lower.order import LOWER, Compilation, lower
     from rushlight.lower.printer import format_plan
     from rushlight.passes.order import OPTIMIZE, STRUCTURE, passes_until, run_passes
     from rushlight.quantize.steps import quantization_of
@@ -44,10 +44,10 @@ def show(
     program = trace_through(STRUCTURE if is_lowered else passes, model, dynamic_shapes=axes, shapes=sizes)
     if is_lowered:
         optimized = run_passes(program, OPTIMIZE)
-        unit = lower(Unit({"forward": optimized}, machine, quantization, {"forward": program}), after)
-        if unit.plans:
-            return echo(format_plan(unit.plans["forward"], machine), nl=False)
-        program = unit.programs["forward"]
+        job = lower(Compilation({"forward": optimized}, machine, quantization, {"forward": program}), after)
+        if job.plans:
+            return echo(format_plan(job.plans["forward"], machine), nl=False)
+        program = job.programs["forward"]
     if html:
         from rushlight.page.page import program_page
 

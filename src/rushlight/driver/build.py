@@ -12,7 +12,7 @@ from rushlight.capture.eager import tensors_in
 from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_variants
 from rushlight.driver.budget import check_parameters, parse_ram_budget
-from rushlight.driver.compile import Delivery, compile_program, compile_unit
+from rushlight.driver.compile import Delivery, compile_plans, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
@@ -27,7 +27,7 @@ from rushlight.ir.uses import Use
 from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
-from rushlight.lower.order import Unit, lower
+from rushlight.lower.order import Compilation, lower
 from rushlight.passes.order import STRUCTURE, optimize
 from rushlight.quantize.steps import Quantization, quantization_of
 from rushlight.toolchain.emulators import obstacle_to_running
@@ -123,13 +123,13 @@ def build_folder(
             optimized[entry], held = optimize(program)
             uses += held
         progress("Quantizing" if quantization else "Planning")
-        unit = lower(Unit(optimized, target.machine, quantization, programs))
+        job = lower(Compilation(optimized, target.machine, quantization, programs))
         progress("Compiling")
-        model = Model(programs, optimized, interfaces, unit.programs, is_quantized=bool(quantization))
-        manifest = compile_unit([*interfaces.values()], unit, target, stage, uses, delivery or Delivery()) | {
-            **unit.report
+        model = Model(programs, optimized, interfaces, job.programs, is_quantized=bool(quantization))
+        manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery()) | {
+            **job.report
         }
-        del unit  # Its plans hold the packed weights.
+        del job  # Its plans hold the packed weights.
         collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):
             progress("Checking against PyTorch")

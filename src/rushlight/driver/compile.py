@@ -14,7 +14,7 @@ from rushlight.emit.provenance import describe_uses
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
-from rushlight.lower.order import Unit, lower
+from rushlight.lower.order import Compilation, lower
 from rushlight.plan.steps import Extern
 from rushlight.toolchain.compiler import compile_library
 from rushlight.toolchain.targets import Target
@@ -27,13 +27,13 @@ class Delivery(NamedTuple):
 
 def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path) -> Manifest:
     """For a check, so it is held to no limit and gets no examples."""
-    unit = lower(Unit({interface.entry: program for interface, program in entries}, target.machine))
-    return compile_unit([interface for interface, _ in entries], unit, target, folder)
+    job = lower(Compilation({interface.entry: program for interface, program in entries}, target.machine))
+    return compile_plans([interface for interface, _ in entries], job, target, folder)
 
 
-def compile_unit(
+def compile_plans(
     interfaces: Sequence[Interface],
-    unit: Unit,
+    job: Compilation,
     target: Target,
     folder: Path,
     uses: Sequence[Use] = (),
@@ -41,9 +41,9 @@ def compile_unit(
 ) -> Manifest:
     """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     embeds_weights = bool(delivery and delivery.embeds_weights)
-    entries = [(interface, unit.programs[interface.entry]) for interface in interfaces]
-    name, reset, steps = interfaces[0].name, unit.reset, [step for plan in unit.plans.values() for step in plan.steps]
-    plans = [(interface, unit.plans[interface.entry]) for interface in interfaces]
+    entries = [(interface, job.programs[interface.entry]) for interface in interfaces]
+    name, reset, steps = interfaces[0].name, job.reset, [step for plan in job.plans.values() for step in plan.steps]
+    plans = [(interface, job.plans[interface.entry]) for interface in interfaces]
     emitted = emit_library(plans, target.machine, folder, reset, embeds_weights)
     manifest: Manifest = {
         "name": name,

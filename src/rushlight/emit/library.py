@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from rushlight import weights_file
+from rushlight.c_source import ALIGNMENT
 from rushlight.emit import embedding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
@@ -19,7 +20,7 @@ from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
 from rushlight.machine.processors import Machine
-from rushlight.plan.memory import ALIGNMENT, aligned, place_workspace
+from rushlight.plan.memory import aligned, place_workspace
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.threads import grain, scratch_bytes

@@ -34,6 +34,7 @@
 #define RL_STEP_BOUNDARY(next_step)
 #endif
 
+#define RL_ALIGNMENT 64 /* of buffers and weights: a cache line, and the widest vector */
 #define RL_INFINITY __builtin_inff()
 #define RL_NAN __builtin_nanf("")
 

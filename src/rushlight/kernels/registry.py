@@ -82,43 +82,41 @@ class Kernel(CKernel, Generic[P]):
 
 @dataclass(frozen=True)
 class Choice(Generic[P]):
-    """The kernels that solve one kind of problem. Of two that cost the same, the earlier is taken."""
+    """The kernels that solve one kind of problem. Of two that cost the same, the one defined first is taken."""
 
     kernels: list[Kernel[P]] = field(default_factory=list)
 
+    def cheapest(self, problem: P, machine: Machine) -> Kernel[P]:
+        """At the examples' sizes."""
+        return _cheapest(self._candidates(problem, machine), at_sizes(problem), machine)
+
     def lower(self, plan: Planner, problem: P) -> None:
         """By the cheapest kernel or, where that changes with a dynamic size, by a branch between two."""
-        small, large, threshold = self.choose(problem, plan.machine)
-        if small is large:
-            return small.lower(plan, problem)
+        machine, kernels = plan.machine, self._candidates(problem, plan.machine)
+        usual = _cheapest(kernels, at_sizes(problem), machine)
+        rivals = [each for each in kernels if each.backend == usual.backend]  # Weights are never dense and sparse.
+        if len(rivals) == 1 or not dimensions_in(problem.rows):
+            return usual.lower(plan, problem)
+        ends = _along(problem, 0), _along(problem, _SAMPLES)
+        small, large = (_cheapest(rivals, end, machine) for end in ends)
+        bearable = [_WORTH_A_BRANCH * best.cycles(end, machine) for best, end in zip((small, large), ends, strict=True)]
+        for kernel in (usual, *rivals):
+            if all(kernel.cycles(end, machine) <= most for end, most in zip(ends, bearable, strict=True)):
+                return kernel.lower(plan, problem)
+        turn = bisect_left(
+            range(_SAMPLES), True, key=lambda at: _cheapest([small, large], _along(problem, at), machine) is large
+        )
         ways = (partial(each.lower, plan, problem) for each in (small, large))
-        return plan.either(at_most(problem.rows, threshold), *ways)
+        return plan.either(at_most(problem.rows, _along(problem, turn - 1).rows), *ways)
 
-    def choose(self, problem: P, machine: Machine) -> tuple[Kernel[P], Kernel[P], int]:
-        """The kernel for up to so many rows, the kernel for more, and that number."""
+    def _candidates(self, problem: P, machine: Machine) -> list[Kernel[P]]:
+        """If a runtime holds none, packing goes on in order to name all that it lacks."""
         kernels = [each for each in self.kernels if each.applies(problem, machine)]
-        # If a runtime holds none, packing goes on in order to name all that it lacks.
-        kernels = [each for each in kernels if machine.holds(each.name)] or kernels
-        if len(kernels) == 1:
-            return kernels[0], kernels[0], 0
-
-        def costs(at: P) -> dict[Kernel[P], float]:
-            return {each: each.cycles(at, machine) for each in kernels}
-
-        usual = _cheapest(costs(at_sizes(problem)))
-        kernels = [each for each in kernels if each.backend == usual.backend]  # Weights are never dense and sparse.
-        ends = costs(_along(problem, 0)), costs(_along(problem, _SAMPLES))
-        excess = {each: max((end[each] + 1) / (min(end.values()) + 1) for end in ends) for each in kernels}
-        for kernel in (usual, _cheapest(excess)):
-            if excess[kernel] < _WORTH_A_BRANCH:
-                return kernel, kernel, 0
-        kernels = [small, large] = [*map(_cheapest, ends)]
-        turn = bisect_left(range(_SAMPLES), True, key=lambda at: _cheapest(costs(_along(problem, at))) is large)
-        return small, large, _along(problem, turn - 1).rows
+        return [each for each in kernels if machine.holds(each.name)] or kernels
 
 
-def _cheapest(costs: Mapping[Kernel[P], float]) -> Kernel[P]:
-    return min(costs, key=costs.__getitem__)
+def _cheapest(kernels: Sequence[Kernel[P]], problem: P, machine: Machine) -> Kernel[P]:
+    return min(kernels, key=lambda each: each.cycles(problem, machine))
 
 
 def _along(problem: P, sample: int) -> P:

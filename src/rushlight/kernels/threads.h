@@ -48,12 +48,13 @@ RL_INLINE int rl_run_job(rl_job *job, const rl_threads *threads, rl_size work, r
     return job->status;
 }
 
-/* `each` is the memory that a thread needs, of which 64 bytes are for aligning it. */
+/* `each` is the memory that a thread needs, of which RL_ALIGNMENT bytes are for aligning it. */
 RL_INLINE int rl_use_threads(rl_threads *threads, size_t count, __typeof__(threads->parallel_for) parallel_for,
                              void *pool, void *memory, size_t memory_bytes, size_t each) {
     if (count - 1 >= RL_MOST_THREADS || (count > 1 && !parallel_for)) return RL_BAD_ARGUMENT;
     if (count > 1 && each && (!memory || memory_bytes / each < count - 1)) return RL_BAD_MEMORY;
     threads->parallel_for = parallel_for, threads->pool = pool, threads->count = count;
-    threads->memory = (char *)(((uintptr_t)memory + 63) / 64 * 64), threads->bytes = each ? each - 64 : 0;
+    threads->memory = (char *)(((uintptr_t)memory + RL_ALIGNMENT - 1) / RL_ALIGNMENT * RL_ALIGNMENT);
+    threads->bytes = each ? each - RL_ALIGNMENT : 0;
     return RL_OK;
 }

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from rushlight.errors import Error
 from rushlight.loader import packed
 from rushlight.loader.folder import RUNTIME, Manifest
+from rushlight.loader.guests import Guest, start_guest
 from rushlight.loader.inputs import Port
-from rushlight.loader.machines import Machine, start_machine
 from rushlight.loader.native import BAD_KERNEL, CONTEXT_BYTES, check_init, describe_status, mapped, mapped_weights
 from rushlight.model_file import read_description, read_header
 from rushlight.toolchain.targets import Target
@@ -37,9 +37,9 @@ def _most_bytes(entry: Mapping[str, Any]) -> int:
 class _Emulated:
     description: dict[str, Any]
 
-    def __init__(self, machine: Machine, name: str) -> None:
-        self.machine, self._name, self._turn = machine, name, threading.Lock()
-        self.context = machine.reserve(CONTEXT_BYTES)
+    def __init__(self, guest: Guest, name: str) -> None:
+        self.guest, self._name, self._turn = guest, name, threading.Lock()
+        self.context = guest.reserve(CONTEXT_BYTES)
         self._tensors, self._room = 0, -1
 
     @property
@@ -48,28 +48,28 @@ class _Emulated:
         return entries
 
     def _call(self, function: str, *arguments: int) -> int:
-        return self.machine.call(f"{self._name}_{function}", self.context, *arguments)
+        return self.guest.call(f"{self._name}_{function}", self.context, *arguments)
 
     def _send(self, inputs: Arrays, outputs: Arrays) -> list[int]:
         """The address of each. Memory there is never freed, so the first call takes enough for the largest."""
         *starts, needed = _starts([each.nbytes for each in (*inputs, *outputs)])
         if needed > self._room:
             self._room = max(needed, *map(_most_bytes, self.entries.values()))
-            self._tensors = self.machine.reserve(self._room)
+            self._tensors = self.guest.reserve(self._room)
         for start, array in zip(starts, inputs, strict=False):
-            self.machine.write(self._tensors + start, array)
+            self.guest.write(self._tensors + start, array)
         return [self._tensors + start for start in starts]
 
     def _receive(self, addresses: Sequence[int], outputs: Arrays) -> None:
         for address, array in zip(addresses, outputs, strict=True):
-            self.machine.read(address, array)
+            self.guest.read(address, array)
 
     def _split(self, entry: str, arrays: Arrays) -> tuple[Arrays, Arrays, Arrays]:
         inputs, outputs = (len(self.entries[entry][each]) for each in ("inputs", "outputs"))
         return arrays[:inputs], arrays[inputs : inputs + outputs], arrays[inputs + outputs :]
 
     def use_variant(self, variant: int) -> None:
-        self.machine.write(self.context, np.array([variant], self.machine.word))
+        self.guest.write(self.context, np.array([variant], self.guest.word))
 
     def reset(self) -> None:
         with self._turn:
@@ -91,21 +91,21 @@ class EmulatedContext(_Emulated):
     def __init__(self, folder: Path, manifest: Manifest, target: Target) -> None:
         name, self.description = manifest["name"], manifest
         functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
-        machine = start_machine(folder, name, {f"{name}_{each}": count for each, count in functions.items()}, target)
-        super().__init__(machine, name)
+        guest = start_guest(folder, name, {f"{name}_{each}": count for each, count in functions.items()}, target)
+        super().__init__(guest, name)
         weights, memory_bytes = mapped_weights(folder, manifest), manifest["memory_bytes"]
-        placed = (0, 0) if weights is None else (machine.place(weights, is_constant=True), weights.size)
-        check_init(self._call("init", *placed, machine.reserve(memory_bytes), memory_bytes), folder, manifest)
-        self._reported = machine.reserve(max(map(_reported_axes, self.entries.values())) * machine.word.itemsize)
+        placed = (0, 0) if weights is None else (guest.place(weights, is_constant=True), weights.size)
+        check_init(self._call("init", *placed, guest.reserve(memory_bytes), memory_bytes), folder, manifest)
+        self._reported = guest.reserve(max(map(_reported_axes, self.entries.values())) * guest.word.itemsize)
 
     def call(self, entry: str, sizes: list[int], arrays: Arrays) -> int:
         inputs, outputs, reported = self._split(entry, arrays)
-        places = [self._reported + number * self.machine.word.itemsize for number in range(len(reported))]
+        places = [self._reported + number * self.guest.word.itemsize for number in range(len(reported))]
         with self._turn:
             addresses = self._send(inputs, outputs)
             status = self._call(entry, *sizes, *addresses, *places)
             self._receive(addresses[len(inputs) :], outputs)
-            for size, found in zip(reported, self.machine.words_at(self._reported, len(reported)), strict=True):
+            for size, found in zip(reported, self.guest.words_at(self._reported, len(reported)), strict=True):
                 size[0] = found
         return status
 
@@ -115,48 +115,48 @@ class EmulatedPackedContext(_Emulated):
 
     def __init__(self, folder: Path, manifest: Manifest, model: Path, target: Target) -> None:
         functions = {f"{RUNTIME}_{each}": count for each, count in _RUNTIME_FUNCTIONS.items()}
-        header, machine = read_header(model), start_machine(folder, RUNTIME, functions, target)
-        super().__init__(machine, RUNTIME)
-        contents, self._answers = mapped(model), machine.place(np.zeros(2, machine.word))
-        whole = machine.place(contents, is_constant=True), contents.size
-        machine.call(f"{RUNTIME}_memory_bytes", *whole, self._answers)
-        needed = machine.words_at(self._answers, 1)[0]
-        status = self._call("init", *whole, machine.reserve(needed), needed)
+        header, guest = read_header(model), start_guest(folder, RUNTIME, functions, target)
+        super().__init__(guest, RUNTIME)
+        contents, self._answers = mapped(model), guest.place(np.zeros(2, guest.word))
+        whole = guest.place(contents, is_constant=True), contents.size
+        guest.call(f"{RUNTIME}_memory_bytes", *whole, self._answers)
+        needed = guest.words_at(self._answers, 1)[0]
+        status = self._call("init", *whole, guest.reserve(needed), needed)
         packed.check_model_init(status, folder, manifest, model, self._missing)
         with packed.reading_description(model):
             self.description = read_description(contents, header)
             self._calls = {name: self._prepare(name, each) for name, each in self.entries.items()}
 
     def _prepare(self, name: str, entry: dict[str, Any]) -> tuple[packed.Tensors, int, int]:
-        """Its tensors, their place in the machine, and that of its name."""
+        """Its tensors, their place in the guest, and that of its name."""
         tensors = packed.Tensors(entry)
         text = np.frombuffer(name.encode() + b"\0", np.uint8)
-        return tensors, self.machine.reserve(len(tensors.words) * self.machine.word.itemsize), self.machine.place(text)
+        return tensors, self.guest.reserve(len(tensors.words) * self.guest.word.itemsize), self.guest.place(text)
 
     def _missing(self) -> list[bytes]:
-        self._call("missing", self._answers, self._answers + self.machine.word.itemsize)
-        return list(map(self._text_at, self.machine.words_at(self._answers, 2)))
+        self._call("missing", self._answers, self._answers + self.guest.word.itemsize)
+        return list(map(self._text_at, self.guest.words_at(self._answers, 2)))
 
     def _text_at(self, address: int) -> bytes:
         text, byte = b"", np.empty(1, np.uint8)
         while len(text) < _LONGEST_NAME and not text.endswith(b"\0"):
-            self.machine.read(address + len(text), byte)
+            self.guest.read(address + len(text), byte)
             text += byte.tobytes()
         return text.rstrip(b"\0")
 
     def call(self, entry: str, sizes: list[int], arrays: Arrays) -> int:
         (inputs, outputs, reported), (tensors, place, name) = self._split(entry, arrays), self._calls[entry]
-        first_output = place + len(inputs) * packed.TENSOR_WORDS * self.machine.word.itemsize
+        first_output = place + len(inputs) * packed.TENSOR_WORDS * self.guest.word.itemsize
         with self._turn:
             addresses = self._send(inputs, outputs)
             tensors.set_shapes(arrays)
             tensors.words[:: packed.TENSOR_WORDS] = [*addresses]
-            self.machine.write(place, np.array(tensors.words, self.machine.word))
+            self.guest.write(place, np.array(tensors.words, self.guest.word))
             status = self._call("run", name, place, len(inputs), first_output, len(outputs))
             if status == BAD_KERNEL:
                 raise packed.cannot_go_on(self._missing())
             self._receive(addresses[len(inputs) :], outputs)
-            words = self.machine.words_at(place, len(tensors.words))
+            words = self.guest.words_at(place, len(tensors.words))
             for at, size in zip(tensors.reported, reported, strict=True):
                 size[0] = words[at]
         return status

@@ -13,22 +13,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
 from rushlight.loader.threads import Pool
 from rushlight.weights_file import check_weights
 
-BAD_CPU, BAD_INDEX, BAD_KERNEL = 4, 6, 10
+# A library's statuses have the numbers that a shared runtime's do.
+API = {name.removeprefix("rushlight_"): each for name, each in c_source.constants("runtime/c/rushlight.h").items()}
+BAD_CPU, BAD_INDEX, BAD_KERNEL = API["BAD_CPU"], API["BAD_INDEX"], API["BAD_KERNEL"]
 STATUSES = {
-    2: "the weights are not this library's, or the model file is damaged",
-    3: "the manifest is not this library's",
-    5: "a dynamic size is outside its range",
-    6: "an index is out of range",
-    7: "an integer was divided by zero",
-    8: "a bound C function reported a failure",
-    9: "the data fails one of the model's checks, or gives a size outside its range",
+    API["BAD_MODEL"]: "the weights are not this library's, or the model file is damaged",
+    API["BAD_MEMORY"]: "the manifest is not this library's",
+    API["BAD_SIZE"]: "a dynamic size is outside its range",
+    BAD_INDEX: "an index is out of range",
+    API["BAD_DIVISOR"]: "an integer was divided by zero",
+    API["BAD_CALL"]: "a bound C function reported a failure",
+    API["BAD_VALUE"]: "the data fails one of the model's checks, or gives a size outside its range",
 }
-CONTEXT_BYTES = 256
+CONTEXT_BYTES = 256  # more than any context takes
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
 _OBJECT_HEADER_BYTES = object.__basicsize__
 _MOST_ARGUMENTS, _IN_REGISTERS = 1024, 8  # of a call through ctypes, and of those at most

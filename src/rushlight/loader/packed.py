@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.loader.folder import RUNTIME, Manifest, file_in
 from rushlight.loader.native import (
+    API,
     BAD_CPU,
     BAD_KERNEL,
     CONTEXT_BYTES,
@@ -24,8 +26,8 @@ from rushlight.loader.native import (
 from rushlight.loader.threads import Pool
 from rushlight.model_file import read_description, read_header
 
-TENSOR_WORDS = 20  # data, bytes, dtype, rank, and 16 sizes
-_DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool", "uint16", "uint32")
+TENSOR_WORDS = 4 + API["MOST_AXES"]  # data, bytes, dtype, rank, and the sizes
+DTYPES = [*c_source.enumeration("runtime/c/rushlight.h", "rushlight_dtype")]
 _COMPLEX = {"complex64": "float32", "complex128": "float64"}
 
 
@@ -37,7 +39,7 @@ class Tensors:
         self.words = (ctypes.c_size_t * (TENSOR_WORDS * len(ports)))()
         self.starts = range(0, len(self.words), TENSOR_WORDS)
         for start, port in zip(self.starts, ports, strict=True):
-            self.words[start + 2] = _DTYPES.index(_COMPLEX.get(port["dtype"], port["dtype"]))
+            self.words[start + 2] = DTYPES.index(_COMPLEX.get(port["dtype"], port["dtype"]))
         self.reported = [
             at + 4 + axis for at, port in zip(self.starts, ports, strict=True) for axis in port.get("reported", ())
         ]

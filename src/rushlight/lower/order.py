@@ -16,7 +16,7 @@ from rushlight.quantize.steps import Quantization, quantized
 
 
 @dataclass(frozen=True)
-class Unit:
+class Compilation:
     """All the entries of one model, on their way to one machine. Quantization needs them as they were `traced`."""
 
     programs: Programs
@@ -28,27 +28,27 @@ class Unit:
     reset: Plan = field(default_factory=lambda: Plan([], [], []))  # gives the state its initial values
 
 
-def _quantize(unit: Unit) -> Unit:
-    if unit.quantization is None:
-        return unit
-    programs, report = quantized(unit.traced, unit.programs, unit.quantization, unit.machine)
-    return replace(unit, programs=programs, report=report)
+def _quantize(job: Compilation) -> Compilation:
+    if job.quantization is None:
+        return job
+    programs, report = quantized(job.traced, job.programs, job.quantization, job.machine)
+    return replace(job, programs=programs, report=report)
 
 
-def _choose_kernels(unit: Unit) -> Unit:
-    programs, derived = unit.programs.values(), dict[Hashable, View]()
+def _choose_kernels(job: Compilation) -> Compilation:
+    programs, derived = job.programs.values(), dict[Hashable, View]()
     changing = {each for program in programs for each in (*program.updates, *program.shared_state)}
     initial = {name: weight for each in programs for name, weight in each.weights.items() if name in changing}
-    state, reset = plan_state(initial, unit.machine)
-    plans = {entry: choose_kernels(each, unit.machine, state, derived) for entry, each in unit.programs.items()}
-    return replace(unit, plans=plans, reset=reset)
+    state, reset = plan_state(initial, job.machine)
+    plans = {entry: choose_kernels(each, job.machine, state, derived) for entry, each in job.programs.items()}
+    return replace(job, plans=plans, reset=reset)
 
 
-def _on_each(rewrite: Callable[[Plan, Machine], Plan]) -> Callable[[Unit], Unit]:
-    return lambda unit: replace(unit, plans={entry: rewrite(plan, unit.machine) for entry, plan in unit.plans.items()})
+def _on_each(rewrite: Callable[[Plan, Machine], Plan]) -> Callable[[Compilation], Compilation]:
+    return lambda job: replace(job, plans={entry: rewrite(plan, job.machine) for entry, plan in job.plans.items()})
 
 
-LOWER: dict[str, Callable[[Unit], Unit]] = {
+LOWER: dict[str, Callable[[Compilation], Compilation]] = {
     "quantize": _quantize,
     "choose-kernels": _choose_kernels,
     "fuse-strips": _on_each(fuse_strips),
@@ -56,10 +56,10 @@ LOWER: dict[str, Callable[[Unit], Unit]] = {
 }
 
 
-def lower(unit: Unit, last: str | None = None) -> Unit:
+def lower(job: Compilation, last: str | None = None) -> Compilation:
     """Up to the pass named `last`, or through all."""
     for name, run in LOWER.items():
-        unit = run(unit)
+        job = run(job)
         if name == last:
             break
-    return unit
+    return job

@@ -1,9 +1,10 @@
 """A Plan as text, for people to read."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
-from rushlight.ir.sizes import format_size, upper_bound
+from rushlight.ir.sizes import Size, format_size, typical, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.machine.processors import Machine
 from rushlight.plan.memory import place_workspace
@@ -20,12 +21,16 @@ def format_plan(plan: Plan, machine: Machine) -> str:
     inputs, outputs = (", ".join(map(printer.view, each)) for each in (plan.inputs, plan.outputs))
     lines = [
         f"# {machine.architecture} with {machine.isa.name}: {machine.registers} registers of {32 * machine.lanes} bits",
-        f"# {len(plan.steps)} steps of about {sum(map(printer.cycles, plan.steps)):,.0f} cycles, each counted once",
+        f"# {len(plan.steps)} steps, about {printer.total(plan.body):,.0f} cycles, with each loop counted once",
         f"# {printer.workspace.size:,} bytes of workspace, in which `t0@64` starts at byte 64",
         f"plan({inputs}) -> ({outputs}):",
         *printer.block(plan.body),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _truth(size: Size) -> str:
+    return re.sub(r"^Max\(0, Min\(1, (.*)\)\)$", r"\1 > 0", format_size(size))
 
 
 class _Printer:
@@ -42,14 +47,21 @@ class _Printer:
                 case Let(size, value):
                     lines = [f"{size} = {self.view(value) if isinstance(value, View) else format_size(value)}"]
                 case Require(truth):
-                    lines = [f"require {format_size(truth)}"]
+                    lines = [f"require {_truth(truth)}"]
                 case Branch(test, yes, no):
-                    lines = [f"if {format_size(test)}:", *self.block(yes), "else:", *self.block(no)]
+                    lines = [f"if {_truth(test)}:", *self.block(yes), "else:", *self.block(no)]
                 case Repeat(counter, count, body):
                     lines = [f"for {counter} in range({format_size(count)}):", *self.block(body)]
                 case While(before, test, body):
-                    lines = ["loop:", *self.block(before), f"  stop unless {format_size(test)}", *self.block(body)]
+                    lines = ["loop:", *self.block(before), f"  stop unless {_truth(test)}", *self.block(body)]
             yield from (f"  {line}" for line in lines)
+
+    def total(self, block: Block) -> float:
+        inner = (each.yes if typical(each.test) else each.no for each in block if isinstance(each, Branch))
+        loops = (each.body for each in block if isinstance(each, Repeat | While))
+        return sum(
+            [*(self.cycles(each) for each in block if isinstance(each, Step)), *map(self.total, (*inner, *loops))]
+        )
 
     def cycles(self, step: Step) -> float:
         return self.machine.cycles(effort(step) * _LOOP_OPERATIONS) if isinstance(step.kernel, Nest) else step.cycles

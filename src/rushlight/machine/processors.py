@@ -1,5 +1,6 @@
 """The Machine record, and one for each kind of processor."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -50,6 +51,11 @@ class Machine:
     @property
     def registers(self) -> int:
         return self.isa.constant("RL_REGISTERS")
+
+    @property
+    def tile_rows(self) -> int:
+        """So many rows are whole tiles in every variant."""
+        return math.lcm(*(each.constant("RL_TILE_ROWS") for each in self.variants))
 
     @property
     def is_compact(self) -> bool:

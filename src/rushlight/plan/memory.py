@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rushlight.c_source import ALIGNMENT
 from rushlight.ir.sizes import upper_bound
 from rushlight.plan.steps import Let, Plan, Repeat, Step, While, walk
 from rushlight.plan.views import Buffer
-
-ALIGNMENT = 64
 
 
 def aligned(size: int) -> int:

@@ -2,7 +2,8 @@
 
 from math import prod
 
-from rushlight.ir.sizes import same, typical, upper_bound
+from rushlight.c_source import ALIGNMENT
+from rushlight.ir.sizes import Size, same, typical, upper_bound
 from rushlight.plan.nests import Nest
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Argument, Step
@@ -10,7 +11,7 @@ from rushlight.plan.views import View
 
 # In elements that a plain loop passes over, a piece of work that repays the microsecond of handing it to a thread.
 _WORTH_SHARING = 16_000
-CACHE_LINE = 16  # in floats, and a multiple of every vector
+CACHE_LINE = ALIGNMENT // 4  # in floats, and a multiple of every vector
 
 
 def grain(step: Step) -> int:
@@ -28,8 +29,7 @@ def grain(step: Step) -> int:
 def effort(step: Step) -> int:
     """Roughly, in elements of a vector loop. A scalar one counts 4, and a product 1 for every 16 of its depth."""
     if isinstance(step.kernel, Nest):
-        sizes = (typical(size) for name, size in step.arguments.items() if name.startswith("extent"))
-        return typical(step.work) * prod(sizes) * (1 if step.kernel.vector_axis is not None else 4)
+        return prod(map(typical, extents_of(step, step.kernel))) * (1 if step.kernel.vector_axis is not None else 4)
     touched = sum(typical(each.count) for each in step.arguments.values() if isinstance(each, View))
     return touched * max(typical(step.problem.depth) // 16, 2)
 
@@ -37,6 +37,10 @@ def effort(step: Step) -> int:
 def _has_own_outputs(step: Step, nest: Nest) -> bool:
     """Whether each turn of the outermost loop writes places that no other writes or reads."""
     return nest.operations[-1].op != "put" and nest.strides[0][0] != 0 and not reads_what_it_stored(step, nest)
+
+
+def extents_of(step: Step, nest: Nest) -> list[Size]:
+    return [step.work, *(step.arguments[f"extent{axis}"] for axis in range(1, nest.outer_rank + nest.reduced_rank))]
 
 
 def accesses_of(step: Step, nest: Nest) -> list[list[Argument]]:

@@ -19,10 +19,9 @@ from rushlight.emit.interface import Interface
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
-from rushlight.kernels.sparse import Rows
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
-from rushlight.lower.order import Unit, lower
+from rushlight.lower.order import Compilation, lower
 from rushlight.model_file import MAGIC, read_header
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Extern, Step
@@ -94,24 +93,24 @@ def pack_file(
     target = described_target(manifest["target"])
     machine = replace(target.machine, held_kernels=frozenset(manifest["runtime"]["kernels"]))
     progress("Quantizing" if quantization else "Planning")
-    unit = lower(Unit(optimized, machine, quantization, programs))
+    job = lower(Compilation(optimized, machine, quantization, programs))
     progress("Packing")
-    model, report = Model(programs, optimized, interfaces, unit.programs, bool(quantization)), unit.report
+    model, report = Model(programs, optimized, interfaces, job.programs, bool(quantization)), job.report
 
     def opened(file: Path, variant: Target) -> Library:
         with reading(runtime) as current:
             return Library(runtime, current, model=file, variant=variant.machine.isa.name)
 
     def again(variant: Target, probed: Entries, folder: Path) -> Library:
-        probes = lower(Unit({interface.entry: program for interface, program in probed}, machine))
+        probes = lower(Compilation({interface.entry: program for interface, program in probed}, machine))
         _write(folder / path.name, probed, probes, manifest, runtime)
         return opened(folder / path.name, variant)
 
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=path.parent) as scratch:
-            steps = _write(staged := Path(scratch, path.name), model.entries, unit, manifest, runtime)
-            del unit  # Its plans hold the packed weights.
+            steps = _write(staged := Path(scratch, path.name), model.entries, job, manifest, runtime)
+            del job  # Its plans hold the packed weights.
             header, tensor_bytes = read_header(staged), max(each.most_bytes() for each in interfaces.values())
             check_fits(target, header.size, {"workspace": header.workspace_bytes, "tensors": tensor_bytes}, steps)
             if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
@@ -121,16 +120,16 @@ def pack_file(
                 collect_garbage(header.size)
                 verdict = check_variants(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
-    sparse = dict.fromkeys(step.span.module for step in steps if isinstance(step.kernel, Rows))
+    sparse = dict.fromkeys(step.span.module for step in steps if packed_step(step).backend == "SparseCPU")
     return Packed(verdict, target, report.get("quantization"), list(sparse))
 
 
-def _write(path: Path, entries: Entries, unit: Unit, manifest: Manifest, runtime: Path) -> list[Step]:
-    plans = [(interface, unit.plans[interface.entry]) for interface, _ in entries]
-    plans.append((Interface(RUNTIME, [], [], [], "reset"), unit.reset))
+def _write(path: Path, entries: Entries, job: Compilation, manifest: Manifest, runtime: Path) -> list[Step]:
+    plans = [(interface, job.plans[interface.entry]) for interface, _ in entries]
+    plans.append((Interface(RUNTIME, [], [], [], "reset"), job.reset))
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step) for step in steps}
     require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
     described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
-    write_model_file(path, plans, packed, {"entries": described, **unit.report})
+    write_model_file(path, plans, packed, {"entries": described, **job.report})
     return steps

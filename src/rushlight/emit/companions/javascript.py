@@ -10,7 +10,9 @@ from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import comment, indented
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
-from rushlight.loader.native import STATUSES
+from rushlight.loader.native import BAD_KERNEL, STATUSES
+from rushlight.loader.packed import DTYPES, TENSOR_WORDS
+from rushlight.model_file import WORDS
 
 _ARRAYS = {
     **{name: f"{name.title()}Array" for name in ("float32", "float64", "int32", "int16", "int8")},
@@ -45,8 +47,9 @@ def library_module(interfaces: Sequence[Interface], manifest: Mapping[str, Any])
 
 
 def runtime_module(name: str) -> dict[str, str]:
+    api = {"tensor_words": TENSOR_WORDS, "bad_kernel": BAD_KERNEL, "dtypes": json.dumps(DTYPES)}
     return {
-        f"{name}.mjs": fill("runtime.mjs", name=name) + _core(),
+        f"{name}.mjs": fill("runtime.mjs", name=name, description_at=8 * WORDS.index("description"), **api) + _core(),
         f"{name}.d.mts": _types() + fill("runtime.d.mts"),
     }
 

@@ -114,9 +114,8 @@ class OverlapAdd(Kernel[Patches]):
 
     def units(self, problem: Patches, machine: Machine) -> Size:
         images, _, planes, height, width = problem.y.shape
-        return product((images, planes, height, blocks(width, self._segment(problem, machine)))) * (
-            problem.y.count != 0
-        )
+        segments = blocks(width, self._segment(problem, machine))
+        return product((images, planes, height, segments)) if problem.y.count != 0 else 0
 
     def arguments(self, plan: Planner, problem: Patches) -> Arguments:
         sizes: Arguments = {"channels": problem.y.shape[1], "segment": self._segment(problem, plan.machine)}

@@ -3,8 +3,9 @@
 from rushlight.ir.sizes import Size, blocks, product
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution
 from rushlight.kernels.registry import Arguments, Kernel
-from rushlight.machine.processors import COMMON_PANEL, Machine
+from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
+from rushlight.plan.threads import CACHE_LINE
 
 
 class Depthwise(Kernel[Convolution]):
@@ -45,7 +46,7 @@ class Depthwise3x3(Depthwise):
         return super().applies(problem, machine) and bool(can_slide) and problem.epilogue.residual is None
 
     def arguments(self, plan: Planner, problem: Convolution) -> Arguments:
-        return super().arguments(plan, problem) | {"zeros": plan.zeros(COMMON_PANEL)}  # the widest vector
+        return super().arguments(plan, problem) | {"zeros": plan.zeros(CACHE_LINE)}  # whole vectors of any width
 
 
 DEPTHWISE = Depthwise("rl_f32_depthwise", "kernels/depthwise/depthwise.h", solves=[CONVOLUTIONS])

@@ -8,6 +8,7 @@ typedef struct {
 } rl_f32_depthwise_3d_args;
 
 RL_FUNCTION void rl_f32_depthwise_3d(const rl_f32_depthwise_3d_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->planes.out_planes > 0 && a->planes.taps_z > 0);
     const rl_f32_depthwise_args *whole = &a->plane;
     const rl_window *w = &whole->window;
     rl_f32_depthwise_args part;

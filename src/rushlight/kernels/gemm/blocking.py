@@ -7,7 +7,7 @@ from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
 from rushlight.machine.processors import Machine
 
 COLUMN_BLOCK = c_source.constants("kernels/gemm/gemm.h")["RL_COLUMN_BLOCK"]
-_WHOLE_TILES = 30  # rows, for tiles of 5 or of 6
+_SHORTEST_BLOCK = 30  # rows, which repay the finding of a block
 _USUAL_BLOCK = 120  # rows, over which a block's weights are read often enough to hide their fetching
 _TILE_OVERHEAD = 8  # Starting and storing a tile's sums, in steps of its depth.
 
@@ -22,7 +22,7 @@ def gemm_blocking(
     shape: tuple[Size, Size, Size],
     row_floats: Size,
     weight_floats: Size,
-    multiple: int = _WHOLE_TILES,
+    shortest: int = _SHORTEST_BLOCK,
 ) -> Blocking:
     """Of (batch, rows, columns), given how many floats a row of the input brings into cache.
 
@@ -30,6 +30,7 @@ def gemm_blocking(
     if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
     """
     (batch, rows, columns), cached_floats = shape, machine.l2_bytes // 4 * 3 // 4  # The rest is for what streams by.
+    multiple = blocks(shortest, machine.tile_rows) * machine.tile_rows
     tallest = max(cached_floats // max(typical(row_floats), 1), _USUAL_BLOCK)
     if typical(weight_floats) <= cached_floats // 2:
         is_few = typical(batch * rows * blocks(columns, COLUMN_BLOCK)) < machine.threads * _USUAL_BLOCK

@@ -21,6 +21,7 @@ RL_FUNCTION void rl_f64_multiply_into(
 
 /* Halves the matrix until Taylor's series converges quickly, then squares the sum as many times. */
 RL_FUNCTION void rl_f64_matrix_exp(const rl_f64_matrix_exp_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->rows >= 0);
     rl_size n = a->rows;
     double *small = a->scratch, *product = small + n * n;
     for (rl_size matrix = begin; matrix < end; matrix++) {

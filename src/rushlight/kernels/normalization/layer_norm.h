@@ -25,6 +25,7 @@ RL_INLINE void rl_moments(const float *x, rl_size count, float center, float *su
 }
 
 RL_FUNCTION void rl_f32_layer_norm(const rl_f32_layer_norm_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->columns >= 0);
     const float *weight = a->weight, *bias = a->bias;
     rl_size columns = a->columns;
     for (rl_size row = begin; row < end; row++) {

@@ -10,6 +10,7 @@ typedef struct {
 } rl_f32_softmax_args;
 
 RL_FUNCTION void rl_f32_softmax(const rl_f32_softmax_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->columns >= 0);
     rl_size columns = a->columns;
     for (rl_size row = begin; row < end; row++) {
         const float *x = a->x + row * a->x_step;

@@ -20,7 +20,7 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
 from rushlight.plan.views import View
 
-_WHOLE_TILES = 60  # rows, for tiles of 2 to 6
+_SHORTEST_BLOCK = 60  # rows, which are whole integer tiles of any height up to 6
 
 
 def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
@@ -99,7 +99,7 @@ class IntegerLayer(Kernel[RoundedLayer]):
 
     def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
         quads, taps = problem.depth // 4, product(problem.window.taps if problem.window else ())
-        return gemm_blocking(machine, problem.shape, quads, problem.columns * taps * quads, _WHOLE_TILES)
+        return gemm_blocking(machine, problem.shape, quads, problem.columns * taps * quads, _SHORTEST_BLOCK)
 
 
 class StaticProduct(IntegerLayer):
@@ -171,7 +171,7 @@ def _padding(plan: Planner, problem: RoundedLayer, count: int, zero: int) -> Vie
 
 
 def _totals(weight: Rounded) -> Any:
-    return weight.qvalues.flatten(1).sum(1, dtype=torch.int32).numpy()
+    return weight.qvalues.flatten(1).numpy().sum(1, np.int32)  # PyTorch would widen them all first.
 
 
 ROUNDED_LAYERS = Choice[RoundedLayer]()

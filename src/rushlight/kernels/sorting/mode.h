@@ -6,6 +6,7 @@ typedef struct {
 } rl_mode_args;
 
 RL_FUNCTION void rl_mode(const rl_mode_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->rows.length >= 0);
     const rl_rows *r = &a->rows;
     for (rl_size row = begin; row < end; row++) {
         rl_item *items = rl_read_items(r, row, r->length);

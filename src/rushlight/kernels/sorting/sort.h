@@ -34,6 +34,7 @@ RL_INLINE rl_item *rl_merge_sort(rl_item *items, rl_size count) {
 }
 
 RL_FUNCTION void rl_sort(const rl_sort_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->rows.length >= 0);
     rl_size length = a->rows.length;
     for (rl_size row = begin; row < end; row++) {
         rl_item *items = rl_read_items(&a->rows, row, length);

@@ -1,5 +1,6 @@
 """The backend SparseCPU: linear layers and 1x1 convolutions whose weights are mostly zeros."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -19,8 +20,10 @@ from rushlight.kernels.sparse.weights import DEEPEST, compressed, stored_count
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 
-# The shares of stored weights at which the dense kernel catches up. docs/sparsity.md has the measurements.
+# The shares of stored weights at which the dense kernel catches up with AVX-512, where it is hardest to beat.
+# docs/sparsity.md has the measurements.
 _FOR_ONE_ROW, _FOR_FULL_PANELS, _FOR_ANY_ROWS = 0.2, 0.27, 0.125
+_STORED: dict[Hashable, int] = {}  # by the weights' contents, since a dynamic layer is costed at many sizes
 
 
 def is_mostly_zeros(tensor: torch.Tensor) -> bool:
@@ -39,14 +42,14 @@ def wins_over_dense(weight: NDArray[Any], rows: Size, machine: Machine) -> bool:
         return False
     plan = Planner(machine)
     x, y = (plan.allocate(TensorType(torch.float32, (1, typical(rows), size))) for size in weight.shape[::-1])
-    return isinstance(PRODUCTS.choose(Product(x, plan.constant(weight[None]), y, Epilogue()), machine)[0], Rows)
+    return PRODUCTS.cheapest(Product(x, plan.constant(weight[None]), y, Epilogue()), machine).backend == "SparseCPU"
 
 
 def _matrix(problem: Layer) -> NDArray[Any]:
     return problem.weight.array().reshape(problem.columns, problem.depth)
 
 
-class Rows(Kernel[Layer]):
+class SparseRows(Kernel[Layer]):
     """Each row of the input reads all the weights."""
 
     backend = "SparseCPU"
@@ -58,11 +61,11 @@ class Rows(Kernel[Layer]):
         return bool(np.count_nonzero(weight) <= _FOR_FULL_PANELS * weight.size and np.isfinite(weight).all())
 
     def cycles(self, problem: Layer, machine: Machine) -> float:
-        weight = _matrix(problem)
-        share = (stored_count(weight) + sum(weight.shape)) / max(weight.size, 1)  # Each row and column costs a weight.
-        return (
-            gemm_cycles(machine, problem.shape, problem.depth) * share / self._break_even(max(problem.rows, 1), machine)
-        )
+        if (key := problem.weight.contents) not in _STORED:
+            _STORED[key] = stored_count(_matrix(problem))
+        stored = _STORED[key] + problem.columns + problem.depth  # Each row and column costs a weight.
+        level = self._break_even(max(problem.rows, 1), machine) * max(problem.weight.count, 1)
+        return float(gemm_cycles(machine, problem.shape, problem.depth) * stored / level)
 
     def prepare(self, plan: Planner, problem: Layer) -> Layer:
         return problem.as_product(plan)
@@ -87,7 +90,7 @@ class Rows(Kernel[Layer]):
         return min(_FOR_ONE_ROW, 2 * _FOR_ANY_ROWS / rows)
 
 
-class Panels(Rows):
+class SparsePanels(SparseRows):
     """The input is packed in panels of rows, which each weight multiplies at once."""
 
     def prepare(self, plan: Planner, problem: Layer) -> Layer:
@@ -111,6 +114,6 @@ class PackRows(Kernel[Packing]):
         return {"x": x, "x_step": x.strides[1], "y": problem.y, "rows": x.shape[1], "depth": problem.depth}
 
 
-ROWS = Rows("rl_sparse_rows", "kernels/sparse/rows.h", solves=[PRODUCTS, CONVOLUTIONS])
-PANELS = Panels("rl_sparse_panels", "kernels/sparse/panels.h", solves=[PRODUCTS, CONVOLUTIONS])
+ROWS = SparseRows("rl_sparse_rows", "kernels/sparse/rows.h", solves=[PRODUCTS, CONVOLUTIONS])
+PANELS = SparsePanels("rl_sparse_panels", "kernels/sparse/panels.h", solves=[PRODUCTS, CONVOLUTIONS])
 PACK_ROWS = PackRows("rl_sparse_pack", "kernels/sparse/panels.h")

@@ -17,8 +17,8 @@ _FEWEST_CHANNELS = 32  # With fewer, the transforms were measured to cost more t
 _TRANSFORM_OPERATIONS = 8  # for each element of a plane: its load, its store and its share of the sums
 
 
-class Winograd(Kernel[Convolution]):
-    """F(2x2), with one group of columns."""
+class Winograd2x2(Kernel[Convolution]):
+    """With one group of columns."""
 
     scratch = "scratch"
     width = 2  # of a tile's outputs
@@ -77,7 +77,7 @@ class Winograd(Kernel[Convolution]):
         return self.usual_tiles + at_most(tiles, self.most_tiles) * (tiles - self.usual_tiles)
 
 
-class Grouped(Winograd):
+class Grouped(Winograd2x2):
     """With its columns in groups, where threads need more units. Each group spreads the tiles again."""
 
     def units(self, problem: Convolution, machine: Machine) -> Size:
@@ -91,7 +91,7 @@ class Grouped(Winograd):
         return int(max(min(problem.columns // COLUMN_BLOCK, machine.threads // tile_blocks), 1))
 
 
-class Winograd2x2(Grouped):
+class GroupedWinograd2x2(Grouped):
     def applies(self, problem: Convolution, machine: Machine) -> bool:
         return super().applies(problem, machine) and self._groups(problem, machine) > 1
 
@@ -116,7 +116,7 @@ class Retired(Kernel[Convolution]):
         return False
 
 
-WINOGRAD_2X2 = Winograd2x2("rl_f32_winograd_2x2", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
-WINOGRAD = Winograd("rl_f32_winograd", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
+WINOGRAD_2X2 = GroupedWinograd2x2("rl_f32_winograd_2x2", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
+WINOGRAD = Winograd2x2("rl_f32_winograd", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
 WINOGRAD_2X4 = Winograd2x4("rl_f32_winograd_2x4", "kernels/winograd/winograd_2x4.h", solves=[CONVOLUTIONS])
 WINOGRAD_4X4 = Retired("rl_f32_winograd_4x4", "kernels/winograd/winograd_4x4.h", solves=[CONVOLUTIONS])

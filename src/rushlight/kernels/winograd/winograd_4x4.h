@@ -66,6 +66,7 @@ RL_INLINE void rl_quarter_output(const rl_winograd *a, const rl_winograd_block *
 }
 
 RL_FUNCTION void rl_f32_winograd_4x4(const rl_f32_winograd_4x4_args *args, rl_size begin, rl_size end) {
+    RL_ASSERT(args->layer.tile_block > 0 && args->column_groups > 0);
     const rl_winograd *a = &args->layer;
     rl_pixel corner;
     for (rl_winograd_block b; begin < end;) {

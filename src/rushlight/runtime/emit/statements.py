@@ -6,6 +6,7 @@ from functools import reduce
 
 import sympy
 
+from rushlight import c_source
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.sizes import formula
 from rushlight.emit.step_table import Slots
@@ -21,7 +22,7 @@ from rushlight.runtime.emit.words import Words
 from rushlight.size_formulas import Formula, names_in
 
 _HIGHEST = 2**62 - 1  # that an operand can hold
-_MOST_AXES = 16  # rushlight_MOST_AXES
+_MOST_AXES = c_source.constants("runtime/c/rushlight.h")["rushlight_MOST_AXES"]
 _TARGET = 1  # the word of a jump that says where to
 
 

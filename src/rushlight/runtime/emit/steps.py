@@ -9,7 +9,7 @@ import torch
 from rushlight.ir.sizes import Size, typical
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Activation, Extern, Step
-from rushlight.plan.threads import accesses_of, reads_what_it_stored
+from rushlight.plan.threads import accesses_of, extents_of, reads_what_it_stored
 from rushlight.plan.views import Buffer, View
 from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP
 from rushlight.runtime.emit.recipes import Recipe, activation_recipe, loop_recipe
@@ -48,12 +48,11 @@ def _word(argument: View | Size | float | Activation | None) -> Word:
 
 def _loop(step: Step, nest: Nest) -> list[Word]:
     """As rl_loop_args has them."""
-    given, rank = step.arguments, nest.outer_rank + nest.reduced_rank
-    extents = [step.work, *(given[f"extent{axis}"] for axis in range(1, rank))]
+    extents = extents_of(step, nest)
     accesses, reads_output = accesses_of(step, nest), reads_what_it_stored(step, nest)
     is_sequential = reads_output and nest.vector_axis is None
     lane_axis = _lane_axis(nest, list(map(typical, extents)), reads_output or nest.operations[-1].op == "put")
-    head = [loop_recipe(nest, lane_axis), nest.outer_rank, rank, lane_axis, int(is_sequential)]
+    head = [loop_recipe(nest, lane_axis), nest.outer_rank, len(extents), lane_axis, int(is_sequential)]
     return [*head, *extents, *(word for access in accesses for word in access)]
 
 

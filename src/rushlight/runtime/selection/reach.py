@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from rushlight.kernels.registry import KERNELS
 from rushlight.runtime.selection.references import References, closure_of, references_of
 from rushlight.torch_api import OpOverload
 
@@ -58,7 +59,9 @@ def _held_by(value: Any) -> Iterator[Any]:
             yield from filter(callable, closure_of(value).values())
         case tuple() | list():  # One of dtypes says which are allowed.
             yield from (each for each in value if not isinstance(each, torch.dtype))
-        case dict() if not any(isinstance(key, OpOverload) for key in value):  # A table of rules serves one at a time.
+        case dict() if value is KERNELS or any(isinstance(key, OpOverload) for key in value):
+            pass  # A registry serves one entry at a time.
+        case dict():
             yield from value.values()
         case type() if _is_read(value.__module__):
             yield from (each for name, each in vars(value).items() if callable(each) or not name.startswith("__"))

@@ -1,7 +1,7 @@
 // A shared runtime made by rushlight, for browsers and Node. @name@.d.mts describes this module.
 
-const TENSOR_WORDS = 20, BAD_KERNEL = 10;
-const DTYPES = ["float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool", "uint16", "uint32"];
+const TENSOR_WORDS = @tensor_words@, BAD_KERNEL = @bad_kernel@;
+const DTYPES = @dtypes@;
 
 export async function load(model, { wasm = new URL("@name@.wasm", import.meta.url) } = {}) {
   const [heap, bytes] = await Promise.all([instantiate(wasm), bytesOf(model)]);
@@ -19,8 +19,8 @@ export async function load(model, { wasm = new URL("@name@.wasm", import.meta.ur
   check(exports.rushlight_memory_bytes(file, bytes.length, answers));
   const [needed] = view(Uint32Array, answers, 1);
   checked(exports.rushlight_init(context, file, bytes.length, heap.reserve(needed), needed));
-  // The header's last word says where the description is.
-  const { entries } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + 56, 1)[0] + 1)));
+  // The header says where the description is.
+  const { entries } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + @description_at@, 1)[0] + 1)));
 
   const method = (name, entry) => (...given) => run(heap, entry, given, (inputs, outputs) => {
     const words = new Uint32Array(TENSOR_WORDS * (inputs.length + outputs.length));

@@ -13,13 +13,14 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight import c_source
+from rushlight.c_source import ALIGNMENT
 from rushlight.errors import CannotRunError, Error, first_line
 from rushlight.loader.folder import file_in
 from rushlight.toolchain.emulators import WASMTIME, Emulator, emulator_for, obstacle_to_running
 from rushlight.toolchain.targets import Target
 
-ALIGNMENT = 64
-_RESERVE, _WRITE, _READ, _CALL = range(4)  # as in monitor.c
+_RESERVE, _WRITE, _READ, _CALL = c_source.enumeration("toolchain/monitor/monitor.c", "request").values()
 _REQUEST = struct.Struct("<3Q")
 _WASM_PAGE = 65536
 
@@ -28,7 +29,7 @@ def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
     return array.reshape(-1).view(np.uint8)
 
 
-class Machine(ABC):
+class Guest(ABC):
     """Arrays are dense. `word` is the type of an address or a size there."""
 
     word: np.dtype[Any]
@@ -60,7 +61,7 @@ def _no_room(count: int, emulator: Emulator) -> Error:
     return CannotRunError(f"the machine that {emulator.name} emulates has no room for {count:,} more bytes")
 
 
-class Qemu(Machine):
+class Qemu(Guest):
     """The static library, linked with a monitor that takes requests through pipes."""
 
     def __init__(self, archive: Path, functions: Mapping[str, int], target: Target, emulator: Emulator) -> None:
@@ -132,7 +133,7 @@ def _stop(process: subprocess.Popen[bytes], log: IO[bytes], parent: int) -> None
             process.kill()
 
 
-class Wasmtime(Machine):
+class Wasmtime(Guest):
     def __init__(self, path: Path, functions: Mapping[str, int]) -> None:
         import wasmtime
 
@@ -172,7 +173,7 @@ class Wasmtime(Machine):
             raise Error(f"the library stopped under wasmtime: {first_line(error)}") from error
 
 
-def start_machine(folder: Path, name: str, functions: Mapping[str, int], target: Target) -> Machine:
+def start_guest(folder: Path, name: str, functions: Mapping[str, int], target: Target) -> Guest:
     """`functions` has the number of arguments of each one that will be called."""
     emulator = emulator_for(target)
     if obstacle := obstacle_to_running(target):
