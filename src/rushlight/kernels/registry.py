@@ -103,10 +103,9 @@ class Choice(Generic[P]):
         for kernel in (usual, *rivals):
             if all(kernel.cycles(end, machine) <= most for end, most in zip(ends, bearable, strict=True)):
                 return kernel.lower(plan, problem)
-        turn = bisect_left(
-            range(_SAMPLES), True, key=lambda at: _cheapest([small, large], _along(problem, at), machine) is large
-        )
-        ways = (partial(each.lower, plan, problem) for each in (small, large))
+        pair = small, large
+        turn = bisect_left(range(_SAMPLES), 1, key=lambda at: _cheapest(pair, _along(problem, at), machine) is large)
+        ways = (partial(each.lower, plan, problem) for each in pair)
         return plan.either(at_most(problem.rows, _along(problem, turn - 1).rows), *ways)
 
     def _candidates(self, problem: P, machine: Machine) -> list[Kernel[P]]:

@@ -8,22 +8,10 @@ from typing import Any
 import torch
 
 from rushlight.errors import Error, UnsupportedError
+from rushlight.ir import nodes
 from rushlight.ir.fused import Fused, clamp_bounds
 from rushlight.ir.grouping import is_composite
-from rushlight.ir.nodes import (
-    ITEM,
-    REFERENCE,
-    Call,
-    Constant,
-    Function,
-    Global,
-    Operand,
-    Recomputed,
-    Span,
-    Value,
-    map_values,
-    values_in,
-)
+from rushlight.ir.nodes import Call, Constant, Function, Operand, Span, Value, map_values, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import QuantParams, Rounded
 from rushlight.ir.schema import is_random, operator_name
@@ -85,13 +73,11 @@ class _Lowering:
         """Adds the steps of a function, and returns the views of its result."""
         readers = Readers(function, self.views)
         # State is in use from the start, however late it is first read.
-        state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is REFERENCE}
+        state = {call: self.state[call.attrs["path"]] for call in function.body if call.callee is nodes.REFERENCE}
         for value, view in (*zip(function.params, args, strict=True), *state.items()):
             readers.define(value, view)
         groups = {call: Fused.of(call) for call in function.body if call not in state}
-        weights = [
-            call.args[1] for group in groups.values() for call in group.roles if call.callee is aten.linear.default
-        ]
+        weights = [each.main.args[1] for each in groups.values() if each.main.callee is aten.linear.default]
         self.planner.tied |= {self.view(weight) for weight in weights if type(weight) is Constant}
         outer = self.planner.calls
         for call, fused in groups.items():
@@ -106,7 +92,7 @@ class _Lowering:
                 self.problems.setdefault((operator, str(error)), {})[replace(span, origin=())] = None
                 result = _placeholder(call.type)  # Planning goes on, to find every problem at once.
             readers.define(call, result)
-            for weight in (each for inner in group for each in inner.args if isinstance(each, Recomputed)):
+            for weight in (each for inner in group for each in inner.args if isinstance(each, nodes.Recomputed)):
                 if weight in self.views:
                     self.planner.forget(self.views.pop(weight).buffer)
         self.planner.calls = outer
@@ -116,7 +102,7 @@ class _Lowering:
         return map_values(operand, self._view_of)
 
     def _view_of(self, value: Value) -> Any:
-        if isinstance(value, Global):
+        if isinstance(value, nodes.Global):
             return partial(self.run, self.functions[value.name])
         if isinstance(value.type, TensorType):
             check_dtype(value.type.dtype)
@@ -133,7 +119,7 @@ class _Lowering:
             return self.quantized(fused)
         if is_composite(call.callee, "loop") or call.callee in POINTWISE or call.callee in REDUCTIONS:
             return lower_loop(self.planner, [*fused.roles], {each: self.view(each) for each in values_in(call.args)})
-        if call.callee is ITEM:
+        if call.callee is nodes.ITEM:
             return self.view(call.args[0])[call.attrs["index"]]
         if lowering := LOWERINGS.get(call.callee) or FOREIGN_LOWERINGS.get(operator_name(call.callee)):
             return lowering(self.planner, call.type, *self.view(call.args), **call.attrs)

@@ -6,7 +6,7 @@ from rushlight.ir.sizes import Size, blocks, product, static, typical
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue
 from rushlight.kernels.common.window import Window, channels_last_order, widened
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
-from rushlight.kernels.gemm.blocking import Blocking, gemm_blocking, gemm_cycles
+from rushlight.kernels.gemm.blocking import Blocked, gemm_cycles
 from rushlight.kernels.gemm.packing import pack
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
@@ -17,7 +17,7 @@ from rushlight.plan.views import View
 _TAP_OVERHEAD = 2  # Pointing at a tap, in steps of its depth.
 
 
-class Dense(Kernel[Convolution]):
+class Dense(Blocked[Convolution]):
     """Images are computed all at once."""
 
     overwrites_residual = True
@@ -40,30 +40,14 @@ class Dense(Kernel[Convolution]):
         panels = self._panels(plan, problem, 1)
         return {"weights": panels, "weights_batch": panels.strides[1]}
 
-    def units(self, problem: Convolution, machine: Machine) -> Size:
-        return self._blocking(problem, machine).units
+    def footprint(self, problem: Convolution) -> tuple[Size, Size]:
+        channels, taps = problem.weight.shape[2], product(problem.weight.shape[3:])
+        return channels * min(product(problem.window.stride), taps), channels * taps
 
     def arguments(self, plan: Planner, problem: Convolution) -> Arguments:
-        x, y, columns, row_block = (
-            problem.x,
-            problem.y,
-            problem.columns,
-            self._blocking(problem, plan.machine).row_block,
-        )
-        return {
-            **{"x_batch": problem.depth, "x_step": 0, "y_batch": columns, "y_step": y.shape[1]},
-            **{"rows": self._pixels(problem), "columns": columns, "depth": problem.depth, "row_block": row_block},
-            **{"zeros": plan.zeros(problem.depth)} | problem.window.arguments(x, y) | problem.epilogue.arguments(),
-        }
-
-    def _pixels(self, problem: Convolution) -> Size:
-        return problem.rows
-
-    def _blocking(self, problem: Convolution, machine: Machine) -> Blocking:
-        groups, columns, channels, *taps = problem.weight.shape
-        row_floats = channels * min(product(problem.window.stride), product(taps))
-        shape = groups, self._pixels(problem), columns
-        return gemm_blocking(machine, shape, row_floats, product((columns, channels, *taps)))
+        strides = {"x_batch": problem.depth, "x_step": 0, "y_batch": problem.columns, "y_step": problem.y.shape[1]}
+        window = problem.window.arguments(problem.x, problem.y) | {"zeros": plan.zeros(problem.depth)}
+        return super().arguments(plan, problem) | strides | window | problem.epilogue.arguments()
 
     def _panels(self, plan: Planner, problem: Convolution, planes: Size) -> View:
         """[plane, group, panel, tap and channel, column], for each plane of the window apart."""
@@ -89,8 +73,8 @@ class Dense3d(Dense):
     def arguments(self, plan: Planner, problem: Convolution) -> Arguments:
         return super().arguments(plan, problem) | {"plane_work": super().units(problem, plan.machine)}
 
-    def _pixels(self, problem: Convolution) -> Size:
-        return product(problem.y.shape[-2:])
+    def shape(self, problem: Convolution) -> tuple[Size, Size, Size]:
+        return problem.groups, product(problem.y.shape[-2:]), problem.columns
 
 
 @dataclass(frozen=True)
@@ -108,9 +92,8 @@ class OverlapAdd(Kernel[Patches]):
         """x becomes the corners of the patches, and both become volumes."""
         patches, rank = plan.dense(problem.x, channels_last_order(problem.x.rank)), problem.y.rank
         corners = replace(patches, shape=patches.shape[:rank], strides=patches.strides[:rank])
-        return replace(
-            problem, x=widened(plan, corners, 3), y=widened(plan, problem.y, 3), window=problem.window.widened(3)
-        )
+        x, y = widened(plan, corners, 3), widened(plan, problem.y, 3)
+        return replace(problem, x=x, y=y, window=problem.window.widened(3))
 
     def units(self, problem: Patches, machine: Machine) -> Size:
         images, _, planes, height, width = problem.y.shape

@@ -1,43 +1,55 @@
-"""How the kernels on the GEMM tile cut a product into units of work, and what its tiles cost."""
+"""What the kernels on the GEMM tile share: how they cut a product into units of work, and what its tiles cost."""
 
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 from rushlight import c_source
 from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
+from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
+from rushlight.plan.planner import Planner
+from rushlight.plan.signatures import Problem
+
+P = TypeVar("P", bound=Problem)
 
 COLUMN_BLOCK = c_source.constants("kernels/gemm/gemm.h")["RL_COLUMN_BLOCK"]
-_SHORTEST_BLOCK = 30  # rows, which repay the finding of a block
 _USUAL_BLOCK = 120  # rows, over which a block's weights are read often enough to hide their fetching
 _TILE_OVERHEAD = 8  # Starting and storing a tile's sums, in steps of its depth.
 
 
-class Blocking(NamedTuple):
-    units: Size
-    row_block: Size
+class Blocked(Kernel[P]):
+    """A unit of work is COLUMN_BLOCK columns of a block of rows, in one group."""
 
+    shortest_block = 30  # rows, which repay the finding of a block
 
-def gemm_blocking(
-    machine: Machine,
-    shape: tuple[Size, Size, Size],
-    row_floats: Size,
-    weight_floats: Size,
-    shortest: int = _SHORTEST_BLOCK,
-) -> Blocking:
-    """Of (batch, rows, columns), given how many floats a row of the input brings into cache.
+    def shape(self, problem: Any) -> Any:
+        """(groups, rows, columns)"""
+        return problem.shape
 
-    Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
-    if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
-    """
-    (batch, rows, columns), cached_floats = shape, machine.l2_bytes // 4 * 3 // 4  # The rest is for what streams by.
-    multiple = blocks(shortest, machine.tile_rows) * machine.tile_rows
-    tallest = max(cached_floats // max(typical(row_floats), 1), _USUAL_BLOCK)
-    if typical(weight_floats) <= cached_floats // 2:
-        is_few = typical(batch * rows * blocks(columns, COLUMN_BLOCK)) < machine.threads * _USUAL_BLOCK
-        tallest = multiple if is_few else _USUAL_BLOCK
-    row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
-    row_block = multiple if tallest == multiple else largest(blocks(rows, row_blocks * multiple), 1) * multiple
-    return Blocking(product((batch, blocks(rows, row_block), blocks(columns, COLUMN_BLOCK))), row_block)
+    def footprint(self, problem: P) -> tuple[Size, Size]:
+        """The floats that a row of the input brings into cache, and those of a column's weights."""
+        return problem.depth, problem.depth
+
+    def units(self, problem: P, machine: Machine) -> Size:
+        groups, rows, columns = self.shape(problem)
+        return product((groups, blocks(rows, self._row_block(problem, machine)), blocks(columns, COLUMN_BLOCK)))
+
+    def arguments(self, plan: Planner, problem: P) -> Arguments:
+        (_, rows, columns), row_block = self.shape(problem), self._row_block(problem, plan.machine)
+        return {"rows": rows, "columns": columns, "depth": problem.depth, "row_block": row_block}
+
+    def _row_block(self, problem: P, machine: Machine) -> Size:
+        """Each block of rows reads all the weights. If those stay in cache, short blocks write the output in order;
+        if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
+        """
+        (groups, rows, columns), (row_floats, column_floats) = self.shape(problem), self.footprint(problem)
+        cached_floats = machine.l2_bytes // 4 * 3 // 4  # The last quarter is for what streams by.
+        multiple = blocks(self.shortest_block, machine.tile_rows) * machine.tile_rows
+        tallest = max(cached_floats // max(typical(row_floats), 1), _USUAL_BLOCK)
+        if typical(columns * column_floats) <= cached_floats // 2:
+            is_few = typical(groups * rows * blocks(columns, COLUMN_BLOCK)) < machine.threads * _USUAL_BLOCK
+            tallest = multiple if is_few else _USUAL_BLOCK
+        row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
+        return multiple if tallest == multiple else largest(blocks(rows, row_blocks * multiple), 1) * multiple
 
 
 def rows_computed(rows: int) -> int:

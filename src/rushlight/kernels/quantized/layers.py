@@ -11,16 +11,14 @@ from rushlight.ir.quantized import QuantParams, Rounded
 from rushlight.ir.sizes import Size, product
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window
-from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocking, gemm_blocking, gemm_cycles
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
 from rushlight.kernels.quantized.packing import by_column, by_panel, packed
 from rushlight.kernels.quantized.tensors import QuantizedView, result_arguments
-from rushlight.kernels.registry import Arguments, Choice, Kernel
+from rushlight.kernels.registry import Arguments, Choice
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
 from rushlight.plan.views import View
-
-_SHORTEST_BLOCK = 60  # rows, which are whole integer tiles of any height up to 6
 
 
 def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
@@ -70,36 +68,27 @@ class RoundedLayer(Problem):
         return dict.fromkeys(unused, 0) | {"x": self.x, "pixel_step": self.x.strides[0]}
 
 
-class IntegerLayer(Kernel[RoundedLayer]):
+class IntegerLayer(Blocked[RoundedLayer]):
     backend = "QuantizedCPU"
+    shortest_block = 60  # whole integer tiles of any height up to 6
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
         """A lane takes four products at once."""
         return gemm_cycles(machine, problem.shape, problem.weight.qvalues[0].numel() // 4)
 
-    def units(self, problem: RoundedLayer, machine: Machine) -> Size:
-        return self._blocking(problem, machine).units
+    def footprint(self, problem: RoundedLayer) -> tuple[Size, Size]:
+        return problem.depth // 4, problem.depth // 4 * product(problem.window.taps if problem.window else ())
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        epilogue, residual = problem.epilogue, problem.epilogue.residual
-        arguments: Arguments = dict.fromkeys(["quantized_residual", "residual_scale", "residual_zero"])
+        epilogue, residual, parts = problem.epilogue, problem.epilogue.residual, list[Any]([None] * 3)
         if isinstance(residual, QuantizedView):
-            qvalues, epilogue = plan.dense(residual.readable(plan), problem.order), replace(epilogue, residual=None)
-            arguments = {
-                "quantized_residual": qvalues,
-                "residual_scale": residual.scale,
-                "residual_zero": residual.zero,
-            }
+            parts = [plan.dense(residual.readable(plan), problem.order), residual.scale, residual.zero]
+            epilogue = replace(epilogue, residual=None)
         return {
-            **arguments | problem.window_arguments() | result_arguments(problem.y, problem.qparams),
-            **epilogue.laid_out(plan, None, problem.order).arguments(),
-            **{"rows": problem.rows, "columns": problem.columns, "depth": problem.depth},
-            **{"row_block": self._blocking(problem, plan.machine).row_block, "y_step": len(problem.weight.qvalues)},
+            **dict(zip(("quantized_residual", "residual_scale", "residual_zero"), parts, strict=True)),
+            **super().arguments(plan, problem) | problem.window_arguments() | {"y_step": len(problem.weight.qvalues)},
+            **epilogue.laid_out(plan, None, problem.order).arguments() | result_arguments(problem.y, problem.qparams),
         }
-
-    def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
-        quads, taps = problem.depth // 4, product(problem.window.taps if problem.window else ())
-        return gemm_blocking(machine, problem.shape, quads, problem.columns * taps * quads, _SHORTEST_BLOCK)
 
 
 class StaticProduct(IntegerLayer):

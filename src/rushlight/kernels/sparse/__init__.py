@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -71,12 +70,8 @@ class SparseRows(Kernel[Layer]):
         return problem.as_product(plan)
 
     def weights(self, plan: Planner, problem: Layer) -> Arguments:
-        arrays = cache(partial(compressed, _matrix(problem)))
-        names = ("values", "places", "starts", "owners")
-        return {
-            name: plan.derived((name, problem.weight.contents), partial(lambda of: arrays()[of], name))
-            for name in names
-        }
+        arrays = compressed(_matrix(problem))
+        return {name: plan.derived((name, problem.weight.contents), each.view) for name, each in arrays.items()}
 
     def units(self, problem: Layer, machine: Machine) -> Size:
         return product((problem.x.shape[1], blocks(problem.columns, COLUMN_BLOCK)))

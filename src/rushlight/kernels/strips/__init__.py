@@ -45,10 +45,8 @@ class Strips(Kernel[Chain]):
 
     def applies(self, problem: Chain, machine: Machine) -> bool:
         first, middle, last = (each.problem for each in vars(problem).values())
-        if problem.first.kernel not in (MATMUL, DENSE) or (problem.middle.kernel, problem.last.kernel) != (
-            DEPTHWISE_3X3,
-            MATMUL,
-        ):
+        kernels = [each.kernel for each in vars(problem).values()]
+        if kernels not in ([MATMUL, DEPTHWISE_3X3, MATMUL], [DENSE, DEPTHWISE_3X3, MATMUL]):
             return False
         assert isinstance(first, Layer) and isinstance(middle, Convolution) and isinstance(last, Product)
         wide, channels = middle.x, middle.groups

@@ -7,16 +7,16 @@ import torch
 from rushlight.ir.quantized import BYTES_EACH, Scheme
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType
-from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocking, gemm_blocking, gemm_cycles
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
 from rushlight.kernels.quantized.layers import ROUNDED_LAYERS, RoundedLayer
 from rushlight.kernels.quantized.packing import packed
-from rushlight.kernels.registry import Arguments, Kernel
+from rushlight.kernels.registry import Arguments
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 
 
 @dataclass(frozen=True, eq=False)
-class WeightOnly(Kernel[RoundedLayer]):
+class WeightOnly(Blocked[RoundedLayer]):
     """Each unit of work widens its columns for the float kernel."""
 
     scheme: Scheme = field(kw_only=True)
@@ -33,35 +33,19 @@ class WeightOnly(Kernel[RoundedLayer]):
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         return {"panels": packed(plan, problem.weight, problem.groups)}
 
-    def units(self, problem: RoundedLayer, machine: Machine) -> Size:
-        return self._blocking(problem, machine).units
+    def footprint(self, problem: RoundedLayer) -> tuple[Size, Size]:
+        return problem.depth, problem.weight.qvalues[0].numel()
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        qvalues, columns, depth, window = (
-            problem.weight.qvalues,
-            problem.columns,
-            problem.depth,
-            problem.window_arguments(),
-        )
-        widened = TensorType(
-            torch.float32, (min(columns + -columns % plan.machine.panel, COLUMN_BLOCK), qvalues[0].numel())
-        )
-        return window | {
-            **{
-                "x_batch": depth,
-                "x_step": window["pixel_step"],
-                "y": problem.y,
-                "y_batch": columns,
-                "y_step": len(qvalues),
-            },
-            **{"weights": plan.allocate(widened), "weights_batch": 0, "zeros": problem.window and plan.zeros(depth)},
-            **{"rows": problem.rows, "columns": columns, "depth": depth},
-            "row_block": self._blocking(problem, plan.machine).row_block,
+        columns, depth, window = problem.columns, problem.depth, problem.window_arguments()
+        block = min(columns + -columns % plan.machine.panel, COLUMN_BLOCK)
+        widened = TensorType(torch.float32, (block, problem.weight.qvalues[0].numel()))
+        return {
+            **super().arguments(plan, problem) | window | {"zeros": problem.window and plan.zeros(depth)},
+            **{"x_batch": depth, "x_step": window["pixel_step"], "weights_batch": 0, "y": problem.y},
+            **{"y_batch": columns, "y_step": columns * problem.groups, "weights": plan.allocate(widened)},
             **problem.epilogue.laid_out(plan, problem.bias, problem.order).arguments(),
         }
-
-    def _blocking(self, problem: RoundedLayer, machine: Machine) -> Blocking:
-        return gemm_blocking(machine, problem.shape, problem.depth, problem.columns * problem.weight.qvalues[0].numel())
 
 
 _FLOATS = "kernels/weight_only/narrow_floats.h"

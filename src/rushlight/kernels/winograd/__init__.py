@@ -59,13 +59,9 @@ class Winograd2x2(Kernel[Convolution]):
         scratch = plan.allocate(TensorType(torch.float32, (self.planes * (input_plane + output_plane),)))
         return {
             **{"channels": channels, "columns": columns, "tiles": tiles, "tile_block": self._tile_block(problem)},
-            **{
-                "input_plane": input_plane,
-                "output_plane": output_plane,
-                "zeros": plan.zeros(channels),
-                "scratch": scratch,
-            },
+            **{"input_plane": input_plane, "output_plane": output_plane, "scratch": scratch},
             **problem.window.arguments(problem.x, problem.y) | problem.epilogue.arguments(),
+            "zeros": plan.zeros(channels),
         }
 
     def _tiles(self, problem: Convolution) -> Size:
