@@ -24,6 +24,7 @@ from rushlight.lower.in_place import Readers
 from rushlight.lower.loops import lower_loop
 from rushlight.machine.processors import Machine
 from rushlight.ops.elements import as_activation
+from rushlight.ops.quantized.conversions import Result
 from rushlight.ops.registry import FOREIGN_LOWERINGS, LAYERS, LOWERINGS, POINTWISE, QUANTIZED, REDUCTIONS
 from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.steps import Plan
@@ -139,9 +140,9 @@ class _Lowering:
         def view(operand: Any) -> Any:
             return map_values(operand, lambda v: v if isinstance(v, Rounded) else held_quantized.get(v) or self.view(v))
 
-        main, epilogue = fused.main, _epilogue(fused, view)
+        main, out = fused.main, Result(fused.main.tensor_type, _epilogue(fused, view), qparams)
         self.planner.enter(main)
-        return QUANTIZED[main.callee](self.planner, main.type, epilogue, qparams, *view(fused.args), **main.attrs)
+        return QUANTIZED[main.callee](self.planner, out, *view(fused.args), **main.attrs)
 
     def output(self, value: Value, claimed: set[Buffer]) -> View:
         """The kernel that makes an output writes it in place if it can."""

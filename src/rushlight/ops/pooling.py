@@ -51,12 +51,19 @@ def _sliding(
     return Window.of(axes, kernel_size, stride or kernel_size, dilation, padding)
 
 
-def pool_window(axes: int, **attrs: Any) -> Window:
+def _window(axes: int, **attrs: Any) -> Window:
     return Window.of(axes, (0,)) if "output_size" in attrs else _sliding(axes, **attrs)
 
 
+def averaging(
+    axes: int, count_include_pad: bool = False, divisor_override: int | None = None, **attrs: Any
+) -> tuple[Window, int | None, bool]:
+    """The window, the divisor if one is given, and whether padding counts."""
+    return _window(axes, **attrs), divisor_override, count_include_pad
+
+
 def _max_pool(axes: int, builder: Builder, out: TensorType | TupleType, x: Value, **attrs: Any) -> Operand:
-    window = pool_window(axes, **attrs)
+    window = _window(axes, **attrs)
     values = out.items[0] if isinstance(out, TupleType) else out
     assert isinstance(values, TensorType)
     if "output_size" in attrs and values.shape[-axes:] == (1,) * axes:
@@ -96,22 +103,14 @@ def _indices(plan: Planner, out: TensorType, x: View, maxima: View, **fields: Sh
     return plan.reshape(y, out.shape)
 
 
-def _average(
-    axes: int,
-    plan: Planner,
-    out: TensorType,
-    x: View,
-    count_include_pad: bool = False,
-    divisor_override: int | None = None,
-    **attrs: Any,
-) -> View:
-    window = pool_window(axes, **attrs)
+def _average(axes: int, plan: Planner, out: TensorType, x: View, **attrs: Any) -> View:
+    window, divisor, counts_padding = averaging(axes, **attrs)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        _by_kernel(plan, AVERAGE_POOL, x, y, window, divisor=divisor_override, counts_padding=count_include_pad)
+        _by_kernel(plan, AVERAGE_POOL, x, y, window, divisor=divisor, counts_padding=counts_padding)
     else:
         pool = _Pool(x, y, window)
-        total, count = reduce("sum", pool.element(0)), divisor_override or pool.count(count_include_pad)
+        total, count = reduce("sum", pool.element(0)), divisor or pool.count(counts_padding)
         pool.store(plan, apply("div" if out.dtype.is_floating_point else "quotient", total, count))
     return plan.reshape(y, out.shape)
 

@@ -46,7 +46,7 @@ LOWERINGS: dict[Callee, Callable[..., View]] = {}
 FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}
 # (planner, result type, Epilogue, *views, **attrs) -> the result
 LAYERS: dict[Callee, Callable[..., View]] = {}
-# The same on the backend QuantizedCPU, with the result's QuantParams, or None for floats, after the Epilogue.
+# (planner, Result, *views, **attrs) -> the result, on the backend QuantizedCPU
 # An operand may be a QuantizedView, and a weight Rounded.
 QUANTIZED: dict[Callee, Callable[..., View]] = {}
 # (*elements, **attrs) -> one element of the result

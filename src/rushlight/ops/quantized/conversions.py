@@ -1,7 +1,7 @@
 """The ways into and out of quantized values."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,12 +9,25 @@ import torch
 from rushlight.ir.quantized import DEQUANTIZE, QUANTIZE, QUANTIZE_ROWS, QuantParams
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.quantized import ADD, ENCODE, ENCODE_ROWS, Encoding, Sum
 from rushlight.kernels.quantized.tensors import QuantizedView, allocate, with_spare_bytes
 from rushlight.ops.registry import LOWERINGS
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a group makes of its main call's result. With no `qparams`, it stays in floats."""
+
+    type: TensorType
+    epilogue: Epilogue
+    qparams: QuantParams | None
+
+    def allocate(self, plan: Planner, order: Sequence[int] | None = None) -> View:
+        return allocate(plan, self.type, self.qparams, order)
 
 
 def _quantize(plan: Planner, out: TensorType, x: View, scale: float, zero: int) -> View:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import torch
 
-from rushlight.ir.quantized import GROUP, QuantParams, Rounded
-from rushlight.ir.types import TensorType
-from rushlight.kernels.common.layer import Epilogue
+from rushlight.ir.quantized import GROUP, Rounded
 from rushlight.kernels.quantized.packing import by_column, packed
+from rushlight.ops.quantized.conversions import Result
 from rushlight.ops.registry import quantized
 from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
@@ -16,24 +15,16 @@ from rushlight.plan.views import View
 
 
 @quantized("embedding")
-def _embedding(
-    plan: Planner,
-    out: TensorType,
-    epilogue: Epilogue,
-    qparams: QuantParams | None,
-    table: Rounded,
-    indices: View,
-    **attrs: object,
-) -> View:
+def _embedding(plan: Planner, out: Result, table: Rounded, indices: View, **attrs: object) -> View:
     """A table that is tied to a linear layer is read out of its panels. Any other has each row in one piece."""
-    loops, width = Loops(out.shape), plan.machine.panel if table.is_tied else 1
-    panels, column = packed(plan, table, width=width), loops.counter(out.rank - 1)
+    loops, width = Loops(out.type.shape), plan.machine.panel if table.is_tied else 1
+    panels, column = packed(plan, table, width=width), loops.counter(indices.rank)
     row = checked(loops.read(indices, range(indices.rank)), len(table.qvalues))
     start = apply("quotient", row, width) * position(panels.strides[0])
 
     def stored(place: Scalar, run: int = 1, more: Scalar | int = 0) -> Scalar:
         """From a panel in which the rows take turns, each with a `run` of elements."""
-        everything = replace(panels, shape=out.shape, strides=(0,) * out.rank)
+        everything = replace(panels, shape=loops.shape, strides=(0,) * out.type.rank)
         return load(everything, start + (place * width + (row & width - 1)) * run + more)
 
     if table.scheme == "float16":
@@ -47,7 +38,7 @@ def _embedding(
         is_dot = table.scheme == "dot"
         qvalue = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
         value = qvalue.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
-    result = plan.allocate(out)
+    result = plan.allocate(out.type)
     plan.store(result, value)
     return result
 

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from rushlight.ir.quantized import QuantParams, Rounded
-from rushlight.ir.types import TensorType
-from rushlight.kernels.common.layer import Epilogue
+from rushlight.ir.quantized import Rounded
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
 from rushlight.kernels.quantized.layers import ROUNDED_LAYERS, RoundedLayer, is_depthwise
-from rushlight.kernels.quantized.tensors import QuantizedView, allocate, with_spare_bytes
+from rushlight.kernels.quantized.tensors import QuantizedView, with_spare_bytes
 from rushlight.ops.convolution import convolution
+from rushlight.ops.quantized.conversions import Result
 from rushlight.ops.quantized.embedding import widened_weight
 from rushlight.ops.registry import quantized
 from rushlight.plan.planner import Planner
@@ -18,46 +17,28 @@ from rushlight.plan.views import View
 
 
 @quantized("linear")
-def _linear(
-    plan: Planner,
-    out: TensorType,
-    epilogue: Epilogue,
-    qparams: QuantParams | None,
-    x: Any,
-    weight: Rounded,
-    bias: View | None,
-) -> View:
-    y = allocate(plan, out, qparams)
+def _linear(plan: Planner, out: Result, x: Any, weight: Rounded, bias: View | None) -> View:
+    y = out.allocate(plan)
     with with_spare_bytes(plan):
         elements, source = _elements(plan, x)
-        ROUNDED_LAYERS.lower(plan, RoundedLayer(plan.rows(elements), source, weight, bias, y, qparams, epilogue))
+        layer = RoundedLayer(plan.rows(elements), source, weight, bias, y, out.qparams, out.epilogue)
+        ROUNDED_LAYERS.lower(plan, layer)
     return y
 
 
 @quantized("convolution")
-def _convolution(
-    plan: Planner,
-    out: TensorType,
-    epilogue: Epilogue,
-    qparams: QuantParams | None,
-    x: Any,
-    weight: Rounded,
-    bias: View | None,
-    **attrs: Any,
-) -> View:
-    groups, shape = attrs["groups"], weight.qvalues.shape
-    if not isinstance(x, QuantizedView) and (
-        attrs["transposed"] or out.rank > 4 or is_depthwise(weight.qvalues, groups)
-    ):
-        return convolution(plan, out, epilogue, x, widened_weight(plan, weight), bias, **attrs)
-    order = channels_last_order(out.rank)
-    y = allocate(plan, out, qparams, order)
-    window = Window.of(out.rank - 2, shape[2:], attrs["stride"], attrs["dilation"], attrs["padding"])
-    window = window.padded(epilogue.padding).widened(2)
+def _convolution(plan: Planner, out: Result, x: Any, weight: Rounded, bias: View | None, **attrs: Any) -> View:
+    groups, shape, rank = attrs["groups"], weight.qvalues.shape, out.type.rank
+    if not isinstance(x, QuantizedView) and (attrs["transposed"] or rank > 4 or is_depthwise(weight.qvalues, groups)):
+        return convolution(plan, out.type, out.epilogue, x, widened_weight(plan, weight), bias, **attrs)
+    order = channels_last_order(rank)
+    y = out.allocate(plan, order)
+    window = Window.of(rank - 2, shape[2:], attrs["stride"], attrs["dilation"], attrs["padding"])
+    window = window.padded(out.epilogue.padding).widened(2)
     with with_spare_bytes(plan):
         elements, source = _elements(plan, x)
         images, results = widened(plan, elements, 2), widened(plan, y, 2)
-        layer = RoundedLayer(images, source, weight, bias, y, qparams, epilogue, groups, order)
+        layer = RoundedLayer(images, source, weight, bias, y, out.qparams, out.epilogue, groups, order)
         if window == Window.of(2, (1,)) and images.shape[2:] == results.shape[2:]:
             layer = replace(layer, x=plan.rows(channels_last(plan, images).moved(1, -1)))
         else:
