@@ -1,26 +1,12 @@
 """The accumulator of a nest's reduction, as C."""
 
-import math
-
-import torch
-
 from rushlight.emit.expressions import as_vector, define, scalar_value
 from rushlight.emit.text import C_TYPES, literal
+from rushlight.ops.elements import identity_of
 from rushlight.plan.nests import Nest
 
 _COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum", "logsumexp": "logaddexp"}
 _TERMS_BEFORE_SETTLING = 1 << 15
-
-
-def identity_of(kind: str, dtype: torch.dtype) -> float:
-    value: float = -math.inf if kind == "logsumexp" else kind == "prod"
-    if kind.endswith(("max", "min")):
-        if dtype.is_floating_point or dtype == torch.bool:
-            low, high = (-math.inf, math.inf) if dtype.is_floating_point else (0, 1)
-        else:
-            low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
-        value = low if kind.endswith("max") else high
-    return value + 0
 
 
 class Accumulator:

@@ -149,11 +149,6 @@ pointwise("masked_fill.Scalar masked_fill.Tensor", _masked_fill, "raw")
 pointwise("_to_copy", lambda x, **placement: x)
 
 
-@expands("_to_copy")
-def _same_dtype(builder: Builder, out: TensorType, x: Value, **placement: Any) -> Operand:
-    return x if x.type == out else None
-
-
 @expands("add.Tensor sub.Tensor")
 def _zero_term(builder: Builder, out: TensorType, x: Operand, term: Operand, alpha: Any) -> Operand:
     """Only for integers: -0.0 + 0 is 0.0."""
@@ -165,17 +160,11 @@ def _unit_factor(builder: Builder, out: TensorType, x: Operand, factor: Operand)
     return x if factor == 1 and isinstance(x, Value) and x.type == out else None
 
 
-@expands("relu")
-def _relu(builder: Builder, out: TensorType, x: Value) -> Operand:
-    return builder.call(aten.clamp.default, x, 0)
-
-
-@expands("relu6")
-def _relu6(builder: Builder, out: TensorType, x: Value) -> Operand:
-    return builder.call(aten.clamp.default, x, 0, 6)
-
-
 @expands("hardtanh")
 def _hardtanh(builder: Builder, out: TensorType, x: Value, min_val: Any, max_val: Any) -> Operand:
-    bounds = (min_val, max_val) if out.dtype.is_floating_point else (int(min_val), int(max_val))
+    bounds = (each if each is None or out.dtype.is_floating_point else int(each) for each in (min_val, max_val))
     return builder.call(aten.clamp.default, x, *bounds)
+
+
+expands("relu")(partial(_hardtanh, min_val=0, max_val=None))
+expands("relu6")(partial(_hardtanh, min_val=0, max_val=6))

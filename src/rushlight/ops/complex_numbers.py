@@ -93,10 +93,8 @@ def _binary(names: str) -> Callable[[Callable[..., Term]], Callable[..., Term]]:
 
     def register(formula: Callable[..., Term]) -> Callable[..., Term]:
         def rule(out: TensorType, *tensors: Any, **attrs: Any) -> Term:
-            first, last = (
-                [attrs.pop(name) for name in names if name in attrs] for names in (["self"], ["other", "exponent"])
-            )
-            operands = (*first, *tensors, *last)
+            first = [attrs.pop("self")] if "self" in attrs else []
+            operands = (*first, *tensors, *(attrs.pop(name) for name in ("other", "exponent") if name in attrs))
             return formula(*_operands(out.dtype if out.dtype.is_complex else _widest(operands), *operands), **attrs)
 
         splits(names)(rule)
@@ -115,16 +113,8 @@ def _unary(names: str) -> Callable[[Callable[[Term, Term], Term]], Callable[...,
     return lambda formula: splits(names)(lambda out, z: formula(*parts(z)))
 
 
-@_binary("add.Tensor add.Scalar")
-def _add(z: Term, w: Term, alpha: complex) -> Term:
-    (a, b), (c, d) = parts(z), parts(w if alpha == 1 else w * alpha)
-    return joined(a + c, b + d)
-
-
-@_binary("sub.Tensor sub.Scalar")
-def _subtract(z: Term, w: Term, alpha: complex) -> Term:
-    (a, b), (c, d) = parts(z), parts(w if alpha == 1 else w * alpha)
-    return joined(a - c, b - d)
+def _sum(combine: Callable[[Term, Term], Term], z: Term, w: Term, alpha: complex) -> Term:
+    return joined(*map(combine, parts(z), parts(w if alpha == 1 else w * alpha)))
 
 
 def _product(multiply: Callable[[Term, Term], Term], z: Term, w: Term) -> Term:
@@ -227,7 +217,9 @@ splits("polar")(lambda out, length, angle: _polar(length, angle))
 splits("linalg_vector_norm")(
     lambda out, z, dtype, **attrs: z.call("abs").to(out.dtype).call("linalg_vector_norm", **attrs)
 )
-_binary("rsub.Tensor rsub.Scalar")(lambda z, w, alpha: _subtract(w, z, alpha))
+_binary("add.Tensor add.Scalar")(partial(_sum, Term.__add__))
+_binary("sub.Tensor sub.Scalar")(partial(_sum, Term.__sub__))
+_binary("rsub.Tensor rsub.Scalar")(lambda z, w, alpha: _sum(Term.__sub__, w, z, alpha))
 _binary("mul.Tensor mul.Scalar")(partial(_product, Term.__mul__))
 _binary("matmul mm bmm mv dot")(partial(_product, lambda a, b: a.call("matmul", b)))
 _binary("eq.Tensor eq.Scalar")(partial(_compared, "eq", "logical_and"))

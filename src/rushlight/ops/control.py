@@ -72,9 +72,8 @@ def _scan(
     with plan.block(carried) as steps:
         results = body(*carried, *(each.selected(0, index) for each in sequences), *args)
         plan.operator, plan.span = where
-        plan.assign(
-            [*(each.selected(0, index) for each in stacks), *carried], [*results[len(start) :], *results[: len(start)]]
-        )
+        slices = [each.selected(0, index) for each in stacks]
+        plan.assign([*slices, *carried], [*results[len(start) :], *results[: len(start)]])
     plan.steps.append(Repeat(counter, length, steps))
     return (*carried, *stacks)
 

@@ -29,9 +29,8 @@ def _as_convolution(builder: Builder, out: TensorType, x: Value, weight: Value, 
     if out.rank == weight.tensor_type.rank:
         return builder.add(out, aten.convolution.default, x, weight, bias, **attrs)
     batch_of_one, x = replace(out, shape=(1, *out.shape)), builder.call(aten.unsqueeze.default, x, 0)
-    return builder.add(
-        out, aten.reshape.default, _as_convolution(builder, batch_of_one, x, weight, bias, **attrs), shape=out.shape
-    )
+    batched = _as_convolution(builder, batch_of_one, x, weight, bias, **attrs)
+    return builder.add(out, aten.reshape.default, batched, shape=out.shape)
 
 
 _forward = partial(_as_convolution, transposed=False, output_padding=(0,))
@@ -59,9 +58,8 @@ def _without_backend_flags(builder: Builder, out: TensorType, *tensors: Operand,
 @expands("conv_tbc")
 def _time_first(builder: Builder, out: TensorType, x: Value, weight: Value, bias: Value, pad: int) -> Operand:
     x, weight = builder.call(aten.permute.default, x, (1, 2, 0)), builder.call(aten.permute.default, weight, (2, 1, 0))
-    return builder.call(
-        aten.permute.default, builder.call(aten.conv1d.default, x, weight, bias, (1,), (pad,)), (2, 0, 1)
-    )
+    result = builder.call(aten.conv1d.default, x, weight, bias, (1,), (pad,))
+    return builder.call(aten.permute.default, result, (2, 0, 1))
 
 
 def takes_padding(convolution: Call, pad: Call) -> bool:
@@ -125,13 +123,12 @@ def _in_any_dtype(
 
 def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> None:
     """A matrix product turns each input pixel into a patch, and the patches are added where they overlap."""
-    mirrored = [
-        (taps - 1) * gap - pad for taps, gap, pad in zip(window.taps, window.dilation, window.padding, strict=True)
-    ]
+    by_axis = zip(window.taps, window.dilation, window.padding, strict=True)
+    mirrored = tuple((taps - 1) * gap - pad for taps, gap, pad in by_axis)
     if set(window.stride) == {1} and all(isinstance(each, int) and each >= 0 for each in mirrored):
         for axis, taps in enumerate(window.taps, 3):  # With no stride, it is an ordinary convolution in a mirror.
             weight = weight.sliced(axis, taps - 1, taps, -1)
-        _ordinary(plan, x, weight, y, replace(window, padding=tuple(mirrored)), epilogue)
+        _ordinary(plan, x, weight, y, replace(window, padding=mirrored), epilogue)
         return
 
     groups, columns, depth = weight.shape[:3]

@@ -54,8 +54,7 @@ def _overwritten(builder: Builder, out: TensorType, old: Value, source: Operand,
     if not isinstance(source, Value):
         return full(builder, out, source)
     converted = builder.call(aten._to_copy.default, source, dtype=out.dtype)
-    result: Operand = builder.add(out, aten.expand.default, converted, size=out.shape, implicit=False)
-    return result
+    return builder.add(out, aten.expand.default, converted, size=out.shape, implicit=False)
 
 
 @expands("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor")

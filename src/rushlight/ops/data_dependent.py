@@ -138,10 +138,8 @@ def _runs(b: Builder, out: Any, x: Value, axis: int, order: Operand = None) -> O
     return values, inverse, counts
 
 
-def _require_not_negative(builder: Builder, x: Value) -> None:
-    builder.add(
-        NoneType(), aten._assert_async.default, builder.call(aten.all.default, builder.call(aten.ge.Scalar, x, 0))
-    )
+def require_all(builder: Builder, truths: Value) -> Operand:
+    return builder.add(NoneType(), aten._assert_async.default, builder.call(aten.all.default, truths))
 
 
 def _tally(b: Builder, size: Size, places: Value, amounts: Value) -> Any:
@@ -151,7 +149,7 @@ def _tally(b: Builder, size: Size, places: Value, amounts: Value) -> Any:
 
 @expands("repeat_interleave.Tensor")
 def _repeated_indices(b: Builder, out: TensorType, repeats: Value, output_size: Size | None) -> Operand:
-    _require_not_negative(b, repeats)
+    require_all(b, b.call(aten.ge.Scalar, repeats, 0))
     b.add(NumberType(out.count), aten.item.default, b.call(aten.sum.default, repeats))
     ends = b.call(aten.cumsum.default, repeats, 0)
     ending = _tally(b, out.count + 1, ends, b.call(aten.ones_like.default, ends))

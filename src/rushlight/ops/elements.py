@@ -1,5 +1,6 @@
 """One element of a pointwise call's result, as an expression."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from rushlight.ir.sizes import Shape
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import POINTWISE, REDUCTIONS
 from rushlight.plan.nests import is_vectorizable, operations_of
-from rushlight.plan.planner import check_dtype
+from rushlight.plan.planner import Planner, check_dtype
 from rushlight.plan.scalars import Scalar, in_order, load, position, scalar
 from rushlight.plan.steps import Activation
 from rushlight.plan.views import View
@@ -75,6 +76,24 @@ def read(view: View, shape: Shape) -> Scalar:
     if view.is_constant and view.buffer.count == 1 and view.count != 0:
         return scalar(view.array().flat[0].item(), view.dtype)
     return load(view.broadcast(shape))
+
+
+def computed(plan: Planner, type: TensorType, element: Scalar, order: Sequence[int] | None = None) -> View:
+    """A new tensor, filled by one nest."""
+    result = plan.allocate(type, order)
+    plan.store(result, element)
+    return result
+
+
+def identity_of(kind: str, dtype: torch.dtype) -> float:
+    """What a reduction of this kind starts from."""
+    if not kind.endswith(("max", "min")):
+        return -math.inf if kind == "logsumexp" else int(kind == "prod")
+    if dtype.is_floating_point or dtype == torch.bool:
+        low, high = (-math.inf, math.inf) if dtype.is_floating_point else (0, 1)
+    else:
+        low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    return low if kind.endswith("max") else high
 
 
 def reduced_axes(dim: int | Sequence[int] | None, rank: int) -> list[int]:

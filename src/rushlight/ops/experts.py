@@ -10,6 +10,7 @@ from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import Epilogue, Product
 from rushlight.kernels.gemm import MATMUL
 from rushlight.kernels.gemm.packing import pack
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import FOREIGN_LOWERINGS, lowers
 from rushlight.plan.padding import constant_pad
 from rushlight.plan.planner import Planner, require_float32
@@ -32,8 +33,7 @@ def _grouped_product(
     require_float32(x)
     if ends is None or bias or (x.rank, weights.rank) != (2, 3):
         raise UnsupportedError("only groups of rows, with a stack of matrices and no bias, are supported")
-    result, groups = plan.allocate(out), weights.shape[0]
-    plan.store(result, scalar(0, torch.float32))
+    result, groups = computed(plan, out, scalar(0, torch.float32)), weights.shape[0]
     if x.count == 0 or weights.count == 0:
         return result
     x, packed = plan.rows(x), pack(plan, weights.broadcast((1, *weights.shape)))
@@ -46,9 +46,8 @@ def _grouped_product(
         plan.settle(count, end - start)
         plan.require(at_most(end, x.shape[0]))
         rows, y = (each.sliced(0, start, count).broadcast((1, count, each.shape[1])) for each in (x, result))
-        MATMUL.lower(
-            plan, Product(rows, weights.sliced(0, group, 1).moved(1, 2), y, Epilogue(), packed.selected(1, group))
-        )
+        weight = weights.sliced(0, group, 1).moved(1, 2)
+        MATMUL.lower(plan, Product(rows, weight, y, Epilogue(), packed.selected(1, group)))
     plan.steps.append(Repeat(group, groups, steps))
     return result
 

@@ -8,21 +8,15 @@ from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import Shape, at_most, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.linear_algebra import CHOLESKY, EXPONENTIAL, LU, QR, REFLECT, ROW_ORDER, SUBSTITUTE, Matrices
-from rushlight.ops.elements import index_along
+from rushlight.ops.elements import computed, index_along
 from rushlight.ops.registry import lowers
 from rushlight.plan.planner import Planner
-from rushlight.plan.scalars import Scalar, checked, load, where
+from rushlight.plan.scalars import checked, load, where
 from rushlight.plan.views import View
 
 
 def transposed(matrices: View, is_transposed: bool = True) -> View:
     return matrices.moved(-1, -2) if is_transposed else matrices
-
-
-def computed(plan: Planner, type: TensorType, element: Scalar) -> View:
-    result = plan.allocate(type)
-    plan.store(result, element)
-    return result
 
 
 def _copy(plan: Planner, view: View, dtype: torch.dtype = torch.float64) -> View:

@@ -9,6 +9,7 @@ from rushlight.ir.nodes import Primitive
 from rushlight.ir.sizes import Size, blocks, product
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.fourier import TRANSFORMS, Transform
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import LOWERINGS
 from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
@@ -66,11 +67,10 @@ LOWERINGS[TRANSFORM] = _transform  # type: ignore[assignment]
 
 def _by_definition(plan: Planner, x: list[View], y: list[View], length: Size, is_inverse: bool) -> None:
     """A nest over [outer, row, output, input], in time that grows with the square of the length."""
-    cosines, sines = (plan.allocate(TensorType(y[0].dtype, (length,))) for _ in range(2))
-    step = Loops((length,)).counter(0)
-    angle = step.to(y[0].dtype) * (2 * math.pi if is_inverse else -2 * math.pi) / position(length).to(y[0].dtype)
-    plan.store(cosines, apply("cos", angle))
-    plan.store(sines, where((step * 2).equals(position(length)), 0, apply("sin", angle)))
+    type, step = TensorType(y[0].dtype, (length,)), Loops((length,)).counter(0)
+    angle = step.to(type.dtype) * (2 * math.pi if is_inverse else -2 * math.pi) / position(length).to(type.dtype)
+    cosines = computed(plan, type, apply("cos", angle))
+    sines = computed(plan, type, where((step * 2).equals(position(length)), 0, apply("sin", angle)))
 
     is_hermitian = len(y) == 1
     loops = Loops((*y[0].shape, blocks(length + 1, 2) if is_hermitian else length))

@@ -15,6 +15,7 @@ from rushlight.ir.sizes import Shape, equal, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.kernels.gemm.packing import pack_rows
 from rushlight.ops.data_dependent import true_places
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, load, position, where
@@ -31,9 +32,7 @@ def _spread(index: View, shape: Shape, axes_after: int) -> Scalar:
 
 
 def _gathered(plan: Planner, out: TensorType, x: View, strides: Shape, displacement: Scalar) -> View:
-    result = plan.allocate(out)
-    plan.store(result, load(View(x.buffer, out.shape, strides, x.offset), displacement))
-    return result
+    return computed(plan, out, load(View(x.buffer, out.shape, strides, x.offset), displacement))
 
 
 @lowers("embedding")
@@ -128,10 +127,8 @@ def indexed(plan: Planner, x: View, indices: Sequence[View | None], expected: Sh
     kept = [axis for axis in range(x.rank) if axis not in taken]
     before = min(taken) if max(taken) - min(taken) + 1 == len(taken) else 0
     if masks:
-        hints = [
-            *expected[::-1][len(kept) - before :][:1],
-            *(each.shape[-1] for each in integers.values() if each.rank),
-        ]
+        hints = [*expected[::-1][len(kept) - before :][:1]]
+        hints += [each.shape[-1] for each in integers.values() if each.rank]
         count = next((size for size in hints if size != 1), None)
         if count is None:
             count = plan.variable(0, min(upper_bound(mask.count) for mask in masks.values()))

@@ -9,6 +9,7 @@ from torch import Tensor, linalg
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.types import NoneType, TupleType
+from rushlight.ops.data_dependent import require_all
 from rushlight.ops.registry import decomposes, expands
 
 aten = torch.ops.aten
@@ -17,9 +18,7 @@ aten = torch.ops.aten
 @expands("_linalg_check_errors")
 def _require_success(builder: Builder, out: NoneType, info: Value, api_name: str, is_matrix: bool) -> Operand:
     """Where PyTorch raises an error for a singular matrix, the library returns a status."""
-    return builder.add(
-        out, aten._assert_async.default, builder.call(aten.all.default, builder.call(aten.eq.Scalar, info, 0))
-    )
+    return require_all(builder, builder.call(aten.eq.Scalar, info, 0))
 
 
 def _checked_apart(

@@ -95,9 +95,8 @@ def _linear(plan: Planner, out: TensorType, epilogue: Epilogue, x: View, weight:
 @layer("matmul")
 def _matmul(plan: Planner, out: TensorType, epilogue: Epilogue, a: View, b: View) -> View:
     def stacked(view: View) -> View:
-        return plan.reshape(
-            view.broadcast(out.shape[:-2] + view.shape[-2:]), (product(out.shape[:-2]), *view.shape[-2:])
-        )
+        batch, matrix = out.shape[:-2], view.shape[-2:]
+        return plan.reshape(view.broadcast(batch + matrix), (product(batch), *matrix))
 
     result = plan.allocate(out)
     x, b = stacked(a if a.has_unit_stride() else plan.dense(a)), stacked(b)

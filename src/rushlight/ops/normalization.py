@@ -47,8 +47,7 @@ def _group_norm(
     length = product((out.shape[1] // num_groups, *out.shape[2:]))
     groups = builder.call(aten.reshape.default, x, (out.shape[0], num_groups, length))
     normalized = builder.call(aten.layer_norm.default, groups, (length,), eps=eps)
-    result: Operand = _scale_and_shift(builder, builder.call(aten.reshape.default, normalized, out.shape), *affine)
-    return result
+    return _scale_and_shift(builder, builder.call(aten.reshape.default, normalized, out.shape), *affine)
 
 
 @expands("native_group_norm")

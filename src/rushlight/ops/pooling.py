@@ -15,6 +15,7 @@ from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
 from rushlight.kernels.pooling import AVERAGE_POOL, MAX_POOL, Pooling
 from rushlight.kernels.registry import Kernel
+from rushlight.ops.elements import identity_of
 from rushlight.ops.registry import LOWERINGS, expands, lowers
 from rushlight.plan.loops import Loops, all_of
 from rushlight.plan.planner import Planner
@@ -24,6 +25,7 @@ from rushlight.plan.views import View
 from rushlight.torch_api import FloorDiv
 
 aten = torch.ops.aten
+_UNRANKED = torch.iinfo(torch.int64).min
 
 
 def _in_pytorch(which: int, out: TensorType, x: torch.Tensor, *maxima: torch.Tensor, **fields: Shape) -> Any:
@@ -87,7 +89,7 @@ def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
         _by_kernel(plan, MAX_POOL, x, y, window)
     else:
         pool = _Pool(x, y, window)
-        pool.store(plan, reduce("max", pool.element(_lowest(out.dtype))))
+        pool.store(plan, reduce("max", pool.element(identity_of("max", out.dtype))))
     return plan.reshape(y, out.shape)
 
 
@@ -96,9 +98,9 @@ def _indices(plan: Planner, out: TensorType, x: View, maxima: View, **fields: Sh
     window = Window(**fields)
     x, y = _as_images(plan, x, out, window)
     pool = _Pool(x, y, window)
-    value, index = pool.element(_lowest(x.dtype)), pool.flat_index()
+    value, index = pool.element(identity_of("max", x.dtype)), pool.flat_index()
     is_maximum = value.equals(pool.loops.read(plan.reshape(maxima, y.shape), range(y.rank)))
-    best = reduce("max", where(value.differs(value), index, where(is_maximum, -1 - index, _lowest(torch.int64))))
+    best = reduce("max", where(value.differs(value), index, where(is_maximum, -1 - index, _UNRANKED)))
     pool.store(plan, where(best < 0, -1 - best, best))
     return plan.reshape(y, out.shape)
 
@@ -121,10 +123,6 @@ for _axes in (1, 2, 3):
     expands(f"max_pool{_axes}d max_pool{_axes}d_with_indices adaptive_max_pool{_axes}d")(partial(_max_pool, _axes))
     expands(_adaptive)(partial(_global_average, _axes))
     lowers(f"avg_pool{_axes}d {_adaptive}")(partial(_average, _axes))
-
-
-def _lowest(dtype: torch.dtype) -> float:
-    return -math.inf if dtype.is_floating_point else 0 if dtype == torch.bool else torch.iinfo(dtype).min
 
 
 def _as_images(plan: Planner, x: View, out: TensorType, window: Window) -> tuple[View, View]:

@@ -33,9 +33,9 @@ reduction("argmin")(lambda x, dtype, count: reduce("argmin", x))
 @expands("any.dims all.dims")
 def _over_no_axes(builder: Builder, out: TensorType, x: Value, dim: Sequence[int] | None, keepdim: bool) -> Operand:
     """Unlike the other reductions, these take an empty list literally."""
-    return (
-        builder.call(aten._to_copy.default, builder.call(aten.ne.Scalar, x, 0), dtype=out.dtype) if dim == () else None
-    )
+    if dim != ():
+        return None
+    return builder.call(aten._to_copy.default, builder.call(aten.ne.Scalar, x, 0), dtype=out.dtype)
 
 
 def _flattened_first(operator: Any, builder: Builder, out: TensorType, x: Value, dim: Any, keepdim: bool) -> Operand:

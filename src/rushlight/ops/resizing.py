@@ -15,6 +15,7 @@ import torch
 
 from rushlight.ir.sizes import Size, same, simplified, typical
 from rushlight.ir.types import TensorType
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import lowers
 from rushlight.plan import scalars
 from rushlight.plan.loops import Loops
@@ -95,9 +96,7 @@ def _axes(
 
 
 def _stored(plan: Planner, loops: Loops, value: Scalar) -> View:
-    table = plan.allocate(TensorType(value.dtype, loops.shape))
-    plan.store(table, value)
-    return table
+    return computed(plan, TensorType(value.dtype, loops.shape), value)
 
 
 def _nearest(is_exact: bool, plan: Planner, out: TensorType, x: View, **attrs: Any) -> View:
@@ -111,10 +110,9 @@ def _nearest(is_exact: bool, plan: Planner, out: TensorType, x: View, **attrs: A
             place = where(position(sum(out.shape[2:])) <= 128, plain, place)
         return _stored(plan, loops, axis.clamped(place))
 
-    result, loops = plan.allocate(out, x.order()), Loops(out.shape)
+    loops = Loops(out.shape)
     places = [loops.read(sources(axis), [axis.number]) for axis in _axes(x, out, torch.float32, **attrs)]
-    plan.store(result, loops.read(x, (0, 1, *places)))
-    return result
+    return computed(plan, out, loops.read(x, (0, 1, *places)), x.order())
 
 
 def _interpolating(filter: Filter, plan: Planner, axis: _Axis) -> _Taps:

@@ -11,6 +11,7 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Shape, Size
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.window import channels_last, channels_last_order
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.resizing import CUBIC, LINEAR, Filter, magnitude
 from rushlight.ops.terms import Term
@@ -68,12 +69,8 @@ def _taps(
         place = apply("floor", source) + (loops.counter(0) - (filter.width // 2 - 1)).to(dtype)
         weights = [filter.weight(magnitude(source - place))]
         place = _padded(place, length, padding, aligns_corners) if filter is CUBIC else place
-
-    tables = []
-    for value in (where((place >= 0) & (place < length), place, _OUTSIDE), *weights):
-        tables.append(plan.allocate(TensorType(dtype, loops.shape)))
-        plan.store(tables[-1], value)
-    return tables
+    place = where((place >= 0) & (place < length), place, _OUTSIDE)
+    return [computed(plan, TensorType(dtype, loops.shape), value) for value in (place, *weights)]
 
 
 def _padded(place: Scalar, length: Scalar, padding: int, aligns_corners: bool) -> Scalar:

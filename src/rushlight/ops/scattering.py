@@ -1,6 +1,5 @@
 """Operators that write at positions held in tensors. Every index is checked, and the last write to a place wins."""
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.data_dependent import running_count
-from rushlight.ops.elements import read
+from rushlight.ops.elements import computed, identity_of, read
 from rushlight.ops.indexing import clamped_indices, indexed
 from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.plan.planner import Planner
@@ -93,8 +92,8 @@ def _scatter(
         displacement = checked(load(index), into.shape[dim]) * position(into.strides[dim])
         _write(plan, replace(into, shape=index.shape, strides=strides), displacement, element, how)
 
-    if not include_self:
-        write(result, scalar(_identity(reduce, x.dtype), x.dtype), None)
+    if reduce and not include_self:
+        write(result, scalar(identity_of(reduce, x.dtype), x.dtype), None)
     if source is None:
         write(result, scalar(value, x.dtype), reduce)
     else:  # It may be larger than the index.
@@ -102,24 +101,13 @@ def _scatter(
     if reduce == "mean":
         if x.dtype == torch.bool:
             raise UnsupportedError("bools have no mean")
-        counts = plan.allocate(TensorType(torch.int64, x.shape))
-        plan.store(counts, scalar(include_self, torch.int64))
+        counts = computed(plan, TensorType(torch.int64, x.shape), scalar(include_self, torch.int64))
         write(counts, scalar(1, torch.int64), "sum")
         plan.store(result, _divided(load(result), apply("maximum", load(counts), 1)))
     return result
 
 
 lowers("scatter_add")(partial(_scatter, reduce="sum"))
-
-
-def _identity(reduce: str | None, dtype: torch.dtype) -> float:
-    if reduce not in ("amax", "amin"):
-        return int(reduce == "prod")
-    if dtype.is_floating_point or dtype == torch.bool:
-        low, high = (-math.inf, math.inf) if dtype.is_floating_point else (0, 1)
-    else:
-        low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
-    return low if reduce == "amax" else high
 
 
 def _divided(total: Scalar, count: Scalar) -> Scalar:
@@ -131,22 +119,14 @@ def _divided(total: Scalar, count: Scalar) -> Scalar:
 
 
 def _as_scatter(
-    scatter: Any,
-    b: Builder,
-    out: TensorType,
-    x: Value,
-    index: Value,
-    source: Value,
-    dim: int,
-    alpha: Any = 1,
-    **how: Any,
+    scatter: Any, b: Builder, out: TensorType, x: Value, index: Value, source: Value, dim: int, **how: Any
 ) -> Operand:
     """The same index serves a whole slice."""
     count, rank = index.tensor_type.count, max(out.rank, 1)
     shape = tuple(count if axis == dim % rank else size for axis, size in enumerate(out.shape or (1,)))
     column = b.call(aten.reshape.default, index, [count if axis == dim % rank else 1 for axis in range(rank)])
     source = b.call(aten.reshape.default, source, shape)
-    if alpha != 1:
+    if (alpha := how.pop("alpha", 1)) != 1:
         source = b.call(aten.mul.Tensor, source, b.call(aten.scalar_tensor.default, alpha, dtype=out.dtype))
     return b.add(out, scatter, x, b.call(aten.expand.default, column, shape), source, dim=dim, **how)
 
@@ -160,9 +140,8 @@ expands("index_reduce")(partial(_as_scatter, aten.scatter_reduce.two))
 def _index_fill(b: Builder, out: TensorType, x: Value, index: Value, value: Operand, dim: int) -> Operand:
     fill = (aten._to_copy if isinstance(value, Value) else aten.scalar_tensor).default
     x, value = b.call(aten.reshape.default, x, out.shape or (1,)), b.call(fill, value, dtype=out.dtype)
-    filled = b.add(
-        x.type, aten.index_put.default, x, (*[None] * (dim % x.tensor_type.rank), index), value, accumulate=False
-    )
+    indices = (*[None] * (dim % x.tensor_type.rank), index)
+    filled = b.add(x.type, aten.index_put.default, x, indices, value, accumulate=False)
     return b.call(aten.reshape.default, filled, out.shape)
 
 
@@ -206,7 +185,7 @@ def _segment_reduce(
     to_rank = (..., *[None] * (x.dim() - axis - 1))
     segment = torch.searchsorted(offsets, torch.arange(x.shape[axis]).expand(x.shape[: axis + 1]), right=True)
     shape = (*x.shape[:axis], offsets.shape[-1] + 1, *x.shape[axis + 1 :])
-    start = x.new_full(shape, _identity(how, x.dtype) if initial is None else initial)
+    start = x.new_full(shape, identity_of(how, x.dtype) if initial is None else initial)
     totals = start.scatter_reduce(axis, segment[to_rank].expand(x.shape), x, how).narrow(axis, 1, shape[axis] - 2)
     counts = offsets.diff()[to_rank]
     return totals / (counts if initial is None else counts.clamp(min=1)) if reduce == "mean" else totals
@@ -256,6 +235,5 @@ def _embedding_bag(
     zeros = b.call(aten.zeros.default, (bags + 1, width), dtype=result.dtype)
     how = {"reduce": ("sum", "mean", "amax")[mode], "include_self": False}
     totals = _as_scatter(aten.scatter_reduce.two, b, zeros.type, zeros, bag, rows, 0, **how)
-    return b.call(aten.slice.Tensor, totals, 0, 0, bags), *(
-        b.add(each, Primitive("a bag's saved indices")) for each in saved
-    )
+    by_bag = b.call(aten.slice.Tensor, totals, 0, 0, bags)
+    return by_bag, *(b.add(each, Primitive("a bag's saved indices")) for each in saved)

@@ -9,6 +9,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, lower_bound, product, typical, upper_bound
 from rushlight.ir.types import TensorType
+from rushlight.ops.elements import computed
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.terms import Term
 from rushlight.plan.loops import Loops
@@ -55,7 +56,7 @@ def _in_one_dtype(builder: Builder, out: TensorType, ordered: Value, *tensors: A
 def _search(
     plan: Planner, out: TensorType, ordered: View, x: View, sorter: View | None, out_int32: bool, right: bool, side: Any
 ) -> View:
-    result, loops = plan.allocate(out), Loops(out.shape)
+    loops = Loops(out.shape)
     value, rows = loops.read(x, range(x.rank)), range(ordered.rank - 1)
 
     def is_passed(place: Scalar) -> Scalar:
@@ -64,8 +65,7 @@ def _search(
         element = loops.read(ordered, (*rows, place))
         return (element > value if right or side == "right" else element >= value) ^ True
 
-    plan.store(result, _bisect(ordered.shape[-1], is_passed))
-    return result
+    return computed(plan, out, _bisect(ordered.shape[-1], is_passed))
 
 
 def _bisect(length: Size, is_passed: Callable[[Scalar], Scalar]) -> Scalar:

@@ -10,8 +10,8 @@ from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import lower_bound, upper_bound
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.linear_algebra import ORTHOGONALIZE, Matrices
-from rushlight.ops.elements import index_along
-from rushlight.ops.factorizations import computed, transposed
+from rushlight.ops.elements import computed, index_along
+from rushlight.ops.factorizations import transposed
 from rushlight.ops.registry import expands, lowers, refused
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, load, reduce, scalar, where
@@ -112,9 +112,8 @@ def _pseudo_inverse(
     relative = tolerance(rtol) if rtol else where(absolute > 0, 0, usual)
     largest = load(lengths.sliced(-2, 0, 1).broadcast(lengths.shape))
     is_zero = length <= apply("maximum", absolute / factor, relative * largest)
-    weights = computed(
-        plan, TensorType(torch.float64, lengths.shape), where(is_zero, 0, 1 / (length * length) / factor)
-    )
+    weight = where(is_zero, 0, 1 / (length * length) / factor)
+    weights = computed(plan, TensorType(torch.float64, lengths.shape), weight)
 
     def spread(view: View, new_axis: int) -> Scalar:
         """Over [..., singular value, row of the result, column of the result]."""

@@ -60,25 +60,23 @@ LOWERINGS[_KTH] = lambda plan, out, x, k, dim: _indices(sorting.KTH, plan, out, 
 LOWERINGS[_MODE] = partial(_indices, sorting.MODE)
 
 
-def _with_values(x: Term, dim: int, indices: Term, out: TupleType) -> tuple[Value, Value]:
+def _with_values(indices: Term, x: Value, dim: int, out: TupleType) -> tuple[Value, Value]:
     """`indices` still has the axis, whether or not the result does."""
     assert isinstance(out.items[0], TensorType)
     shape = out.items[0].shape
-    return x.call("gather", dim, indices).reshaped(shape).value, indices.reshaped(shape).value
+    return indices.make("gather", x, dim, indices).reshaped(shape).value, indices.reshaped(shape).value
 
 
 @expands("sort sort.stable")
 def _sort(builder: Builder, out: TupleType, x: Value, dim: int, descending: bool, stable: Any = None) -> Operand:
-    values = Term(builder, x)
-    return _with_values(
-        values, dim, values.call("argsort.stable", stable=bool(stable), dim=dim, descending=descending), out
-    )
+    indices = Term(builder, x).call("argsort.stable", stable=bool(stable), dim=dim, descending=descending)
+    return _with_values(indices, x, dim, out)
 
 
 @expands("topk")
 def _topk(builder: Builder, out: TupleType, x: Value, dim: int, **attrs: Any) -> Operand:
     indices = builder.add(out.items[1], _TOP, x, dim=dim, **attrs)
-    return _with_values(Term(builder, x), dim, Term(builder, indices), out)
+    return _with_values(Term(builder, indices), x, dim, out)
 
 
 def _one_of_each_row(
@@ -86,7 +84,7 @@ def _one_of_each_row(
 ) -> Operand:
     shape = tuple(1 if axis == dim % x.tensor_type.rank else size for axis, size in enumerate(x.tensor_type.shape))
     indices = builder.add(TensorType(torch.int64, shape), finder, x, dim=dim, **attrs)
-    return _with_values(Term(builder, x), dim, Term(builder, indices), out)
+    return _with_values(Term(builder, indices), x, dim, out)
 
 
 expands("kthvalue")(partial(_one_of_each_row, _KTH))
@@ -107,9 +105,7 @@ def _median(
     place = (numbers - 1).call("div.Scalar_mode", 2, rounding_mode="trunc")
     if not skips_nan:
         place = numbers.compare("lt", (values.shape or (1,))[dim]).choose(numbers, place)
-    return _with_values(
-        values, dim, values.call("argsort.stable", stable=True, dim=dim).call("gather", dim, place), out
-    )
+    return _with_values(values.call("argsort.stable", stable=True, dim=dim).call("gather", dim, place), x, dim, out)
 
 
 def _median_of_all(skips_nan: bool, builder: Builder, out: TensorType, x: Value) -> Operand:

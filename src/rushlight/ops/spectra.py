@@ -108,9 +108,8 @@ def _short_time(
         x = _centred(x, n_fft - (win_length or n_fft))
     frames = x.call("unfold", -1, n_fft, hop_length or n_fft // 4) * _window(x, window, win_length, n_fft)
     type = TensorType(out.dtype.to_complex(), (*frames.shape[:-1], out.shape[len(x.shape) - 1]))
-    spectra = _transformed(type, frames, (-1,), False, _BY_ROOT if normalized else _UNSCALED, n_fft).call(
-        "transpose.int", -1, -2
-    )
+    spectra = _transformed(type, frames, (-1,), False, _BY_ROOT if normalized else _UNSCALED, n_fft)
+    spectra = spectra.call("transpose.int", -1, -2)
     return spectra if out.dtype.is_complex else spectra.call("view_as_real")
 
 
@@ -139,9 +138,8 @@ def _inverse_short_time(
         return Term(frames.builder, total).reshaped((*frames.shape[:-2], whole))
 
     type = TensorType(out.dtype, (*out.shape[:-1], count, n_fft))
-    frames = _transformed(
-        type, spectra.call("transpose.int", -1, -2), (-1,), True, _BY_ROOT if normalized else _BY_LENGTH
-    )
+    scaling = _BY_ROOT if normalized else _BY_LENGTH
+    frames = _transformed(type, spectra.call("transpose.int", -1, -2), (-1,), True, scaling)
     signal = overlapped(frames * window) / overlapped((window * window).expanded((count, n_fft)))
     if length is not None:
         signal = signal.call("constant_pad_nd", (0, max(upper_bound(start + length - whole), 0)))

@@ -35,8 +35,8 @@ def _as_reshape(builder: Builder, out: TensorType, x: Value, **shape_given_by_ty
     return builder.call(aten.reshape.default, x, out.shape)
 
 
-@expands("reshape expand slice.Tensor")
-def _unless_unchanged(builder: Builder, out: TensorType, x: Value, **shape_given_by_type: Any) -> Operand:
+@expands("reshape expand slice.Tensor _to_copy")
+def _unless_unchanged(builder: Builder, out: TensorType, x: Value, **given_by_type: Any) -> Operand:
     return x if x.type == out else None
 
 
@@ -66,11 +66,9 @@ def _regrouped(builder: Builder, out: TensorType, x: Value, image: Shape, order:
     batch = out.shape[:-3]
     split, moved = (TensorType(out.dtype, (*batch, *each)) for each in (image, [image[axis] for axis in order]))
     axes = (*range(len(batch)), *(len(batch) + axis for axis in order))
-    x = builder.add(
-        moved, aten.permute.default, builder.add(split, aten.reshape.default, x, shape=split.shape), dims=axes
-    )
-    result: Operand = builder.add(out, aten.reshape.default, x, shape=out.shape)
-    return result
+    x = builder.add(split, aten.reshape.default, x, shape=split.shape)
+    x = builder.add(moved, aten.permute.default, x, dims=axes)
+    return builder.add(out, aten.reshape.default, x, shape=out.shape)
 
 
 @expands("masked_fill.Scalar")

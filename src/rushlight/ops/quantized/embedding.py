@@ -6,6 +6,7 @@ import torch
 
 from rushlight.ir.quantized import GROUP, Rounded
 from rushlight.kernels.quantized.packing import by_column, packed
+from rushlight.ops.elements import computed
 from rushlight.ops.quantized.conversions import Result
 from rushlight.ops.registry import quantized
 from rushlight.plan.loops import Loops
@@ -38,9 +39,7 @@ def _embedding(plan: Planner, out: Result, table: Rounded, indices: View, **attr
         is_dot = table.scheme == "dot"
         qvalue = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
         value = qvalue.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
-    result = plan.allocate(out.type)
-    plan.store(result, value)
-    return result
+    return computed(plan, out.type, value)
 
 
 def widened_weight(plan: Planner, weight: Rounded) -> View:
@@ -49,12 +48,11 @@ def widened_weight(plan: Planner, weight: Rounded) -> View:
     qvalues, loops = weight.qvalues.permute(order := (*range(2, rank), 1, 0)).contiguous(), Loops(shape)
     stored = plan.constant((qvalues.view(torch.int16) if weight.scheme == "float16" else qvalues).numpy())
     qvalue = loops.read(stored, order)
-    result = plan.allocate(weight.tensor_type, order)
     if weight.scheme == "float16":
-        plan.store(result, _from_float16(qvalue))
+        value = _from_float16(qvalue)
     else:
-        plan.store(result, qvalue.to(torch.float32) * loops.read(plan.constant(weight.scales.numpy()), [0]))
-    return result
+        value = qvalue.to(torch.float32) * loops.read(plan.constant(weight.scales.numpy()), [0])
+    return computed(plan, weight.tensor_type, value, order)
 
 
 def _as_float(bits: Scalar) -> Scalar:

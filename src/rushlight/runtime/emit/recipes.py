@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from rushlight.emit.reductions import identity_of
+from rushlight.ops.elements import identity_of
 from rushlight.plan.nests import Nest, Operation
 from rushlight.plan.scalars import COMPARISONS
 from rushlight.plan.steps import Activation
