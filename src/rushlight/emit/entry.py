@@ -18,10 +18,10 @@ _FEW_TENSORS = 16
 
 def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Slots) -> list[str]:
     """Adds the plan's steps to the table too."""
-    ports = [*interface.inputs, *interface.outputs]
+    ports = interface.ports
     are_many = len(ports) > _FEW_TENSORS
     pointers = [] if are_many else [port.identifier for port in ports if port.type.count != 0]
-    pointers += [name for port in interface.outputs for name in port.reported_sizes().values()]
+    pointers += interface.reported_sizes()
     checks = ["if (!context || !context->weights) return RL_BAD_ARGUMENT;"]
     checks += [f"if (!{name}) return RL_BAD_ARGUMENT;" for name in pointers]
     checks += [f"if ({d.name} < {d.low} || {d.name} > {d.high}) return RL_BAD_SIZE;" for d in interface.dimensions]
@@ -30,11 +30,7 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
     body = writer.block(plan.body) + ([] if plan.steps else writer.run([]))  # C warns of what is unused.
     variables = dict.fromkeys(each.dimension.name for each in walk(plan.body) if isinstance(each, Let))
     addresses = ["context->weights", "context->memory", *(port.identifier for port in ports)]
-    declarations = [
-        "int status;",
-        *(f"int64_t {name} = 0;" for name in variables),
-        f"uintptr_t slots[{slots.count}];",
-    ]
+    declarations = ["int status;", *(f"int64_t {name} = 0;" for name in variables), f"uintptr_t slots[{slots.count}];"]
     declarations += [f"slots[{slot}] = (uintptr_t){address};" for slot, address in enumerate(addresses)]
     if are_many:
         declarations += _check_slots(ports)
@@ -93,9 +89,8 @@ class _Writer:
                 head = f"for (rl_size {counter.name} = 0; {counter.name} < {size_in_c(count)}; {counter.name}++)"
                 yield from block(head, self.block(body))
             case While(before, test, body):
-                yield from block(
-                    "for (;;)", [*self.block(before), f"if (!{size_in_c(test)}) break;", *self.block(body)]
-                )
+                leave = f"if (!{size_in_c(test)}) break;"
+                yield from block("for (;;)", [*self.block(before), leave, *self.block(body)])
 
     def element(self, view: View) -> str:
         element = f"*(const {C_TYPES[view.dtype]} *)({_address(*self.slots.address(view))})"

@@ -10,22 +10,17 @@ from rushlight.plan.scalars import MATH, SPECIAL
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^"}
 _INFIX |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<="}
-_ON_VECTORS = {
-    **{op: f"{{0}} {symbol} {{1}}" for op, symbol in _INFIX.items()},
+_ON_ANY = {op: f"{{0}} {symbol} {{1}}" for op, symbol in _INFIX.items()} | {"neg": "-{0}", "put": "{0}"}
+_ON_VECTORS = _ON_ANY | {
     **{op: f"rl_{op}({{all}})" for op in (*MATH, "abs", "minimum", "maximum")},
-    "neg": "-{0}",
     "where": "rl_select({all})",
     "cast": "rl_select({0}, rl_splat(1), rl_splat(0))",
     "argument": "x",
-    "put": "{0}",
 }
 _ON_FLAGS = _ON_VECTORS | {"where": "({0} & {1}) | (~{0} & {2})", "cast": "{0} != 0"}
-_ON_FLOATS = {
-    **{op: f"{{0}} {symbol} {{1}}" for op, symbol in _INFIX.items()},
+_ON_FLOATS = _ON_ANY | {
     **{op: f"rl_{op}({{splats}})[0]" for op in (*MATH, "abs")},
-    "neg": "-{0}",
     "where": "{0} ? {1} : {2}",
-    "put": "{0}",
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
 }

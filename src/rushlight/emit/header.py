@@ -37,7 +37,7 @@ def state_stack_use(header: Path, stack_bytes: int) -> None:
 
 def _declaration(interface: Interface) -> str:
     notes = [f"{each.name}: from {each.low} to {each.high}" for each in interface.dimensions]
-    for port in (*interface.inputs, *interface.outputs):
+    for port in interface.ports:
         shape = "".join(f"[{size}]".replace("**", "^").replace("*", " x ") for size in port.c_shape())
         notes.append(f"{port.identifier}: {'room for ' * bool(port.reported_sizes())}{port.c_type}{shape}")
         notes += [f"{name}: gets the real size of its axis {axis}" for axis, name in port.reported_sizes().items()]

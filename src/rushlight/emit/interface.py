@@ -61,16 +61,22 @@ class Interface:
     outputs: list[Port]
     entry: str = ENTRY
 
+    @property
+    def ports(self) -> list[Port]:
+        return [*self.inputs, *self.outputs]
+
+    def reported_sizes(self) -> list[str]:
+        return [name for port in self.outputs for name in port.reported_sizes().values()]
+
     def most_bytes(self) -> int:
         """Of all inputs and outputs."""
-        return sum(upper_bound(port.type.count) * port.type.dtype.itemsize for port in (*self.inputs, *self.outputs))
+        return sum(upper_bound(port.type.count) * port.type.dtype.itemsize for port in self.ports)
 
     def parameters(self) -> list[str]:
         parameters = [f"{self.name}_context *context", *(f"size_t {each.name}" for each in self.dimensions)]
         parameters += [f"const {port.c_type} *{port.identifier}" for port in self.inputs]
         parameters += [f"{port.c_type} *{port.identifier}" for port in self.outputs]
-        parameters += [f"size_t *{name}" for port in self.outputs for name in port.reported_sizes().values()]
-        return parameters
+        return parameters + [f"size_t *{name}" for name in self.reported_sizes()]
 
     def prototype(self) -> str:
         return f"int {self.name}_{self.entry}({', '.join(self.parameters())})"

@@ -22,21 +22,16 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     nests = [nest_kernel(table.kernel_name(each), each) for each in table.kernels if isinstance(each, Nest)]
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
-    common = [
-        header,
-        headers.paste("kernels/base.h"),
-        threads.support(name, machine),
-        *starmap(extern_kernel, externs.items()),
-    ]
+    common = [header, headers.paste("kernels/base.h"), threads.support(name, machine)]
+    common += starmap(extern_kernel, externs.items())
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(generated),
         f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("kernels/activation.h"),
         *(headers.paste(each.header) for each in table.kernels if isinstance(each, CKernel)),
         generated,
     ]
-    kernels = source_in_variants(
-        machine, common, vectorized, ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
-    )
+    plain = ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
+    kernels = source_in_variants(machine, common, vectorized, plain)
     return "\n".join([kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(externs.values())])
 
 

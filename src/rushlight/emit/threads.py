@@ -15,12 +15,8 @@ def declaration(name: str, memory: str, machine: Machine) -> str:
 
 
 def support(name: str, machine: Machine) -> str:
-    lines = ["#define RL_HAS_THREADS 0", "#define RL_THREADS(context) NULL", "typedef void rl_threads;", ""]
-    if machine.has_threads:
-        lines = ["#define RL_HAS_THREADS 1", "#define RL_THREADS(context) (&(context)->threads)"]
-        lines += [
-            f"typedef __typeof__((({name}_context *)0)->threads) rl_threads;",
-            "",
-            c_source.read("kernels/threads.h"),
-        ]
-    return "\n".join(lines)
+    if not machine.has_threads:
+        return "#define RL_HAS_THREADS 0\n#define RL_THREADS(context) NULL\ntypedef void rl_threads;\n"
+    macros = "#define RL_HAS_THREADS 1\n#define RL_THREADS(context) (&(context)->threads)\n"
+    typedef = f"typedef __typeof__((({name}_context *)0)->threads) rl_threads;\n"
+    return macros + typedef + "\n" + c_source.read("kernels/threads.h")

@@ -39,11 +39,8 @@ def choose_layers(
         if role.weight is None:
             continue
         qparams, groups = qparams_of.get(role.inputs[0]), role.fused.main.attrs.get("groups", 1)
-        if (
-            has_integers
-            and role.kind is Kind.INTEGER_LAYER
-            and (qparams or not is_depthwise(role.weight.tensor, groups))
-        ):
+        is_integer = has_integers and role.kind is Kind.INTEGER_LAYER
+        if is_integer and (qparams or not is_depthwise(role.weight.tensor, groups)):
             layers[call] = Layer(role, *weights.for_integers(role, qparams), "static" if qparams else "dynamic")
         else:
             layers[call] = Layer(role, weights.alone(role), (*role.fused.args, None)[2], "float32")
@@ -55,12 +52,8 @@ class Quantizer(Builder):
         self, function: Function, roles: dict[Call, Role], layers: Mapping[Call, Layer], storage: Storage
     ) -> None:
         super().__init__()
-        self.function, self.roles, self.layers, (self.held_quantized, self.qparams_of) = (
-            function,
-            roles,
-            layers,
-            storage,
-        )
+        self.function, self.roles, self.layers = function, roles, layers
+        self.held_quantized, self.qparams_of = storage
         self._floats: dict[Value, Operand] = {}
         self._qvalues: dict[object, QuantizedOperand] = {}
 
@@ -149,10 +142,8 @@ class Quantizer(Builder):
             main = replace(main, attrs={**main.attrs, "padding": (0,)})
         if (key := (x, axes, pad)) not in self._qvalues:
             padded = self.call(aten.constant_pad_nd.default, self.floats(x), pad) if any(pad) else self.floats(x)
-            qparams_of = TensorType(
-                torch.float32, tuple(1 if a in axes else n for a, n in enumerate(padded.type.shape))
-            )
-            found = self.add(TupleType((_as_bytes(padded), qparams_of, qparams_of)), QUANTIZE_ROWS, padded, axes=axes)
+            by_row = TensorType(torch.float32, tuple(1 if a in axes else n for a, n in enumerate(padded.type.shape)))
+            found = self.add(TupleType((_as_bytes(padded), by_row, by_row)), QUANTIZE_ROWS, padded, axes=axes)
             self._qvalues[key] = self.item(found, 0), self.item(found, 1), self.item(found, 2)
         return self._qvalues[key], main
 

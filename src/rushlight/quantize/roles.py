@@ -134,11 +134,8 @@ def settle_storage(function: Function, roles: dict[Call, Role], calibrated: Mapp
         return role.kind is Kind.VIEW and bool(own and whole and whole.scale > _COARSEST_VIEW * own.scale)
 
     roles = {call: role for call, role in roles.items() if not would_be_too_coarse(call, role)}
-    held_quantized, qparams_of, users = (
-        values_held_quantized(function, roles, calibrated.__contains__),
-        dict(calibrated),
-        find_users(function),
-    )
+    held_quantized = values_held_quantized(function, roles, calibrated.__contains__)
+    qparams_of, users = dict(calibrated), find_users(function)
     for call in filter(held_quantized.__contains__, function.body):
         user, *others = users[call]
         if roles[call].keeps_qparams:

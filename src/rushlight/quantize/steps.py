@@ -55,19 +55,16 @@ def quantized(
     programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
     for entry, program in optimized.items():
         roles = {name: _roles(function, is_kept, weights) for name, function in program.functions.items()}
-        qparams_of = (
-            calibrate(program, batches[entry], _needing_qparams(program.entry, roles[ENTRY]))
-            if entry in batches
-            else {}
-        )
+        qparams_of = {}
+        if entry in batches:
+            qparams_of = calibrate(program, batches[entry], _needing_qparams(program.entry, roles[ENTRY]))
         for value in _fed_by_others(entry, optimized):
             qparams_of.pop(value, None)
         programs[entry], errors = _quantize_entry(program, roles, weights, qparams_of, states[entry])
         rows += errors
     if not rows:
-        warnings.warn(
-            Note("nothing was quantized: no dense linear layer, convolution or embedding is left"), stacklevel=1
-        )
+        reason = "no dense linear layer, convolution or embedding is left"
+        warnings.warn(Note(f"nothing was quantized: {reason}"), stacklevel=1)
     report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs, states), "layers": rows}
     if report["cosine"] < _POOR_COSINE:
         worst = max(rows, key=lambda row: row["error"])["module"]
@@ -87,9 +84,8 @@ def _quantize_entry(
     functions, with_twins, twins = {}, {}, dict[Call, Any]()
     for name, function in program.functions.items():
         storage = settle_storage(function, roles[name], qparams_of)
-        layers = choose_layers(
-            roles[name], weights, storage.qparams_of, has_integers=weights.mode == "int8" and name == ENTRY
-        )
+        has_integers = weights.mode == "int8" and name == ENTRY
+        layers = choose_layers(roles[name], weights, storage.qparams_of, has_integers)
         functions[name] = Quantizer(function, roles[name], layers, storage).quantized()
         with_twins[name] = Quantizer(function, roles[name], layers, storage).with_twins(twins)
     return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins, state)

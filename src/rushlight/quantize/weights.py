@@ -40,9 +40,8 @@ class Weights:
         if attrs and (weight[0, 0].numel() > 1 or attrs["groups"] > 1 or attrs["transposed"] or any(attrs["padding"])):
             return False
         matrix, rows = weight.flatten(1).numpy(force=True), quotient(main.tensor_type.count, len(weight))
-        return (
-            wins_over_dense(matrix, rows, self._machine) and sparse_bytes(matrix) < BYTES_EACH[self.mode] * matrix.size
-        )
+        rounded_bytes = BYTES_EACH[self.mode] * matrix.size
+        return wins_over_dense(matrix, rows, self._machine) and sparse_bytes(matrix) < rounded_bytes
 
     def alone(self, role: Role) -> Rounded:
         """For a layer that computes in floats. An embedding takes those of a linear layer that it is tied to."""

@@ -24,24 +24,23 @@ _NO_WEIGHTS_IN_FLASH = "static const void *const weights = NULL; /* They are in 
 
 
 def program(interface: Interface, embeds_weights: bool) -> dict[str, str]:
-    ports = [*interface.inputs, *interface.outputs]
+    ports = interface.ports
     tensors = [
         f"{port.c_type} *{port.identifier} = allocate({typical_count(port)} * sizeof({port.c_type}));" for port in ports
     ]
-    prints = _prints(interface, 'printf("{}");', 'printf(" %g", (double){});')
     text = fill(
         "example.c",
         **_call(interface),
         weights=_NO_WEIGHTS if embeds_weights else _READ_WEIGHTS.format(name=interface.name),
         tensors="\n".join(indented([*tensors, *_fills(interface)])),
-        prints=prints,
+        prints=_prints(interface, 'printf("{}");', 'printf(" %g", (double){});'),
         frees="\n".join(indented(f"free({port.identifier});" for port in ports)),
     )
     return {"example.c": text}
 
 
 def firmware(interface: Interface, embeds_weights: bool) -> dict[str, str]:
-    ports = [*interface.inputs, *interface.outputs]
+    ports = interface.ports
     text = fill(
         "firmware.c",
         **_call(interface),
@@ -58,20 +57,16 @@ def typical_count(port: Port) -> int:
     return typical(product(port.c_shape()))
 
 
-def _reported(interface: Interface) -> list[str]:
-    return [name for port in interface.outputs for name in port.reported_sizes().values()]
-
-
 def _call(interface: Interface) -> dict[str, str]:
     arguments = ["&context", *(str(each.example) for each in interface.dimensions)]
-    arguments += [port.identifier for port in (*interface.inputs, *interface.outputs)]
-    arguments += [f"&{name}" for name in _reported(interface)]
+    arguments += [port.identifier for port in interface.ports]
+    arguments += [f"&{name}" for name in interface.reported_sizes()]
     return {"name": interface.name, "entry": interface.entry, "arguments": ", ".join(arguments)}
 
 
 def _fills(interface: Interface) -> list[str]:
     fills = [_fill(port) for port in interface.inputs if typical_count(port)]
-    return fills + [f"size_t {name} = 0;" for name in _reported(interface)]
+    return fills + [f"size_t {name} = 0;" for name in interface.reported_sizes()]
 
 
 def _fill(port: Port) -> str:

@@ -37,12 +37,11 @@ def library_module(interfaces: Sequence[Interface], manifest: Mapping[str, Any])
         weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
     )
     methods = "\n".join(indented(line for each in interfaces for line in _method(each)))
+    inputs = ", ".join(map(_made_up, first.inputs))
     return {
         f"{name}.mjs": module + _core(),
         f"{name}.d.mts": _types() + fill("library.d.mts", name=name, methods=methods),
-        "example.html": fill(
-            "example.html", name=name, entry=first.entry, inputs=", ".join(map(_made_up, first.inputs))
-        ),
+        "example.html": fill("example.html", name=name, entry=first.entry, inputs=inputs),
     }
 
 
@@ -73,7 +72,7 @@ def _array(port: Port) -> str:
 
 
 def _method(interface: Interface) -> list[str]:
-    shapes = [f"{port.identifier}: {port.description()['shape']}" for port in (*interface.inputs, *interface.outputs)]
+    shapes = [f"{port.identifier}: {port.description()['shape']}" for port in interface.ports]
     inputs = ", ".join(f"{port.identifier}: Input<{_array(port)}>" for port in interface.inputs)
     outputs = ", ".join(f"{port.identifier}: Tensor<{_array(port)}>" for port in interface.outputs)
     return ["/*" + comment("; ".join(shapes))[1:], f'"{interface.entry}"({inputs}): [{outputs}];']

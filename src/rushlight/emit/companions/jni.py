@@ -19,8 +19,8 @@ _SIZE_BYTES = 8
 
 
 def example(interface: Interface, architecture: str, embeds_weights: bool) -> dict[str, str]:
-    buffers = {port.identifier: _most_bytes(port) for port in (*interface.inputs, *interface.outputs)}
-    buffers |= {name: _SIZE_BYTES for port in interface.outputs for name in port.reported_sizes().values()}
+    buffers = {port.identifier: _most_bytes(port) for port in interface.ports}
+    buffers |= dict.fromkeys(interface.reported_sizes(), _SIZE_BYTES)
     sizes = {f"size_{each.name}": each.example for each in interface.dimensions}  # A bare name may be a keyword.
     native = fill(
         "jni.c",

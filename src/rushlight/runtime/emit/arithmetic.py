@@ -1,7 +1,7 @@
 """The runtime's arithmetic: a C function for each operation on a block of lanes, by compiled loops' formulas."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import permutations
 
 import torch
@@ -15,20 +15,10 @@ from rushlight.runtime.emit.numbering import DTYPES, Opcode
 
 F32, F64, FLAG, WHOLE = torch.float32, torch.float64, torch.bool, torch.int64
 LANE_DTYPES = (F32, F64, FLAG, WHOLE)
-ON_FLAGS = ("and", "or", "xor", "where")
+_ON_BITS = ("and", "or", "xor")
+ON_FLAGS = (*_ON_BITS, "where")
 _ON_NUMBERS = ("add", "sub", "mul", "neg", "minimum", "maximum", "where", *sorted(COMPARISONS))
-_ON_INTEGERS = (
-    "and",
-    "or",
-    "xor",
-    "quotient",
-    "remainder",
-    "integer_power",
-    "gcd",
-    "shift_left",
-    "shift_right",
-    "checked",
-)
+_ON_INTEGERS = (*_ON_BITS, "quotient", "remainder", "integer_power", "gcd", "shift_left", "shift_right", "checked")
 
 
 def lane_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -73,7 +63,7 @@ def _operands(opcode: Opcode) -> list[torch.dtype]:
     return [opcode.operand] * (1 if opcode.op in ("neg", "abs", "cast", "reinterpret") else 2)
 
 
-def _function(opcode: Opcode) -> Iterator[str]:
+def _function(opcode: Opcode) -> list[str]:
     operands = _operands(opcode)
     on_vectors = {opcode.dtype, *operands} <= {F32, FLAG}
     operations = [Operation("argument", each, varies=on_vectors) for each in operands]
@@ -92,6 +82,5 @@ def _function(opcode: Opcode) -> Iterator[str]:
     body.append(f"(({lane(opcode.dtype)} *)y)[i] = {'-' * (opcode.dtype == FLAG and not on_vectors)}v{len(operands)};")
     parameters = "".join(f"const void *{name}, " for name in "abc"[: len(operands)])
     loop = block(f"for (rl_size i = 0; i{' * RL_LANES' * on_vectors} < lanes; i++)", body)
-    yield from block(
-        f"RL_FUNCTION int {function_name(opcode)}(void *y, {parameters}rl_size lanes)", [*loop, "return RL_OK;"]
-    )
+    head = f"RL_FUNCTION int {function_name(opcode)}(void *y, {parameters}rl_size lanes)"
+    return block(head, [*loop, "return RL_OK;"])

@@ -22,9 +22,8 @@ def write_model_file(
 ) -> None:
     """`steps` has the packed form of each step, by its `id`."""
     views = [word for step in steps.values() for word in step.arguments if isinstance(word, View)]
-    weights = place_buffers(
-        [*(each for _, plan in entries for each in plan.buffers()), *(view.buffer for view in views)]
-    )
+    buffers = [each for _, plan in entries for each in plan.buffers()]
+    weights = place_buffers([*buffers, *(view.buffer for view in views)])
     words, workspaces = Words(weights.size), [place_workspace(plan) for _, plan in entries]
     writers = [
         EntryWriter(words, Slots(plan, weights, workspace), steps)

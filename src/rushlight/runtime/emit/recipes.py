@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -57,15 +57,12 @@ class Recipe:
 
 @cache
 def activation_recipe(activation: Activation) -> Recipe:
-    recipe, x = (
-        Recipe(kept=[Register(F32, True)]),
-        next(n for n, o in enumerate(activation.operations) if o.op == "argument"),
-    )
+    recipe = Recipe(kept=[Register(F32, True)])
+    x = next(number for number, each in enumerate(activation.operations) if each.op == "argument")
     writer = _Writer(activation.operations, recipe.parts[2], {x: recipe.kept[0]})
     result = writer.in_every_lane(len(activation.operations) - 1)
     if writer.instructions and writer.instructions[-1].opcode.operand == F32:
-        last = writer.instructions.pop()
-        writer.instructions.append(Instruction(last.opcode, recipe.kept[0], last.operands, last.number))
+        writer.instructions[-1] = replace(writer.instructions[-1], target=recipe.kept[0])
     else:
         writer.instructions.append(Instruction(Opcode("maximum", F32, F32), recipe.kept[0], (result, result)))
     return recipe
@@ -106,28 +103,19 @@ def _reduce(
     if not sums_floats:
         terms = each.cast(terms, wide)
     so_far = Register(WHOLE if "arg" in kind else wide, True)
-    each.instructions.append(
-        Instruction(Opcode(operation.op, wide, lane_dtype(terms.dtype)), total, (terms, best, so_far))
-    )
+    opcode = Opcode(operation.op, wide, lane_dtype(terms.dtype))
+    each.instructions.append(Instruction(opcode, total, (terms, best, so_far)))
     return total, best, so_far
 
 
+@dataclass
 class _Writer:
     """Computes operations as they are asked for, each once."""
 
-    def __init__(
-        self,
-        operations: Sequence[Operation],
-        instructions: list[Instruction],
-        known: dict[int, Register],
-        varying_accesses: Sequence[bool] = (),
-    ) -> None:
-        self.operations, self.instructions, self.known, self.varying_accesses = (
-            operations,
-            instructions,
-            known,
-            varying_accesses,
-        )
+    operations: Sequence[Operation]
+    instructions: list[Instruction]
+    known: dict[int, Register]
+    varying_accesses: Sequence[bool] = ()
 
     def add(self, opcode: Opcode, varies: bool, *operands: Register | None, number: int = 0) -> Register:
         self.instructions.append(Instruction(opcode, Register(opcode.dtype, varies), operands, number))
@@ -170,10 +158,8 @@ class _Writer:
         if operands[-1].dtype == FLAG and operation.op not in ON_FLAGS:
             operands = [self.cast(each, WHOLE) for each in operands]
         dtype = lane_dtype(operands[-1].dtype)
-        result = self.add(
-            Opcode(operation.op, FLAG if operation.op in COMPARISONS else dtype, dtype), varies, *operands
-        )
-        return self.cast(result, operation.dtype)
+        opcode = Opcode(operation.op, FLAG if operation.op in COMPARISONS else dtype, dtype)
+        return self.cast(self.add(opcode, varies, *operands), operation.dtype)
 
     def cast(self, x: Register, dtype: torch.dtype) -> Register:
         if lane_dtype(x.dtype) != lane_dtype(dtype):

@@ -1,9 +1,9 @@
 """rushlight.h and rushlight.c: the chosen kernels, the interpreter, and the dispatch between them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from string import Template
-from typing import Any, NamedTuple
+from typing import Any
 
 from rushlight import c_source
 from rushlight.c_source import Headers
@@ -16,11 +16,6 @@ from rushlight.runtime.emit.arithmetic import arithmetic_source
 from rushlight.runtime.emit.numbering import BOUND_FUNCTION, LOOP, Opcode, number_of
 
 _DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_size work, const char *name)"
-
-
-class _Row(NamedTuple):
-    name: str
-    backend: str
 
 
 def runtime_header(is_dynamic: bool, machine: Machine) -> str:
@@ -38,13 +33,11 @@ def runtime_source(
     chosen: Sequence[Kernel[Any]], opcodes: list[Opcode], backends: Collection[str], is_dynamic: bool, machine: Machine
 ) -> str:
     headers, arithmetic = Headers(), arithmetic_source(opcodes)
-    rows = [_Row(each.name, each.backend) for each in chosen] + [_Row(LOOP, "CPU")] * ("CPU" in backends)
+    backend_of = {each.name: BACKENDS.index(each.backend) for each in chosen}
+    backend_of |= {LOOP: BACKENDS.index("CPU")} if "CPU" in backends else {}
     names = ", ".join(f'"{each}"' for each in BACKENDS)
-    common = [
-        runtime_header(is_dynamic, machine),
-        headers.paste("kernels/base.h"),
-        threads.support("rushlight", machine),
-    ]
+    header = runtime_header(is_dynamic, machine)
+    common = [header, headers.paste("kernels/base.h"), threads.support("rushlight", machine)]
     common += [headers.paste("runtime/c/extents.h"), headers.paste("runtime/c/sharing.h")]
     common += [headers.paste("runtime/c/table.h")] if is_dynamic else []
     vectorized = [
@@ -55,7 +48,7 @@ def runtime_source(
     ]
     plain = [
         *("\n".join(_step(each, is_dynamic)) + "\n" for each in chosen),
-        "\n".join(_table(rows) if is_dynamic else _switch(rows)) + "\n",
+        "\n".join(_table(backend_of) if is_dynamic else _switch(backend_of)) + "\n",
         headers.paste("runtime/c/statements.h"),
     ]
     api = f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("runtime/c/api.h")
@@ -80,27 +73,20 @@ def _step(kernel: Kernel[Any], is_dynamic: bool) -> list[str]:
     return [*ranged, "", *block(f"RL_FUNCTION void {name}_step(rl_machine *m, rl_size work)", lines)]
 
 
-def _switch(rows: list[_Row]) -> list[str]:
+def _switch(backend_of: Mapping[str, int]) -> list[str]:
     """Calls are direct, so what no case reaches is dropped."""
-    cases = [
-        line
-        for name, backend in rows
-        for line in (
-            f"case {number_of(name)}:",
-            f"    if (backend != {BACKENDS.index(backend)}) break;",
-            f"    {name}_step(m, work);",
-            "    return;",
-        )
-    ]
-    unused = "(void)name;" if rows else "(void)backend, (void)work, (void)name;"
+    cases = []
+    for name, backend in backend_of.items():
+        body = [f"if (backend != {backend}) break;", f"{name}_step(m, work);", "return;"]
+        cases += [f"case {number_of(name)}:", *indented(body)]
+    unused = "(void)name;" if cases else "(void)backend, (void)work, (void)name;"
     return block(_DISPATCH, [unused, *block("switch (kernel)", cases), "rl_fail(m, rushlight_BAD_KERNEL);"])
 
 
-def _table(rows: list[_Row]) -> Iterator[str]:
+def _table(backend_of: Mapping[str, int]) -> Iterator[str]:
     yield "static const rl_table_row rl_table[] = {"
-    yield from indented(f"{{{number_of(row.name)}u, {BACKENDS.index(row.backend)}, {row.name}_step}}," for row in rows)
+    yield from indented(f"{{{number_of(name)}u, {backend}, {name}_step}}," for name, backend in backend_of.items())
     yield from ("    {0, 0, NULL},", "};", "")
-    bound = (
-        f'if (kernel == {number_of(BOUND_FUNCTION)} && backend == 0) rl_call_bound_function(m, name, "{BACKENDS[0]}");'
-    )
+    is_bound = f"kernel == {number_of(BOUND_FUNCTION)} && backend == 0"
+    bound = f'if ({is_bound}) rl_call_bound_function(m, name, "{BACKENDS[0]}");'
     yield from block(_DISPATCH, [bound, "else rl_look_up(m, rl_table, kernel, backend, work);"])

@@ -39,7 +39,7 @@ class EntryWriter:
 
     def entry(self, interface: Interface, plan: Plan) -> list[int]:
         self._read_shapes(interface)
-        for place, port in enumerate([*interface.inputs, *interface.outputs], PLACES["in_tensor"]):
+        for place, port in enumerate(interface.ports, PLACES["in_tensor"]):
             _add(self.early, "room", place, self.operand(product(port.c_shape()) * _real_bytes(port)))
         self.block(plan.body)
         inputs = [self._port(port, [0] * len(port.c_shape())) for port in interface.inputs]

@@ -62,9 +62,8 @@ def _lane_axis(nest: Nest, extents: list[int], keeps_order: bool) -> int:
     if keeps_order or any(each.op == "reduce_logsumexp" for each in nest.operations):
         return last_outer
     usual = last if nest.vector_axis is None else nest.vector_axis
-    return (
-        usual if extents[usual] >= _FEW_LANES else max([usual, last, *range(nest.outer_rank)], key=extents.__getitem__)
-    )
+    longest = max([usual, last, *range(nest.outer_rank)], key=extents.__getitem__)
+    return usual if extents[usual] >= _FEW_LANES else longest
 
 
 def _bound_function(step: Step, extern: Extern) -> Iterator[Word]:
@@ -73,9 +72,8 @@ def _bound_function(step: Step, extern: Extern) -> Iterator[Word]:
     for number, tensor in enumerate(extern.tensors):
         dtype, rank, is_output = tensor or (torch.float32, 0, False)
         sizes = [step.arguments[f"size{number}_{axis}"] for axis in range(rank)]
-        (outputs if is_output else inputs).append(
-            [step.arguments.get(f"tensor{number}", 0), DTYPES[dtype], rank, *sizes]
-        )
+        address = step.arguments.get(f"tensor{number}", 0)
+        (outputs if is_output else inputs).append([address, DTYPES[dtype], rank, *sizes])
     for value in extern.numbers:
         dtype = torch.float64 if isinstance(value, float) else torch.int64
         inputs.append([View(Buffer(dtype, 1, torch.tensor([value], dtype=dtype).numpy()), (), ()), DTYPES[dtype], 0])
