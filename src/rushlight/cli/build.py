@@ -27,6 +27,7 @@ Dynamic = Annotated[
     list[str] | None,
     Option(metavar="[INPUTS:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x,y:0=16; by default in every input."),
 ]
+_MAX_RAM_HELP = "Fail if a call needs more RAM, as in 20KB (1 KB is 1,000)."
 
 
 def build(
@@ -40,26 +41,20 @@ def build(
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
     embed_weights: Annotated[bool, Option("--embed-weights", help="Put the weights inside the library.")] = False,
-    max_ram: Annotated[
-        str | None, Option(metavar="SIZE", help="Fail if a call needs more RAM, as in 20KB (1 KB is 1,000).")
-    ] = None,
+    max_ram: Annotated[str | None, Option(metavar="SIZE", help=_MAX_RAM_HELP)] = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
     with spinner() as progress:
         most_ram = None if max_ram is None else parse_bytes(max_ram)
         progress("Loading PyTorch")
-        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
-        from rushlight.capture.sources import parse_shapes
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
-        from rushlight.driver.trace import trace_through
-        from rushlight.passes.order import STRUCTURE
+        from rushlight.driver.trace import tracer_for
         from rushlight.quantize.steps import quantization_of
 
         chosen, quantization = check_options(folder, name, target), quantization_of(quantize, calibration, keep_float)
         progress("Tracing")
-        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-        programs = {"forward": trace_through(STRUCTURE, model, dynamic_shapes=axes, shapes=sizes)}
+        programs = {"forward": tracer_for(shapes, dynamic)(model)}
         delivery = Delivery(embed_weights, most_ram)
         manifest, verdict = build_folder(programs, folder, name, chosen, progress, quantization, delivery)
     oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
@@ -67,7 +62,7 @@ def build(
     out.print(summary(folder, manifest, verdict, oracle))
 
 
-def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str = "PyTorch") -> str:
+def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str) -> str:
     from rushlight.driver.budget import ram_parts
 
     target = described_target(manifest["target"])

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from rushlight.deps.names import Patterns
 
 _WARNINGS_SHOWN = 10
+_INPUTS_HELP = "C or C++ sources, LLVM bitcode, x86-64 libraries; or a built folder."
+_BACKENDS_HELP = "Keep only these dispatch keys' kernels and composite ones: CPU,SparseCPU, or all."
 
 
 def _pattern(help: str) -> Any:
@@ -26,18 +28,11 @@ def _pattern(help: str) -> Any:
 
 
 def deps(
-    inputs: Annotated[
-        list[Path], Argument(help="C or C++ sources, LLVM bitcode, x86-64 libraries; or a built folder.")
-    ],
+    inputs: Annotated[list[Path], Argument(help=_INPUTS_HELP)],
     output: Annotated[Path, Option("-o", metavar="FILE", help="YAML, unless it ends in .json, .dot or .gv.")],
     debug_path: Annotated[bool, Option("--debug-path", help="Give each edge a shortest chain of functions.")] = False,
     transitive: Annotated[bool, Option("--transitive", help="Write all that an operator may come to call.")] = False,
-    backends: Annotated[
-        str | None,
-        Option(
-            metavar="LIST", help="Keep only these dispatch keys' kernels and composite ones: CPU,SparseCPU, or all."
-        ),
-    ] = None,
+    backends: Annotated[str | None, Option(metavar="LIST", help=_BACKENDS_HELP)] = None,
     include: Annotated[list[Path] | None, Option("-I", metavar="DIR", help="A folder of headers, for sources.")] = None,
     define: Annotated[list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="A macro, for sources.")] = None,
     operator_pattern: Annotated[list[str] | None, _pattern("The names that are operators.")] = None,

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,21 +11,15 @@ from rushlight.cli.console import err, out
 from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
 
-if TYPE_CHECKING:
-    from rushlight.runtime.selection.models import Calls
+_MODELS_HELP = "Each a .pt2 archive, file.py:function, hf:NAME or a TorchScript file."
+_DEPS_HELP = "Close over this graph, in place of rushlight's own decompositions."
 
 
 def ops(
-    models: Annotated[
-        list[str],
-        Argument(metavar="MODEL...", help="Each a .pt2 archive, file.py:function, hf:NAME or a TorchScript file."),
-    ],
+    models: Annotated[list[str], Argument(metavar="MODEL...", help=_MODELS_HELP)],
     output: Annotated[Path, Option("-o", metavar="FILE", help="The selected_operators.yaml to write.")],
     flat: Annotated[bool, Option("--flat", help="Write a plain YAML list of names.")] = False,
-    graphs: Annotated[
-        list[Path] | None,
-        Option("--deps", metavar="GRAPH", help="Close over this graph, in place of rushlight's own decompositions."),
-    ] = None,
+    graphs: Annotated[list[Path] | None, Option("--deps", metavar="GRAPH", help=_DEPS_HELP)] = None,
     with_root: Annotated[bool, Option("--with-root", help="Add what the graph's __ROOT__ may call.")] = False,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
@@ -40,16 +34,21 @@ def ops(
     graph = united(map(read_graph, graphs or ()))
     with spinner() as progress:
         progress("Loading PyTorch")
+        from rushlight.driver.trace import tracer_for
         from rushlight.runtime.selection.listing import Listing
-        from rushlight.runtime.selection.models import add_with_closure_in, add_with_own_closure
+        from rushlight.runtime.selection.models import Calls, add_with_closure_in, add_with_own_closure
         from rushlight.runtime.selection.names import name_of
         from rushlight.runtime.selection.rules import has_rule, is_for_torchscript
+        from rushlight.runtime.selection.torchscript import is_torchscript, torchscript_operators
 
         listing = Listing()
         add = partial(add_with_closure_in, graph, with_root) if graphs else add_with_own_closure
         for model in dict.fromkeys(models):
             progress(f"Reading {model}")
-            add(listing, _calls_of(model, shapes or [], dynamic or []))
+            if is_torchscript(Path(model)):
+                add(listing, Calls.of_names(model, torchscript_operators(Path(model))))
+            else:
+                add(listing, Calls.of_program(model, tracer_for(shapes, dynamic)(model)))
     roots = {name: name_of(name) for name in listing.roots if not is_for_torchscript(name_of(name))}
     if graphs and (unknown := [name for name, base in roots.items() if base not in graph]):
         err.print(f"warning: the graph lacks {', '.join(unknown)}, so the list may be short of what they call")
@@ -57,17 +56,3 @@ def ops(
         err.print(f"warning: rushlight cannot compile {', '.join(refused)}")
     listing.write(output, flat)
     out.print(f"Wrote {len(listing.entries):,} operators, {len(listing.roots):,} of them roots, to {output}")
-
-
-def _calls_of(model: str, shapes: list[str], dynamic: list[str]) -> "Calls":
-    from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
-    from rushlight.capture.sources import parse_shapes
-    from rushlight.driver.trace import trace_through
-    from rushlight.passes.order import STRUCTURE
-    from rushlight.runtime.selection.models import Calls
-    from rushlight.runtime.selection.torchscript import is_torchscript, torchscript_operators
-
-    if is_torchscript(Path(model)):
-        return Calls.of_names(model, torchscript_operators(Path(model)))
-    program = trace_through(STRUCTURE, model, dynamic_shapes=parse_dynamic_axes(dynamic), shapes=parse_shapes(shapes))
-    return Calls.of_program(model, program)

@@ -25,18 +25,14 @@ def pack(
     """Write a model as data for a shared runtime, and check it there against PyTorch."""
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
-        from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.trace import trace_through
-        from rushlight.passes.order import STRUCTURE
+        from rushlight.driver.trace import tracer_for
         from rushlight.quantize.steps import quantization_of
         from rushlight.runtime.pack import check_options, pack_file
 
         check_options(runtime, path)
         quantization = quantization_of(quantize, calibration, keep_float)
         progress("Tracing")
-        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-        programs = {"forward": trace_through(STRUCTURE, model, None, axes, sizes)}
+        programs = {"forward": tracer_for(shapes, dynamic)(model)}
         packed = pack_file(programs, runtime, path, progress, quantization)
     header = read_header(path)
     out.print(f"Packed {path} for the runtime in {runtime}")

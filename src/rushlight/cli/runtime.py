@@ -12,6 +12,17 @@ from rushlight.errors import Error
 from rushlight.report.units import format_bytes
 from rushlight.toolchain.emulators import obstacle_to_running
 
+_MODELS_HELP = "Each a .pt2 archive, file.py:function or hf:NAME."
+_OPS_HELP = "A file of operators, a list such as aten::conv2d,aten::add, or all."
+_BACKENDS_HELP = (
+    "The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and SparseCPU if a model "
+    "is pruned."
+)
+_DISPATCH_HELP = (
+    "static calls kernels directly, and gives up overriding or adding one at run time, which the table of dynamic "
+    "allows. Both are for inference only."
+)
+
 
 class Dispatch(StrEnum):
     STATIC = "static"
@@ -20,30 +31,10 @@ class Dispatch(StrEnum):
 
 def runtime(
     folder: Annotated[Path, Option("-o", metavar="DIR", help="The folder to write.")],
-    models: Annotated[
-        list[str] | None, Argument(metavar="MODEL...", help="Each a .pt2 archive, file.py:function or hf:NAME.")
-    ] = None,
-    lists: Annotated[
-        list[str] | None,
-        Option(
-            "--ops", metavar="FILE|LIST", help="A file of operators, a list such as aten::conv2d,aten::add, or all."
-        ),
-    ] = None,
-    backends: Annotated[
-        str | None,
-        Option(
-            metavar="LIST",
-            help="The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and SparseCPU "
-            "if a model is pruned.",
-        ),
-    ] = None,
-    dispatch: Annotated[
-        Dispatch,
-        Option(
-            help="static calls kernels directly, and gives up overriding or adding one at run time, which the table "
-            "of dynamic allows. Both are for inference only."
-        ),
-    ] = Dispatch.STATIC,
+    models: Annotated[list[str] | None, Argument(metavar="MODEL...", help=_MODELS_HELP)] = None,
+    lists: Annotated[list[str] | None, Option("--ops", metavar="FILE|LIST", help=_OPS_HELP)] = None,
+    backends: Annotated[str | None, Option(metavar="LIST", help=_BACKENDS_HELP)] = None,
+    dispatch: Annotated[Dispatch, Option(help=_DISPATCH_HELP)] = Dispatch.STATIC,
     target: TargetName = "native",
     shapes: Shapes = None,
     dynamic: Dynamic = None,
@@ -53,21 +44,18 @@ def runtime(
         raise Error("say which operators the runtime is for: give models, or --ops")
     with spinner() as progress:
         progress("Loading PyTorch")
-        from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
-        from rushlight.capture.sources import parse_shapes
-        from rushlight.driver.trace import trace_through
+        from rushlight.driver.trace import tracer_for
         from rushlight.kernels.sparse import may_be_sparse
-        from rushlight.passes.order import STRUCTURE
         from rushlight.runtime.build import build_runtime, check_options, united
         from rushlight.runtime.selection.lists import read_selection
         from rushlight.runtime.selection.roots import roots_of, selection_of
 
         chosen, keys = check_options(folder, target, backends)
         selections = [read_selection(each) for each in lists or []]
-        axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+        trace = tracer_for(shapes, dynamic)
         for model in dict.fromkeys(models or []):
             progress(f"Tracing {model}")
-            program = trace_through(STRUCTURE, model, None, axes, sizes)
+            program = trace(model)
             selections.append(selection_of(roots_of(program)))
             keys = {*keys, "SparseCPU"} if backends is None and may_be_sparse(program) else keys
         progress("Compiling")

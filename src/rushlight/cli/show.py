@@ -24,9 +24,7 @@ def show(
     keep_float: KeepFloat = None,
 ) -> None:
     """Print a model's program at any stage, or its plan with --after lower."""
-    from rushlight.capture.shapes.dynamic_flag import parse_dynamic_axes
-    from rushlight.capture.sources import parse_shapes
-    from rushlight.driver.trace import trace_through
+    from rushlight.driver.trace import tracer_for
     from rushlight.ir.text.printer import format_program
     from rushlight.lower.order import LOWER, Compilation, lower
     from rushlight.lower.printer import format_plan
@@ -40,8 +38,7 @@ def show(
     if is_lowered and after != "quantize" and (html or table):
         raise Error(f"after {after} there is a plan and no program, so it is shown only as text")
     machine = find_target(target).serving(quantization is not None and quantization.mode == "int8").machine
-    axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-    program = trace_through(STRUCTURE if is_lowered else passes, model, dynamic_shapes=axes, shapes=sizes)
+    program = tracer_for(shapes, dynamic, STRUCTURE if is_lowered else passes)(model)
     if is_lowered:
         optimized = run_passes(program, OPTIMIZE)
         job = lower(Compilation({"forward": optimized}, machine, quantization, {"forward": program}), after)

@@ -8,6 +8,9 @@ from typer import Argument, Option, echo
 
 from rushlight.cli.console import err, out
 from rushlight.errors import Error
+from rushlight.loader.folder import read_manifest
+
+_MAX_HELP = "Fail above this code size, as in 20KB (1 KB is 1,000). PART may be weights, workspace or state."
 
 
 def size(
@@ -15,14 +18,7 @@ def size(
     as_json: Annotated[bool, Option("--json", help="Print every row, as JSON.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a treemap, as one page.")] = None,
     diff: Annotated[Path | None, Option(metavar="OLD", help="Show what has changed since this other build.")] = None,
-    limits: Annotated[
-        list[str] | None,
-        Option(
-            "--max",
-            metavar="[PART=]SIZE",
-            help="Fail above this code size, as in 20KB (1 KB is 1,000). PART may be weights, workspace or state.",
-        ),
-    ] = None,
+    limits: Annotated[list[str] | None, Option("--max", metavar="[PART=]SIZE", help=_MAX_HELP)] = None,
 ) -> None:
     """Charge every byte of code, weights and workspace to a kernel, operator and module."""
     from rushlight.page.treemap import treemap_page
@@ -43,8 +39,6 @@ def size(
 
 
 def _write_page(path: Path, page: str, folders: list[Path]) -> None:
-    from rushlight.loader.folder import read_manifest
-
     built = {(folder / file).resolve() for folder in folders for file in read_manifest(folder)["files"]}
     if path.resolve() in built:
         raise Error(f"{path} is a file of the build: write the page elsewhere")

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,8 +14,8 @@ from rushlight.capture.eager import tensors_in
 from rushlight.capture.merged_inputs import refuse_merged_inputs
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, in_signature_order
 from rushlight.capture.scoped_trace import capture
-from rushlight.capture.shapes.dynamic_flag import DynamicAxes
-from rushlight.capture.sources import Source, open_source, split_inputs
+from rushlight.capture.shapes.dynamic_flag import DynamicAxes, parse_dynamic_axes
+from rushlight.capture.sources import Source, open_source, parse_shapes, split_inputs
 from rushlight.capture.state.known_values import Assumptions
 from rushlight.capture.state.loans import Loans
 from rushlight.errors import Error, reporting_lack_of_memory
@@ -51,6 +52,14 @@ def trace_through(
     """Captures a model and runs the passes."""
     with ONE_THREAD_AT_A_TIME:
         return trace_together(passes, [Request(open_model(model, inputs, shapes), dynamic_shapes)])[0]
+
+
+def tracer_for(
+    shapes: Sequence[str] | None, dynamic: Sequence[str] | None, passes: Mapping[str, Pass] = STRUCTURE
+) -> Callable[[str], Program]:
+    """Parses a command's --shape and --dynamic flags, and gives the function that traces a MODEL with them."""
+    axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
+    return partial(trace_through, passes, dynamic_shapes=axes, shapes=sizes)
 
 
 def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_kept: bool = False) -> list[Program]:
