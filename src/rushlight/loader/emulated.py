@@ -35,17 +35,12 @@ def _most_bytes(entry: Mapping[str, Any]) -> int:
 
 
 class _Emulated:
-    description: dict[str, Any]
+    entries: Mapping[str, Any]  # as the manifest or the model file describes them
 
     def __init__(self, guest: Guest, name: str) -> None:
         self.guest, self._name, self._turn = guest, name, threading.Lock()
         self.context = guest.reserve(CONTEXT_BYTES)
         self._tensors, self._room = 0, -1
-
-    @property
-    def entries(self) -> Mapping[str, Any]:
-        entries: Mapping[str, Any] = self.description["entries"]
-        return entries
 
     def _call(self, function: str, *arguments: int) -> int:
         return self.guest.call(f"{self._name}_{function}", self.context, *arguments)
@@ -89,7 +84,7 @@ class EmulatedContext(_Emulated):
     """As native.Context."""
 
     def __init__(self, folder: Path, manifest: Manifest, target: Target) -> None:
-        name, self.description = manifest["name"], manifest
+        name, self.description, self.entries = manifest["name"], manifest, manifest["entries"]
         functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
         guest = start_guest(folder, name, {f"{name}_{each}": count for each, count in functions.items()}, target)
         super().__init__(guest, name)
@@ -125,6 +120,7 @@ class EmulatedPackedContext(_Emulated):
         packed.check_model_init(status, folder, manifest, model, self._missing)
         with packed.reading_description(model):
             self.description = read_description(contents, header)
+            self.entries = self.description["entries"]
             self._calls = {name: self._prepare(name, each) for name, each in self.entries.items()}
 
     def _prepare(self, name: str, entry: dict[str, Any]) -> tuple[packed.Tensors, int, int]:

@@ -28,6 +28,11 @@ def file_in(folder: Path, name: str) -> Path:
     return previous if previous.exists() else folder / name
 
 
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise Error(f"{path} is missing: build the model again")
+
+
 @contextmanager
 def locked(folder: Path, mode: int) -> Iterator[None]:
     """Locks the folder itself, so that a reader needs no right to write and no lock file is left behind."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rushlight import c_source
 from rushlight.c_source import ALIGNMENT
 from rushlight.errors import CannotRunError, Error, first_line
-from rushlight.loader.folder import file_in
+from rushlight.loader.folder import file_in, require_file
 from rushlight.toolchain.emulators import WASMTIME, Emulator, emulator_for, obstacle_to_running
 from rushlight.toolchain.targets import Target
 
@@ -180,6 +180,5 @@ def start_guest(folder: Path, name: str, functions: Mapping[str, int], target: T
         raise CannotRunError(obstacle)
     assert emulator
     path = file_in(folder, target.system.library.format(name) if emulator is WASMTIME else f"lib{name}.a")
-    if not path.is_file():
-        raise Error(f"{path} is missing: build the model again")
+    require_file(path)
     return Wasmtime(path, functions) if emulator is WASMTIME else Qemu(path, functions, target, emulator)

@@ -6,18 +6,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.errors import Error
+from rushlight.errors import Error, UnknownNameError
 from rushlight.loader.contexts import AnyContext, open_context
-from rushlight.loader.entries import Entries
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
-from rushlight.loader.native import BAD_INDEX, Context, describe_status
-from rushlight.loader.packed import PackedContext
+from rushlight.loader.native import BAD_INDEX, InProcess, describe_status
 from rushlight.loader.threads import check_threads
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
@@ -82,6 +80,11 @@ def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> ND
     return room.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
+class Entries(dict[str, Entry]):
+    def __missing__(self, name: object) -> NoReturn:
+        raise UnknownNameError(f"the library has no entry {name!r}: choose from {', '.join(self)}")
+
+
 class Library:
     """Call it as the model is called. Arrays in give arrays out, and tensors give tensors.
 
@@ -101,7 +104,7 @@ class Library:
         check_threads(threads)
         self._context = context or open_context(folder, manifest, code, model, variant)
         if threads > 1:
-            if not isinstance(self._context, Context | PackedContext):
+            if not isinstance(self._context, InProcess):
                 raise Error(f"{folder} runs under an emulator here, and so on one thread")
             self._context.use_threads(threads)
         described = self._context.description
@@ -110,7 +113,7 @@ class Library:
             entries = {name: Entry(self._context, name, each) for name, each in described["entries"].items()}
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"{model or folder} is damaged: its description of the entries cannot be read") from error
-        self.entries = Entries[Entry](entries)
+        self.entries = Entries(entries)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return (self.entries.get("forward") or self.entry(None))(*args, **kwargs)

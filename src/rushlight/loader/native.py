@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rushlight import c_source
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.folder import Manifest, file_in, require_file
 from rushlight.loader.threads import Pool
 from rushlight.weights_file import check_weights
 
@@ -90,19 +90,14 @@ def mapped_weights(folder: Path, manifest: Manifest) -> NDArray[np.uint8] | None
     if manifest.get("embeds_weights"):
         return None
     path = file_in(folder, f"{manifest['name']}.weights")
-    if not path.is_file():
-        raise Error(f"{path} is missing: build the model again")
+    require_file(path)
     check_weights(path, bytes.fromhex(manifest["fingerprint"]))
     return mapped(path)
 
 
-def open_library(path: Path, owner: object) -> ctypes.CDLL:
-    """Opens a copy, since dlopen would hand back the library that had this path before a rebuild.
-
-    It is closed when its owner goes.
-    """
-    if not path.is_file():
-        raise Error(f"{path} is missing: build the model again")
+def _open_library(path: Path) -> ctypes.CDLL:
+    """Opens a copy, since dlopen would hand back the library that had this path before a rebuild."""
+    require_file(path)
     code = path.read_bytes()
     if not _is_whole(code):  # dlopen would crash.
         raise Error(f"{path} is cut short or is not a library: build the model again")
@@ -110,26 +105,41 @@ def open_library(path: Path, owner: object) -> ctypes.CDLL:
         copy = Path(folder, path.name)
         copy.write_bytes(code)
         try:
-            library = ctypes.CDLL(str(copy))
+            return ctypes.CDLL(str(copy))
         except OSError as error:
             raise Error(f"cannot load {path}: {error}") from error
-    weakref.finalize(owner, _ctypes.dlclose, library._handle).atexit = False
-    return library
 
 
-class Context:
-    """One initialized NAME_context, with the library, weights and memory that it points to.
+class InProcess:
+    """A library that is loaded in this process for as long as this object lives, and a context of it.
 
-    Calls from several threads take turns, since they share that memory.
+    Calls from several threads take turns, since they share the context's memory.
     """
+
+    _thread_bytes: int  # of memory for each further thread
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.library, self._name = _open_library(path), name
+        weakref.finalize(self, _ctypes.dlclose, self.library._handle).atexit = False
+        self._context, self._turn = ctypes.create_string_buffer(CONTEXT_BYTES), threading.Lock()
+
+    def use_variant(self, variant: int) -> None:
+        ctypes.c_size_t.from_buffer(self._context).value = variant
+
+    def use_threads(self, threads: int) -> None:
+        self._pool = Pool(self.library, self._name, self._context, threads, self._thread_bytes)
+
+
+class Context(InProcess):
+    """One initialized NAME_context, with the library, weights and memory that it points to."""
 
     def __init__(self, folder: Path, manifest: Manifest, library: Path | None = None) -> None:
         name, self.description = manifest["name"], manifest
         library = library or file_in(folder, f"lib{name}.so")
-        self.library, self._weights = open_library(library, self), mapped_weights(folder, manifest)
+        super().__init__(library, name)
+        self._weights = mapped_weights(folder, manifest)
         self._memory = np.empty(manifest["memory_bytes"], np.uint8)
-        self._context = ctypes.create_string_buffer(CONTEXT_BYTES)
-        self._turn = threading.Lock()
+        self._thread_bytes = manifest.get("thread_bytes", 0)
 
         try:
             init, self._reset = self.library[f"{name}_init"], self.library[f"{name}_reset"]
@@ -138,13 +148,6 @@ class Context:
             raise Error(f"{library} is not the library of {name!r}: build the model again") from error
 
         check_init(init(self._context, *_with_size(self._weights), *_with_size(self._memory)), folder, manifest)
-
-    def use_variant(self, variant: int) -> None:
-        ctypes.c_size_t.from_buffer(self._context).value = variant
-
-    def use_threads(self, threads: int) -> None:
-        name, bytes_each = self.description["name"], self.description.get("thread_bytes", 0)
-        self._pool = Pool(self.library, name, self._context, threads, bytes_each)
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """Takes the dynamic sizes, then the inputs, outputs and places for reported sizes. Returns the status."""

@@ -1,7 +1,6 @@
 """A model file on a shared runtime, through ctypes."""
 
 import ctypes
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,17 +12,7 @@ from numpy.typing import NDArray
 from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.loader.folder import RUNTIME, Manifest, file_in
-from rushlight.loader.native import (
-    API,
-    BAD_CPU,
-    BAD_KERNEL,
-    CONTEXT_BYTES,
-    mapped,
-    open_library,
-    pointer,
-    unsuited_processor,
-)
-from rushlight.loader.threads import Pool
+from rushlight.loader.native import API, BAD_CPU, BAD_KERNEL, InProcess, mapped, pointer, unsuited_processor
 from rushlight.model_file import read_description, read_header
 
 TENSOR_WORDS = 4 + API["MOST_AXES"]  # data, bytes, dtype, rank, and the sizes
@@ -89,37 +78,31 @@ def reading_description(model: Path) -> Iterator[None]:
         raise Error(f"{model} is damaged: its description cannot be read") from error
 
 
-class PackedContext:
+class PackedContext(InProcess):
     """One initialized rushlight_context, with the runtime, file and memory that it points to."""
 
     def __init__(self, folder: Path, manifest: Manifest, model: Path) -> None:
-        self.library = open_library(file_in(folder, f"lib{manifest['name']}.so"), self)
+        super().__init__(file_in(folder, f"lib{manifest['name']}.so"), RUNTIME)
         header = read_header(model)
         self._file, needed = mapped(model), ctypes.c_size_t()
-        self.context, self._turn = ctypes.create_string_buffer(CONTEXT_BYTES), threading.Lock()
         self._run, whole = self.library.rushlight_run, (pointer(self._file), ctypes.c_size_t(self._file.size))
         self.library.rushlight_memory_bytes(*whole, ctypes.byref(needed))
         try:
-            self.memory = np.empty(needed.value, np.uint8)
+            self._memory = np.empty(needed.value, np.uint8)
         except MemoryError:
             raise Error(f"{model} asks for {needed.value:,} bytes of memory, which this machine cannot give") from None
+        self._thread_bytes = self._memory.size + 1
 
-        status = self.library.rushlight_init(self.context, *whole, pointer(self.memory), needed)
+        status = self.library.rushlight_init(self._context, *whole, pointer(self._memory), needed)
         check_model_init(status, folder, manifest, model, self._missing)
         with reading_description(model):
             self.description: dict[str, Any] = read_description(self._file, header)
-            self._calls = {name: _Call(self.context, name, each) for name, each in self.description["entries"].items()}
+            self._calls = {name: _Call(self._context, name, each) for name, each in self.description["entries"].items()}
 
     def _missing(self) -> list[bytes]:
         operator, backend = ctypes.c_char_p(), ctypes.c_char_p()
-        self.library.rushlight_missing(self.context, ctypes.byref(operator), ctypes.byref(backend))
+        self.library.rushlight_missing(self._context, ctypes.byref(operator), ctypes.byref(backend))
         return [each.value or b"" for each in (operator, backend)]
-
-    def use_variant(self, variant: int) -> None:
-        ctypes.c_size_t.from_buffer(self.context).value = variant
-
-    def use_threads(self, threads: int) -> None:
-        self._pool = Pool(self.library, RUNTIME, self.context, threads, self.memory.size + 1)
 
     def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int:
         """As Context.call. The runtime reads the dynamic sizes off the shapes."""
@@ -139,4 +122,4 @@ class PackedContext:
 
     def reset(self) -> None:
         with self._turn:
-            self.library.rushlight_reset(self.context)
+            self.library.rushlight_reset(self._context)
