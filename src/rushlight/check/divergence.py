@@ -10,7 +10,7 @@ import torch
 
 from rushlight import accuracy
 from rushlight.capture.eager import EagerModel, Observation
-from rushlight.check.trials import Rebuild, Trial, eager_calls_before, expected_outputs, state_before
+from rushlight.check.trials import Rebuild, Trial
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.ir.nodes import ITEM, Call, Function, Span, values_in
@@ -25,7 +25,7 @@ def explain_divergence(
     programs: Programs, optimized: Program, interface: Interface, again: Rebuild, trial: Trial
 ) -> str:
     program = programs[trial.entry]
-    weights = {**program.weights, **state_before(programs, trial)}
+    weights = {**program.weights, **trial.state_before(programs)}
     flat, optimized = freeze(replace(program, weights=weights)), replace(optimized, weights=weights)
     traced: Traced = {}
     steps = set(flat.entry.body)
@@ -38,7 +38,7 @@ def explain_divergence(
         outputs = flat.run(trial.inputs, record)
     except Error as error:
         return f"The traced graph cannot run these inputs: {error}"
-    expected = expected_outputs(programs, trial)
+    expected = trial.expected_outputs(programs)
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
         span = _first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
@@ -91,7 +91,7 @@ def _first_wrong_module(programs: Programs, flat: Function, traced: Traced, tria
     program = programs[trial.entry]
     if not isinstance(program.eager, EagerModel):
         return None
-    eager = program.eager.observe(*trial.inputs, earlier=eager_calls_before(programs, trial))
+    eager = program.eager.observe(*trial.inputs, earlier=trial.eager_calls_before(programs))
     known = [*traced.values(), *trial.inputs, *program.weights.values()]
     computed = [tensor for tensors in eager.by_line.values() for tensor in tensors]
     for span, outputs in eager.module_outputs:

@@ -17,7 +17,7 @@ from rushlight.capture.eager import EagerModel
 from rushlight.capture.state.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
 from rushlight.check.rounding_noise import NUDGE
-from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, compare, settled, state_before
+from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, compare, settled
 from rushlight.errors import Error
 from rushlight.ir.program import Programs
 
@@ -63,7 +63,7 @@ def failure_of_library(programs: Programs, trial: Trial, failure: Error) -> Erro
     """For a call that the model answers. If the trace fails there too, what the library complains of is a symptom."""
     if trial.earlier and (advice := python_state_advice(programs)):
         try:
-            programs[trial.entry].run(trial.inputs, state=state_before(programs, trial))
+            programs[trial.entry].run(trial.inputs, state=trial.state_before(programs))
         except Error:
             return Error(f"{MismatchError(trial, 'it fails, and the model does not')}\n{advice}")
     return MismatchError(trial, failure)

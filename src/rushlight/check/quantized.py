@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,17 +19,7 @@ from torch import Tensor
 from rushlight import accuracy
 from rushlight.check.rounding_noise import error_beyond_rounding
 from rushlight.check.self_check import usable_trials
-from rushlight.check.trials import (
-    Entries,
-    EntryCall,
-    MismatchError,
-    Rebuild,
-    Runner,
-    Trial,
-    compare,
-    describe_error,
-    settled,
-)
+from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner, Trial, compare, describe_error, settled
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.heap import release_freed_memory
@@ -63,18 +53,16 @@ class Interpreted:
         self.state.clear()
 
 
-class QuantizedBuild(NamedTuple):
-    entries: Entries
-    again: Rebuild
-
-
-def check_quantized(traced: Programs, library: Runner, build: QuantizedBuild) -> float:
+def check_quantized(traced: Programs, library: Runner, entries: Entries, again: Rebuild) -> float:
     """The worst error over the trials, if it is within the limit."""
-    programs, worst = {interface.entry: program for interface, program in build.entries}, 0.0
+    programs, worst = {interface.entry: program for interface, program in entries}, 0.0
     trials = usable_trials(traced)
-    for trial, probed in zip(trials, _probe(trials, build), strict=True):
-        oracle = partial(_error_against_graph, programs, {})
-        oracles = [partial(oracle, *each) for each in zip(trial.calls, probed, strict=True)]
+    for trial, probed in zip(trials, _probe(trials, entries, again), strict=True):
+        state: dict[str, Tensor] = {}
+        oracles = [
+            partial(_error_against_graph, programs[entry], state, without_complex(inputs), qvalues)
+            for (entry, inputs), qvalues in zip(trial.calls, probed, strict=True)
+        ]
         worst = max(worst, *_compared(library, trial, oracles))
     library.reset()
     return worst
@@ -87,22 +75,22 @@ def _compared(library: Runner, trial: Trial, oracles: Sequence[Callable[[Any], A
     return found
 
 
-def _probe(trials: Sequence[Trial], build: QuantizedBuild) -> list[list[Sequence[Any]]]:
+def _probe(trials: Sequence[Trial], entries: Entries, again: Rebuild) -> list[list[Sequence[Any]]]:
     """The quantized tensors of each call of each trial. They come first, so that one library is loaded at a time."""
-    if not any(_probes(program) for _, program in build.entries):
+    if not any(_probes(program) for _, program in entries):
         return [[()] * len(trial.calls) for trial in trials]
-    qvalues = {interface.entry: itemgetter(slice(len(interface.outputs), None)) for interface, _ in build.entries}
+    qvalues = {interface.entry: itemgetter(slice(len(interface.outputs), None)) for interface, _ in entries}
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
-        probing = build.again([_with_probes(*each) for each in build.entries], Path(folder))
+        probing = again([_with_probes(*each) for each in entries], Path(folder))
         release_freed_memory()
         return [_compared(probing, trial, [qvalues[call.entry] for call in trial.calls]) for trial in trials]
 
 
 def _error_against_graph(
-    programs: Programs, state: dict[str, Tensor], call: EntryCall, qvalues: Sequence[Any], outputs: Sequence[Any]
+    program: Program, state: dict[str, Tensor], inputs: Sequence[Tensor], qvalues: Sequence[Any], outputs: Sequence[Any]
 ) -> float:
     """Advances `state`. It raises beyond the limit, since later calls would start from a wrong state."""
-    program, inputs, before = programs[call.entry], without_complex(call.inputs), dict(state)
+    before = dict(state)
     follower = _Follower(program, inputs, qvalues)
     expected = settled(program.run(inputs, follower.observe, state))
     error = error_beyond_rounding(without_complex(outputs), expected, program, inputs, before.copy)
@@ -150,11 +138,11 @@ class _Follower:
         source, (qvalues, *qparams) = call.args[0], self.found[call]
         x = source.tensor if isinstance(source, Constant) else self.results[source]
         error = _rounding_error(x, qvalues, *(qparams or call.args[1:]))
-        self.errors.append(
-            max(error, accuracy.error(qparams[0] * QUANT_MAX, result[1] * QUANT_MAX)) if qparams else error
-        )
-        if self.errors[-1] > accuracy.LIMIT:
-            raise Error(f"in {call.span}, {describe_error(self.errors[-1])}")
+        if qparams:
+            error = max(error, accuracy.error(qparams[0] * QUANT_MAX, result[1] * QUANT_MAX))
+        if error > accuracy.LIMIT:
+            raise Error(f"in {call.span}, {describe_error(error)}")
+        self.errors.append(error)
         return (qvalues, *qparams) if qparams else qvalues
 
 

@@ -54,9 +54,8 @@ def _noise(program: Program, inputs: Sequence[Tensor], state: dict[str, Tensor])
         return tensor + NUDGE * scale.nan_to_num(0, 0) * torch.randn(tensor.shape, generator=generator).type_as(sizes)
 
     def observe(call: Call, result: Any) -> Any:
-        return tree_map_only(
-            Tensor, partial(nudged, is_mixed=any(each in str(call.callee) for each in _MIXING)), result
-        )
+        is_mixed = any(each in str(call.callee) for each in _MIXING)
+        return tree_map_only(Tensor, partial(nudged, is_mixed=is_mixed), result)
 
     exact = program.run(inputs, state=dict(state))
     runs = [program.run([*map(nudged, inputs)], observe, dict(state)) for _ in range(_RUNS)]

@@ -10,16 +10,7 @@ from rushlight import accuracy
 from rushlight.capture.varied_inputs import resized_examples
 from rushlight.check.later_calls import check_later_calls, failure_of_library, python_state_advice
 from rushlight.check.rounding_noise import error_beyond_rounding
-from rushlight.check.trials import (
-    EntryCall,
-    MismatchError,
-    ModelError,
-    Runner,
-    Trial,
-    compare,
-    expected_outputs,
-    state_before,
-)
+from rushlight.check.trials import EntryCall, MismatchError, ModelError, Runner, Trial, compare
 from rushlight.ir.program import Programs
 from rushlight.ir.sizes import dimensions_in
 
@@ -28,7 +19,7 @@ def self_check(programs: Programs, library: Runner) -> float:
     """The worst error over the trials, if it is within the limit."""
     worst = 0.0
     for trial, expected in _answered_trials(programs):
-        program, state = programs[trial.entry], partial(state_before, programs, trial)
+        program, state = programs[trial.entry], partial(trial.state_before, programs)
         oracle = partial(error_beyond_rounding, expected=expected, program=program, inputs=trial.inputs, state=state)
         errors, failure = compare(library, trial.calls, [*[lambda outputs: 0.0] * len(trial.earlier), oracle])
         if failure:
@@ -54,11 +45,11 @@ def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch
     for entry in programs:
         for trial in _trials(programs, entry):
             try:
-                yield trial, expected_outputs(programs, trial)
+                yield trial, trial.expected_outputs(programs)
             except ModelError:
                 if not (trial.earlier and any(each.updates for each in programs.values())):
                     raise
-                yield (trial := replace(trial, earlier=())), expected_outputs(programs, trial)
+                yield (trial := replace(trial, earlier=())), trial.expected_outputs(programs)
 
 
 def _trials(programs: Programs, entry: str) -> Iterator[Trial]:

@@ -46,6 +46,28 @@ class Trial:
     def calls(self) -> list[EntryCall]:
         return [*self.earlier, EntryCall(self.entry, self.inputs)]
 
+    def eager_calls_before(self, programs: Programs) -> EarlierCalls:
+        models = [(programs[entry].eager, inputs) for entry, inputs in self.earlier]
+        return [(model, inputs) for model, inputs in models if isinstance(model, EagerModel)]
+
+    def state_before(self, programs: Programs) -> dict[str, torch.Tensor]:
+        state: dict[str, torch.Tensor] = {}
+        for entry, inputs in self.earlier:
+            programs[entry].run(inputs, state=state)
+        return state
+
+    def expected_outputs(self, programs: Programs) -> Sequence[torch.Tensor]:
+        program = programs[self.entry]
+        try:
+            if isinstance(program.eager, EagerModel):
+                outputs: Sequence[torch.Tensor] = program.eager(*self.inputs, earlier=self.eager_calls_before(programs))
+            else:
+                outputs = program.run(self.inputs, state=self.state_before(programs))
+        except Exception as error:
+            problem = f"the model itself fails {self.description}: {first_line(error)}. {self.advice}"
+            raise ModelError(problem.strip()) from error
+        return settled(outputs)
+
 
 class MismatchError(Error):
     def __init__(self, trial: Trial, problem: Error | str | float, oracle: str = "PyTorch") -> None:
@@ -76,31 +98,6 @@ def describe_error(error: float) -> str:
     return f"the error is {error:.2g}, and the limit is {accuracy.LIMIT:g}"
 
 
-def expected_outputs(programs: Programs, trial: Trial) -> Sequence[torch.Tensor]:
-    program = programs[trial.entry]
-    try:
-        if isinstance(program.eager, EagerModel):
-            outputs: Sequence[torch.Tensor] = program.eager(*trial.inputs, earlier=eager_calls_before(programs, trial))
-        else:
-            outputs = program.run(trial.inputs, state=state_before(programs, trial))
-    except Exception as error:
-        problem = f"the model itself fails {trial.description}: {first_line(error)}. {trial.advice}"
-        raise ModelError(problem.strip()) from error
-    return settled(outputs)
-
-
 def settled(outputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     """Copies that NumPy can read, and that no later call will write over."""
     return [output.detach().resolve_neg().resolve_conj().clone() for output in outputs]
-
-
-def eager_calls_before(programs: Programs, trial: Trial) -> EarlierCalls:
-    models = [(programs[entry].eager, inputs) for entry, inputs in trial.earlier]
-    return [(model, inputs) for model, inputs in models if isinstance(model, EagerModel)]
-
-
-def state_before(programs: Programs, trial: Trial) -> dict[str, torch.Tensor]:
-    state: dict[str, torch.Tensor] = {}
-    for entry, inputs in trial.earlier:
-        programs[entry].run(inputs, state=state)
-    return state

@@ -8,9 +8,9 @@ from itertools import filterfalse
 from pathlib import Path
 
 from rushlight.check.divergence import explain_divergence
-from rushlight.check.quantized import Interpreted, QuantizedBuild, check_quantized
+from rushlight.check.quantized import Interpreted, check_quantized
 from rushlight.check.self_check import self_check
-from rushlight.check.trials import Entries, MismatchError, Runner
+from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner
 from rushlight.emit.interface import Interface
 from rushlight.errors import CannotRunError, Error
 from rushlight.ir.program import Programs
@@ -63,8 +63,7 @@ def check_variants(
         for variant in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
             verdict.library = opened(variant)
             if model.is_quantized:
-                twin = QuantizedBuild(model.entries, partial(again, variant))
-                error = check_quantized(model.traced, verdict.library, twin)
+                error = check_quantized(model.traced, verdict.library, model.entries, partial(again, variant))
             else:
                 error = _explained_error(verdict.library, model, partial(again, variant))
             verdict.error, verdict.ran[variant.machine.isa.name] = max(error, verdict.error or 0), runner_of(variant)
@@ -73,14 +72,12 @@ def check_variants(
     return verdict
 
 
-def _explained_error(library: Runner, model: Model, again: Callable[[Entries, Path], Runner]) -> float:
+def _explained_error(library: Runner, model: Model, again: Rebuild) -> float:
     try:
         error = self_check(model.traced, library)
     except MismatchError as mismatch:
-        trial = mismatch.trial
-        where = explain_divergence(
-            model.traced, model.optimized[trial.entry], model.interfaces[trial.entry], again, trial
-        )
+        trial, entry = mismatch.trial, mismatch.trial.entry
+        where = explain_divergence(model.traced, model.optimized[entry], model.interfaces[entry], again, trial)
         raise Error(f"{mismatch}\n{where.removesuffix('.')}. {trial.advice}".strip()) from None
     library.reset()
     return error
