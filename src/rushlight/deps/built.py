@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rushlight.deps.graph import Graph
 from rushlight.deps.llvm.modules import Modules
@@ -56,14 +56,7 @@ class BuiltFolder:
                 raise Error(f"{folder / MANIFEST} does not list its operators: build the model again")
             source, target = file_in(folder, f"{manifest['name']}.c"), described_target(manifest["target"])
             self._references, self._exported = source_symbols(source, target)
-        self._uses = [
-            Use(
-                _place(each["module"], each["file"], each["line"]),
-                list(map(pytorch_spelling, each["chain"])),
-                each["symbols"],
-            )
-            for each in manifest.get("operators", ())
-        ]
+        self._uses = list(map(_use_in_model, manifest.get("operators", ())))
         self._runtime = RuntimeOperators(manifest["runtime"]) if "runtime" in manifest else None
         self._uses += _uses_of_runtime(self._runtime) if self._runtime else []
         steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
@@ -91,9 +84,8 @@ class BuiltFolder:
         }
 
     def why(self, name: str) -> Reason:
-        operators = {
-            spelling for use in self._uses for each in use.chain for spelling in (each, without_overload(each))
-        }
+        operators = {operator for use in self._uses for operator in use.chain}
+        operators |= set(map(without_overload, operators))
         name = find_name(name, operators | self._references.keys(), self._folder)
         return self._why_operator(name) if name in operators else self._why_symbol(name)
 
@@ -120,6 +112,12 @@ class BuiltFolder:
         return Reason("the library's own code", Search(self._references.get, self._exported).chain([name]) or [name])
 
 
+def _use_in_model(row: dict[str, Any]) -> Use:
+    module = f"module {row['module']!r}" if row["module"] else "the top module"
+    place = f"{module} ({row['file']}:{row['line']})" if row["file"] else module
+    return Use(place, list(map(pytorch_spelling, row["chain"])), row["symbols"])
+
+
 def _uses_of_runtime(runtime: RuntimeOperators) -> list[Use]:
     """The shortest chains first, since the first of equally good reasons is given."""
     uses = [
@@ -127,7 +125,3 @@ def _uses_of_runtime(runtime: RuntimeOperators) -> list[Use]:
         for operator, functions in runtime.functions.items()
     ]
     return sorted(uses, key=lambda use: len(use.chain))
-
-
-def _place(module: str, file: str, line: int) -> str:
-    return (f"module {module!r}" if module else "the top module") + (f" ({file}:{line})" if file else "")

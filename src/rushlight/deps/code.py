@@ -38,6 +38,7 @@ class Keyed:
 # What an argument may hold or point to. An int is a symbol, and a str is a string literal.
 Origin = int | str | Parameter | Keyed
 Origins = frozenset[Origin]
+Made = Callable[[int], Iterable[int]]  # the symbols that MadeBy(function) stands for
 
 STORE = -1  # stands for a callee that writes its second argument into its first
 
@@ -94,7 +95,7 @@ def may_make_a_kernel(symbol: str) -> bool:
     return "<" in name.partition("(")[0] and not _SCHEMA_WORK.search(name)
 
 
-def made_by(parts: Callable[[int], tuple[set[int], set[int]]]) -> Callable[[int], set[int]]:
+def made_by(parts: Callable[[int], tuple[set[int], set[int]]]) -> Made:
     """What a function may put in the object that it makes: each address that it takes, itself or through calls.
 
     This is how a lambda is found, since only the template that wraps it ever names it. `parts` gives the functions
@@ -108,3 +109,14 @@ def made_by(parts: Callable[[int], tuple[set[int], set[int]]]) -> Callable[[int]
         return set[int]().union(*(parts(each)[1] for each in helpers))
 
     return made
+
+
+def origins_among(values: Iterable[object], made: Made) -> Origins:
+    """Each MadeBy gives what it stands for, and a reader's own kinds of value are left out."""
+    origins: set[Origin] = set()
+    for each in values:
+        if isinstance(each, MadeBy):
+            origins.update(made(each.function))
+        elif isinstance(each, Origin):
+            origins.add(each)
+    return frozenset(origins)

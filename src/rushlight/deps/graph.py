@@ -29,9 +29,8 @@ def operator_graph(
     invoked = {
         symbol: set(filter(is_operator, map(without_overload, each))) for symbol, each in symbols.invocations.items()
     }
-    starts = {
-        name: each for name, each in kernels_by_operator(symbols.registrations, backends).items() if is_operator(name)
-    }
+    registered = kernels_by_operator(symbols.registrations, backends)
+    starts = {name: kernels for name, kernels in registered.items() if is_operator(name)}
     starts[ROOT] = {symbol for symbol, name in enumerate(names) if is_root(name)}
 
     graph: Graph = {name: {} for callees in invoked.values() for name in callees}

@@ -256,9 +256,7 @@ class _Pairing:
         named = self._names(effect)
         if not named:
             self._warn(function, "registers an operator whose name or namespace is not a constant")
-        tables = {
-            each for each in _symbols(origins) if self._named(frozenset([each]), effect.namespace).keys() & named.keys()
-        }
+        tables = {each for each in _symbols(origins) if self._named([each], effect.namespace).keys() & named.keys()}
         for name, row in sorted(named.items()):
             for key, symbols in kernels.items():
                 self.graph.registrations.append(Registration(name, key, sorted(symbols - tables | row)))
@@ -279,13 +277,12 @@ class _Pairing:
         candidates = (self._named(each, effect.namespace) for each in effect.arguments[1:] + effect.arguments[:1])
         return next(filter(None, candidates), {})
 
-    def _named(self, argument: Origins, namespace: str | None) -> dict[str, set[int]]:
+    def _named(self, argument: Iterable[Origin], namespace: str | None) -> dict[str, set[int]]:
         """The names in an argument. One from a table comes with the symbols in its row."""
         rows: dict[str, set[int]] = {}
         for origin in argument:
-            found = (
-                self._operator(each, namespace) if isinstance(each, str) else each for each in self._flattened(origin)
-            )
+            flat = self._flattened(origin)
+            found = (self._operator(each, namespace) if isinstance(each, str) else each for each in flat)
             cells = [cell for cell in found if isinstance(cell, (int, str))]
             row: set[int] = set()
             for cell in cells if cells and isinstance(cells[0], str) else reversed(cells):
@@ -296,9 +293,9 @@ class _Pairing:
         return rows
 
     def _flattened(self, origin: Origin) -> Iterable[Origin]:
-        return (
-            [*self.code.contents(origin), *sorted(self.texts.get(origin, ()))] if isinstance(origin, int) else [origin]
-        )
+        if not isinstance(origin, int):
+            return [origin]
+        return [*self.code.contents(origin), *sorted(self.texts.get(origin, ()))]
 
     def _warn(self, function: int, what: str) -> None:
         warning = f"{without_parameters(demangled(self.graph.names[function]))} {what}"

@@ -58,20 +58,14 @@ def _without_collector() -> Iterator[None]:
             gc.enable()
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(8)
-
-
 def _is_library(path: Path) -> bool:
     """What is not a library must be something that clang reads."""
+    if path.is_dir():
+        raise Error(f"{path} is a folder: name the files in it, or give one built folder alone")
     if not path.is_file():
-        raise Error(
-            f"{path} is a folder: name the files in it, or give one built folder alone"
-            if path.is_dir()
-            else f"there is no file {path}"
-        )
-    start = _start(path)
+        raise Error(f"there is no file {path}")
+    with path.open("rb") as stream:
+        start = stream.read(8)
     if start.startswith((_ELF, *_BITCODE)) or path.suffix in (*_SOURCES, ".ll"):
         return start.startswith(_ELF)
     kinds = (kind for magic, kind in _FOREIGN.items() if start.startswith(magic))

@@ -122,9 +122,8 @@ class ElfFile:
         """From the index of the unwinding tables, in the one encoding that linkers use: pairs of 32-bit offsets."""
         for section in self.sections:
             if section.name == ".eh_frame_hdr" and self.contents(section, 0, 4) == b"\x01\x1b\x03\x3b":
-                return [
-                    section.address + each for each in np.frombuffer(self.contents(section, 12), "i4")[::2].tolist()
-                ]
+                offsets = np.frombuffer(self.contents(section, 12), "i4")[::2].tolist()
+                return [section.address + each for each in offsets]
         return []
 
     def release(self) -> None:

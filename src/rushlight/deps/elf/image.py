@@ -40,11 +40,8 @@ class Image:
 
     def _require_names(self) -> None:
         """`strip -x` leaves a symbol table, but not the static functions. The table for unwinding still has those."""
-        starts = [
-            each
-            for each in self.file.function_starts()
-            if (section := self.section_at(each)) and "plt" not in section.name
-        ]
+        listed = self.file.function_starts()
+        starts = [each for each in listed if (section := self.section_at(each)) and "plt" not in section.name]
         unnamed = sum(self.symbol_at(start) is None for start in starts)
         if unnamed > len(starts) * _MOST_UNNAMED:
             raise Error(
@@ -118,10 +115,8 @@ class Image:
         return [to for place, to in self.pointers_between(address, address + size) if self.symbol_at(place) is None]
 
     def pointers_between(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        places = self._pointer_places
-        return (
-            (place, self.pointers[place]) for place in places[bisect_left(places, start) : bisect_left(places, end)]
-        )
+        first, last = bisect_left(self._pointer_places, start), bisect_left(self._pointer_places, end)
+        return ((place, self.pointers[place]) for place in self._pointer_places[first:last])
 
     def is_function(self, symbol: int) -> bool:
         section = self.section_at(self.starts[symbol])

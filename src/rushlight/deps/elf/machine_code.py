@@ -87,9 +87,8 @@ class MachineCode:
 
     def contents(self, symbol: int) -> list[int | str]:
         image = self._image
-        if image.names[symbol].startswith(("_ZTV", "_ZTI")) or image.is_function(
-            symbol
-        ):  # The name of a class is no operator's.
+        # The name of a class is no operator's.
+        if image.names[symbol].startswith(("_ZTV", "_ZTI")) or image.is_function(symbol):
             return []
         targets = (target for _, target in image.pointers_between(image.starts[symbol], image.ends[symbol]))
         cells = (image.string_at(target) or image.symbol_at(target) for target in targets)

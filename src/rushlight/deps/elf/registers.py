@@ -5,23 +5,14 @@ function has stored or handed over since the last call of interest.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Container
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from iced_x86 import Instruction, MemorySizeExt, Mnemonic, OpKind, Register, RegisterExt
 
-from rushlight.deps.code import (
-    STORE,
-    Call,
-    MadeBy,
-    Origin,
-    Origins,
-    Parameter,
-    is_initializer,
-    key_in_optional,
-    opens_library,
-)
+from rushlight.deps import code
+from rushlight.deps.code import STORE, Call, Made, MadeBy, Origin, Origins, Parameter
 from rushlight.deps.elf.blocks import UNKNOWN, Block, blocks_before
 from rushlight.deps.elf.image import Image
 
@@ -66,13 +57,7 @@ class _State:
     keys: dict[int | tuple[int, int], int] = field(default_factory=dict)  # where every path has put one dispatch key
 
     def copy(self) -> "_State":
-        return replace(
-            self,
-            registers=self.registers.copy(),
-            slots=self.slots.copy(),
-            characters=self.characters.copy(),
-            keys=self.keys.copy(),
-        )
+        return _State(**{name: each.copy() for name, each in vars(self).items()})
 
     def absorb(self, other: "_State") -> None:
         _unite(self.registers, other.registers)
@@ -91,14 +76,9 @@ def _unite(values: dict[_Place, _Value], others: dict[_Place, _Value]) -> None:
 
 class Tracker:
     def __init__(
-        self,
-        image: Image,
-        function: int,
-        callees: Container[int],
-        registrars: Container[int],
-        made_by: Callable[[int], Iterable[int]],
+        self, image: Image, function: int, callees: Container[int], registrars: Container[int], made_by: Made
     ) -> None:
-        self._registrars, self._is_initializer = registrars, is_initializer(image.names[function])
+        self._registrars, self._is_initializer = registrars, code.is_initializer(image.names[function])
         self._image, self._function, self._callees, self._made_by = image, function, callees, made_by
         before, is_found, _ = image.read(image.starts[function], 32).partition(b"\x48\x89\xe5")  # mov rbp, rsp
         has_frame_pointer = is_found and len(before) < 16 and b"\x55" in before  # push rbp
@@ -155,7 +135,7 @@ class Tracker:
         slot = base, offset = instruction.memory_base, instruction.memory_displacement
         key = None
         if instruction.mnemonic == Mnemonic.MOV and instruction.op1_kind in _IMMEDIATES:
-            key = key_in_optional(instruction.immediate(1))
+            key = code.key_in_optional(instruction.immediate(1))
         elif instruction.mnemonic == Mnemonic.MOV:
             key = keys.get(_FULL[instruction.op1_register] if instruction.op1_kind == OpKind.REGISTER else slot)
         if instruction.op0_kind == OpKind.MEMORY or instruction.mnemonic == Mnemonic.LEA:
@@ -235,7 +215,7 @@ class Tracker:
             if _TAKES_A_MADE_KERNEL.match(name) and not _has_symbols(self._origins(rest[1], state)):
                 rest[1] |= state.earlier  # The kernel was made before some other one was registered.
             arguments = tuple(self._origins(each, state) for each in (first, *rest))
-            self._found.append(Call(callee, arguments, key if opens_library(name) else None))
+            self._found.append(Call(callee, arguments, key if code.opens_library(name) else None))
             if callee in self._registrars:
                 state.registers[Register.RAX] = first  # It returns its object, for calls to be chained.
             elif self._is_initializer:
@@ -252,13 +232,7 @@ class Tracker:
             state.recent |= given | first
 
     def _origins(self, value: _Value, state: _State) -> Origins:
-        origins: set[Origin] = set()
-        for each in value | state.recent if _Built in value else value:
-            if isinstance(each, MadeBy):
-                origins.update(self._made_by(each.function))
-            elif not isinstance(each, (bytes, type)):
-                origins.add(each)
-        return frozenset(origins)
+        return code.origins_among(value | state.recent if _Built in value else value, self._made_by)
 
 
 def _has_symbols(origins: Origins) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rushlight.deps.code import STORE, Call, Keyed, MadeBy, Origin, Origins, Parameter
+from rushlight.deps.code import STORE, Call, Keyed, Made, MadeBy, Origin, Origins, Parameter, origins_among
 from rushlight.deps.llvm.keys import LiteralKeys
 from rushlight.deps.llvm.syntax import CALLEE, NAME, VALUE, Instruction, operands
 
@@ -25,7 +25,7 @@ class Scope(NamedTuple):
     names: Sequence[str]
     strings: Mapping[int, str]
     variables: Container[int]
-    made_by: Callable[[int], Iterable[int]]
+    made_by: Made
     returned: Callable[[int], Iterable[int]]  # the globals to which a function returns a pointer
 
 
@@ -54,9 +54,8 @@ def calls_in(
     ]
     # Until it is inlined, each of these makes one global, which may hold anything that the function works out.
     itself = {function} if scope.names[function].startswith("__cxx_global_var_init") else set()
-    return calls + [
-        Call(STORE, (frozenset([place]), flow.origins(held) | itself)) for place, held in flow.stores.items()
-    ]
+    stores = [Call(STORE, (frozenset([place]), flow.origins(held) | itself)) for place, held in flow.stores.items()]
+    return calls + stores
 
 
 class _Flow:
@@ -66,9 +65,7 @@ class _Flow:
         self.values: dict[str, set[_Atom]] = defaultdict(set)
         self._memory: dict[_Object, set[_Atom]] = defaultdict(set)
         self.stores: dict[int, set[_Atom]] = defaultdict(set)  # by variable
-        self.calls: dict[
-            int, tuple[int, list[set[_Atom]], int | None]
-        ] = {}  # callee, arguments and key, by instruction
+        self.calls: dict[int, tuple[int, list[set[_Atom]], int | None]] = {}  # by instruction: callee, arguments, key
 
     def settle(self) -> None:
         known = -1
@@ -139,22 +136,14 @@ class _Flow:
             return {own}
         return {own, *first, *(() if callee is None else self._scope.returned(callee))}
 
-    def _reached(self, value: set[_Atom]) -> set[_Atom]:
+    def origins(self, value: set[_Atom]) -> Origins:
+        """Of the value, and of all that it points to."""
         reached, waiting = set(value), list(value)
         while waiting:
             if isinstance(each := waiting.pop(), _Object):
                 waiting += self._memory[each] - reached
                 reached |= self._memory[each]
-        return reached
-
-    def origins(self, value: set[_Atom]) -> Origins:
-        origins: set[Origin] = set()
-        for each in self._reached(value):
-            if isinstance(each, MadeBy):
-                origins.update(self._scope.made_by(each.function))
-            elif not isinstance(each, _Object):
-                origins.add(each)
-        return frozenset(origins)
+        return origins_among(reached, self._scope.made_by)
 
 
 def _keyed(origin: Origin, key: int) -> Origin:
