@@ -8,6 +8,7 @@ from typing import Any
 from sympy import Expr
 
 from rushlight.errors import Error
+from rushlight.ir.nodes import Span
 from rushlight.ir.sizes import upper_bound
 from rushlight.loader.folder import Manifest
 from rushlight.loader.inputs import Port
@@ -97,6 +98,4 @@ def _tensors(entry: dict[str, Any]) -> Iterator[Named]:
 
 
 def _place_of(step: dict[str, Any]) -> str:
-    module = f"module {step['module']!r}" if step["module"] else "the top module"
-    line = f" ({step['file']}:{step['line']})" if step["file"] else ""
-    return f"{(step['origin'] or [step['operator']])[0]} in {module}{line}"
+    return f"{(step['origin'] or [step['operator']])[0]} in {Span(step['module'], step['file'], step['line'])}"

@@ -80,15 +80,12 @@ def trace_all(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dic
 
 def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | None:
     """Why a library could not be loaded, and so not be checked either."""
-    return obstacle_to_running(target) or _unmet_imports(programs, target)
-
-
-def _unmet_imports(programs: Mapping[str, Program], target: Target) -> str | None:
+    if obstacle := obstacle_to_running(target):
+        return obstacle
     imported = [name for program in programs.values() for name in imported_functions(program)]
     if imported and not target.runs_here():
         return f"it imports {', '.join(imported)}: give bind the source"
-    missing = [name for name in imported if not hasattr(ctypes.CDLL(None), name)]
-    if missing:
+    if missing := [name for name in imported if not hasattr(ctypes.CDLL(None), name)]:
         return f"it imports {', '.join(missing)}: give bind the source, or load its library with ctypes.RTLD_GLOBAL"
     return None
 
@@ -126,9 +123,8 @@ def build_folder(
         job = lower(Compilation(optimized, target.machine, quantization, programs))
         progress("Compiling")
         model = Model(programs, optimized, interfaces, job.programs, is_quantized=bool(quantization))
-        manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery()) | {
-            **job.report
-        }
+        manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery())
+        manifest |= job.report
         del job  # Its plans hold the packed weights.
         collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):

@@ -41,10 +41,10 @@ def compile_plans(
 ) -> Manifest:
     """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     embeds_weights = bool(delivery and delivery.embeds_weights)
-    entries = [(interface, job.programs[interface.entry]) for interface in interfaces]
     name, reset, steps = interfaces[0].name, job.reset, [step for plan in job.plans.values() for step in plan.steps]
     plans = [(interface, job.plans[interface.entry]) for interface in interfaces]
     emitted = emit_library(plans, target.machine, folder, reset, embeds_weights)
+    described = {interface.entry: describe_entry(interface, job.programs[interface.entry]) for interface in interfaces}
     manifest: Manifest = {
         "name": name,
         "target": target.description(),
@@ -55,10 +55,7 @@ def compile_plans(
         "thread_bytes": emitted.thread_bytes,
         "tensor_bytes": max(interface.most_bytes() for interface in interfaces),
         "state_bytes": sum(view.count * view.dtype.itemsize for view in reset.state),
-        "entries": {
-            interface.entry: describe_entry(interface, program) | {"steps": emitted.steps[interface.entry]}
-            for interface, program in entries
-        },
+        "entries": {entry: each | {"steps": emitted.steps[entry]} for entry, each in described.items()},
         "reset_steps": emitted.steps.get("reset", []),
         "operators": describe_uses(uses, emitted.symbols),
         "buffers": emitted.buffers,
@@ -68,10 +65,8 @@ def compile_plans(
         write_files(folder, library_companions(interfaces, target.system, manifest))
     if embeds_weights:
         embed_weights(folder, name)
-    exports = [
-        f"{name}_{each}"
-        for each in ("init", "reset", *["use_threads"] * target.machine.has_threads, *manifest["entries"])
-    ]
+    functions = ("init", "reset", *["use_threads"] * target.machine.has_threads, *manifest["entries"])
+    exports = [f"{name}_{each}" for each in functions]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:

@@ -41,14 +41,11 @@ def _method(model: nn.Module, name: str) -> str | None:
     if name != ENTRY and callable(getattr(model, name, None)):
         return name
     methods = inspect.getmembers(type(model), inspect.isfunction)
-    own = [each for each, method in methods if not (hasattr(nn.Module, each) or _is_pytorchs(method))]
-    if name != ENTRY and (public := [each for each in own if not each.startswith("_")]):
+    own = [each for each, method in methods if not str(method.__module__).startswith("torch.")]
+    public = [each for each in own if not (each.startswith("_") or hasattr(nn.Module, each))]
+    if name != ENTRY and public:
         raise Error(f"{type(model).__name__} has no method {name!r}: it has {', '.join([ENTRY, *public[:12]])}")
     return None
-
-
-def _is_pytorchs(method: Any) -> bool:
-    return str(method.__module__).startswith("torch.")
 
 
 def _shapes_by_entry(dynamic_shapes: Any, names: list[str]) -> Mapping[str, Any]:

@@ -55,11 +55,8 @@ class Card:
             self.note(f"and {len(weights) - len(shown)} more")
 
     def size(self) -> tuple[int, int]:
-        texts = [
-            self.title + "   " * bool(self.links),
-            self.type,
-            *("  ".join(filter(None, each)) for each in self.lines),
-        ]
+        lines = ("  ".join(filter(None, each)) for each in self.lines)
+        texts = [self.title + "   " * bool(self.links), self.type, *lines]
         characters = min(max(map(len, texts)), _WIDEST)
         return 2 * round(characters * _CHARACTER / 2) + 4 * _PADDING, len(texts) * _LINE + 2 * _PADDING
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import torch
 from torch import nn
 
 from rushlight.capture.module_tree import tensor_identity
@@ -45,9 +44,12 @@ def modules_of(program: Program, graphs: Sequence[Graph]) -> list[Module]:
     for name, weight in program.weights.items():
         owner, _, attribute = name.rpartition(".")
         module_at(owner).weights.append((attribute, str(TensorType(weight.dtype, tuple(weight.shape)))))
-        for path in _lineage(owner) if _is_parameter(program, owner, attribute) else ():
-            if (key := (path, _identity(weight))) not in counted:
-                counted.add(key)
+        if not _is_parameter(program, owner, attribute):
+            continue
+        identity = id(weight) if weight.is_meta else tensor_identity(weight)
+        for path in _lineage(owner):
+            if (path, identity) not in counted:
+                counted.add((path, identity))
                 tree[path].count += weight.numel()
     return list(tree.values())
 
@@ -61,7 +63,3 @@ def _lineage(path: str) -> Iterator[str]:
 def _is_parameter(program: Program, owner: str, attribute: str) -> bool:
     """Without the model itself, a buffer cannot be told from a parameter."""
     return not program.modules or isinstance(getattr(program.modules.get(owner), attribute, None), nn.Parameter)
-
-
-def _identity(weight: torch.Tensor) -> object:
-    return id(weight) if weight.is_meta else tensor_identity(weight)

@@ -32,9 +32,8 @@ def emulator_for(target: Target) -> Emulator | None:
         case Format.WASM:
             return WASMTIME
         case Format.FIRMWARE:
-            return Emulator(
-                "qemu-system-arm", "apt install qemu-system-arm", ("-machine", plainest, *_FIRMWARE.split())
-            )
+            arguments = ("-machine", plainest, *_FIRMWARE.split())
+            return Emulator("qemu-system-arm", "apt install qemu-system-arm", arguments)
         case Format.ELF:
             named = (each.qemu_cpu if each.features else plainest for each in target.machine.variants)
             if processors := list(filter(None, named)):

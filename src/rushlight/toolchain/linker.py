@@ -55,18 +55,8 @@ def wasm_map(compiled: Path, exports: Sequence[str]) -> str:
 
 def drop_what_is_unused(compiled: Path, exports: Sequence[str]) -> None:
     """So an ELF archive holds only the support that it needs, whatever flags the application is linked with."""
-    roots = [f"--undefined={each}" for each in exports]
-    zig(
-        "ld.lld",
-        "--relocatable",
-        "--unique",
-        "--gc-sections",
-        *roots,
-        compiled.name,
-        "-o",
-        compiled.name,
-        folder=compiled.parent,
-    )
+    flags = ["--relocatable", "--unique", "--gc-sections", *(f"--undefined={each}" for each in exports)]
+    zig("ld.lld", *flags, compiled.name, "-o", compiled.name, folder=compiled.parent)
 
 
 def archive(folder: Path, name: str, system: System) -> None:

@@ -18,17 +18,8 @@ def compiled_pool() -> Path:
     def make(path: Path) -> None:
         with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
             compiled = Path(folder, "pool.o")
-            zig(
-                "clang",
-                *target_flags(target),
-                "-nostdinc",
-                "-DRUSHLIGHT_POOL_API=",
-                "-xc",
-                "-c",
-                POOL_HEADER,
-                "-o",
-                compiled,
-            )
+            flags = [*target_flags(target), "-nostdinc", "-DRUSHLIGHT_POOL_API=", "-xc"]
+            zig("clang", *flags, "-c", POOL_HEADER, "-o", compiled)
             zig("ld.lld", "-shared", compiled, "-o", path)
 
     return cached_file(target.triple + POOL_HEADER.read_text(encoding="utf-8"), ".so", make)

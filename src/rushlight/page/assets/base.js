@@ -19,6 +19,7 @@ const classes = (flags) =>
 // The place on show lives in the address, so the back button and bookmarks work.
 const address = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value !== undefined))}`;
 const link = (place, ...children) => element("a", { href: address(place) }, children);
+const tab = (place, current, text) => element("a", { href: address(place), class: classes({ current }) }, text);
 
 function switchTheme() {
   const style = document.documentElement.style;

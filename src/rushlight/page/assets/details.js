@@ -10,20 +10,9 @@ const section = (heading, content) => content && [element("h2", {}, heading), co
 function table(rows) {
   const more = rows.length > MOST_ROWS ? [[faint(`and ${(rows.length - MOST_ROWS).toLocaleString("en")} more`)]] : [];
   const shown = [...rows.slice(0, MOST_ROWS), ...more];
-  return (
-    rows.length > 0 &&
-    element(
-      "table",
-      {},
-      shown.map((cells) =>
-        element(
-          "tr",
-          {},
-          cells.map((cell) => element("td", {}, cell)),
-        ),
-      ),
-    )
-  );
+  const cellElement = (cell) => element("td", {}, cell);
+  const rowElement = (cells) => element("tr", {}, cells.map(cellElement));
+  return rows.length > 0 && element("table", {}, shown.map(rowElement));
 }
 
 function heading(kind, label, title, subtitle) {
@@ -62,13 +51,11 @@ function sourceOfGraph(graph) {
     if (file && !files.has(file)) files.set(file, new Map());
     if (file && !files.get(file).has(line)) files.get(file).set(line, card);
   });
-  return (
-    files.size > 0 &&
-    [...files].map(([file, cardAt]) => {
-      const numbers = [...cardAt.keys()].sort((a, b) => a - b).slice(0, MOST_ROWS);
-      return listing(file, numbers, "", (number) => ["a", { href: address({ graph, card: cardAt.get(number) }) }]);
-    })
-  );
+  const listings = [...files].map(([file, cardAt]) => {
+    const numbers = [...cardAt.keys()].sort((a, b) => a - b).slice(0, MOST_ROWS);
+    return listing(file, numbers, "", (number) => ["a", { href: address({ graph, card: cardAt.get(number) }) }]);
+  });
+  return listings.length > 0 && listings;
 }
 
 function cardDetails(place) {
@@ -101,40 +88,32 @@ function graphDetails(place) {
   const isModule = place.module !== undefined || ["method", "flattened"].includes(graph.kind) || place.graph === 0;
   const module = isModule ? modules.get(place.module ?? graph.module) : undefined;
   const calls = graph.cards.filter((card) => isCall(card) && isWithin(card.module, place.module));
-  const facts = [
-    module?.count > 0 && counted(module.count, program.counted.slice(0, -1)),
-    `${counted(calls.length, "call")} here`,
-  ];
-  const ends = graph.cards.flatMap((each, card) =>
-    isCall(each) ? [] : [[link({ ...place, card }, each.title), each.type]],
-  );
+  const size = module?.count > 0 && counted(module.count, program.counted.slice(0, -1));
+  const facts = [size, `${counted(calls.length, "call")} here`];
+  const endRows = (each, card) => (isCall(each) ? [] : [[link({ ...place, card }, each.title), each.type]]);
   const tally = new Map();
   for (const { title } of calls) tally.set(title, (tally.get(title) ?? 0) + 1);
+  const tallied = [...tally].sort((a, b) => b[1] - a[1]).map(([title, count]) => [title, `${count}`]);
   return [
     module
       ? heading("method", "module", lastName(module.cls) || moduleName(module.path), module.path)
       : heading(graph.kind, graph.kind, graph.name, graph.module),
     element("p", {}, facts.filter(Boolean).join(" · ")),
     place.module === undefined && [
-      section("Signature", table(ends)),
+      section("Signature", table(graph.cards.flatMap(endRows))),
       section("Source", place.graph !== flattened && sourceOfGraph(place.graph)),
       section("Attributes", table(Object.entries(graph.attrs).map(([name, value]) => [faint(name), value]))),
       section("Called from", table(graph.callers.map((caller) => [link(caller, breakable(graphName(caller.graph)))]))),
     ],
     section("Weights", module && table(module.weights)),
-    section(
-      "Calls",
-      calls.length > tally.size &&
-        table([...tally].sort((a, b) => b[1] - a[1]).map(([title, count]) => [title, `${count}`])),
-    ),
+    section("Calls", calls.length > tally.size && table(tallied)),
     section("Class", module?.cls && element("code", {}, breakable(module.cls))),
     element("p", { class: "hint" }, HINT),
   ];
 }
 
 function showDetails(place) {
-  byId("details").replaceChildren(
-    element("div", {}, place.card === undefined ? graphDetails(place) : cardDetails(place)),
-  );
+  const details = place.card === undefined ? graphDetails(place) : cardDetails(place);
+  byId("details").replaceChildren(element("div", {}, details));
   byId("details").scrollTop = 0;
 }

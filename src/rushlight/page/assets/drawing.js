@@ -10,17 +10,13 @@ let drawing = null;
 
 function cardElement(card, index) {
   const [x, y, width, height] = card.box;
+  const textElement = (text) => text && element("span", {}, text);
+  const lineElement = (line) => element("div", { class: "line" }, line.map(textElement));
   const made = element(
     "div",
     { class: `card ${card.kind}`, style: `left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px` },
     element("div", { class: "title" }, card.title),
-    card.lines.map((line) =>
-      element(
-        "div",
-        { class: "line" },
-        line.map((text) => text && element("span", {}, text)),
-      ),
-    ),
+    card.lines.map(lineElement),
     element("div", {}, card.type),
     card.links.length > 0 &&
       element("a", { class: "open", href: address({ graph: card.links[0] }), title: "Open" }, "→"),
@@ -101,22 +97,11 @@ function scrollToCard(card) {
 function startDrawing(graph, place) {
   if (drawing) views.set(drawing.graph, [drawing.zoom, viewport.scrollLeft, viewport.scrollTop]);
   const edgeBoxes = graph.edges.map((edge) => bounds(edge[2]));
-  const corners = [...graph.cards.map((card) => card.box), ...edgeBoxes].map(([x, y, width, height]) => [
-    x + width,
-    y + height,
-  ]);
+  const boxes = [...graph.cards.map((card) => card.box), ...edgeBoxes];
+  const corners = boxes.map(([x, y, width, height]) => [x + width, y + height]);
   const [, , width, height] = bounds([[0, 0], ...corners]).map((each) => each + 2 * MARGIN);
-  drawing = {
-    graph,
-    place,
-    width,
-    height,
-    edgeBoxes,
-    zoom: 1,
-    cards: new Map(),
-    edges: new Map(),
-    svg: svgElement("svg"),
-  };
+  const elements = { cards: new Map(), edges: new Map(), svg: svgElement("svg") };
+  drawing = { graph, place, width, height, edgeBoxes, zoom: 1, ...elements };
   canvas.replaceChildren(drawing.svg);
   const legible = Math.max(Math.min((viewport.clientWidth - 20) / width, 1), 0.7);
   const [zoom, left, top] = views.get(graph) ?? [fittingZoom() > 0.8 ? fittingZoom() : legible, 0, 0];
@@ -145,9 +130,5 @@ function showHeader(place) {
   const methods = isMethod ? modules.get(graph.module).methods : [];
   const tabs = methods.map((number, index) => [{ graph: number }, `forward${index || ""}`]);
   if (flattened >= 0) tabs.push([{ graph: flattened, module: path || undefined }, graphs[flattened].name]);
-  byId("tabs").replaceChildren(
-    ...tabs.map(([to, name]) =>
-      element("a", { href: address(to), class: classes({ current: to.graph === place.graph }) }, name),
-    ),
-  );
+  byId("tabs").replaceChildren(...tabs.map(([to, name]) => tab(to, to.graph === place.graph, name)));
 }

@@ -91,16 +91,10 @@ function showSidebar(place) {
     "div",
     {},
     tree.length > 0 && [element("h2", {}, "Modules"), tree],
-    listed("Functions", functions, (graph) =>
-      row(
-        { graph },
-        {
-          name: graphs[graph].name,
-          detail: graphs[graph].module || graphs[graph].kind,
-          current: graph === place.graph,
-        },
-      ),
-    ),
+    listed("Functions", functions, (graph) => {
+      const { name, module, kind } = graphs[graph];
+      return row({ graph }, { name, detail: module || kind, current: graph === place.graph });
+    }),
     listed("Calls", calls, ({ graph, card }) => {
       const { title, module, name } = graphs[graph].cards[card];
       const current = graph === place.graph && card === place.card;

@@ -83,10 +83,6 @@ function* rows(place, parent, indent = 0) {
   }
 }
 
-function tab(place, isCurrent, text) {
-  return element("a", { href: address(place), class: classes({ current: isCurrent }) }, text);
-}
-
 const fill = (id, children) => byId(id).replaceChildren(...children);
 
 function show() {

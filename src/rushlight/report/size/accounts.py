@@ -30,16 +30,14 @@ def accounts_of(folder: Path) -> dict[str, Account]:
 
 def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
     name, claims = manifest["name"], Claims(manifest)
-    target, embedded = (
-        described_target(manifest["target"]),
-        manifest.get("embeds_weights") and manifest["weights_bytes"],
-    )
+    target = described_target(manifest["target"])
+    embedded = manifest["weights_bytes"] if manifest.get("embeds_weights") else 0
     pieces: Pieces | Symbols
     if target.system.format is Format.ELF:
         pieces = Pieces(file_in(folder, f"lib{name}.so"), file_in(folder, f"lib{name}.a"), name, target.system)
     else:
         pieces = Symbols(folder, manifest, target)
-    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, claims, name, embedded or 0)}
+    accounts = {part: Account() for part in ACCOUNTS} | {"code": code_account(pieces, claims, name, embedded)}
     if "runtime" in manifest:  # Weights and memory are each model's own.
         return accounts
     weights_path = file_in(folder, f"{name}.weights")

@@ -17,11 +17,8 @@ class Owner(NamedTuple):
     module: str
 
 
-def _overhead(name: str) -> Owner:
-    return Owner(name, name, name)
-
-
-RUNTIME, HEADERS, PADDING, IDLE = OVERHEADS = tuple(map(_overhead, ("(runtime)", "(headers)", "(padding)", "(idle)")))
+OVERHEADS = tuple(Owner(name, name, name) for name in ("(runtime)", "(headers)", "(padding)", "(idle)"))
+RUNTIME, HEADERS, PADDING, IDLE = OVERHEADS
 
 
 def is_loop(kernel: str) -> bool:
