@@ -114,7 +114,7 @@ def test_a_signal_stops_the_build_and_leaves_the_folder_as_it_was(cli, model, fo
 
 
 def test_even_a_fault_in_the_compiler_gives_no_traceback(cli, model, tmp_path, monkeypatch):
-    monkeypatch.setattr(driver, "compile_program", lambda *_: 1 / 0)
+    monkeypatch.setattr(driver, "compile_plans", lambda *_: 1 / 0)
     cli("build", model, "-o", tmp_path / "new" / "out").assert_failed("ZeroDivisionError")
     assert not (tmp_path / "new").exists()
 

@@ -58,7 +58,7 @@ def test_a_dlls_code_at_each_level(built, tmp_path):
 
 def test_the_avx512_level_with_its_intrinsics_in_plain_c(built, tmp_path):
     """The other levels become portable, and the processor is said to have everything."""
-    folder, intrinsics = tmp_path / "copy", Path(__file__).parents[1] / "kernels" / "avx512_in_c.h"
+    folder, intrinsics = tmp_path / "copy", Path(__file__).parents[1] / "kernels" / "intrinsics_in_c.h"
     source = (shutil.copytree(built("linux-x86_64"), folder) / "net.c").read_text()
     lower, _, highest = source.rpartition("#if defined(__x86_64__)\n#include <immintrin.h>")
     highest = re.sub(r"#pragma clang attribute .*|__asm__.*", "", highest).replace("rl_has_avx512_on_avx512()", "1")
