@@ -30,6 +30,7 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/quantized.py $(MODELS)
 	$(BIN)/python benchmarks/sparse.py
 	$(BIN)/python benchmarks/worst_inputs.py
+	$(BIN)/python benchmarks/kernel_choice.py
 
 memory: .venv/installed-hf
 	$(BIN)/python benchmarks/build_memory.py $(MODELS)

@@ -37,16 +37,16 @@ def tour():
         """With channels last at both ends, the kernel reads and writes the caller's tensors."""
         return lambda x: layer(x.movedim(-1, 1)).movedim(1, -1), (images(*shape),), None
 
-    pruned = r(13, 40) * (torch.rand(13, 40) < 0.01) + torch.eye(13, 40) * (torch.arange(40) < 3)
+    pruned = r(21, 40) * (torch.rand(21, 40) < 0.01) + torch.eye(21, 40) * (torch.arange(40) < 3)
     attention = F.scaled_dot_product_attention
     return {
         "linear": (nn.Sequential(nn.Linear(5, 7), nn.GELU("tanh")), (r(3, 5),), rows),
         "matmul": (lambda a, b, c: a @ b + c, (r(2, 3, 4), r(2, 4, 5), r(2, 3, 5)), None),
         "convolution": on_images(nn.Conv2d(4, 2, 2, 2, 1, groups=2), 2, 4, 5, 4),
         "convolution_3d": on_images(nn.Conv3d(4, 2, 2, padding=1, groups=2), 2, 4, 2, 3, 2),
-        "winograd": on_images(nn.Conv2d(32, 32, 3, padding=1), 2, 32, 7, 7),
-        "winograd_2x2": on_images(nn.Conv2d(32, 128, 3, padding=1), 1, 32, 7, 7),
-        "winograd_2x4": on_images(nn.Conv2d(32, 32, 3, padding=1), 4, 32, 5, 5),
+        "winograd": on_images(nn.Conv2d(32, 32, 3, padding=1), 1, 32, 9, 7),
+        "winograd_2x2": on_images(nn.Conv2d(32, 128, 3, padding=1), 1, 32, 9, 7),
+        "winograd_2x4": on_images(nn.Conv2d(32, 32, 3, padding=1), 2, 32, 7, 7),
         "depthwise": on_images(nn.Sequential(nn.Conv2d(3, 3, 2, groups=3), nn.SiLU()), 2, 3, 3, 7),
         "depthwise_3x3": on_images(nn.Conv2d(3, 3, 3, 2, 1, groups=3), 2, 3, 5, 4),
         "depthwise_3d": on_images(nn.Conv3d(3, 3, 2, padding=1, groups=3), 2, 3, 2, 3, 2),

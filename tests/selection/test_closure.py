@@ -15,7 +15,7 @@ from torch.nn import functional
 
 import rushlight
 from conformance.closure import Observation, observe
-from rushlight.kernels.registry import KERNELS
+from rushlight.kernels.registry import BACKENDS, KERNELS
 from rushlight.kernels.strips import STRIPS
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.runtime.selection import every_operator, needs_of, roots_of, selection_of, symbol_of
@@ -82,7 +82,7 @@ def test_what_opinfo_does_not_reach(model, example, dynamic, expected):
 
 
 def test_every_kernel_and_function_has_an_operator():
-    needs = needs_of(dict.fromkeys(every_operator()))
+    needs = needs_of(dict.fromkeys(every_operator()), BACKENDS)
     assert {*KERNELS.values()} - needs.kernels == {STRIPS}
     assert {name for name, dtype in needs.functions if dtype == DOUBLE} == MATH | SPECIAL
 

@@ -13,10 +13,11 @@ from sweep.cases import CASES
 import rushlight
 
 IS_WHOLE = "SWEEP" in os.environ  # `make sweep` sets it
+SAMPLE = sorted({*random.Random(0).sample(sorted(CASES), 4), "YoloWithCachedGrid"})  # That one asks most of capture.
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # The old idioms are the point.
-@pytest.mark.parametrize("name", CASES if IS_WHOLE else random.Random(0).sample(sorted(CASES), 5))
+@pytest.mark.parametrize("name", CASES if IS_WHOLE else SAMPLE)
 def test_model_agrees_with_eager(name):
     case = CASES[name]
     calls = case.calls()

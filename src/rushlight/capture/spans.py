@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from traceback import StackSummary, walk_stack
-from types import FrameType
+from types import CodeType, FrameType
 
 import numpy as np
 import sympy
@@ -55,7 +55,7 @@ def running_line() -> Frame | None:
 
 def running_place(model: object) -> Span:
     """The same with its module."""
-    stack = list(walk_stack(inspect.currentframe()))[::-1]
+    stack = list(walk_stack(inspect.currentframe()))[:0:-1]  # Holding this very frame would make a cycle.
     return user_place(stack[_start_of_model([frame.f_code.co_filename for frame, _ in stack]) :], model)
 
 
@@ -63,9 +63,15 @@ def user_place(stack: Sequence[tuple[FrameType, int]], model: object) -> Span:
     """The innermost module, and the innermost line of the model's own code. Export's proxies share a module's dict."""
     modules = model.named_modules() if isinstance(model, nn.Module) else ()
     paths = {id(vars(module)): path for path, module in modules}
-    selves = (frame.f_locals.get("self") for frame, _ in reversed(stack))
+    # Reading a frame's locals keeps them alive, and export loses track of a result that is still held elsewhere.
+    callers = (each for each, line in reversed(stack) if _may_be_module(each.f_code, line))
+    selves = (frame.f_locals.get("self") for frame in callers)
     inside = (paths[id(vars(each))] for each in selves if isinstance(each, nn.Module) and id(vars(each)) in paths)
     return Span(next(inside, ""), *(user_frame([(frame.f_code.co_filename, line) for frame, line in stack]) or ("", 0)))
+
+
+def _may_be_module(code: CodeType, line: int) -> bool:
+    return code.co_name == "forward" or _is_users((code.co_filename, line))
 
 
 def _start_of_model(files: Sequence[str]) -> int:

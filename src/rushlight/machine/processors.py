@@ -1,6 +1,5 @@
 """The Machine record, and one for each kind of processor."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -54,8 +53,8 @@ class Machine:
 
     @property
     def tile_rows(self) -> int:
-        """So many rows are whole tiles in every variant."""
-        return math.lcm(*(each.constant("RL_TILE_ROWS") for each in self.variants))
+        """What blocks of rows are rounded to. Machines that share a weights file must cut their work alike."""
+        return 1 if self.panel == COMMON_PANEL else self.isa.constant("RL_TILE_ROWS")
 
     @property
     def is_compact(self) -> bool:

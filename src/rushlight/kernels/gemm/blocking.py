@@ -19,7 +19,7 @@ _TILE_OVERHEAD = 8  # Starting and storing a tile's sums, in steps of its depth.
 class Blocked(Kernel[P]):
     """A unit of work is COLUMN_BLOCK columns of a block of rows, in one group."""
 
-    shortest_block = 30  # rows, which repay the finding of a block
+    shortest_block = 30  # rows, which are whole tiles of 5 or 6
 
     def shape(self, problem: Any) -> Any:
         """(groups, rows, columns)"""
