@@ -22,7 +22,7 @@ def kernels(model, *shapes, machine=DESKTOP, **options):
     return [step.kernel.name.removeprefix("rl_f32_") for step in plan.steps if isinstance(step.kernel, Kernel)]
 
 
-@pytest.mark.parametrize(("side", "kernel"), [(4, "convolution"), (8, "winograd"), (32, "winograd_2x4")])
+@pytest.mark.parametrize(("side", "kernel"), [(4, "convolution"), (7, "winograd"), (32, "winograd_2x4")])
 def test_more_weights_must_be_repaid_by_more_pixels(side, kernel):
     assert kernels(nn.Conv2d(64, 64, 3, padding=1), (1, 64, side, side)) == [kernel]
 

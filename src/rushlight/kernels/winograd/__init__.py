@@ -37,9 +37,11 @@ class Winograd2x2(Kernel[Convolution]):
         return bool(np.isfinite(weight.array()).all()) and not ignores_inputs(weight.array()[0])
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
-        tiles = self._tiles(problem)
-        transforms = machine.cycles(tiles * self.planes * (problem.depth + problem.columns) * _TRANSFORM_OPERATIONS)
-        return gemm_cycles(machine, (self.planes, tiles, problem.columns), problem.depth) + transforms
+        tiles, depth, columns = self._tiles(problem), problem.depth, problem.columns
+        shape = self.planes, tiles, columns
+        transforms = tiles * self.planes * (depth + columns) * _TRANSFORM_OPERATIONS
+        arithmetic = gemm_cycles(machine, shape, depth, weight_bytes=0) + machine.cycles(transforms)
+        return max(arithmetic, gemm_cycles(machine, shape, depth))
 
     def prepare(self, plan: Planner, problem: Convolution) -> Convolution:
         return problem.with_channels_last(plan)
