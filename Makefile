@@ -1,30 +1,33 @@
 PYTHON ?= python3
-BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# TORCH=2.14.1 takes that release in place of the one in constraints.txt, in an environment of its own.
+TORCH :=
+VENV := .venv$(if $(TORCH),-torch-$(TORCH))
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
 .PHONY: demo test conformance soundness sweep bench memory pretrained chat fuzz packed targets emulated web
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
-test: .venv/installed-test
+test: $(VENV)/installed-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(if $(TORCH),,$(BIN)/mypy)
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
 
-conformance: .venv/installed-test
+conformance: $(VENV)/installed-test
 	$(BIN)/python -m conformance $(ARGS)
 
-soundness: .venv/installed-test
+soundness: $(VENV)/installed-test
 	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py tests/selection/test_closure.py
 	$(BIN)/python -m conformance.closure
 
-sweep: .venv/installed-test
+sweep: $(VENV)/installed-test
 	SWEEP=1 $(BIN)/pytest tests/sweep --quiet $(ARGS)
 
-bench: .venv/installed-bench
+bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/compare.py $(MODELS)
 	$(BIN)/python benchmarks/runtimes.py $(MODELS)
 	$(BIN)/python benchmarks/quantized.py $(MODELS)
@@ -32,29 +35,29 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/worst_inputs.py
 	$(BIN)/python benchmarks/kernel_choice.py
 
-memory: .venv/installed-hf
+memory: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/build_memory.py $(MODELS)
 
-fuzz: .venv/installed-test
+fuzz: $(VENV)/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)
 
-packed: .venv/installed-test
+packed: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
-targets: .venv/installed-test benchmarks/web/node_modules
+targets: $(VENV)/installed-test benchmarks/web/node_modules
 	$(BIN)/pytest tests/targets -m apps --quiet
 	$(BIN)/python benchmarks/every_target.py $(MODELS)
 
-emulated: .venv/installed-test
+emulated: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --target $(or $(TARGET),cortex-m4) --numprocesses 2 --dist loadfile --quiet
 
-web: .venv/installed-bench benchmarks/web/node_modules
+web: $(VENV)/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)
 
-pretrained: .venv/installed-hf
+pretrained: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/pretrained.py $(MODELS)
 
-chat: .venv/installed-hf
+chat: $(VENV)/installed-hf
 	$(BIN)/python examples/chat/compile_chat.py
 	$(BIN)/python examples/chat/compare_chat.py
 
@@ -62,11 +65,12 @@ benchmarks/web/node_modules: benchmarks/web/package.json
 	npm install --prefix benchmarks/web --no-package-lock --silent
 	touch $@
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	sed '$(if $(TORCH),s/^torch==.*/torch==$(TORCH)/)' constraints.txt > $(VENV)/constraints.txt
 	$(PIP) --editable .
 	touch $@
 
-.venv/installed-%: .venv/installed
+$(VENV)/installed-%: $(VENV)/installed
 	$(PIP) --editable '.[$*]'
 	touch $@

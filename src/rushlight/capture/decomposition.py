@@ -8,7 +8,6 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import GraphModule
-from torch.utils import _pytree as pytree
 
 from rushlight.capture.fx_graph import NodeReader
 from rushlight.errors import quietly
@@ -17,7 +16,15 @@ from rushlight.ir.fake import FakeWorld, as_number
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
 from rushlight.ir.schema import invoke, is_random
 from rushlight.ir.sizes import Dimension, is_from_data, lower_bound
-from rushlight.torch_api import OpOverload, core_aten_decompositions, decomposition_table, make_fx
+from rushlight.torch_api import (
+    OpOverload,
+    can_decompose,
+    core_aten_decompositions,
+    decomposition_table,
+    make_fx,
+    pytree,
+    schema_of,
+)
 
 
 def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:
@@ -87,7 +94,7 @@ def _without_onednn() -> AbstractContextManager[None]:
 @cache
 def find_decomposition(operator: OpOverload) -> Callable[..., Any] | None:
     found: Callable[..., Any] | None = _core_table().get(operator) or decomposition_table.get(operator)
-    return found or (operator.decompose if operator._can_decompose() else None)
+    return found or (operator.decompose if can_decompose(operator) else None)
 
 
 @cache
@@ -113,4 +120,4 @@ def _read(traced: GraphModule, arguments: list[Any], world: FakeWorld, span: Spa
 
 
 def _writes(traced: GraphModule) -> bool:
-    return any(isinstance(node.target, OpOverload) and node.target._schema.is_mutable for node in traced.graph.nodes)
+    return any(isinstance(node.target, OpOverload) and schema_of(node.target).is_mutable for node in traced.graph.nodes)

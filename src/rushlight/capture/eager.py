@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 
 from rushlight.capture.module_tree import is_scripted
 from rushlight.capture.shims.precision import InFloat32
@@ -21,6 +20,7 @@ from rushlight.capture.state.loans import Loans
 from rushlight.capture.state.python_state import Snapshot
 from rushlight.heap import release_freed_memory
 from rushlight.ir.nodes import Span
+from rushlight.torch_api import DisableTorchFunction, pytree
 
 EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
 
@@ -60,7 +60,7 @@ class Observation(TorchFunctionMode):
     def after_module(self, path: str, module: nn.Module, args: object, output: object) -> None:
         code = getattr(inspect.unwrap(module.forward), "__code__", None)
         span = Span(path, code.co_filename, code.co_firstlineno) if code else Span(path)
-        with torch._C.DisableTorchFunction():  # These copies are not the model's doing.
+        with DisableTorchFunction():  # These copies are not the model's doing.
             self.module_outputs.append((span, _snapshot(output)))
 
 

@@ -43,9 +43,7 @@ from rushlight.capture.state.reassigned import (
     write_back,
 )
 from rushlight.errors import Error, first_line, quietly
-from rushlight.torch_api import tree_map_only
-
-_MODULE_PARTS = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules")
+from rushlight.torch_api import MODULE_CONTENTS, optimized_execution, tree_map_only
 
 
 @dataclass
@@ -68,7 +66,7 @@ def export(
                 on_copied_state(entry.model, entry.loans, all_dense=True) as held,
                 recording_every_function(),
                 torch.no_grad(),
-                torch.jit._fuser.optimized_execution(False),  # TorchScript would fold its constants into fake tensors.
+                optimized_execution(False),  # TorchScript would fold its constants into fake tensors.
             ):
                 assumptions.note_copies(untie(entry.model, assumptions.untied).items())
                 register_wrappers(entry.model)
@@ -181,5 +179,5 @@ def _as_module(entry: EntryPoint) -> nn.Module:
     module = nn.Module()
     module.forward = forward
     if isinstance(model, nn.Module):
-        vars(module).update({name: vars(model)[name] for name in _MODULE_PARTS})
+        vars(module).update({name: vars(model)[name] for name in MODULE_CONTENTS})
     return module

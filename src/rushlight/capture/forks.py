@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, ParamSpec, TypeVar
-from unittest.mock import patch
 
 import torch
 
 from rushlight.capture.scopes import current_scopes, in_scope
 from rushlight.errors import Error
+from rushlight.torch_api import replacing_jit_fork, replacing_jit_wait
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,10 +36,9 @@ def wait(future: Future[R]) -> R:
 @contextmanager
 def seeing_jit_forks() -> Iterator[None]:
     """torch.jit.fork would run its function without a trace of it. Other threads keep the real one."""
-    jit_fork = torch._C.fork
 
-    def traced_fork(*args: Any, **kwargs: Any) -> Any:
+    def traced_fork(jit_fork: Any, *args: Any, **kwargs: Any) -> Any:
         return (fork if current_scopes() else jit_fork)(*args, **kwargs)
 
-    with patch.object(torch._C, "fork", traced_fork), patch.object(torch._C, "wait", wait):
+    with replacing_jit_fork(traced_fork), replacing_jit_wait(lambda original, future: wait(future)):
         yield

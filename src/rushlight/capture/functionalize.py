@@ -17,11 +17,13 @@ from rushlight.capture.state.loans import is_plain
 from rushlight.errors import Error, first_line, quietly
 from rushlight.torch_api import (
     OpOverload,
-    _is_cia_op,
-    _is_preservable_cia_op,
-    proxy_tensor,
+    forget_last_export,
+    is_composite,
+    is_preservable_composite,
+    schema_of,
     tree_map_only,
     tree_structure,
+    updated_program,
 )
 
 
@@ -39,7 +41,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"
             "Write them out of place, and keep state in registered buffers"
         ) from error
-    proxy_tensor._FAKE_TENSOR_ID_TO_PROXY_MAP_FOR_EXPORT.clear()  # It would keep the last graph alive.
+    forget_last_export()
     functional.module_call_graph[0].signature = exported.module_call_graph[0].signature
     return functional
 
@@ -48,9 +50,9 @@ def _is_functional(node: torch.fx.Node) -> bool:
     """Whether functionalization would leave the node as it is."""
     if node.op != "call_function" or node.target is operator.getitem:
         return node.op != "get_attr" and not is_wrapper(node.meta.get("val"))
-    if not isinstance(node.target, OpOverload) or node.target._schema.is_mutable:
+    if not isinstance(node.target, OpOverload) or schema_of(node.target).is_mutable:
         return False
-    return _is_preservable_cia_op(node.target) or not _is_cia_op(node.target)
+    return is_preservable_composite(node.target) or not is_composite(node.target)
 
 
 def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
@@ -67,7 +69,8 @@ def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
         return dataclasses.replace(spec, kind=InputKind.BUFFER, persistent=False) if is_plain else spec
 
     constants = tree_map_only(torch.nn.Parameter, torch.Tensor.detach, exported.constants)  # A buffer cannot be one.
-    copy = exported._update(
+    copy = updated_program(
+        exported,
         exported.graph_module,
         type(signature)(renamed([*map(as_buffer, signature.input_specs)]), renamed(signature.output_specs)),
         state_dict={plain[name]: _apart(value) for name, value in exported.state_dict.items() if name in plain},
@@ -76,7 +79,7 @@ def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
     inputs = [spec.arg.name for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
     flat = tree_structure((tuple(inputs), {}))
     copy.module_call_graph[0].signature = ModuleCallSignature([], [], flat, exported.call_spec.out_spec, inputs)
-    copy._example_inputs = None
+    copy.example_inputs = None
     return copy
 
 

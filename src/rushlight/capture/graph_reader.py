@@ -28,7 +28,7 @@ from rushlight.ir.nodes import COND, SCAN, WHILE, Call, Constant, Function, Oper
 from rushlight.ir.schema import split_arguments
 from rushlight.ir.sizes import is_from_data, upper_bound
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type, sizes_in
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import OperatorBase, OpOverload, expression_of
 
 aten, higher_order = torch.ops.aten, torch.ops.higher_order
 _ITEMS = (aten.item.default, aten._local_scalar_dense.default)
@@ -51,7 +51,7 @@ class GraphReader(NodeReader):
         result: Operand = None
         if node.target is aten._assert_scalar.default:
             self._assertion(builder, self.operand(node.args[0]))
-        elif node.target in _ITEMS or (floats and not isinstance(node.target, torch._ops.OperatorBase)):
+        elif node.target in _ITEMS or (floats and not isinstance(node.target, OperatorBase)):
             self._number(node, builder)
         elif node.target in _CONTROL_FLOW:
             result = self._control_flow(node, builder)
@@ -81,7 +81,7 @@ class GraphReader(NodeReader):
         if isinstance(example, torch.SymFloat) or (node.target not in _ITEMS and isinstance(example, torch.SymBool)):
             self.floats[node] = as_tensor(builder, tensor, torch.float64)
         elif node.target not in _ITEMS:
-            self.data_sizes.declare(example.node.expr)
+            self.data_sizes.declare(expression_of(example))
             self._bind(builder, as_tensor(builder, tensor, torch.int64), example)
         elif node.meta.get("unbacked_bindings"):
             self._bind(builder, tensor, example)

@@ -8,11 +8,12 @@ from torch import nn
 
 from rushlight.capture.shims.subclass_weights import is_wrapper
 from rushlight.ir.nodes import join_path
+from rushlight.torch_api import ScriptedModule
 
 
 def is_scripted(module: nn.Module) -> bool:
     """Such a module takes no hooks, unlike one from torch.jit.trace."""
-    return isinstance(module, torch.jit._script.RecursiveScriptModule)
+    return isinstance(module, ScriptedModule)
 
 
 def tensor_identity(tensor: torch.Tensor) -> object:

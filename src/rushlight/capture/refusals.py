@@ -15,8 +15,9 @@ from rushlight.capture.module_tree import is_scripted, tensor_identity
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.schema import split_arguments
+from rushlight.torch_api import CALL, BatchNorm, OpOverload, make_dual
 
-_DIFFERENTIATING = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward, torch._make_dual)
+_DIFFERENTIATING = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward, make_dual)
 
 
 class RefusedHereError(Error):
@@ -46,7 +47,7 @@ def refuse_scripted_calls(model: object) -> None:
 
     for path, module in model.named_modules() if isinstance(model, nn.Module) else ():
         if is_scripted(module):
-            vars(module)["_call_impl"] = partial(refuse, path)
+            vars(module)[CALL] = partial(refuse, path)
 
 
 def refuse_training_mode(exported: ExportedProgram) -> None:
@@ -58,7 +59,7 @@ def refuse_training_mode(exported: ExportedProgram) -> None:
 
 def refuse_training_batch_norm(model: nn.Module) -> None:
     """In training mode it can stop the export itself, on a batch of one for instance."""
-    norms = {path: each for path, each in model.named_modules() if isinstance(each, nn.modules.batchnorm._BatchNorm)}
+    norms = {path: each for path, each in model.named_modules() if isinstance(each, BatchNorm)}
     if training := [path for path, norm in norms.items() if norm.training and norm.track_running_stats]:
         raise _in_training_mode(training)
 
@@ -73,7 +74,7 @@ def _in_training_mode(paths: list[str]) -> Error:
 
 
 def _is_training(node: Node) -> bool:
-    if not isinstance(node.target, torch._ops.OpOverload) or node.target.namespace != "aten":
+    if not isinstance(node.target, OpOverload) or node.target.namespace != "aten":
         return False
     tensors, attrs = split_arguments(node.target, node.args, node.kwargs)
     if "batch_norm" in node.target.name() or "instance_norm" in node.target.name():

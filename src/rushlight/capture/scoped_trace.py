@@ -41,6 +41,7 @@ from rushlight.ir.fake import type_from_fake
 from rushlight.ir.narrow_floats import note_narrow, widened
 from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Constant, Function, Span, Value, Var, type_of
 from rushlight.ir.program import Program
+from rushlight.torch_api import tree_map_only
 
 _STATE = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
@@ -64,7 +65,7 @@ def capture(source: Source, loans: Loans, assumptions: Assumptions, dynamic_shap
     if source.args is None:
         raise Error("example inputs are needed to trace a module or function: pass inputs=(x, ...)")
     # Export would take one tensor, given twice, for one input.
-    args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
+    args, kwargs = tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
     is_narrow = note_narrow({each.dtype for each in (*held_tensors(model), *tensors_in((source.args, source.kwargs)))})
     loans.take(held_tensors(model))
     entry = EntryPoint(model, loans, method, is_narrow)

@@ -22,6 +22,7 @@ from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
 from rushlight.ir.leaves import class_name
 from rushlight.ir.nodes import DEEPEST_NESTING
+from rushlight.torch_api import PROXY_MODULE, is_functorch_wrapper
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,7 +66,7 @@ class Scopes:
 
 def _plain_tensors(nested: object) -> list[torch.Tensor]:
     """Under vmap and its kin a tensor is a wrapper, which a mark cannot read."""
-    return [each for each in tensors_in(nested) if not torch._C._functorch.is_functorch_wrapped_tensor(each)]
+    return [each for each in tensors_in(nested) if not is_functorch_wrapper(each)]
 
 
 def current_scopes() -> Scopes | None:
@@ -96,7 +97,7 @@ def wrap(function: Callable[P, R]) -> Callable[P, R]:
 
 def _before(path: str | None, module: nn.Module, args: object, kwargs: Mapping[str, object] | None = None) -> None:
     if scopes := current_scopes():
-        cls = next(each for each in type(module).__mro__ if not each.__module__.startswith("torch.fx.experimental"))
+        cls = next(each for each in type(module).__mro__ if not each.__module__.startswith(PROXY_MODULE))
         attrs = {"module": cls.__name__ if path is None else path, "class": class_name(cls)}
         scopes.begin(module, attrs, (args, in_signature_order(module, kwargs or {})))
 

@@ -14,7 +14,7 @@ from rushlight.capture.shapes.dimension_names import dimension_name
 from rushlight.errors import Error
 from rushlight.ir.sizes import Dimension
 from rushlight.structure import Structure
-from rushlight.torch_api import TreeSpec
+from rushlight.torch_api import TreeSpec, children_of, example_sizes, expression_of, shape_env_of
 
 
 def input_structure(exported: ExportedProgram, examples: list[Any], function: object) -> Structure:
@@ -34,7 +34,7 @@ def output_structure(exported: ExportedProgram, examples: list[Any]) -> Structur
 def _structure(spec: TreeSpec, examples: Iterator[Any]) -> Structure:
     if spec.is_leaf():
         return _leaf(next(examples))
-    items = [_structure(child, examples) for child in spec.children()]
+    items = [_structure(child, examples) for child in children_of(spec)]
     if spec.type is namedtuple:
         return {"kind": "namedtuple", "keys": list(spec.context._fields), "items": items}
     if hasattr(spec.type, "_fields") or hasattr(spec.type, "n_fields"):
@@ -66,12 +66,13 @@ def dimensions(exported: ExportedProgram) -> dict[sympy.Symbol, Dimension]:
         example = node.meta.get("val")
         if isinstance(example, torch.Tensor):
             shape: tuple[object, ...] = example.shape
-            for size in (size.node for size in shape if isinstance(size, torch.SymInt)):
-                for symbol in sorted(size.expr.free_symbols - found.keys(), key=str):
-                    bounds = exported.range_constraints.get(symbol) or size.shape_env.var_to_range[symbol]
+            for size in (size for size in shape if isinstance(size, torch.SymInt)):
+                shapes = shape_env_of(size)
+                for symbol in sorted(expression_of(size).free_symbols - found.keys(), key=str):
+                    bounds = exported.range_constraints.get(symbol) or shapes.var_to_range[symbol]
                     high = None if math.isinf(float(bounds.upper)) else int(bounds.upper)
-                    hint = int(size.shape_env.backed_var_to_val[symbol])
-                    name = dimension_name(size.shape_env, symbol, [each.name for each in found.values()])
+                    hint = int(example_sizes(shapes)[symbol])
+                    name = dimension_name(shapes, symbol, [each.name for each in found.values()])
                     found[symbol] = Dimension(name, _lowest(exported, symbol, bounds), high, hint)
     return found
 

@@ -19,9 +19,9 @@ from types import ModuleType
 import numpy as np
 import torch
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
 from rushlight.errors import Error, first_line
+from rushlight.torch_api import pytree
 
 _KINDS = "MODEL is a .pt2 archive, file.py:function or hf:NAME"
 _CONTRACT = "a module and its example inputs, as in `return model.eval(), (torch.randn(1, 8),)`"

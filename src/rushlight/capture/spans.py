@@ -3,8 +3,8 @@
 import inspect
 import re
 import sysconfig
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import groupby
 from pathlib import Path
 from traceback import StackSummary, walk_stack
@@ -17,7 +17,7 @@ from torch import nn
 from torch.fx import GraphModule, Node
 
 from rushlight.ir.nodes import Span
-from rushlight.torch_api import _ModuleStackTracer
+from rushlight.torch_api import LOST_MODULE_STACK, replacing_frame_filter
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
 _RUSHLIGHT = f"{Path(__file__).parents[1]}/"
@@ -80,21 +80,16 @@ def _start_of_model(files: Sequence[str]) -> int:
     return next((place for place in ours if not files[place].startswith(_COMMANDS)), 0)
 
 
-@contextmanager
-def recording_every_function() -> Iterator[None]:
+def recording_every_function() -> AbstractContextManager[object]:
     """Export records only functions named `forward`, which loses the lines of helpers and of plain functions."""
 
-    def models_frames(tracer: object, stack: StackSummary) -> StackSummary:
+    def models_frames(original: object, tracer: object, stack: StackSummary) -> StackSummary:
         start = _start_of_model([frame.filename for frame in stack])
         return StackSummary.from_list(
             [each for each in stack[start:] if each.name == "forward" or _is_users((each.filename, each.lineno or 0))]
         )
 
-    _ModuleStackTracer._filter_traceback_frames = models_frames  # type: ignore[method-assign, assignment]
-    try:
-        yield
-    finally:
-        del _ModuleStackTracer._filter_traceback_frames
+    return replacing_frame_filter(models_frames)
 
 
 def source_line(node: Node) -> Frame:
@@ -132,6 +127,6 @@ def called_operator(node: Node) -> str:
 def module_stack(node: Node) -> dict[str, tuple[str, str]] | None:
     """(path, class name) for each module call around a node, outermost first. None if PyTorch lost them."""
     stack = node.meta.get("nn_module_stack")
-    if not stack or "_empty_nn_module_stack_from_metadata_hook" in stack:
+    if not stack or LOST_MODULE_STACK in stack:
         return None
     return {call: module for call, module in stack.items() if module[0]}

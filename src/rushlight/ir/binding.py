@@ -31,7 +31,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.rewriter import Rewriter, rewrite
 from rushlight.ir.types import ModuleType, TensorType
 from rushlight.ir.walk import all_calls, operands
-from rushlight.torch_api import CustomOpDef, OpOverload, OpOverloadPacket
+from rushlight.torch_api import CustomOpDef, OpOverload, OpOverloadPacket, overload_of
 
 
 def bind(program: Program, part: Any, function: str, source: str | os.PathLike[str] | None = None) -> Program:
@@ -87,7 +87,7 @@ def _overloads(part: Any) -> list[OpOverload]:
         namespace, _, name = part.partition("::")
         part = getattr(getattr(torch.ops, namespace), name, part)
     if isinstance(part, CustomOpDef):
-        part = part._opoverload
+        part = overload_of(part)
     if isinstance(part, OpOverloadPacket):
         return [getattr(part, name) for name in part.overloads()]
     return [part] if isinstance(part, OpOverload) else []

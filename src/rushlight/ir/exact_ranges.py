@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import sympy
-from torch.utils._sympy.functions import (
+
+from rushlight.torch_api import (
     CeilToInt,
     CleanDiv,
     FloorDiv,

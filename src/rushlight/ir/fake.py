@@ -23,6 +23,7 @@ from rushlight.torch_api import (
     OpOverload,
     ShapeEnv,
     enable_python_dispatcher,
+    expression_of,
     tree_leaves,
 )
 
@@ -32,7 +33,7 @@ Symbols = Mapping[sympy.Symbol, Size]
 def size_from_fake(size: Any, symbols: Symbols) -> Size:
     if isinstance(size, int):
         return size
-    theirs = as_number(size.node.expr) if isinstance(size, torch.SymBool) else size.node.expr
+    theirs = as_number(expression_of(size)) if isinstance(size, torch.SymBool) else expression_of(size)
     return simplified(with_constant_quotients(in_integers(sympy.S(sympy.S(theirs).xreplace(symbols)))))
 
 

@@ -8,7 +8,7 @@ import torch
 
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import OpOverload, schema_of
 
 
 class Parameter(NamedTuple):
@@ -22,7 +22,7 @@ class Parameter(NamedTuple):
 def parameters(operator: OpOverload) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(each.name, "Tensor" in str(each.type), each.kwarg_only, frozen(each.default_value))
-        for each in operator._schema.arguments
+        for each in schema_of(operator).arguments
     )
 
 
@@ -40,7 +40,7 @@ def given_args(call: Call) -> tuple[Any, ...]:
 
 def with_absent_tensors(operator: OpOverload, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """The reverse of `given_args`, as far as the tensors left out are optional."""
-    left_out = [each.type for each in operator._schema.arguments if "Tensor" in str(each.type)][len(args) :]
+    left_out = [each.type for each in schema_of(operator).arguments if "Tensor" in str(each.type)][len(args) :]
     return args + (None,) * len(left_out) if all(isinstance(each, torch.OptionalType) for each in left_out) else args
 
 
@@ -63,7 +63,7 @@ def split_arguments(
     schema = parameters(operator)
     given = {each.name: value for each, value in zip(schema, args, strict=False)} | dict(kwargs)
     if len(args) > len(schema) or not given.keys() <= {each.name for each in schema}:
-        raise Error(f"these are not the arguments of {operator._schema}")
+        raise Error(f"these are not the arguments of {schema_of(operator)}")
     values = [(each, frozen(given.get(each.name, each.default))) for each in schema]
     tensors = tuple(value for each, value in values if each.is_tensor)
     return tensors, {each.name: value for each, value in values if not each.is_tensor}

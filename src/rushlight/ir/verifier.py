@@ -25,7 +25,7 @@ from rushlight.ir.types import (
     with_sizes,
 )
 from rushlight.ir.walk import Visitor, free_vars, globals_used
-from rushlight.torch_api import OpOverload, tree_leaves
+from rushlight.torch_api import OpOverload, schema_of, tree_leaves
 
 _MOST_CALLS = 2_000_000
 
@@ -192,7 +192,7 @@ class _Verifier(Visitor):
         tensors, attrs = sum(each.is_tensor for each in schema), {each.name for each in schema if not each.is_tensor}
         self.require(len(call.args) == tensors, f"{operator} takes {tensors} argument(s), not {len(call.args)}")
         self.require(call.attrs.keys() == attrs, f"{operator} has the attributes {sorted(attrs)}")
-        self.require(not operator._schema.is_mutable, f"{operator} writes in place, and values never change")
+        self.require(not schema_of(operator).is_mutable, f"{operator} writes in place, and values never change")
         depends_on_data = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}.intersection(operator.tags)
         if not self.infer_operators or (depends_on_data and not _is_static(call.type)) or _has_data_sizes(call):
             return None

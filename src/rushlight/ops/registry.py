@@ -55,12 +55,20 @@ POINTWISE: dict[Callee, Pointwise] = {}
 REDUCTIONS: dict[Callee, Callable[..., Scalar]] = {}
 # Why an operator is refused, where there is more to say than that it has no kernel.
 REFUSALS: dict[Callee, str] = {}
+# The names with rules that this release of PyTorch lacks. A test looks here for misspellings.
+ABSENT: set[str] = set()
 _REFUSED = Primitive("refused")
 
 
 def _overloads(names: str) -> list[OpOverload]:
-    """`names` is like "relu add.Tensor"."""
-    return [attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten) for name in names.split()]
+    """`names` is like "relu add.Tensor". Those that this release of PyTorch lacks are left out."""
+    found = []
+    for name in names.split():
+        try:
+            found.append(attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten))
+        except AttributeError:
+            ABSENT.add(name)
+    return found
 
 
 def _registers(table: dict[Callee, Any]) -> Callable[[str], Callable[[Rule], Rule]]:

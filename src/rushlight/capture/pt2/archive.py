@@ -5,6 +5,7 @@ and PyTorch's deserializer is handed only a vetted graph and tensors made from r
 """
 
 import json
+import re
 import sys
 import zipfile
 import zlib
@@ -19,7 +20,7 @@ from rushlight.capture.pt2.strings import check_weight_paths
 from rushlight.capture.pt2.tensors import read_examples, read_tensors
 from rushlight.capture.shapes.guards import ARCHIVED_GUARDS
 from rushlight.errors import Error, first_line
-from rushlight.torch_api import ExportedProgramDeserializer, schema
+from rushlight.torch_api import pt2_schema, pt2_serialize
 
 _DAMAGED = "Copy it again, or save it again with torch.export.save."
 
@@ -29,17 +30,26 @@ def load_archive(path: Path) -> tuple[ExportedProgram, tuple[object, ...] | None
     with path.open("rb") as file:
         if file.read(4) != b"PK\x03\x04":
             raise Error(f"Cannot load {path}: {describe_file(path)}")
+        origin = ""
         try:
             with zipfile.ZipFile(file) as archive:
                 _check_whole(archive, path.stat().st_size)
+                origin = _origin(archive)
                 return _load_program(_find_root(archive))
         except Error as error:
-            raise Error(f"Cannot load {path}: {error}") from error
+            raise Error(f"Cannot load {path}: {error}{origin}") from error
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise Error(f"Cannot load {path}: it is cut short or corrupt ({error}). {_DAMAGED}") from error
         except Exception as error:  # PyTorch reports a malformed graph with exceptions of every type.
             reason = first_line(error.__cause__ or error)[:200]
-            raise Error(f"Cannot load {path}: it is malformed ({reason}). {_DAMAGED}") from error
+            raise Error(f"Cannot load {path}: it is malformed ({reason}). {_DAMAGED}{origin}") from error
+
+
+def _origin(archive: zipfile.ZipFile) -> str:
+    """Which release wrote it. It is searched for as text, since the rest may be in a form that is not known here."""
+    graphs = [name for name in archive.namelist() if re.search(r"(models/[^/]*|exported_program)\.json$", name)]
+    found = graphs and re.search(rb'"torch_version": *"(\d[\w.+-]{,40})"', archive.read(graphs[0]))
+    return f"\nIt was written by torch {found[1].decode()}, and this is torch {torch.__version__}." if found else ""
 
 
 def _check_whole(archive: zipfile.ZipFile, file_bytes: int) -> None:
@@ -89,7 +99,7 @@ def _load_program(root: zipfile.Path) -> tuple[ExportedProgram, tuple[object, ..
     graph = decode_program(data)
     weights, constants = (_load_tensors(root, name, kind) for kind in ("weights", "constants"))
     # The program gets no example inputs: with them, `.module()` would write guards as Python source and run it.
-    program = ExportedProgramDeserializer().deserialize(graph, weights, constants)
+    program = pt2_serialize.ExportedProgramDeserializer().deserialize(graph, weights, constants)
     program.graph_module.meta[ARCHIVED_GUARDS] = [str(guard) for guard in data.get("guards_code", ())]
     check_weight_paths({*weights, *constants}, program.graph_module)
     _check_weights_fit(program)
@@ -104,7 +114,7 @@ def _load_tensors(root: zipfile.Path, model: str, kind: str) -> dict[str, torch.
     folder = root / f"data/{kind}/"
     if (folder / f"{model}.pt").exists():
         raise Error(f"its {kind} are pickled, as older PyTorch saved them. Export it again with {torch.__version__}.")
-    index = decode(schema.PayloadConfig, json.loads((folder / f"{model}_{kind}_config.json").read_bytes()))
+    index = decode(pt2_schema.PayloadConfig, json.loads((folder / f"{model}_{kind}_config.json").read_bytes()))
     return read_tensors(index, folder)
 
 

@@ -13,12 +13,10 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
 from rushlight.capture.pt2 import strings
 from rushlight.capture.pt2.trees import vet_signature
 from rushlight.errors import Error
-from rushlight.torch_api import _Union, schema
+from rushlight.torch_api import Pt2Union, pt2_schema
 
 Rule = Callable[[str], str]
 
@@ -48,16 +46,17 @@ _RULES: dict[str, Rule] = {
     "PayloadConfig.config": strings.attribute_path,
     "SymExpr.expr_str": strings.size_expression,
 }
+_OTHER_RELEASE = "Export it again with this version, or install the one that wrote it."
 # Not source_fn_stack, whose names PyTorch follows with getattr.
 _KEPT_METADATA = ("stack_trace", "nn_module_stack", "torch_fn", "custom")
 
 
-def decode_program(data: dict[str, Any]) -> schema.ExportedProgram:
+def decode_program(data: dict[str, Any]) -> pt2_schema.ExportedProgram:
     """The program, with nothing left in it that PyTorch would run or import."""
-    if data["schema_version"]["major"] != schema.SCHEMA_VERSION[0]:
-        raise Error(f"its schema is not that of torch {torch.__version__}. Export it again with this version.")
+    if data["schema_version"]["major"] != pt2_schema.SCHEMA_VERSION[0]:
+        raise Error(f"its schema is not that of this torch. {_OTHER_RELEASE}")
     # Guards are Python source, which PyTorch would run.
-    program: schema.ExportedProgram = decode(schema.ExportedProgram, data | {"guards_code": []})
+    program: pt2_schema.ExportedProgram = decode(pt2_schema.ExportedProgram, data | {"guards_code": []})
     module = program.graph_module
     for argument in module.graph.inputs:
         if argument.type == "as_string":
@@ -90,7 +89,7 @@ def decode(kind: Any, data: Any, rule: Rule = strings.identifier) -> Any:
 
 
 def _decode_record(kind: Any, data: dict[str, Any]) -> object:
-    if kind is schema.CustomObjArgument:
+    if kind is pt2_schema.CustomObjArgument:
         raise Error(
             f"it holds a pickled object of the class {data.get('class_fqn')!r}, and loading one can run any code. "
             "Keep the model's state in tensors."
@@ -101,20 +100,22 @@ def _decode_record(kind: Any, data: dict[str, Any]) -> object:
         for name, value in data.items()
         if name in declared
     }
-    return kind.create(**fields) if issubclass(kind, _Union) else kind(**fields)
+    if issubclass(kind, Pt2Union) and data and not fields:
+        raise Error(f"it holds a kind of {kind.__name__} that this torch lacks: {min(data)!r:.60}. {_OTHER_RELEASE}")
+    return kind.create(**fields) if issubclass(kind, Pt2Union) else kind(**fields)
 
 
 def _for_this_process(record: object) -> object:
-    if isinstance(record, schema.Device) and record.type != "meta":
-        return schema.Device("cpu")  # A model that was exported on a GPU compiles like any other.
-    if isinstance(record, schema.Node):
+    if isinstance(record, pt2_schema.Device) and record.type != "meta":
+        return pt2_schema.Device("cpu")  # A model that was exported on a GPU compiles like any other.
+    if isinstance(record, pt2_schema.Node):
         record.metadata = {key: text for key, text in record.metadata.items() if key in _KEPT_METADATA}
     return record
 
 
 @functools.cache
 def _field_types(kind: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind, vars(schema))
+    hints = typing.get_type_hints(kind, vars(pt2_schema))
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 

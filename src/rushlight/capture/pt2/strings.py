@@ -14,6 +14,7 @@ from urllib.parse import quote
 import torch
 
 from rushlight.errors import Error
+from rushlight.torch_api import is_in_dispatcher, schemas_named
 
 _PYTHON_FUNCTIONS = re.compile(
     r"""_operator\.(getitem|add|sub|mul|truediv|floordiv|mod|pow|neg|pos|abs|eq|ne|lt|le|gt|ge|and_|or_|not_|[lr]shift)
@@ -113,14 +114,14 @@ def operator_name(text: str) -> str:
         raise refusal("a call to", text)
     namespace, name, overload = match.groups()
     qualified = f"{namespace}::{name}"
-    schemas = torch._C._jit_get_schemas_for_operator(qualified)
+    schemas = schemas_named(qualified)
     if not any((schema.overload_name or "default") == overload for schema in schemas):
         raise Error(
             f"it calls the operator {qualified}.{overload}, which is not registered. Import the code that defines it "
             "first: in Python before building, or in a file.py:function that returns the model."
         )
     # Operators without a kernel are TorchScript's builtins, such as aten::save.
-    has_kernel = torch._C._dispatch_has_kernel(f"{qualified}.{overload}".removesuffix(".default"))
+    has_kernel = is_in_dispatcher(f"{qualified}.{overload}".removesuffix(".default"))
     if not has_kernel or _SYSTEM_OPERATORS.fullmatch(qualified):
         raise refusal("a call to", text)
     return text

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
-from torch.utils import _pytree as pytree
 
 from rushlight.capture.pt2 import strings
 from rushlight.errors import Error
-from rushlight.torch_api import schema, serialize
+from rushlight.torch_api import pt2_schema, pt2_serialize, pytree
 
 
-def read_tensors(index: schema.PayloadConfig, folder: zipfile.Path) -> dict[str, torch.Tensor]:
+def read_tensors(index: pt2_schema.PayloadConfig, folder: zipfile.Path) -> dict[str, torch.Tensor]:
     """The tensors that `index` lists, by name. Those that were tied share their memory again."""
 
     @functools.cache
@@ -40,10 +39,10 @@ def read_tensors(index: schema.PayloadConfig, folder: zipfile.Path) -> dict[str,
     return tensors
 
 
-def _view(name: str, memory: torch.Tensor, layout: schema.TensorMeta) -> torch.Tensor:
-    dtype = serialize.deserialize_scalar_type(layout.dtype)
-    sizes, strides = serialize.deserialize_size(layout.sizes), serialize.deserialize_stride(layout.strides)
-    offset = serialize.deserialize_storage_offset(layout.storage_offset)
+def _view(name: str, memory: torch.Tensor, layout: pt2_schema.TensorMeta) -> torch.Tensor:
+    dtype = pt2_serialize.deserialize_scalar_type(layout.dtype)
+    sizes, strides = pt2_serialize.deserialize_size(layout.sizes), pt2_serialize.deserialize_stride(layout.strides)
+    offset = pt2_serialize.deserialize_storage_offset(layout.storage_offset)
     if 0 in sizes:
         return torch.empty(sizes, dtype=dtype)
     if len(memory) == 0:

@@ -10,23 +10,21 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from torch.utils import _pytree as pytree
-
 from rushlight.capture.pt2 import strings
-from rushlight.torch_api import schema
+from rushlight.torch_api import children_of, pt2_schema, pytree, register_namedtuple
 
 Tree = dict[str, Any]  # {"type": ..., "context": ..., "children_spec": [...]}
-NamedTuples = Mapping[str, schema.NamedTupleDef]
+NamedTuples = Mapping[str, pt2_schema.NamedTupleDef]
 
 
-def vet_signature(signature: schema.ModuleCallSignature, namedtuples: NamedTuples) -> None:
+def vet_signature(signature: pt2_schema.ModuleCallSignature, namedtuples: NamedTuples) -> None:
     """Replaces the signature's specs with safe ones."""
     signature.in_spec = _rewrite_spec(signature.in_spec, namedtuples)
     signature.out_spec = _rewrite_spec(signature.out_spec, namedtuples)
 
     # PyTorch pastes keywords and the keys of inputs into Python source.
     inputs = pytree.treespec_loads(signature.in_spec)
-    positional, keywords = inputs.children()
+    positional, keywords = children_of(inputs)
     if (inputs.type, positional.type, keywords.type) != (tuple, tuple, dict) or not isinstance(keywords.context, list):
         raise ValueError("the inputs are not positional and keyword arguments")
     for keyword in keywords.context:
@@ -38,7 +36,7 @@ def _vet_keys(spec: pytree.TreeSpec) -> None:
     for key in pytree.tree_leaves(spec.context):
         if isinstance(key, str):
             strings.quotable(key)
-    for child in spec.children():
+    for child in children_of(spec):
         _vet_keys(child)
 
 
@@ -100,5 +98,5 @@ def _namedtuple_name(name: str, fields: tuple[str, ...]) -> str:
 @functools.cache
 def _register_namedtuple(fields: tuple[str, ...]) -> str:
     name = f"rushlight.Fields({', '.join(fields)})"
-    pytree._register_namedtuple(collections.namedtuple("Fields", fields, rename=True), serialized_type_name=name)
+    register_namedtuple(collections.namedtuple("Fields", fields, rename=True), serialized_type_name=name)
     return name

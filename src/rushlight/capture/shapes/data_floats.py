@@ -11,7 +11,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.schema import parameters, split_arguments
 from rushlight.ir.types import TensorType, Type
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import OpOverload, schema_of
 
 aten = torch.ops.aten
 
@@ -62,11 +62,11 @@ def call_with_floats(
     beside = [each.tensor_type.dtype for each in given.values() if isinstance(each, Value) and each not in floats]
     dtype = next((each for each in beside if each.is_floating_point), torch.float32)
     values = [given.get(each.name, each.default) for each in parameters(callee)]
-    for name in (callee._overloadname, *callee.overloadpacket.overloads()):
+    for name in (schema_of(callee).overload_name, *callee.overloadpacket.overloads()):
         overload = getattr(callee.overloadpacket, name or "default")
         pairs = list(zip(parameters(overload), values, strict=False))
         fits = all(parameter.is_tensor or not isinstance(value, Value) for parameter, value in pairs)
-        if fits and len(parameters(overload)) == len(values) and not overload._schema.is_mutable:
+        if fits and len(parameters(overload)) == len(values) and not schema_of(overload).is_mutable:
             tensors = [value for parameter, value in pairs if parameter.is_tensor]
             are_numbers = [value in floats if isinstance(value, Value) else value is not None for value in tensors]
             operands = [as_tensor(builder, v, dtype) if n else v for v, n in zip(tensors, are_numbers, strict=True)]

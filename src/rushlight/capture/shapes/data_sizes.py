@@ -14,7 +14,7 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import REQUIRE, Operand, Value, values_in
 from rushlight.ir.sizes import LOWEST, Dimension, Size, at_most, blocks, simplified, upper_bound
 from rushlight.ir.types import NoneType
-from rushlight.torch_api import Max, Min, ValueRanges, tree_leaves
+from rushlight.torch_api import Max, Min, ValueRanges, expression_of, tree_leaves
 
 aten = torch.ops.aten
 SLICES = (aten.slice.Tensor, aten.slice_scatter.default)
@@ -32,7 +32,9 @@ class DataSizes:
     def new_in(self, example: object) -> list[sympy.Symbol]:
         sizes = (size for leaf in tree_leaves(example) for size in getattr(leaf, "shape", (leaf,)))
         known = (
-            size.node.expr.xreplace(self.symbols) for size in sizes if isinstance(size, torch.SymInt | torch.SymBool)
+            expression_of(size).xreplace(self.symbols)
+            for size in sizes
+            if isinstance(size, torch.SymInt | torch.SymBool)
         )
         found = {each for size in known for each in sympy.S(size).free_symbols if not isinstance(each, Dimension)}
         return sorted(found, key=str)

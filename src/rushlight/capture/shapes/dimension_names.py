@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from rushlight.torch_api import ConstantSource
+from rushlight.torch_api import ConstantSource, source_name
 
 # Keywords and lower-case macros of C and C++, the generated function's own variables, and words of the text form.
 _RESERVED = """
@@ -34,13 +34,13 @@ def dimension_name(shapes: Any, symbol: sympy.Symbol, taken: Collection[str]) ->
 
 
 def give_name(shapes: Any, symbol: sympy.Symbol, name: str) -> None:
-    shapes.source_name_to_debug_name[shapes.var_to_sources[symbol][0].name] = name
+    shapes.source_name_to_debug_name[source_name(shapes.var_to_sources[symbol][0])] = name
 
 
 def _given_name(shapes: Any, symbol: sympy.Symbol) -> str:
     """An archive has lost it. A Dim that occurs only in sizes such as 2 * d is a source of its own."""
     for source in shapes.var_to_sources.get(symbol, ()):
-        own = source.name if isinstance(source, ConstantSource) and source.name != symbol.name else ""
-        if (name := str(shapes.source_name_to_debug_name.get(source.name, own))).isidentifier():
+        own = source_name(source) if isinstance(source, ConstantSource) and source_name(source) != symbol.name else ""
+        if (name := str(shapes.source_name_to_debug_name.get(source_name(source), own))).isidentifier():
             return name
     return ""

@@ -7,16 +7,26 @@ from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram
-from torch.export.dynamic_shapes import _DerivedDim, _DimHint, _DimHintType, _tree_map_with_path
 
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.shapes.dimension_names import give_name
-from rushlight.torch_api import UserError, ValueRanges, tree_map_only
+from rushlight.torch_api import (
+    DerivedDim,
+    DimHint,
+    DimHintType,
+    UserError,
+    ValueRanges,
+    assume,
+    expression_of,
+    map_dynamic_shapes,
+    shape_env_of,
+    tree_map_only,
+)
 
 Axes = Mapping[int, Any]  # of one tensor: a Dim, or a hint such as Dim.DYNAMIC, by axis
 
 
-class SharedDim(_DimHint):
+class SharedDim(DimHint):
     """As with a named Dim, all axes that have one are equal. As with a hint, export need not prove what it assumes."""
 
     named: Any = None  # the Dim that it stands in for, if any
@@ -35,19 +45,19 @@ def dynamic_axes(function: Callable[..., Any], args: Any, kwargs: Any, dynamic_s
         if isinstance(dynamic_shapes, dict | list | tuple):
             named = inspect.signature(getattr(function, "forward", function)).bind(*args, **kwargs).arguments
             inputs = named if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(named.values())
-            _tree_map_with_path(note, inputs, dynamic_shapes, tree_name="inputs")
+            map_dynamic_shapes(note, inputs, dynamic_shapes, tree_name="inputs")
     return [found.get(id(each), {}) for each in tensors_in((args, kwargs))]
 
 
 def _varies(dim: object) -> bool:
-    if isinstance(dim, _DimHint):
-        return dim.type != _DimHintType.STATIC and dim.max not in (None, 1)
+    if isinstance(dim, DimHint):
+        return dim.type != DimHintType.STATIC and dim.max not in (None, 1)
     return isinstance(dim, Dim) and dim.max != dim.min
 
 
 def double_single_axes(examples: Sequence[torch.Tensor], axes: Sequence[Axes]) -> None:
     """Changes the examples themselves. Sizes that are derived from each other would stop agreeing, and are left."""
-    if not any(isinstance(dim, _DerivedDim) for each in axes for dim in each.values()):
+    if not any(isinstance(dim, DerivedDim) for each in axes for dim in each.values()):
         for example, dynamic in zip(examples, axes, strict=True):
             repeats = [2 if axis in dynamic and size == 1 else 1 for axis, size in enumerate(example.shape)]
             if 2 in repeats:
@@ -61,12 +71,12 @@ def tie_shared_sizes(tensors: Sequence[torch.Tensor], axes: Sequence[Axes]) -> N
     for tensor, dynamic in zip(tensors, axes, strict=False):
         for axis, dim in dynamic.items():
             if isinstance(dim, SharedDim):
-                torch._check(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
+                assume(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
                 if dim.named:
                     by_name[dim.named.__name__] = dim.named, tensor.shape[axis]
     for named, size in by_name.values():
-        if isinstance(named, _DerivedDim) and named.root.__name__ in by_name:
-            torch._check(size == named.fn(by_name[named.root.__name__][1]))
+        if isinstance(named, DerivedDim) and named.root.__name__ in by_name:
+            assume(size == named.fn(by_name[named.root.__name__][1]))
 
 
 def as_hints(dynamic_shapes: Any) -> Any:
@@ -74,7 +84,7 @@ def as_hints(dynamic_shapes: Any) -> Any:
     hints: dict[str, SharedDim] = {}
 
     def hint(dim: Any) -> SharedDim:
-        shared = SharedDim(_DimHintType.DYNAMIC, max(dim.min, 1), bound_of(dim), False)
+        shared = SharedDim(DimHintType.DYNAMIC, max(dim.min, 1), bound_of(dim), False)
         shared.named = dim
         return hints.setdefault(dim.__name__, shared)
 
@@ -82,7 +92,7 @@ def as_hints(dynamic_shapes: Any) -> Any:
 
 
 def root_of(dim: Any) -> Any:
-    return dim.root if isinstance(dim, _DerivedDim) else dim
+    return dim.root if isinstance(dim, DerivedDim) else dim
 
 
 def bound_of(dim: Any) -> int | None:
@@ -91,8 +101,8 @@ def bound_of(dim: Any) -> int | None:
 
 def restore_names(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
     for size, dim in _dynamic_sizes(exported, axes):
-        if isinstance(dim, SharedDim) and dim.named and size.expr.is_Symbol:
-            give_name(size.shape_env, size.expr, dim.named.__name__)
+        if isinstance(dim, SharedDim) and dim.named and expression_of(size).is_Symbol:
+            give_name(shape_env_of(size), expression_of(size), dim.named.__name__)
 
 
 def _dynamic_sizes(exported: ExportedProgram, axes: Sequence[Axes]) -> Iterator[tuple[Any, Any]]:
@@ -101,14 +111,14 @@ def _dynamic_sizes(exported: ExportedProgram, axes: Sequence[Axes]) -> Iterator[
     for tensor, dynamic in zip(tensors_in(inputs), axes, strict=True):
         for axis, dim in dynamic.items():
             if isinstance(size := tensor.shape[axis], torch.SymInt):
-                yield size.node, dim
+                yield size, dim
 
 
 def start_ranges_at_one(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
     """A named Dim keeps the minimum that it was given, but a hint's comes back as 2."""
     minima: dict[Any, int] = {}
     for size, dim in _dynamic_sizes(exported, axes):
-        minima[size.expr] = max(minima.get(size.expr, 1), dim.min or 1)
+        minima[expression_of(size)] = max(minima.get(expression_of(size), 1), dim.min or 1)
     for symbol, bounds in exported.range_constraints.items():
         if symbol.is_Symbol and minima.get(symbol) == 1 and bounds.lower == 2:
             exported.range_constraints[symbol] = ValueRanges(1, bounds.upper)

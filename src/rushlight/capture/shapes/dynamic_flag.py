@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram
-from torch.utils import _pytree as pytree
 
 from rushlight.capture.shapes.dynamic_axes import SharedDim
 from rushlight.capture.sources import Source
 from rushlight.errors import Error
+from rushlight.torch_api import pytree
 
 _FLAG = re.compile(r"(?:(?P<inputs>.+):)?(?P<axis>-?\d{1,3})=(?:(?P<low>\d{1,12})\.\.)?(?P<high>\d{1,12})")
 

@@ -21,7 +21,17 @@ from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, dimensions_in, is_from_data, substitute, typical
 from rushlight.ir.types import TensorType
-from rushlight.torch_api import FloorDiv, Max, Min, PythonMod, PythonReferenceAnalysis, sympy_interp
+from rushlight.torch_api import (
+    FloorDiv,
+    Max,
+    Min,
+    PythonMod,
+    PythonReferenceAnalysis,
+    expression_of,
+    guard_sources,
+    shape_env_of,
+    sympy_interp,
+)
 
 Point = dict[Dimension, int]
 
@@ -90,10 +100,10 @@ def _guards(exported: ExportedProgram, program: Program) -> Iterator[tuple[sympy
     dynamic: list[Any] = [size for shape in shapes.values() for size in shape if isinstance(size, torch.SymInt)]
     if not dynamic:
         return
-    recorded = dynamic[0].node.shape_env
+    recorded = shape_env_of(dynamic[0])
     guards = [(recorded.replace(guard.expr), guard.sloc.maybe_user_loc) for guard in recorded.guards]
     if not guards:  # A graph that was saved has only their source.
-        for source in (*exported._guards_code, *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
+        for source in (*guard_sources(exported), *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
             try:
                 guards.append((_read(ast.parse(source, mode="eval").body, shapes), None))
             except (SyntaxError, KeyError, IndexError, TypeError, ValueError) as error:
@@ -118,7 +128,7 @@ def _read(node: ast.expr, shapes: Mapping[str, Any]) -> Any:
             return sympy.Integer(value)
         case ast.Subscript(ast.Call(ast.Attribute(tensor, "size")), ast.Constant(int(axis))):
             size = shapes[_plain(ast.unparse(tensor).removeprefix("L"))][axis]
-            return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+            return expression_of(size) if isinstance(size, torch.SymInt) else sympy.Integer(size)
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
             return _OPERATORS[type(op)](_read(left, shapes), _read(right, shapes))
         case ast.UnaryOp(op, operand):

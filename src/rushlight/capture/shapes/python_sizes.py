@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.patches import replacing
+from rushlight.torch_api import replacing
 
 
 def _len(sized: Any) -> Any:

@@ -10,12 +10,12 @@ from torch.overrides import TorchFunctionMode
 
 from rushlight.ir.nodes import Call
 from rushlight.ir.shape_rules import RECURRENT, SIZED
-from rushlight.torch_api import OpOverload, tree_leaves
+from rushlight.torch_api import OpOverload, schema_of, tree_leaves
 
 _library = torch.library.Library("rushlight", "FRAGMENT")
 _STAND_INS: dict[OpOverload, OpOverload] = {}
 for _operator, _rule in (RECURRENT | SIZED).items():
-    _name, _signature = str(_operator).replace(".", "_"), str(_operator._schema).partition("(")[2]
+    _name, _signature = str(_operator).replace(".", "_"), str(schema_of(_operator)).partition("(")[2]
     _signature = re.sub(r"\bint\b", "SymInt", _signature.replace("(a)", "")) if _operator in SIZED else _signature
     _library.define(f"{_name}({_signature}")
     torch.library.register_fake(f"rushlight::{_name}", _rule, lib=_library)
@@ -47,7 +47,7 @@ def _sized_operator(func: Any) -> OpOverload | None:
 
 def _call_sized(operator: OpOverload, args: Any, kwargs: dict[str, Any]) -> Any:
     """Python's functions take a lone size for a list, and None for an empty one."""
-    given = dict(zip((each.name for each in operator._schema.arguments), args, strict=False)) | kwargs
+    given = dict(zip((each.name for each in schema_of(operator).arguments), args, strict=False)) | kwargs
     given["self"] = given.pop("input", given.get("self"))
 
     def spelled(argument: Any) -> Any:
@@ -56,7 +56,7 @@ def _call_sized(operator: OpOverload, args: Any, kwargs: dict[str, Any]) -> Any:
             return argument.default_value
         return [value] * argument.N if argument.N and isinstance(value, int | torch.SymInt) else value
 
-    return _STAND_INS[operator](*map(spelled, operator._schema.arguments))
+    return _STAND_INS[operator](*map(spelled, schema_of(operator).arguments))
 
 
 def original_call(call: Call) -> Call:

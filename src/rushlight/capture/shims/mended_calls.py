@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import EllipsisType, NoneType
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from rushlight.capture.patches import replacing
 from rushlight.capture.shapes.stand_ins import has_dynamic_size
-from rushlight.torch_api import statically_known_true
+from rushlight.torch_api import assert_async, replacing_module_apply, statically_known_true, trusting_distributions
 
 
 def _masked_select(function: Any, input: Tensor, mask: Tensor, **rest: Any) -> Any:
@@ -91,7 +89,7 @@ _FUNCTIONS: dict[Callable[..., Any], tuple[Any, ...]] = {
     _narrow: (torch.narrow, Tensor.narrow),
     _combinations: (torch.combinations,),
     _as_tensor: (torch.as_tensor, torch.asarray),
-    _assertion: (torch._assert_async,),
+    _assertion: (assert_async,),
     _assignment: (Tensor.__setitem__,),
     _max_pool1d: (torch.max_pool1d, F.max_pool1d),
 }
@@ -108,7 +106,7 @@ class MendingCalls(TorchFunctionMode):
 @contextmanager
 def mending_modules() -> Iterator[None]:
     """A distribution's check of its arguments is a branch on their values. The eager model still makes it."""
-    with replacing(nn.Module, "_apply", _move), patch.object(torch.distributions.Distribution, "_validate_args", False):
+    with replacing_module_apply(_move), trusting_distributions():
         yield
 
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from rushlight.capture.patches import replacing
 from rushlight.capture.refusals import RefusedHereError
 from rushlight.capture.state.known_values import KnownValues, outside_export
+from rushlight.torch_api import assert_async, assume, pack_padded_sequence, pad_packed_sequence, replacing
 
 
 class PackingSequences(TorchFunctionMode):
@@ -25,9 +25,9 @@ class PackingSequences(TorchFunctionMode):
         self._batches = WeakIdKeyDictionary()  # the first of each `batch_sizes`, as a size
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch._pack_padded_sequence:
+        if func is pack_padded_sequence:
             return self._pack(*args)
-        if func is torch._pad_packed_sequence:
+        if func is pad_packed_sequence:
             return self._unpack(*args)
         if func is Tensor.__getitem__ and type(args[1]) is int and args[1] == 0 and _is_a_layers_batch_sizes(args[0]):
             return self._batch(args[0])
@@ -38,17 +38,15 @@ class PackingSequences(TorchFunctionMode):
         if (known := self._known.values(lengths)) is not None:
             with outside_export():
                 places = torch.stack(torch.meshgrid(torch.arange(known.max()), torch.arange(len(known)), indexing="ij"))
-                rows, counts = (
-                    each.tolist() for each in torch._pack_padded_sequence(places.movedim(0, -1), known, False)
-                )
+                rows, counts = (each.tolist() for each in pack_padded_sequence(places.movedim(0, -1), known, False))
             data, batch_sizes = x[torch.tensor(rows).unbind(1)], torch.tensor(counts)
         else:
             longest = lengths[0].item()
-            torch._check(longest >= 1)
-            torch._check(longest <= x.shape[0])
-            torch._assert_async((lengths > 0).all() & (lengths.cummin(0).values == lengths).all(), "bad lengths")
+            assume(longest >= 1)
+            assume(longest <= x.shape[0])
+            assert_async((lengths > 0).all() & (lengths.cummin(0).values == lengths).all(), "bad lengths")
             data = x[torch.arange(x.shape[0])[:, None] < lengths]
-            torch._check(data.shape[0] >= 1)
+            assume(data.shape[0] >= 1)
             batch_sizes = (torch.arange(longest)[:, None] < lengths).sum(1)
         self._batches[batch_sizes] = x.shape[1]
         return data, batch_sizes

@@ -8,7 +8,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from rushlight.errors import Error
-from rushlight.torch_api import _disable_current_modes, is_fake, tree_map
+from rushlight.torch_api import DisableTorchFunction, disable_dispatch_modes, is_fake, tree_map
 
 
 def is_sparse(value: object) -> bool:
@@ -37,7 +37,7 @@ class ReadingSparseAsDense(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if any(map(is_sparse, (*args, *(kwargs or {}).values()))):
-            with _disable_current_modes(), torch._C.DisableTorchFunction():
+            with disable_dispatch_modes(), DisableTorchFunction():
                 args, kwargs = tree_map(made_dense, (args, kwargs))
         if func is torch.Tensor.coalesce and args[0].layout == torch.strided:
             return args[0]

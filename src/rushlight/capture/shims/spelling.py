@@ -9,11 +9,13 @@ from types import CodeType, FrameType
 from typing import Any
 
 import torch
-from torch.fx import Node, traceback
+from torch.fx import Node
 from torch.overrides import TorchFunctionMode
 
+from rushlight.torch_api import TENSOR_METHODS_MODULE, annotating
+
 _TAG = "rushlight_as_method"
-_PLUMBING = ("torch.overrides", "torch._tensor")
+_PLUMBING = ("torch.overrides", TENSOR_METHODS_MODULE)
 
 
 def is_spelled_as_method(node: Node) -> bool:
@@ -26,7 +28,7 @@ class Spelling(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if torch.compiler.is_dynamo_compiling() or not _is_method_call(func, sys._getframe(1)):
             return func(*args, **kwargs or {})
-        with traceback.annotate({_TAG: True}):
+        with annotating({_TAG: True}):
             return func(*args, **kwargs or {})
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from rushlight.errors import Error
-from rushlight.torch_api import FakeTensor, is_traceable_wrapper_subclass
+from rushlight.torch_api import FakeTensor, dispatches_in_python, is_traceable_wrapper_subclass
 
 
 class SubclassError(Error):
@@ -16,7 +16,7 @@ class SubclassError(Error):
 
 def is_wrapper(tensor: object) -> bool:
     """A subclass that has no memory of its own, and computes with the tensors inside it."""
-    return getattr(tensor, "_python_dispatch", False) and not isinstance(tensor, FakeTensor)
+    return dispatches_in_python(tensor) and not isinstance(tensor, FakeTensor)
 
 
 def register_wrappers(model: object) -> None:

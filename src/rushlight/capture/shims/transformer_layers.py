@@ -15,8 +15,8 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
-from rushlight.capture.patches import replacing
 from rushlight.errors import Note
+from rushlight.torch_api import DisableTorchFunction, replacing, replacing_causal_mask_test
 
 _HIDDEN = -1e4  # A float mask this low leaves a weight of 0.
 _MASK_OF_ONES = (
@@ -33,7 +33,7 @@ def traced_as_in_inference() -> Iterator[None]:
         """PyTorch would read the mask's values to tell. Using the mask itself gives the same result."""
         return hint is True
 
-    with _without_fast_paths(_with_zeros), replacing(nn.modules.transformer, "_detect_is_causal_mask", is_causal):
+    with _without_fast_paths(_with_zeros), replacing_causal_mask_test(is_causal):
         yield
 
 
@@ -49,7 +49,7 @@ def run_as_documented() -> Iterator[None]:
             warnings.warn(Note(_MASK_OF_ONES), stacklevel=1)
         mask = given.get("src_mask", given.get("attn_mask"))
         if given.get("is_causal") and mask is not None and not ((mask != 0) == torch.ones_like(mask).triu(1)).all():
-            with _fast_paths(were_enabled), torch._C.DisableTorchFunction():
+            with _fast_paths(were_enabled), DisableTorchFunction():
                 return original(*args, **kwargs)
         return original(*args, **kwargs)
 
@@ -85,7 +85,7 @@ def _fast_paths(are_enabled: bool) -> AbstractContextManager[object]:
 def _skipping_padding(encoder: nn.TransformerEncoder, encode: Encode, padding: Tensor) -> Tensor:
     if not _is_skipped(encoder, padding) or padding.all():  # PyTorch's fast path fails on a batch of nothing.
         return _with_zeros(encoder, encode, padding)
-    with _fast_paths(True), torch._C.DisableTorchFunction():  # It takes none under a function mode.
+    with _fast_paths(True), DisableTorchFunction():  # It takes none under a function mode.
         return encode(padding)
 
 

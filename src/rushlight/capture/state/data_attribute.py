@@ -7,7 +7,7 @@ from torch.overrides import TorchFunctionMode
 
 from rushlight.capture.refusals import RefusedHereError
 from rushlight.capture.state.known_values import node_of, outside_export
-from rushlight.torch_api import get_proxy_mode, get_proxy_slot, is_fake, set_proxy_slot
+from rushlight.torch_api import get_proxy_mode, get_proxy_slot, is_fake, set_proxy_slot, storage_id
 
 _DATA: Any = Tensor.data
 
@@ -60,11 +60,7 @@ class FollowingData(TorchFunctionMode):
 
 def _is_alias(a: Tensor, b: Tensor) -> bool:
     def place(tensor: Tensor) -> object:
-        return (
-            tensor.untyped_storage()._cdata,
-            tensor.dtype,
-            str((tensor.storage_offset(), tensor.shape, tensor.stride())),
-        )
+        return storage_id(tensor), tensor.dtype, str((tensor.storage_offset(), tensor.shape, tensor.stride()))
 
     return place(a) == place(b)
 

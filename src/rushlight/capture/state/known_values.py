@@ -17,11 +17,14 @@ from torch.overrides import TorchFunctionMode
 from rushlight.capture.shims.mended_calls import is_lone_integer, slice_ends
 from rushlight.capture.state.loans import is_plain, storage_key
 from rushlight.torch_api import (
+    DisableTorchFunction,
     OpOverload,
-    _disable_current_modes,
+    disable_dispatch_modes,
     get_proxy_mode,
     get_proxy_slot,
     is_fake,
+    schema_of,
+    storage_id,
     tree_leaves,
     tree_map_only,
 )
@@ -72,7 +75,7 @@ def node_of(tensor: Tensor) -> Node | None:
 
 @contextmanager
 def outside_export() -> Iterator[None]:
-    with _disable_current_modes(), torch._C.DisableTorchFunction():
+    with disable_dispatch_modes(), DisableTorchFunction():
         yield
 
 
@@ -173,13 +176,13 @@ def _shape_only_operand(node: Node) -> Any:
 
 def _memory(nodes: Any) -> set[int]:
     examples = tree_leaves(map_arg(nodes, lambda node: node.meta.get("val")))
-    return {each.untyped_storage()._cdata for each in examples if torch.is_tensor(each) and not each.is_sparse}
+    return {storage_id(each) for each in examples if torch.is_tensor(each) and not each.is_sparse}
 
 
 def _written(node: Node) -> set[int]:
-    if not isinstance(node.target, OpOverload) or not node.target._schema.is_mutable:
+    if not isinstance(node.target, OpOverload) or not schema_of(node.target).is_mutable:
         return set()
-    declared = node.target._schema.arguments
+    declared = schema_of(node.target).arguments
     given = dict(zip((each.name for each in declared), node.args, strict=False)) | node.kwargs
     return _memory([given.get(each.name) for each in declared if each.alias_info and each.alias_info.is_write])
 

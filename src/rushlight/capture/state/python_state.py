@@ -11,9 +11,9 @@ from torch import nn
 from rushlight.capture.module_tree import tensor_identity
 from rushlight.capture.state.copied_state import state_owners
 from rushlight.ir.nodes import join_path
+from rushlight.torch_api import BUFFERS, PARAMETERS, RNN_WEIGHT_MIRRORS
 
-_REGISTERED = ("_buffers", "_parameters")
-_PYTORCHS = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"}  # The last two only mirror an RNN's weights.
+_PYTORCHS = {*vars(nn.Module()), *RNN_WEIGHT_MIRRORS}
 
 
 class Attribute(NamedTuple):
@@ -29,7 +29,7 @@ def attributes(model: object) -> Iterator[Attribute]:
     for owner in state_owners(model):
         held = vars(owner)
         if isinstance(owner, nn.Module):
-            registered = {name: value for table in _REGISTERED for name, value in held.get(table, {}).items()}
+            registered = {name: value for table in (BUFFERS, PARAMETERS) for name, value in held.get(table, {}).items()}
             held = {name: value for name, value in held.items() if name not in _PYTORCHS} | registered
         path = paths.get(id(owner), type(owner).__name__)
         yield from (Attribute(join_path(path, name), owner, name, value) for name, value in held.items())

@@ -8,15 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import torch
-import torch.export._trace
 from torch import nn
 
 from rushlight.capture.state.python_state import attributes
 from rushlight.errors import Error
-from rushlight.torch_api import tree_leaves
+from rushlight.torch_api import buffers_of, replacing_buffer_watch, tree_leaves
 
 
 class StateError(Error):
@@ -33,7 +31,7 @@ class Slot(NamedTuple):
         return self.path.rpartition(".")[2]
 
     def present(self) -> torch.Tensor | None:
-        return self.owner._buffers.get(self.name)
+        return buffers_of(self.owner).get(self.name)
 
 
 def buffer_slots(root: nn.Module) -> list[Slot]:
@@ -54,7 +52,7 @@ def reassignments(slots: list[Slot]) -> list[tuple[torch.Tensor, torch.Tensor]]:
                 f"the model replaces the buffer {slot.path!r} by one of another shape or type. State has a fixed size: "
                 "allocate the largest, and write into it"
             )
-        slot.owner._buffers[slot.name] = slot.tensor
+        buffers_of(slot.owner)[slot.name] = slot.tensor
         changes.append((slot.tensor, new.detach()))
     return changes
 
@@ -83,7 +81,7 @@ def untie(model: Any, paths: Iterable[str]) -> dict[str, torch.Tensor]:
     clones = {path: model.get_buffer(path).clone() for path in paths}
     for path, clone in clones.items():
         owner, _, name = path.rpartition(".")
-        model.get_submodule(owner)._buffers[name] = clone
+        buffers_of(model.get_submodule(owner))[name] = clone
     return clones
 
 
@@ -91,4 +89,4 @@ def unseen_by_export() -> AbstractContextManager[object]:
     def watch_nothing(*_: object) -> object:
         return nn.modules.module.register_module_buffer_registration_hook(lambda *_: None)
 
-    return patch.object(torch.export._trace, "register_buffer_assignment_hook", watch_nothing)
+    return replacing_buffer_watch(watch_nothing)

@@ -12,7 +12,7 @@ from rushlight.ir.nodes import Call, Function, Value, values_in
 from rushlight.ir.program_data import ProgramData
 from rushlight.ir.sizes import typical
 from rushlight.ir.types import ModuleType
-from rushlight.torch_api import tree_flatten_with_path, tree_leaves
+from rushlight.torch_api import has_forward_hooks, tree_flatten_with_path, tree_leaves
 
 
 class Layer(NamedTuple):
@@ -28,7 +28,7 @@ def eager_layer(program: ProgramData, call: Call, method: Function) -> Layer | N
     module = program.modules.get(path)
     if module is None or program.eager is None or not is_torch_layer(method.attrs.get("class", "")):
         return None
-    if any(each._forward_hooks or each._forward_pre_hooks for each in module.modules()):
+    if any(map(has_forward_hooks, module.modules())):
         return None
     now = module.state_dict(prefix=f"{path}.")
     if not all(torch.equal(now[name], program.weights[name]) for name in now.keys() & program.weights.keys()):

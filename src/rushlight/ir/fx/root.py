@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import fx, nn
 
+from rushlight.torch_api import PARAMETERS
+
 _RESERVED = {*dir(fx.GraphModule), *vars(nn.Module()), "meta", "self"}
 
 
@@ -40,5 +42,5 @@ def _is_same(a: object, b: object) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
         return a is b or (a.dtype == b.dtype and torch.equal(a, b))
     if isinstance(a, nn.Module) and type(a) is type(b):  # A layer that wrote in place is copied for each call.
-        return vars(a)["_parameters"] is vars(b)["_parameters"]
+        return vars(a)[PARAMETERS] is vars(b)[PARAMETERS]
     return False

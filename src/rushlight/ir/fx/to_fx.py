@@ -21,7 +21,7 @@ from rushlight.ir.schema import parameters
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType
 from rushlight.structure import Structure, nest_outputs
-from rushlight.torch_api import OpOverload, PythonReferenceAnalysis, sympy_interp
+from rushlight.torch_api import OpOverload, PythonReferenceAnalysis, schema_of, sympy_interp
 
 
 def to_fx(program: ProgramData) -> fx.GraphModule:
@@ -131,7 +131,7 @@ class _Converter:
         last = max(
             (index for index, pair in enumerate(values) if pair in given and not pair[0].keyword_only), default=-1
         )
-        required = sum(not each.has_default_value() and not each.kwarg_only for each in callee._schema.arguments)
+        required = sum(not each.has_default_value() and not each.kwarg_only for each in schema_of(callee).arguments)
         args = self.operand(tuple(value for _, value in values[: max(last + 1, required)]))
         return args, {each.name: self.operand(value) for each, value in given if each.keyword_only}
 

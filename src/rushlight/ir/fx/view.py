@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
-from torch.fx.graph import _Namespace
 
 from rushlight.ir.nodes import (
     ATTRIBUTE,
@@ -22,7 +21,7 @@ from rushlight.ir.nodes import (
 from rushlight.ir.schema import given_attrs, operator_name, parameters
 from rushlight.ir.text.printer import Printer
 from rushlight.ir.types import ModuleType
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import FxNamespace, OpOverload
 
 
 class Row(NamedTuple):
@@ -88,7 +87,7 @@ class _Cells(Printer):
     def __init__(self) -> None:
         super().__init__({})
         self.given: dict[Value, str] = {}
-        self.namespace = _Namespace()
+        self.namespace = FxNamespace()
         self.namespace.create_name("output", None)
 
     def name(self, value: Value, wanted: str) -> str:

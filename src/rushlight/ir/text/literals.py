@@ -6,13 +6,12 @@ from typing import Any
 
 import sympy
 import torch
-from torch.utils._sympy import functions as torch_functions
 
 from rushlight.ir.sizes import Dimension, Size, simplified
 from rushlight.ir.text.tokens import Tokens
 from rushlight.ir.types import FunctionType, FutureType, ModuleType, NoneType, NumberType, TensorType, TupleType, Type
 from rushlight.structure import Structure
-from rushlight.torch_api import dtype_abbrs
+from rushlight.torch_api import dtype_abbrs, size_functions
 
 _DTYPES = {abbreviation: dtype for dtype, abbreviation in dtype_abbrs.items()}
 _WORDS = {"None": None, "True": True, "False": False, "inf": math.inf, "nan": math.nan} | {
@@ -21,7 +20,7 @@ _WORDS = {"None": None, "True": True, "False": False, "inf": math.inf, "nan": ma
     if type(value) in (torch.dtype, torch.layout, torch.memory_format)
 }
 _FUNCTIONS = {"complex": complex, "device": torch.device, "Eq": sympy.Eq, "Ne": sympy.Ne} | {
-    name: value for name, value in vars(torch_functions).items() if isinstance(value, sympy.FunctionClass)
+    name: value for name, value in vars(size_functions).items() if isinstance(value, sympy.FunctionClass)
 }
 _ARITHMETIC = [{"+": operator.add, "-": operator.sub}, {"*": operator.mul, "/": operator.truediv}]
 

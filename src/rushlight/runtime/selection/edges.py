@@ -18,7 +18,7 @@ from rushlight.runtime.selection.names import is_query, known_operators, name_of
 from rushlight.runtime.selection.reach import reach
 from rushlight.runtime.selection.references import References
 from rushlight.runtime.selection.rules import Kind, Rule, has_rule, is_pointwise, rules_of
-from rushlight.torch_api import OpOverload, OpOverloadPacket, get_acc_type
+from rushlight.torch_api import OpOverload, OpOverloadPacket, TensorBase, get_acc_type
 
 MathFunction: TypeAlias = tuple[str, torch.dtype]
 
@@ -128,5 +128,5 @@ def _operator_behind(value: Any) -> str | None:
     if isinstance(value, OpOverload | OpOverloadPacket):
         return name_of(value)
     is_function = isinstance(value, BuiltinFunctionType) and (value.__module__ or "").startswith("torch")
-    is_method = isinstance(value, MethodDescriptorType) and value.__objclass__ is torch._C.TensorBase
+    is_method = isinstance(value, MethodDescriptorType) and value.__objclass__ is TensorBase
     return f"aten::{value.__name__}" if is_function or is_method else None

@@ -17,6 +17,7 @@ from rushlight.errors import Error, Note
 from rushlight.runtime.selection.names import SCALAR_TYPES, known_operators, name_of
 from rushlight.runtime.selection.needs import Selection, every_operator
 from rushlight.runtime.selection.rules import has_rule, is_for_torchscript
+from rushlight.torch_api import schemas_named
 
 _COMMENT = re.compile(r"#.*")
 _YAML = re.compile(r"\s*(?:[-\[{%]|\S+:(?:\s|$))")
@@ -124,4 +125,4 @@ def _operator(spelling: str) -> str:
 
 @cache
 def _overload_names(name: str) -> set[str]:
-    return {schema.overload_name or "default" for schema in torch._C._jit_get_schemas_for_operator(name)}
+    return {schema.overload_name or "default" for schema in schemas_named(name)}

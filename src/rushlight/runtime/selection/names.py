@@ -8,7 +8,7 @@ from rushlight.deps.names import pytorch_spelling, without_overload
 from rushlight.ir.schema import operator_name
 from rushlight.ops.registry import FOREIGN_LOWERINGS
 from rushlight.plan.planner import DTYPES
-from rushlight.torch_api import OpOverload, OpOverloadPacket
+from rushlight.torch_api import OpOverload, OpOverloadPacket, all_schemas, is_in_dispatcher, schema_of
 
 INEXACT = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128})
 INTEGRALS = frozenset(DTYPES) - INEXACT
@@ -29,7 +29,7 @@ def name_of(operator: OpOverload | OpOverloadPacket | str) -> str:
 @cache
 def known_operators() -> frozenset[str]:
     """Whether or not they can be compiled. TorchScript's own, such as prim::ListConstruct, are not all here."""
-    schemas = torch._C._jit_get_all_schemas()
+    schemas = all_schemas()
     return frozenset({*(schema.name for schema in schemas), *map(name_of, FOREIGN_LOWERINGS)})
 
 
@@ -39,15 +39,15 @@ def overloads(name: str) -> list[OpOverload]:
     namespace, _, base = name.partition("::")
     packet = getattr(getattr(torch.ops, namespace), base, None) if base else None
     every = [getattr(packet, each) for each in packet.overloads()] if isinstance(packet, OpOverloadPacket) else []
-    return [each for each in every if torch._C._dispatch_has_kernel(each.name())]
+    return [each for each in every if is_in_dispatcher(each.name())]
 
 
 @cache
 def is_query(name: str) -> bool:
     """Such as aten::size, which tracing answers at once. aten::item and its like read the data, and so stay."""
     return all(
-        each._schema.returns
-        and not any("Tensor" in str(result.type) for result in each._schema.returns)
+        schema_of(each).returns
+        and not any("Tensor" in str(result.type) for result in schema_of(each).returns)
         and torch.Tag.data_dependent_output not in each.tags
         for each in overloads(name)
     )

@@ -10,16 +10,15 @@ import torch
 
 from rushlight.kernels.registry import KERNELS
 from rushlight.runtime.selection.references import References, closure_of, references_of
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import DECOMPOSITION_MODULES, TENSOR_METHODS_MODULE, TENSOR_PRINTING_MODULE, OpOverload
 
 # Where rules and decompositions are written. Other code works on types and sizes, or runs whatever it is handed.
 _READ = (
     *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.kernels."),
-    *("torch._decomp", "torch._refs", "torch._meta_registrations"),
-    *("torch.functional", "torch.nn.functional", "torch._tensor"),
+    *(*DECOMPOSITION_MODULES, "torch.functional", "torch.nn.functional", TENSOR_METHODS_MODULE),
 )
 # These list every function, or run whichever operator they are given.
-_NOT_READ = ("rushlight.plan.scalars", "rushlight.plan.nests", "rushlight.passes.fold_constants", "torch._tensor_str")
+_GENERIC = ("rushlight.plan.scalars", "rushlight.plan.nests", "rushlight.passes.fold_constants")
 
 
 def reach(starts: Iterable[Any], dtype: torch.dtype) -> References:
@@ -44,7 +43,7 @@ def reach(starts: Iterable[Any], dtype: torch.dtype) -> References:
 
 
 def _is_read(module: str) -> bool:
-    return module.startswith(_READ) and module not in _NOT_READ
+    return module.startswith(_READ) and module not in (*_GENERIC, TENSOR_PRINTING_MODULE)
 
 
 def _held_by(value: Any) -> Iterator[Any]:

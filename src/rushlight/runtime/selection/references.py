@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from rushlight.errors import Error
-from rushlight.torch_api import OpOverloadPacket
+from rushlight.torch_api import DECOMPOSITION_MODULES, OpOverloadPacket
 
 _UNKNOWN = object()
 
@@ -158,7 +158,7 @@ class _Reader(ast.NodeVisitor):
                     self.visit(each)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        if node.module and node.module.startswith(("rushlight", "torch._refs", "torch._decomp")):
+        if node.module and node.module.startswith(("rushlight", *DECOMPOSITION_MODULES)):
             module = import_module(node.module)
             self.scope |= {each.asname or each.name: getattr(module, each.name) for each in node.names}
 

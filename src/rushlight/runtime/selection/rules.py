@@ -20,7 +20,7 @@ from rushlight.passes.resolve_strides import resolve_strides
 from rushlight.passes.split_complex import split_complex
 from rushlight.plan.planner import Planner
 from rushlight.runtime.selection.names import functional_form, is_query, known_operators, name_of, overloads
-from rushlight.torch_api import DispatchKey, OpOverload
+from rushlight.torch_api import DispatchKey, OpOverload, schema_of
 
 # What a write through a view becomes.
 _WRITING_BACK = "copy slice_scatter select_scatter diagonal_scatter as_strided_scatter"
@@ -93,11 +93,11 @@ def _packets(*names: str) -> tuple[Any, ...]:
 
 
 def _has_out(operator: OpOverload) -> bool:
-    return any(argument.is_out for argument in operator._schema.arguments)
+    return any(argument.is_out for argument in schema_of(operator).arguments)
 
 
 def _is_always_random(operator: OpOverload) -> bool:
-    names = {argument.name for argument in operator._schema.arguments}
+    names = {argument.name for argument in schema_of(operator).arguments}
     return torch.Tag.nondeterministic_seeded in operator.tags and not names & _RANDOMNESS_SWITCHES
 
 
