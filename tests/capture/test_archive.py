@@ -10,11 +10,14 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from checks import assert_close
 from torch import nn
+from torch._export.serde.serialize import SerializeError
 from torch.export import Dim
 from torch.utils import _pytree as pytree
 from transformers.modeling_outputs import BaseModelOutput
 
+import rushlight
 from rushlight.capture.sources import open_source
 from rushlight.errors import Error
 
@@ -160,6 +163,40 @@ def test_everything_loads_under_any_suffix(tmp_path, everything):
     torch.testing.assert_close(run(source), model(*source.args, **source.kwargs))
 
 
+@pytest.mark.parametrize("release", ["2.9.1", "2.13.0", "2.14.1"])
+def test_an_archive_from_another_release_builds(release):
+    """Each is the fixture `everything` as that release saved it, without its stack traces."""
+    path = Path(__file__).parent / "archives" / f"torch-{release}.pt2"
+    library, model = rushlight.build(path), Everything()
+    model.load_state_dict(open_source(path).model.state_dict)
+    model.constant = open_source(path).model.constants["constant"]
+    for rows in (1, 4, 9):
+        args, scale = (torch.randn(rows, 3), {"key": [torch.randn(3)]}, "fast"), torch.randn(3)
+        assert_close(library(*args, scale=scale), model(*args, scale=scale))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"major": 8', b'"major": 99', "its schema"),
+        (b"aten.linear.default", b"aten.novelty.default", "not registered"),
+        (b'"as_graph"', b'"as_novelty"', "kind of Argument that this torch lacks: 'as_novelty'"),
+        (b'"graph_module"', b'"novelty"', "malformed"),
+    ],
+)
+def test_an_unreadable_archive_names_the_release_that_wrote_it(tmp_path, entries, old, new, message):
+    replace(entries, str(torch.__version__), "7.1.0+cu990")
+    entries[GRAPH] = entries[GRAPH].replace(old, new)
+    with pytest.raises(Error, match=rf"{message}.*\nIt was written by torch 7\.1\.0\+cu990, and this is torch 2"):
+        open_source(write(tmp_path / "model.pt2", entries))
+
+
+def test_an_archive_of_the_pickled_format_names_its_release(tmp_path):
+    entries = {"serialized_exported_program.json": b'{"torch_version": "2.6.0"}'}
+    with pytest.raises(Error, match=r"older PyTorch.*\nIt was written by torch 2\.6\.0"):
+        open_source(write(tmp_path / "model.pt2", entries))
+
+
 def without_gradients(x):
     with torch.no_grad():
         return x.exp()
@@ -182,7 +219,12 @@ def halve_rows(x):
     ],
 )
 def test_operators_and_sizes_load(tmp_path, function):
-    source = round_trip(tmp_path, Function(function), torch.randn(8, 4), dynamic_shapes=[{0: Dim.AUTO}])
+    try:
+        source = round_trip(tmp_path, Function(function), torch.randn(8, 4), dynamic_shapes=[{0: Dim.AUTO}])
+    except SerializeError as error:
+        if "lazy_load_decompositions" not in str(error):
+            raise
+        pytest.skip("this release of PyTorch cannot save a graph with vmap")
     torch.testing.assert_close(run(source), function(*source.args))
 
 
