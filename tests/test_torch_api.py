@@ -10,6 +10,7 @@ import torch
 import rushlight
 import rushlight.ops
 from rushlight import torch_api
+from rushlight.ir.sizes import Dimension, lower_bound, upper_bound
 from rushlight.ops import registry
 
 SOURCE = Path(rushlight.__file__).parent
@@ -71,6 +72,12 @@ def test_each_kind_of_private_use_is_seen(text):
 
 def test_only_operators_that_some_release_lacks_are_absent():
     assert {name.partition(".")[0] for name in registry.ABSENT} <= {"cholesky", "_upsample_lanczos2d_aa"}
+
+
+def test_a_remainder_has_the_sign_of_its_divisor():
+    n = Dimension("n", 1, 1 << 40, 2)  # Too many values to try them all.
+    assert (lower_bound(torch_api.PythonMod(-n, 4)), upper_bound(torch_api.PythonMod(-n, 4))) == (0, 3)
+    assert upper_bound(torch_api.Max(0, 5 - n)) == 4
 
 
 def as_release(version, code):

@@ -1,6 +1,6 @@
 """The one door to PyTorch's private and experimental names, to the texts of its errors, and to patching its insides.
 
-Releases differ here and nowhere else. A difference is found by looking for the feature, never by comparing versions.
+A difference between releases is found by looking for the feature, never by comparing versions.
 """
 
 import re
@@ -8,7 +8,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial, wraps
 from typing import Any
 from unittest.mock import patch
@@ -33,6 +33,7 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.exc import UserError
 from torch._dynamo.source import ConstantSource
 from torch._export import utils as _export_utils
+from torch._export.passes import lift_constants_pass as _lifting
 from torch._export.serde import schema as pt2_schema
 from torch._export.serde import serialize as pt2_serialize
 from torch._library.custom_ops import CustomOpDef
@@ -57,14 +58,15 @@ from torch.utils._sympy.functions import CleanDiv, FloorDiv, IntTrueDiv, Max, Mi
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.reference import PythonReferenceAnalysis
-from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+from torch.utils._sympy.value_ranges import SymPyValueRangeAnalysis, ValueRanges, bound_sympy
 
 # Operators.
 all_schemas, schemas_named = torch._C._jit_get_all_schemas, torch._C._jit_get_schemas_for_operator
 is_in_dispatcher = torch._C._dispatch_has_kernel
 is_composite, is_preservable_composite = _export_utils._is_cia_op, _export_utils._is_preservable_cia_op
 can_decompose = OpOverload._can_decompose
-assume, assert_async, make_dual = torch._check, torch._assert_async, torch._make_dual
+assume: Callable[[Any], None] = torch._check
+assert_async, make_dual = torch._assert_async, torch._make_dual
 pack_padded_sequence, pad_packed_sequence = torch._pack_padded_sequence, torch._pad_packed_sequence
 DECOMPOSITION_MODULES = ("torch._decomp", "torch._refs", "torch._meta_registrations")
 
@@ -112,7 +114,8 @@ def has_forward_hooks(module: nn.Module) -> bool:
 
 
 # Export and FX.
-DerivedDim, DimHint, DimHintType = dynamic_shapes._DerivedDim, dynamic_shapes._DimHint, dynamic_shapes._DimHintType
+DimHint = dynamic_shapes._DimHint
+DerivedDim, DimHintType = dynamic_shapes._DerivedDim, dynamic_shapes._DimHintType
 map_dynamic_shapes, updated_program = dynamic_shapes._tree_map_with_path, ExportedProgram._update
 FxNamespace, Pt2Union = torch.fx.graph._Namespace, torch._export.serde.union._Union
 register_namedtuple = pytree._register_namedtuple
@@ -221,7 +224,28 @@ trusting_distributions = partial(patch.object, torch.distributions.Distribution,
 
 
 def locating_guards(shapes: ShapeEnv, place: Callable[[], str]) -> AbstractContextManager[object]:
-    return replacing(shapes, "_get_sloc", lambda *_, **__: torch._guards.SLoc(None, place()))
+    return replacing(shapes, "_get_sloc", lambda *_, **__: torch._guards.SLoc("", place()))
+
+
+@contextmanager
+def exporting_leniently() -> Iterator[None]:
+    """Older releases fail on a `torch.tensor(...)` that nothing reads, and on a model that assigns an attribute."""
+
+    def unused(original: Any, node: torch.fx.Node) -> Any:
+        with suppress(StopIteration):
+            return original(node)
+
+    @contextmanager
+    def assigning(original: Any, module: nn.Module) -> Iterator[None]:
+        (restoring := original(module)).__enter__()
+        try:
+            yield
+        finally:
+            with suppress(ValueError):
+                restoring.__exit__(None, None, None)
+
+    with replacing(_lifting, "_unused_constant", unused), replacing(_trace, "_detect_attribute_assignment", assigning):
+        yield
 
 
 @contextmanager
@@ -235,3 +259,19 @@ def annotating(custom: dict[str, Any]) -> Iterator[None]:
     finally:
         meta.pop("custom", None)
         meta.update({} if before is None else {"custom": before})
+
+
+# Two faults of older releases are mended for good, as later ones mended them, since sizes are computed everywhere.
+def _remainder_range(original: Any, *operands: Any) -> Any:
+    """They give Python's % the sign of its left side, as in C. So -n % 4 would be at most 0."""
+    x, y = map(ValueRanges.wrap, operands)
+    return original(x, y) if x.lower >= 0 and y.lower >= 0 else ValueRanges(min(y.lower + 1, 0), max(y.upper - 1, 0))
+
+
+if not hasattr(SymPyValueRangeAnalysis, "python_mod"):
+    SymPyValueRangeAnalysis.mod = staticmethod(partial(_remainder_range, SymPyValueRangeAnalysis.mod))  # type: ignore
+try:
+    Max(sympy.Dummy(), 0)
+except AttributeError:  # Their Max and Min take no Python integer.
+    _is_sum = size_functions._is_symbols_binary_summation
+    size_functions._is_symbols_binary_summation = lambda expr: isinstance(expr, sympy.Expr) and _is_sum(expr)

@@ -9,22 +9,16 @@ import sympy
 import torch
 from torch.fx import GraphModule
 
+from rushlight import torch_api
 from rushlight.capture.fx_graph import NodeReader
+from rushlight.capture.parameters import accepts
 from rushlight.errors import quietly
 from rushlight.ir.exact_ranges import exact_range
 from rushlight.ir.fake import FakeWorld, as_number
 from rushlight.ir.nodes import Call, Constant, Function, Span, Value, Var, type_of, values_in
-from rushlight.ir.schema import invoke, is_random
+from rushlight.ir.schema import invoke, is_random, parameters
 from rushlight.ir.sizes import Dimension, is_from_data, lower_bound
-from rushlight.torch_api import (
-    OpOverload,
-    can_decompose,
-    core_aten_decompositions,
-    decomposition_table,
-    make_fx,
-    pytree,
-    schema_of,
-)
+from rushlight.torch_api import OpOverload, pytree, schema_of
 
 
 def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None = None) -> Function | None:
@@ -43,14 +37,20 @@ def pytorch_decomposition(call: Call, span: Span, own: Callable[..., Any] | None
     def run(*fakes: Any) -> Any:
         given = dict(zip(varying, fakes, strict=True))
         args, attrs = pytree.tree_unflatten([given.get(index, leaf) for index, leaf in enumerate(leaves)], nesting)
-        return invoke(operator, args, attrs, through=decomposition)
+        return invoke(operator, args, attrs, through=with_known_arguments)
+
+    def with_known_arguments(*args: Any, **kwargs: Any) -> Any:
+        """A decomposition may lack its operator's newest argument, which can be left out while it has its default."""
+        if not accepts(decomposition, args, kwargs) and args[-1] == parameters(operator)[len(args) - 1].default:
+            args = args[:-1]
+        return decomposition(*args, **kwargs)
 
     try:
         fakes = [world.fake(leaves[index]) for index in varying]
         with quietly(), _without_onednn(), world.mode:
-            traced = make_fx(run, tracing_mode="symbolic")(*fakes)
+            traced = torch_api.make_fx(run, tracing_mode="symbolic")(*fakes)
             if _writes(traced):  # Functionalization sees inside a composite operator only once it is traced.
-                traced = make_fx(torch.func.functionalize(traced), tracing_mode="symbolic")(*fakes)
+                traced = torch_api.make_fx(torch.func.functionalize(traced), tracing_mode="symbolic")(*fakes)
     except Exception:  # Decompositions reject arguments in every way there is. The call is then refused by name.
         return None
     if not _hold_throughout([guard.expr.xreplace(world.symbols) for guard in world.shapes.guards]):
@@ -93,14 +93,14 @@ def _without_onednn() -> AbstractContextManager[None]:
 
 @cache
 def find_decomposition(operator: OpOverload) -> Callable[..., Any] | None:
-    found: Callable[..., Any] | None = _core_table().get(operator) or decomposition_table.get(operator)
-    return found or (operator.decompose if can_decompose(operator) else None)
+    found: Callable[..., Any] | None = _core_table().get(operator) or torch_api.decomposition_table.get(operator)
+    return found or (operator.decompose if torch_api.can_decompose(operator) else None)
 
 
 @cache
 def _core_table() -> dict[Any, Callable[..., Any]]:
     with quietly():
-        return dict(core_aten_decompositions().items())
+        return dict(torch_api.core_aten_decompositions().items())
 
 
 def _read(traced: GraphModule, arguments: list[Any], world: FakeWorld, span: Span) -> Function:

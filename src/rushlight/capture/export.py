@@ -43,7 +43,7 @@ from rushlight.capture.state.reassigned import (
     write_back,
 )
 from rushlight.errors import Error, first_line, quietly
-from rushlight.torch_api import MODULE_CONTENTS, optimized_execution, tree_map_only
+from rushlight.torch_api import MODULE_CONTENTS, exporting_leniently, optimized_execution, tree_map_only
 
 
 @dataclass
@@ -65,6 +65,7 @@ def export(
                 quietly(),
                 on_copied_state(entry.model, entry.loans, all_dense=True) as held,
                 recording_every_function(),
+                exporting_leniently(),
                 torch.no_grad(),
                 optimized_execution(False),  # TorchScript would fold its constants into fake tensors.
             ):

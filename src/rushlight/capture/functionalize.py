@@ -11,20 +11,12 @@ from torch.export import ExportedProgram, ModuleCallSignature
 from torch.export.graph_signature import InputKind, InputSpec
 from torch.fx import GraphModule, Node
 
+from rushlight import torch_api
 from rushlight.capture.shims.subclass_weights import is_wrapper
 from rushlight.capture.spans import note_called_operators
 from rushlight.capture.state.loans import is_plain
 from rushlight.errors import Error, first_line, quietly
-from rushlight.torch_api import (
-    OpOverload,
-    forget_last_export,
-    is_composite,
-    is_preservable_composite,
-    schema_of,
-    tree_map_only,
-    tree_structure,
-    updated_program,
-)
+from rushlight.torch_api import OpOverload, schema_of, tree_map_only, tree_structure
 
 
 def functionalize(exported: ExportedProgram) -> ExportedProgram:
@@ -41,7 +33,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
             f"the model's in-place updates cannot be traced: {first_line(error)}\n"
             "Write them out of place, and keep state in registered buffers"
         ) from error
-    forget_last_export()
+    torch_api.forget_last_export()
     functional.module_call_graph[0].signature = exported.module_call_graph[0].signature
     return functional
 
@@ -52,7 +44,7 @@ def _is_functional(node: torch.fx.Node) -> bool:
         return node.op != "get_attr" and not is_wrapper(node.meta.get("val"))
     if not isinstance(node.target, OpOverload) or schema_of(node.target).is_mutable:
         return False
-    return is_preservable_composite(node.target) or not is_composite(node.target)
+    return torch_api.is_preservable_composite(node.target) or not torch_api.is_composite(node.target)
 
 
 def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
@@ -69,7 +61,7 @@ def _with_plain_names(exported: ExportedProgram) -> ExportedProgram:
         return dataclasses.replace(spec, kind=InputKind.BUFFER, persistent=False) if is_plain else spec
 
     constants = tree_map_only(torch.nn.Parameter, torch.Tensor.detach, exported.constants)  # A buffer cannot be one.
-    copy = updated_program(
+    copy = torch_api.updated_program(
         exported,
         exported.graph_module,
         type(signature)(renamed([*map(as_buffer, signature.input_specs)]), renamed(signature.output_specs)),

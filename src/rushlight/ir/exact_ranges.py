@@ -7,18 +7,8 @@ from typing import Any
 import numpy as np
 import sympy
 
-from rushlight.torch_api import (
-    CeilToInt,
-    CleanDiv,
-    FloorDiv,
-    FloorToInt,
-    IntTrueDiv,
-    Max,
-    Min,
-    Mod,
-    PythonMod,
-    TruncToInt,
-)
+from rushlight import torch_api
+from rushlight.torch_api import CleanDiv, FloorDiv, Max, Min, Mod, PythonMod
 
 _MOST_POINTS = 1 << 20
 _FUNCTIONS: dict[type, Any] = {sympy.Add: np.add, sympy.Mul: np.multiply, sympy.Pow: np.power}
@@ -60,13 +50,14 @@ def in_integers(size: sympy.Expr) -> sympy.Expr:
 
     def rounded(part: sympy.Expr) -> sympy.Expr:
         count, divisor = part.args[0].args
-        if isinstance(part, CeilToInt):
+        if isinstance(part, torch_api.CeilToInt):
             return FloorDiv(count + divisor - 1, divisor) if divisor.is_positive else part
-        is_floor = isinstance(part, FloorToInt) or (count.is_nonnegative and divisor.is_positive)
+        is_floor = isinstance(part, torch_api.FloorToInt) or (count.is_nonnegative and divisor.is_positive)
         return FloorDiv(count, divisor) if is_floor else part
 
     def is_rounded_quotient(part: sympy.Basic) -> bool:
-        return isinstance(part, CeilToInt | FloorToInt | TruncToInt) and isinstance(part.args[0], IntTrueDiv)
+        is_rounded = isinstance(part, torch_api.CeilToInt | torch_api.FloorToInt | torch_api.TruncToInt)
+        return is_rounded and isinstance(part.args[0], torch_api.IntTrueDiv)
 
     return size.replace(is_rounded_quotient, rounded)
 

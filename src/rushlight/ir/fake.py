@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 import torch
 
+from rushlight import torch_api
 from rushlight.errors import Error, first_line, quietly
 from rushlight.ir.exact_ranges import in_integers, with_constant_quotients
 from rushlight.ir.nodes import Operand, Value, map_values
@@ -14,18 +15,7 @@ from rushlight.ir.schema import invoke
 from rushlight.ir.shape_rules import RECURRENT, SIZED
 from rushlight.ir.sizes import Dimension, Size, at_most, dimensions_in, equal, is_from_data, simplified, typical
 from rushlight.ir.types import NoneType, NumberType, TensorType, TupleType, Type
-from rushlight.torch_api import (
-    ConstantSource,
-    DimDynamic,
-    FakeTensorMode,
-    Max,
-    Min,
-    OpOverload,
-    ShapeEnv,
-    enable_python_dispatcher,
-    expression_of,
-    tree_leaves,
-)
+from rushlight.torch_api import Max, Min, OpOverload, expression_of, tree_leaves
 
 Symbols = Mapping[sympy.Symbol, Size]
 
@@ -62,8 +52,8 @@ class FakeWorld:
     """Makes fake stand-ins for operands, and remembers which of PyTorch's symbols is which dimension."""
 
     def __init__(self) -> None:
-        self.shapes = ShapeEnv()
-        self.mode = FakeTensorMode(shape_env=self.shapes, allow_non_fake_inputs=True)
+        self.shapes = torch_api.ShapeEnv()
+        self.mode = torch_api.FakeTensorMode(shape_env=self.shapes, allow_non_fake_inputs=True)
         self.symbols: dict[sympy.Symbol, Dimension] = {}
 
     def fake(self, operand: Any) -> Any:
@@ -85,7 +75,7 @@ class FakeWorld:
                 return symbol
         # PyTorch would take an example of 0 or 1 for a constant.
         symbol = self.shapes.create_symbol(
-            max(dimension.example, 2), ConstantSource(dimension.name), DimDynamic.DYNAMIC
+            max(dimension.example, 2), torch_api.ConstantSource(dimension.name), torch_api.DimDynamic.DYNAMIC
         )
         if dimension.high is not None and dimension.high > max(dimension.low, 2):
             self.shapes.constrain_symbol_range(symbol, max(dimension.low, 2), dimension.high)
@@ -111,7 +101,7 @@ def _infer(operator: OpOverload, types: tuple[Any, ...], attrs: tuple[tuple[str,
     try:
         args, fake_attrs = world.fake(types), {name: world.fake(value) for name, value in attrs}
         # Without the Python dispatcher, some of the shape rules in C++ would fix a dynamic size.
-        with quietly(), enable_python_dispatcher(), world.mode:
+        with quietly(), torch_api.enable_python_dispatcher(), world.mode:
             result = invoke(operator, args, fake_attrs, (SIZED if is_sized else RECURRENT).get(operator))
             return type_from_fake(result, world.symbols)
     except Exception as error:  # Operators reject their arguments in every way there is.

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import OpOverload, schema_of
 
 aten = torch.ops.aten
 _CELLS = (aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu)
@@ -91,6 +91,9 @@ RECURRENT: dict[OpOverload, Callable[..., Any]] = {each.input: _recurrent for ea
 RECURRENT |= {each.data: _packed_recurrent for each in _CELLS}
 # These take a size as a plain integer.
 SIZED: dict[OpOverload, Callable[..., Any]] = {aten.istft.default: _inverse_short_time, aten.unfold.default: _windows}
+for _triangle in (aten.tril.default, aten.triu.default):
+    if "SymInt" not in str(schema_of(_triangle)):
+        SIZED[_triangle] = lambda x, diagonal=0: x.new_empty(x.shape)
 for _axes in (1, 2, 3):
     SIZED[getattr(aten, f"avg_pool{_axes}d").default] = partial(_average_pool, _axes)
     SIZED[getattr(aten, f"max_pool{_axes}d").default] = partial(_max_pool, _axes)

@@ -65,9 +65,10 @@ def _native_group_norm(
 def _instance_norm(
     builder: Builder, out: TensorType, x: Value, *tensors: Operand, use_input_stats: bool, eps: float, **rest: Any
 ) -> Operand:
-    """With running statistics, PyTorch's own rule makes it a batch norm."""
-    weight, bias, mean, _ = tensors
-    if not use_input_stats or mean is not None or not isinstance(out.shape[1], int) or out.count == 0:
+    weight, bias, mean, variance = tensors
+    if not use_input_stats:  # In older releases, PyTorch's own rule writes to the statistics.
+        return builder.call(aten.batch_norm.default, x, weight, bias, mean, variance, False, 0.0, eps, False)
+    if mean is not None or not isinstance(out.shape[1], int) or out.count == 0:
         return None
     return builder.call(aten.group_norm.default, x, out.shape[1], weight, bias, eps)
 

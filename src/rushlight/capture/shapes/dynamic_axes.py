@@ -8,20 +8,10 @@ from typing import Any
 import torch
 from torch.export import Dim, ExportedProgram
 
+from rushlight import torch_api
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.shapes.dimension_names import give_name
-from rushlight.torch_api import (
-    DerivedDim,
-    DimHint,
-    DimHintType,
-    UserError,
-    ValueRanges,
-    assume,
-    expression_of,
-    map_dynamic_shapes,
-    shape_env_of,
-    tree_map_only,
-)
+from rushlight.torch_api import DerivedDim, DimHint, DimHintType, expression_of, tree_map_only
 
 Axes = Mapping[int, Any]  # of one tensor: a Dim, or a hint such as Dim.DYNAMIC, by axis
 
@@ -41,11 +31,11 @@ def dynamic_axes(function: Callable[..., Any], args: Any, kwargs: Any, dynamic_s
             pairs = axes.items() if isinstance(axes, dict) else enumerate(axes)
             found[id(leaf)] = {axis: dim for axis, dim in pairs if axis in range(leaf.dim()) and _varies(dim)}
 
-    with suppress(TypeError, ValueError, UserError):
+    with suppress(TypeError, ValueError, torch_api.UserError):
         if isinstance(dynamic_shapes, dict | list | tuple):
             named = inspect.signature(getattr(function, "forward", function)).bind(*args, **kwargs).arguments
             inputs = named if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(named.values())
-            map_dynamic_shapes(note, inputs, dynamic_shapes, tree_name="inputs")
+            torch_api.map_dynamic_shapes(note, inputs, dynamic_shapes, tree_name="inputs")
     return [found.get(id(each), {}) for each in tensors_in((args, kwargs))]
 
 
@@ -71,12 +61,12 @@ def tie_shared_sizes(tensors: Sequence[torch.Tensor], axes: Sequence[Axes]) -> N
     for tensor, dynamic in zip(tensors, axes, strict=False):
         for axis, dim in dynamic.items():
             if isinstance(dim, SharedDim):
-                assume(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
+                torch_api.assume(tensor.shape[axis] == first.setdefault(id(dim), tensor.shape[axis]))
                 if dim.named:
                     by_name[dim.named.__name__] = dim.named, tensor.shape[axis]
     for named, size in by_name.values():
         if isinstance(named, DerivedDim) and named.root.__name__ in by_name:
-            assume(size == named.fn(by_name[named.root.__name__][1]))
+            torch_api.assume(size == named.fn(by_name[named.root.__name__][1]))
 
 
 def as_hints(dynamic_shapes: Any) -> Any:
@@ -102,7 +92,7 @@ def bound_of(dim: Any) -> int | None:
 def restore_names(exported: ExportedProgram, axes: Sequence[Axes]) -> None:
     for size, dim in _dynamic_sizes(exported, axes):
         if isinstance(dim, SharedDim) and dim.named and expression_of(size).is_Symbol:
-            give_name(shape_env_of(size), expression_of(size), dim.named.__name__)
+            give_name(torch_api.shape_env_of(size), expression_of(size), dim.named.__name__)
 
 
 def _dynamic_sizes(exported: ExportedProgram, axes: Sequence[Axes]) -> Iterator[tuple[Any, Any]]:
@@ -121,4 +111,4 @@ def start_ranges_at_one(exported: ExportedProgram, axes: Sequence[Axes]) -> None
         minima[expression_of(size)] = max(minima.get(expression_of(size), 1), dim.min or 1)
     for symbol, bounds in exported.range_constraints.items():
         if symbol.is_Symbol and minima.get(symbol) == 1 and bounds.lower == 2:
-            exported.range_constraints[symbol] = ValueRanges(1, bounds.upper)
+            exported.range_constraints[symbol] = torch_api.ValueRanges(1, bounds.upper)

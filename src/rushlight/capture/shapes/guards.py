@@ -12,7 +12,7 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 
-from rushlight import accuracy
+from rushlight import accuracy, torch_api
 from rushlight.capture.signature import dimensions
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, resized_examples
 from rushlight.errors import Error
@@ -21,17 +21,7 @@ from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import Dimension, dimensions_in, is_from_data, substitute, typical
 from rushlight.ir.types import TensorType
-from rushlight.torch_api import (
-    FloorDiv,
-    Max,
-    Min,
-    PythonMod,
-    PythonReferenceAnalysis,
-    expression_of,
-    guard_sources,
-    shape_env_of,
-    sympy_interp,
-)
+from rushlight.torch_api import FloorDiv, Max, Min, PythonMod, expression_of
 
 Point = dict[Dimension, int]
 
@@ -43,7 +33,7 @@ _OPERATORS |= {ast.Eq: sympy.Eq, ast.NotEq: sympy.Ne, ast.Lt: sympy.Lt, ast.LtE:
 _OPERATORS |= {ast.Gt: sympy.Gt, ast.GtE: sympy.Ge, "min": Min, "max": Max}
 
 
-class _InPython(PythonReferenceAnalysis):
+class _InPython(torch_api.PythonReferenceAnalysis):
     """PyTorch's own leaves these two to SymPy, and then rejects the result."""
 
     @staticmethod
@@ -81,7 +71,7 @@ def _failing_points(guard: sympy.Basic) -> list[Point]:
     points = list(_points(guard))
     holds = values_at(in_integers(guard), {each: np.array([point[each] for point in points]) for each in points[0]})
     if holds is None:
-        holds = [sympy_interp(_InPython, point, guard) for point in points]
+        holds = [torch_api.sympy_interp(_InPython, point, guard) for point in points]
     return [point for point, held in zip(points, np.broadcast_to(holds, len(points)), strict=True) if not held]
 
 
@@ -100,10 +90,10 @@ def _guards(exported: ExportedProgram, program: Program) -> Iterator[tuple[sympy
     dynamic: list[Any] = [size for shape in shapes.values() for size in shape if isinstance(size, torch.SymInt)]
     if not dynamic:
         return
-    recorded = shape_env_of(dynamic[0])
+    recorded = torch_api.shape_env_of(dynamic[0])
     guards = [(recorded.replace(guard.expr), guard.sloc.maybe_user_loc) for guard in recorded.guards]
     if not guards:  # A graph that was saved has only their source.
-        for source in (*guard_sources(exported), *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
+        for source in (*torch_api.guard_sources(exported), *exported.graph_module.meta.get(ARCHIVED_GUARDS, ())):
             try:
                 guards.append((_read(ast.parse(source, mode="eval").body, shapes), None))
             except (SyntaxError, KeyError, IndexError, TypeError, ValueError) as error:

@@ -35,7 +35,7 @@ def _logspace(dtype: torch.dtype, start: Any, end: Any, steps: Any, base: float 
 
 def _window(shape: Callable[[Tensor], Tensor], window_length: Any, periodic: bool) -> Tensor:
     """`shape` takes positions from -1 to 1. A window of one sample is 1."""
-    period = _float64(window_length - (not periodic)).clamp(min=1)
+    period = _float64(window_length - int(not periodic)).clamp(min=1)
     return shape(torch.arange(window_length) * 2 / period - 1).where(_float64(window_length) > 1, 1)
 
 

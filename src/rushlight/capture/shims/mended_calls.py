@@ -12,7 +12,13 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from rushlight.capture.shapes.stand_ins import has_dynamic_size
-from rushlight.torch_api import assert_async, replacing_module_apply, statically_known_true, trusting_distributions
+from rushlight.torch_api import (
+    assert_async,
+    is_functorch_wrapper,
+    replacing_module_apply,
+    statically_known_true,
+    trusting_distributions,
+)
 
 
 def _masked_select(function: Any, input: Tensor, mask: Tensor, **rest: Any) -> Any:
@@ -24,6 +30,19 @@ def _masked_select(function: Any, input: Tensor, mask: Tensor, **rest: Any) -> A
 def _nonzero(function: Any, input: Tensor, **rest: Any) -> Any:
     """As a tuple, a tensor with no axes counts as a vector."""
     return function(input[None] if rest.get("as_tuple") and input.dim() == 0 else input, **rest)
+
+
+def _where(function: Any, *args: Any, **rest: Any) -> Any:
+    """Older releases fail on a lone condition that has dynamic sizes."""
+    is_lone = len(args) == 1 and not rest and has_dynamic_size(args[0].shape)
+    return torch.nonzero(*args, as_tuple=True) if is_lone else function(*args, **rest)
+
+
+def _norm(function: Any, *args: Any, **rest: Any) -> Any:
+    """Older releases keep an axis of size 1, if it is counted from the end."""
+    shape, dim = args[0].shape if args else (), rest.get("dim")
+    is_single = type(dim) is int and -len(shape) <= dim < 0 and statically_known_true(shape[dim] == 1)
+    return function(*args, **rest | ({"dim": rest["dim"] + len(shape)} if is_single else {}))
 
 
 def _unique(function: Any, input: Tensor, **rest: Any) -> Any:
@@ -61,17 +80,16 @@ def _assertion(function: Any, test: Tensor, message: str = "a check failed") -> 
     return function(test, message)
 
 
-def _assignment(function: Any, tensor: Tensor, index: Any, value: Any) -> Any:
-    """Export can read at an index that is a tensor with no axes, but not write there."""
+def _subscript(function: Any, tensor: Tensor, index: Any, *value: Any) -> Any:
+    """Export cannot write at an index that is a tensor with no axes, and older releases cannot read there either."""
     parts = index if isinstance(index, tuple) else (index,)
     ends = [end for each in parts for end in slice_ends(each) or (each,)]
-    others = [each for each in ends if not is_lone_integer(each)]
-    if len(others) == len(ends) or any(
-        type(each) not in (int, torch.SymInt, NoneType, EllipsisType) for each in others
-    ):
-        return function(tensor, index, value)
-    tensor[index][...] = value
-    return None
+    others = [type(each) for each in ends if not is_lone_integer(each)]
+    if len(others) == len(ends) or any(each not in (int, torch.SymInt, NoneType, EllipsisType) for each in others):
+        return function(tensor, index, *value)
+    if not torch.compiler.is_dynamo_compiling():
+        index = tuple(at.item() if is_lone_integer(at) and not is_functorch_wrapper(at) else at for at in parts)
+    return function(tensor[index], ..., *value) if value else tensor[index]
 
 
 def slice_ends(part: object) -> tuple[Any, ...]:
@@ -85,12 +103,14 @@ def is_lone_integer(value: object) -> bool:
 _FUNCTIONS: dict[Callable[..., Any], tuple[Any, ...]] = {
     _masked_select: (torch.masked_select, Tensor.masked_select),
     _nonzero: (torch.nonzero, Tensor.nonzero),
+    _where: (torch.where,),
+    _norm: (torch.norm, Tensor.norm, torch.linalg.norm, torch.linalg.vector_norm),
     _unique: (torch.unique, Tensor.unique, torch.unique_consecutive, Tensor.unique_consecutive),
     _narrow: (torch.narrow, Tensor.narrow),
     _combinations: (torch.combinations,),
     _as_tensor: (torch.as_tensor, torch.asarray),
     _assertion: (assert_async,),
-    _assignment: (Tensor.__setitem__,),
+    _subscript: (Tensor.__getitem__, Tensor.__setitem__),
     _max_pool1d: (torch.max_pool1d, F.max_pool1d),
 }
 _MENDED = {function: mend for mend, functions in _FUNCTIONS.items() for function in functions}

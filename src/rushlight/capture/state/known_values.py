@@ -14,20 +14,10 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate, map_arg
 from torch.overrides import TorchFunctionMode
 
+from rushlight import torch_api
 from rushlight.capture.shims.mended_calls import is_lone_integer, slice_ends
 from rushlight.capture.state.loans import is_plain, storage_key
-from rushlight.torch_api import (
-    DisableTorchFunction,
-    OpOverload,
-    disable_dispatch_modes,
-    get_proxy_mode,
-    get_proxy_slot,
-    is_fake,
-    schema_of,
-    storage_id,
-    tree_leaves,
-    tree_map_only,
-)
+from rushlight.torch_api import OpOverload, schema_of, tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 _TO_PYTHON = "__bool__ __int__ __float__ __complex__ __index__ __contains__ __array__ item tolist numpy"
@@ -69,13 +59,13 @@ class _UnknownError(Exception):
 
 def node_of(tensor: Tensor) -> Node | None:
     """What stands for a tensor in the running export."""
-    slot = (mode := get_proxy_mode()) and get_proxy_slot(tensor, mode.tracer, None)
+    slot = (mode := torch_api.get_proxy_mode()) and torch_api.get_proxy_slot(tensor, mode.tracer, None)
     return slot.proxy.node if slot else None
 
 
 @contextmanager
 def outside_export() -> Iterator[None]:
-    with disable_dispatch_modes(), DisableTorchFunction():
+    with torch_api.disable_dispatch_modes(), torch_api.DisableTorchFunction():
         yield
 
 
@@ -126,7 +116,7 @@ class KnownValues(TorchFunctionMode):
         return known
 
     def _value(self, tensor: Tensor, read: set[object]) -> Tensor:
-        last, mode = node_of(tensor), get_proxy_mode()
+        last, mode = node_of(tensor), torch_api.get_proxy_mode()
         with outside_export():
             if last is None or mode is None:
                 return self._weight(tensor, read)
@@ -144,7 +134,7 @@ class KnownValues(TorchFunctionMode):
             return value
 
     def _weight(self, weight: Any, read: set[object]) -> Tensor:
-        if not isinstance(weight, Tensor) or is_fake(weight) or not is_plain(weight):
+        if not isinstance(weight, Tensor) or torch_api.is_fake(weight) or not is_plain(weight):
             raise _UnknownError
         if (key := self._assumptions.key(weight)) in self._assumptions.changing:
             raise _UnknownError
@@ -176,7 +166,7 @@ def _shape_only_operand(node: Node) -> Any:
 
 def _memory(nodes: Any) -> set[int]:
     examples = tree_leaves(map_arg(nodes, lambda node: node.meta.get("val")))
-    return {storage_id(each) for each in examples if torch.is_tensor(each) and not each.is_sparse}
+    return {torch_api.storage_id(each) for each in examples if torch.is_tensor(each) and not each.is_sparse}
 
 
 def _written(node: Node) -> set[int]:

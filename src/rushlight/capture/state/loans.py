@@ -8,14 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from rushlight import torch_api
 from rushlight.ir.narrow_floats import NARROW
-from rushlight.torch_api import (
-    disable_dispatch_modes,
-    is_functional_wrapper,
-    is_functorch_wrapper,
-    storage_id,
-    tree_leaves,
-)
+from rushlight.torch_api import tree_leaves
 
 _FEWEST_BYTES = 1 << 16  # Anything smaller costs little to copy.
 _AUGMENTED = "add sub mul div truediv floordiv mod pow and or xor lshift rshift"
@@ -24,12 +19,12 @@ _WRITERS = {"__setitem__", "__array__", "numpy", *(f"__i{name}__" for name in _A
 
 def is_plain(tensor: Tensor) -> bool:
     is_dense = type(tensor) in (Tensor, nn.Parameter) and tensor.layout == torch.strided and tensor.is_cpu
-    is_wrapper = is_functorch_wrapper(tensor) or is_functional_wrapper(tensor)
+    is_wrapper = torch_api.is_functorch_wrapper(tensor) or torch_api.is_functional_wrapper(tensor)
     return is_dense and not (is_wrapper or tensor.is_quantized or tensor.is_conj() or tensor.is_neg())
 
 
 def storage_key(tensor: Tensor) -> object:
-    return storage_id(tensor), tensor.dtype
+    return torch_api.storage_id(tensor), tensor.dtype
 
 
 def whole_storage(tensor: Tensor) -> Tensor:
@@ -88,7 +83,7 @@ class _UndoLog(TorchFunctionMode):
         if not torch.compiler.is_dynamo_compiling() and _may_write(func, kwargs or {}):
             for tensor in (each for each in tree_leaves((args, kwargs)) if isinstance(each, Tensor)):
                 if is_plain(tensor) and (key := storage_key(tensor)) in self.loans and key not in self.saved:
-                    with disable_dispatch_modes():
+                    with torch_api.disable_dispatch_modes():
                         self.saved[key] = self.loans[key], self.loans[key].clone()
         return func(*args, **kwargs or {})
 
