@@ -8,6 +8,7 @@ import torch
 from checks import assert_close, check_on
 from product.support import Apply, place, refusal
 from torch import nn
+from torch._functorch import predispatch
 from torch.utils._pytree import tree_map_only
 
 import rushlight
@@ -123,6 +124,7 @@ def by_jacobian(x):
     return torch.func.jacrev(torch.sin)(x)  # Refused.
 
 
+@pytest.mark.skipif(not hasattr(predispatch, "_make_dual"), reason="this release of PyTorch cannot export jvp")
 def test_a_forward_derivative_builds():
     check_on(lambda x: torch.func.jvp(torch.sin, (x,), (x,))[1], CALLS)
 

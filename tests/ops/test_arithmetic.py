@@ -1,6 +1,8 @@
 """Pointwise operators: their optional arguments, their dtypes, and their special values."""
 
 import math
+import subprocess
+import sys
 from itertools import product
 
 import pytest
@@ -83,6 +85,9 @@ def test_floor_division_of_awkward_floats():
 
 
 def test_integers_wrap_around():
+    if subprocess.run([sys.executable, "-c", "import torch; torch.tensor([-2**63]) // -1"]).returncode < 0:
+        pytest.skip("this release of PyTorch dies of SIGFPE when it divides the least integer by -1")
+
     def model(*extremes):
         return [(x + 1, x - 1, x * x, -x, x.abs(), x // -1, x % -1, ~x, x & 6, x | 6, x ^ 6, x > 1) for x in extremes]
 

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from checks import assert_close, check
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from releases import exports
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map
 
@@ -23,6 +24,7 @@ AXES = st.integers(-3, 2)
 BOUNDS = st.none() | st.integers(-7, 7)
 SLICES = st.builds(slice, BOUNDS, BOUNDS, st.integers(1, 3))
 SCALARS = st.sampled_from([-2.5, -1, 0, 0.5, 1, 3])
+CORRECTIONS = SCALARS if exports("a negative correction") else SCALARS.map(abs)
 
 # Each gives a view of a cube, from a choice of axis.
 VIEWS = [
@@ -55,7 +57,7 @@ def call_of(function, **options):
             label_smoothing=st.sampled_from([0.1, 0.5]),
             reduction=st.sampled_from(["none", "sum"]),
         ),
-        call_of(torch.var, dim=AXES, correction=SCALARS, keepdim=st.booleans()),
+        call_of(torch.var, dim=AXES, correction=CORRECTIONS, keepdim=st.booleans()),
         call_of(torch.linalg.vector_norm, ord=SCALARS | st.just(math.inf), dim=AXES, keepdim=st.booleans()),
         call_of(torch.diagonal, offset=st.integers(-5, 5), dim2=st.sampled_from([1, -1])),
         call_of(F.softplus, beta=st.sampled_from([0.5, 3]), threshold=SCALARS),

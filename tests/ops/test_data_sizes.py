@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import assert_close, check_on
+from releases import exports, needs_export_of
 from torch.export import Dim
 
 import rushlight
@@ -13,6 +14,8 @@ import rushlight
 X = torch.randn(5, 3, generator=torch.Generator().manual_seed(0))
 WEIGHT = torch.randn(7, 3, generator=torch.Generator().manual_seed(1))
 ONE = torch.full((5, 3), -1.0).index_put((torch.tensor(3), torch.tensor(0)), torch.tensor(2.0))
+HAS_LOG_SOFTMAX = exports("log_softmax of rows picked by the data")
+UNIQUE_DTYPE = torch.float32 if exports("the inverse of unique floats") else torch.int64
 SOME_NONE_ALL_ONE = [(X,), (-X.abs(),), (X.abs(),), (ONE,)]
 
 
@@ -39,7 +42,8 @@ def kernels_on_picked_rows(x):
     rows = x[x[:, 0] > 0]
     torch._check(rows.shape[0] <= 5)
     return {
-        "softmax": (rows.softmax(0), rows.t().softmax(1), rows.log_softmax(1)),
+        "softmax": (rows.softmax(0), rows.t().softmax(1)),
+        "log_softmax": rows.log_softmax(1) if HAS_LOG_SOFTMAX else (),
         "sort": (rows.sort(0)[0], rows.sort(1)[1], rows.topk(2)[0]),
         "scan": rows.cumsum(0),
         "statistics": (rows.mean(0), rows.norm(dim=0)),
@@ -74,7 +78,7 @@ def distinct(x):
 
 
 def distinct_slices(x):
-    signs, wanted = x.sign(), {"return_inverse": True, "return_counts": True}
+    signs, wanted = x.sign().to(UNIQUE_DTYPE), {"return_inverse": True, "return_counts": True}
     return signs.unique(dim=0, **wanted), signs.unique(dim=-1), signs[None].unique_consecutive(dim=1, **wanted)
 
 
@@ -127,6 +131,7 @@ def test_picking_from_a_dynamic_input():
     check_on(picking, [(X,), (X[:1],), (X.repeat(2, 1),)], dynamic_shapes=[{0: Dim("n", max=10)}])
 
 
+@needs_export_of("a slice at a place from the data")
 def test_slices_at_integers_from_the_data_follow_python():
     def model(x, ends):
         start, end = ends.tolist()
@@ -136,6 +141,7 @@ def test_slices_at_integers_from_the_data_follow_python():
     check_on(model, [(X, torch.tensor(each)) for each in ends])
 
 
+@needs_export_of("a slice at a place from the data")
 def test_narrowing_at_a_start_from_the_data():
     library = check_on(lambda x, start: x.narrow(0, start, 2), [(X, torch.tensor(i)) for i in (1, 0, 3, -2, -5)])
     for start in (4, -1, -6):

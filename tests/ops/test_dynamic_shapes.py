@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import assert_close, check_on
+from product.support import Apply
 from torch.export import Dim
 
 import rushlight
@@ -49,6 +50,10 @@ def test_a_length_is_padded_to_whole_chunks(padding):
         mixed = torch.einsum("bcij,bcjd->bcid", (chunks @ chunks.mT).tril(), chunks.cumsum(2))
         return mixed.reshape(3, -1, 6)[:, :n]
 
+    hint = Dim.DYNAMIC(min=LENGTHS[0], max=LENGTHS[-1])
+    exported = torch.export.export(Apply(model), (torch.randn(3, 10, 6),), dynamic_shapes=({1: hint},))
+    if any(bounds.lower > LENGTHS[0] for size, bounds in exported.range_constraints.items() if size.is_Symbol):
+        pytest.skip("this release of PyTorch narrows the range to lengths of more than one chunk")
     check_every_length(model)
 
 

@@ -135,4 +135,9 @@ def test_quantization_that_a_model_spells_out():
 @pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32])
 def test_wide_unsigned_integers(dtype):
     x = torch.tensor([0, 7, torch.iinfo(dtype).max]).to(dtype)
-    check(lambda x: (x / 3, x.long(), x * x, x == x[2], x.sum(), x[x.long() % 3], (x.double() / 2).to(dtype)), x)
+    check(lambda x: (x / 3, x.long(), x * x, x == x[2], x.sum(), (x.double() / 2).to(dtype)), x)
+    try:
+        x[x.long() % 3]
+    except NotImplementedError:
+        pytest.skip(f"this release of PyTorch cannot index a tensor of {dtype}")
+    check(lambda x: x[x.long() % 3], x)

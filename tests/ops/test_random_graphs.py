@@ -11,6 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from checks import check
+from releases import exports
 
 from rushlight.passes.order import OPTIMIZE
 
@@ -107,7 +108,7 @@ def rarer_step(rng: Random, shape: torch.Size) -> Step:
             lambda a, b: a.sort(axis).values,
             lambda a, b: a.topk(count, axis).values,
             lambda a, b: a.median(axis, keepdim=True).values,
-            lambda a, b: a.quantile(0.3, axis, keepdim=True),
+            (lambda a, b: a.quantile(0.3, axis, keepdim=True)) if exports("quantile") else torch.maximum,
             lambda a, b: a.gather(axis, index),
             lambda a, b: a.scatter_reduce(axis, index, b, reduce),
             lambda a, b: a.index_add(axis, order, a),

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from checks import assert_close, check, check_on
+from releases import needs_export_of
 from torch import nn
 from torch.export import Dim
 
@@ -42,8 +43,10 @@ def test_code_does_not_grow_with_length(tmp_path):
     assert sizes[1] < sizes[0] + 500
 
 
+@needs_export_of("the state of an LSTM")
 def test_an_exported_layer_is_a_loop_too(tmp_path):
-    model, x = nn.LSTM(3, 4).eval(), torch.randn(5, 2, 3)
+    # Older releases export a recurrent layer only inside another module.
+    model, x = nn.Sequential(nn.LSTM(3, 4)).eval(), torch.randn(5, 2, 3)
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "lstm.pt2")
     assert_close(rushlight.build(tmp_path / "lstm.pt2", out=tmp_path / "built")(x), model(x))
     assert "for (rl_size t0 = 0;" in (tmp_path / "built/model.c").read_text()

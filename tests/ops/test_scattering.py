@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from checks import check, check_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from releases import exports
 
 import rushlight
 
@@ -149,12 +150,14 @@ def test_an_index_under_a_false_mask_may_lie_anywhere():
 
 
 def test_writing_at_an_index_with_no_axes():
+    can_slice = exports("a slice at a place from the data")
+
     def model(x, row, start):
         y = x.clone()
         y[row] = 0
         y[0, start % 4] = x.sum()
-        y[row - 1, start:] = -1
-        return y
+        y[row - 1, slice(start if can_slice else 2, None)] = -1
+        return y, x[row], x[..., start % 4]
 
     check_on(
         model, [(torch.randn(3, 4), torch.tensor(row), torch.tensor(start)) for row, start in [(1, 2), (2, 0), (-1, 5)]]

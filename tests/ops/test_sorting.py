@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 from checks import check
+from releases import exports, needs_export_of
 
 import rushlight
 
@@ -66,13 +67,14 @@ def searching(rng):
     outer, length = rng.choice([(), (), (2,), (2, 3)]), rng.choice([0, 1, 2, 7, 8, 50])
     x, values = numbers(*outer, length), numbers(*(outer or rng.choice([(), (2,)])), rng.choice([0, 9, 9]))
     options = {"right": flip(rng), "out_int32": flip(rng)}
+    one = 1 if exports("bucketize of a number") else torch.tensor(1)
     return rng.choice(
         [
             case(torch.searchsorted, x.sort().values, values, **options),
             case(torch.searchsorted, x.sort().values, self=0.5, side=rng.choice(["left", "right"])),
             case(search_unsorted, x, values, x.argsort(), **options),
             case(torch.bucketize, values, x.flatten().sort().values, **options),
-            case(lambda x: (torch.bucketize(1, x), torch.isin(1, x), torch.isin(x, 0.5)), x.flatten().sort().values),
+            case(lambda x: (torch.bucketize(one, x), torch.isin(1, x), torch.isin(x, 0.5)), x.flatten().sort().values),
             case(torch.isin, values, x, invert=flip(rng)),
         ]
     )
@@ -80,7 +82,7 @@ def searching(rng):
 
 test_sorting = for_cases(sorting, 50)
 test_statistics = for_cases(statistic, 50)
-test_quantiles = for_cases(quantile, 20)
+test_quantiles = needs_export_of("quantile")(for_cases(quantile, 20))
 test_searching = for_cases(searching, 40)
 
 
@@ -106,16 +108,20 @@ def test_extreme_keys():
 
 
 def test_dynamic_sizes():
+    has_quantile = exports("quantile")
+
     def model(x):
         return [
             (x.sort(), x.sort(0, True), x.topk(2), x.topk(x.shape[1] // 2), x.kthvalue(2), x.long().mode()),
-            (x.median(), x.nanmedian(1), x.quantile(0.3, 1), torch.searchsorted(x.sort()[0], x + 0.1)),
+            (x.median(), x.nanmedian(1), torch.searchsorted(x.sort()[0], x + 0.1)),
+            x.quantile(0.3, 1) if has_quantile else (),
             torch.isin((x * 9).long(), (x[0] * 7).long()),
         ]
 
     check_sizes(model, (3, 40), (2, 4), (4, 200), (2, 65))
 
 
+@needs_export_of("quantile")
 def test_a_quantile_out_of_range_is_an_error():
     library = rushlight.build(torch.quantile, (torch.randn(5), torch.tensor(0.5)))
     for share in (-0.01, 1.01, math.nan):

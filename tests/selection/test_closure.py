@@ -134,8 +134,9 @@ def test_one_models_needs_cover_another_of_its_float_type():
     assert missing(lambda x: (x @ x).softmax(0), FLOAT) == ["aten::matmul", "aten::softmax.int"]
 
 
-def test_the_table_of_composites_is_of_this_pytorch():
-    assert f"torch {torch.__version__.partition('+')[0]}.\n" in composite_table.TABLE.read_text()
+def test_the_table_of_composites_is_of_the_pinned_pytorch():
+    pinned = (Path(__file__).parents[2] / "constraints.txt").read_text().partition("torch==")[2].split()[0]
+    assert f"torch {pinned}.\n" in composite_table.TABLE.read_text()
 
 
 @pytest.mark.skipif("SOUNDNESS" not in os.environ or platform.machine() != "x86_64", reason="run `make soundness`")
