@@ -17,6 +17,9 @@ from rushlight.errors import Note
 from rushlight.runtime.selection import needs_of, read_selection, roots_of, selection_of
 
 NET, SMALL, ADDER = (f"{models.__file__}:{name}" for name in ("net", "small", "adder"))
+# Where an idle dropout is no longer a copy, functionalization leaves nothing of it.
+_X = torch.ones(1)
+VANISHING = {"aten::dropout"} if torch._decomp.decompositions.dropout(_X, 0.5, False) is _X else set()
 
 
 def selected(cli, folder, *arguments):
@@ -32,7 +35,7 @@ def roots_in(selection):
 def test_ops_lists_what_models_call_and_what_that_becomes(cli, tmp_path):
     selection, _ = selected(cli, tmp_path, SMALL, ADDER)
     called = "linear batch_norm relu_ dropout add.Tensor relu"
-    assert roots_in(selection) == {f"aten::{name}" for name in called.split()}
+    assert roots_in(selection) == {f"aten::{name}" for name in called.split()} - VANISHING
     assert selection.is_operator_selected("aten::mul.Tensor")  # The batch norm is folded through it.
     assert selection.is_operator_selected("aten::matmul")  # A linear layer of another shape would be one.
     assert not selection.is_operator_selected("aten::softmax.int")
@@ -47,7 +50,7 @@ def test_an_archives_roots_are_its_own_operators(cli, tmp_path):
     for each in (exported, exported.run_decompositions()):
         torch.export.save(each, tmp_path / "small.pt2")
         names = {node.target.name() for node in each.graph.nodes if isinstance(node.target, torch._ops.OpOverload)}
-        assert roots_in(selected(cli, tmp_path, tmp_path / "small.pt2")[0]) == names
+        assert roots_in(selected(cli, tmp_path, tmp_path / "small.pt2")[0]) == names - VANISHING
 
 
 def test_ops_closes_over_graphs(cli, tmp_path):
