@@ -61,7 +61,8 @@ def test_the_avx512_level_with_its_intrinsics_in_plain_c(built, tmp_path):
     folder, intrinsics = tmp_path / "copy", Path(__file__).parents[1] / "kernels" / "intrinsics_in_c.h"
     source = (shutil.copytree(built("linux-x86_64"), folder) / "net.c").read_text()
     lower, _, highest = source.rpartition("#if defined(__x86_64__)\n#include <immintrin.h>")
-    highest = re.sub(r"#pragma clang attribute .*|__asm__.*", "", highest).replace("rl_has_avx512_on_avx512()", "1")
+    highest = re.sub(r"#pragma clang attribute .*|__asm__.*", "", highest)
+    highest = re.sub(r"(#define RL_CPU_CAN_RUN_on_avx512) .*", r"\1 1", highest)
     (folder / "net.c").write_text(f'{lower.replace("defined(__x86_64__)", "0")}#if 1\n#include "{intrinsics}"{highest}')
     output_of(require("clang"), "-w", "-shared", "-fPIC", "net.c", "-lm", "-o", "libnet.so", folder=folder)
     native = read_manifest(built("native"))["target"]
