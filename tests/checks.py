@@ -1,6 +1,7 @@
 """Compares compiled models with eager PyTorch."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +12,9 @@ from rushlight import accuracy
 from rushlight.lower.order import Compilation, lower
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.toolchain.targets import find_target, host_targets
+
+PINNED_TORCH = (Path(__file__).parents[1] / "constraints.txt").read_text().partition("torch==")[2].split()[0]
+IS_PINNED_TORCH = torch.__version__.partition("+")[0] == PINNED_TORCH
 
 # SSE2 runs under an emulator, on any machine.
 RUNNABLE_TARGETS = [name for name, target in host_targets().items() if target.runs_here() and name != "sse2"]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import torch
+from checks import IS_PINNED_TORCH
 
 from conformance.records import Records
 from conformance.samples import Sample
@@ -26,7 +27,7 @@ def test_a_slice_passes(tmp_path):
     assert len(verdicts) == 48
     refused = {name for name, verdict in verdicts if verdict.outcome != "pass"}
     # Each release has other entries, and so another slice.
-    assert refused == REFUSED_IN_SLICE if torch.__version__.startswith("2.13.") else len(refused) <= 6, done.stdout
+    assert refused == REFUSED_IN_SLICE if IS_PINNED_TORCH else len(refused) <= 6, done.stdout
 
 
 def test_a_refusal_hides_no_wrong_sample(monkeypatch):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from checks import IS_PINNED_TORCH
 
 from tools import operator_table
 
@@ -24,6 +25,7 @@ def test_links_lead_to_files():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
+@pytest.mark.skipif(not IS_PINNED_TORCH, reason="each release of PyTorch has its own operators")
 def test_the_list_of_operators_is_current():
     page = operator_table.PAGE.read_text()
     assert "`softplus`" in page

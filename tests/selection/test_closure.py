@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from checks import PINNED_TORCH
 from torch import nn
 from torch.export import Dim
 from torch.nn import functional
@@ -135,8 +136,7 @@ def test_one_models_needs_cover_another_of_its_float_type():
 
 
 def test_the_table_of_composites_is_of_the_pinned_pytorch():
-    pinned = (Path(__file__).parents[2] / "constraints.txt").read_text().partition("torch==")[2].split()[0]
-    assert f"torch {pinned}.\n" in composite_table.TABLE.read_text()
+    assert f"torch {PINNED_TORCH}.\n" in composite_table.TABLE.read_text()
 
 
 @pytest.mark.skipif("SOUNDNESS" not in os.environ or platform.machine() != "x86_64", reason="run `make soundness`")
