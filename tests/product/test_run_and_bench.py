@@ -11,6 +11,8 @@ from product.support import output_of
 
 import rushlight
 from rushlight.cli import bench
+from rushlight.loader.folder import read_manifest
+from rushlight.report.hot_spots import TimedStep
 
 
 @pytest.fixture
@@ -65,8 +67,23 @@ def test_bench_gives_the_latency_in_total_and_by_module(cli, scorer, monkeypatch
     monkeypatch.setattr(bench, "_SECONDS", 0)
     status, out, _ = cli("bench", scorer.folder, "--threads", 2)
     assert status == 0
-    assert re.search(r"[um]s +[\d.]+% +head +linear", out)
+    assert re.search(r"[um]s +[\d.]+% +[\d.]+ G(B|FLOP)/s +\d+% +head +linear", out)
+    assert re.search(r"Peak of a core: \d+ GFLOP/s", out)
     assert re.search(r"Latency: [\d.]+ [um]s", out)
+
+
+def test_bench_lists_the_slowest_modules_first_and_totals_by_operator(cli, tmp_path, monkeypatch):
+    model = torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(20)))
+    rushlight.build(model, torch.randn(3, 4), tmp_path)
+    steps = read_manifest(tmp_path)["entries"]["forward"]["steps"]
+    assert {(step["flops"], step["bytes"]) for step in steps} == {(2 * 3 * 4 * 4, 4 * (12 + 4 * 16 + 4 + 12))}
+    timed = [TimedStep.of(step, (place + 1) * 1e-6, 1) for place, step in enumerate(steps)]
+    monkeypatch.setattr(bench, "step_times", lambda *_: timed)
+    monkeypatch.setattr(bench, "_SECONDS", 0)
+    brief, whole = (cli("bench", tmp_path, *flags).out for flags in ([], ["--all"]))
+    assert re.findall(r"% +(\d+) +linear", whole) == [str(place) for place in range(19, -1, -1)]
+    assert re.search(r"15.0 us .* 5 more", brief)
+    assert re.search(r"210.0 us +100.0% .* linear +20", brief)
 
 
 def test_bench_refuses_what_it_cannot_measure(cli, folder):

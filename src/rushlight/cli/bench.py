@@ -1,10 +1,8 @@
 """`rushlight bench`."""
 
-from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from rich.table import Column, Table
 from typer import Argument, Option
 
 from rushlight.cli.console import out
@@ -13,11 +11,14 @@ from rushlight.errors import Error
 from rushlight.loader.contexts import is_emulated
 from rushlight.loader.folder import reading
 from rushlight.loader.library import Library
+from rushlight.report.hot_spots import by_module, by_operator
+from rushlight.report.peak import Peak
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
 from rushlight.toolchain.targets import described_target
 
 _SECONDS = 1.0
+_SLOWEST = 15
 
 
 def bench(
@@ -25,31 +26,20 @@ def bench(
     threads: Annotated[int, Option(help="How many threads a call may use.")] = 1,
     name: EntryName = None,
     model: ModelFile = None,
+    lists_all: Annotated[bool, Option("--all", help="List every module, not only the slowest.")] = False,
 ) -> None:
-    """Measure a library's latency, in total and by module, or a model file's in total."""
+    """Measure a library's latency, in total, by module and by operator, or a model file's in total."""
     with reading(folder) as manifest:
         if is_emulated(target := described_target(manifest["target"])):
             raise Error(f"{folder} is for {target.name}, and an emulator's times mean nothing: measure on the device")
         entry = Library(folder, manifest, model=model, threads=threads).entry(name)
         inputs = made_up_inputs(entry.description)
         if model is None:
-            by_step = step_times(folder, manifest, entry.name, inputs, _SECONDS, threads)
-            out.print(_by_module(entry.description["steps"], by_step), "", soft_wrap=False)
+            steps, peak = step_times(folder, manifest, entry.name, inputs, _SECONDS, threads), Peak(target)
+            out.print(by_module(steps, peak, threads, None if lists_all else _SLOWEST), "", soft_wrap=False)
+            out.print(by_operator(steps, peak, threads), "", soft_wrap=False)
+            cached, far = (peak.bandwidth(size) / 1e9 for size in (1 << 17, 1 << 27))
+            out.print(f"Peak of a core: {peak.flops / 1e9:.0f} GFLOP/s, {cached:.0f} GB/s in cache, {far:.0f} beyond")
     total = latency(entry, inputs, _SECONDS)
     on = "one thread" if threads == 1 else f"{threads} threads"
     out.print(f"Latency: {format_seconds(total)} in total (median, {on}, called from Python)")
-
-
-def _by_module(steps: list[dict[str, Any]], seconds: list[float]) -> Table:
-    """A fused step is charged to its convolution or linear layer, or else to its last operator."""
-    times: dict[str, float] = defaultdict(float)
-    operators: dict[str, dict[str, None]] = defaultdict(dict)
-    for step, time in zip(steps, seconds, strict=True):
-        times[step["module"]] += time
-        operators[step["module"]][(step["origin"] or [step["operator"]])[0].removeprefix("aten.").split(".")[0]] = None
-    figures = (Column(title, justify="right", no_wrap=True) for title in ("Time", "Share"))
-    table = Table(*figures, Column("Module", overflow="fold"), Column("Operators", overflow="fold"), box=None)
-    for module, time in times.items():
-        share = time / (sum(seconds) or 1)
-        table.add_row(format_seconds(time), f"{share:.1%}", module or "(top)", ", ".join(operators[module]))
-    return table

@@ -20,6 +20,7 @@ from rushlight.emit.template import fill
 from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
 from rushlight.machine.processors import Machine
+from rushlight.plan.costs import flops, touched_bytes
 from rushlight.plan.memory import aligned, place_workspace
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Plan, Step
@@ -103,5 +104,7 @@ def _describe(step: Step, table: StepTable) -> dict[str, Any]:
         "backend": step.kernel.backend if isinstance(step.kernel, CKernel) else "CPU",
         "operator": step.operator,
         "place": table.starts[id(step)],
+        "flops": flops(step),
+        "bytes": touched_bytes(step),
         **{name: value for name, value in vars(span).items() if name != "called"},
     }

@@ -49,5 +49,9 @@ class Problem:
         """How many adjacent products each sum takes."""
         return 0
 
+    @property
+    def multiply_adds(self) -> Size:
+        return 0
+
     def mapped(self, change: Callable[[Any], Any]) -> Self:
         return replace(self, **{each.name: change(getattr(self, each.name)) for each in fields(self)})

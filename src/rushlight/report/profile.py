@@ -17,6 +17,7 @@ from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
 from rushlight.loader.library import Entry, Library
 from rushlight.loader.native import Context
+from rushlight.report.hot_spots import TimedStep
 from rushlight.size_formulas import evaluate
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.linker import link_shared
@@ -61,7 +62,7 @@ def latency(entry: Entry, inputs: Sequence[object], seconds: float) -> float:
 
 def step_times(
     folder: Path, manifest: Manifest, name: str, inputs: Sequence[object], seconds: float, threads: int = 1
-) -> list[float]:
+) -> list[TimedStep]:
     """The median time in each step. The shipped library has no clock, so its source is compiled again with one."""
     source = file_in(folder, f"{manifest['name']}.c")
     if not source.is_file():
@@ -79,9 +80,10 @@ def step_times(
     start, samples = entry.context.library.rl_profile_start, []
     for _ in _runs(seconds):
         entry.context.reset()
-        times = np.zeros(places.max(initial=0) + 1, np.int64)
+        times = np.zeros((places.max(initial=0) + 1, 2), np.int64)
         start(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p(times.ctypes.data))
         entry.run(inputs)
         start(None, None)
-        samples.append(times[places] * 1e-9)
-    return list(map(float, np.median(samples, axis=0)))
+        samples.append(times[places] * (1e-9, 1))
+    medians = np.median(samples, axis=0).tolist()
+    return [TimedStep.of(step, *each) for step, each in zip(entry.description["steps"], medians, strict=True)]

@@ -41,6 +41,10 @@ class Attention(Problem):
     def operations_per_query(self) -> Size:
         return product((*self.y.shape[:2], self.k.shape[2], self.depth + self.y.shape[3]))
 
+    @property
+    def multiply_adds(self) -> Size:
+        return self.rows * self.operations_per_query
+
 
 class Tiled(Kernel[Attention]):
     def cycles(self, problem: Attention, machine: Machine) -> float:

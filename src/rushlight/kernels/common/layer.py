@@ -58,6 +58,10 @@ class Layer(Problem):
         return self.groups, self.rows, self.columns
 
     @property
+    def multiply_adds(self) -> Size:
+        return product((self.rows, *self.weight.shape))
+
+    @property
     def is_product(self) -> bool:
         """Whether each row of the result is made from one row of the input."""
         return True

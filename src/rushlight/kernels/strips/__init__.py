@@ -35,6 +35,10 @@ class Chain(Problem):
     def depth(self) -> Size:
         return self.last.problem.depth
 
+    @property
+    def multiply_adds(self) -> Size:
+        return sum(each.problem.multiply_adds for each in vars(self).values())
+
 
 class Strips(Kernel[Chain]):
     """No shared runtime has this one, since reach checks take at most 64 arguments."""
