@@ -14,6 +14,7 @@ from conformance.samples import Sample, choose, entries
 from rushlight.errors import quietly
 from rushlight.ir.program import Program
 from rushlight.kernels.registry import Kernel
+from rushlight.kernels.transpose import TRANSPOSES
 from rushlight.lower.order import Compilation, lower
 from rushlight.passes.order import optimize
 from rushlight.plan.nests import Nest
@@ -56,7 +57,7 @@ def observe(program: Program, modules: Sequence[str] = ("",)) -> list[Observatio
 
 
 def _symbols(step: Step) -> Iterator[str]:
-    if isinstance(step.kernel, Kernel):
+    if isinstance(step.kernel, Kernel) and step.kernel not in TRANSPOSES:  # A runtime without them copies by a loop.
         yield step.kernel.name
     for part in (step.kernel, *step.arguments.values()):
         for operation in part.operations if isinstance(part, Nest | Activation) else ():

@@ -73,7 +73,7 @@ def test_a_folders_graph_reaches_all_of_its_code(cli, folder, tmp_path):
     graph = graph_of(cli, tmp_path, folder)
     assert graph["aten::log_softmax"] == {"aten::_log_softmax"}
     assert graph["aten::_log_softmax"] == {"rl_f32_softmax"}
-    assert "rl_exp" in graph["rl_f32_softmax"]
+    assert "rl_scaled_exp" in Search(graph.get, ["rl_f32_softmax"]).reached
     assert "rl_f32_softmax" not in Search(graph.get, ["__ROOT__"]).reached
     assert Search(graph.get, [name for name in graph if not name.startswith("rl_")]).reached == graph.keys()
     kernels = {

@@ -25,6 +25,18 @@ def _weight(*shape: int) -> torch.Tensor:
     return torch.randn(shape) / math.sqrt(math.prod(shape[1:]))
 
 
+def _in_either_layout(rng: Random, case: Case) -> Case:
+    """The layout of the first input and of the result decides which kernel is the cheapest."""
+    if rng.random() < 0.35:
+        return case
+    x, *rest = case.inputs
+
+    def function(x, *rest):
+        return case.function(x.movedim(-1, 1), *rest).movedim(1, -1)
+
+    return Case(f"{case.description}, channels last", function, [x.movedim(1, -1).contiguous(), *rest])
+
+
 def _layer(rng: Random, description: str, layer, x: torch.Tensor, *parameters: torch.Tensor | None) -> Case:
     """The layer with a random epilogue, and with its parameters as weights or as inputs."""
     activation, has_residual, are_inputs = rng.choice(list(ACTIVATIONS)), rng.random() < 0.35, rng.random() < 0.25
@@ -74,7 +86,8 @@ def _convolution(rng: Random, groups, inputs, outputs, taps, strides=(1, 2, 3), 
         return getattr(F, f"conv{len(taps)}d")(F.pad(x, uneven), *parameters, **options)
 
     weight, bias = _weight(groups * outputs, inputs, *taps), rng.choice([None, torch.randn(groups * outputs)])
-    return _layer(rng, f"convolution by {tuple(weight.shape)}, {options}, {uneven=}", convolve, x, weight, bias)
+    description = f"convolution by {tuple(weight.shape)}, {options}, {uneven=}"
+    return _in_either_layout(rng, _layer(rng, description, convolve, x, weight, bias))
 
 
 def convolution(rng: Random) -> Case:
@@ -95,11 +108,31 @@ def wide_3x3_convolution(rng: Random) -> Case:
     return _convolution(rng, 1, rng.choice([64, 67, 129]), rng.choice([64, 83, 130]), (3, 3), [1], [1], spare=17)
 
 
-def large_3x3_convolution(rng: Random) -> Case:
-    """Enough tiles for the larger Winograd, or few enough that its columns are shared out."""
-    channels, columns, *sizes = rng.choice([(33, 35, 22, 25), (32, 131, 17, 29), (37, 199, 7, 9), (32, 32, 30, 33)])
+# Enough tiles for the larger Winograd, or few enough that its columns are shared out, or few of both.
+WINOGRAD_SHAPES = [(33, 35, 22, 25), (32, 131, 17, 29), (37, 199, 7, 9), (17, 32, 30, 33), (32, 33, 8, 9)]
+
+
+def large_3x3_convolution(rng: Random, channels: int, columns: int, *sizes: int) -> Case:
     parameters = _weight(columns, channels, 3, 3), torch.randn(columns)
     return _layer(rng, "3x3", partial(F.conv2d, padding=1), torch.randn(1, channels, *sizes), *parameters)
+
+
+def paired_convolution(rng: Random) -> Case:
+    taps = rng.choice([(3,), (7,), (8,), (11,), (3, 3), (5, 5), (4, 2), (1, 7), (3, 3, 3)])
+    channels = rng.choice([16, 19, 40]), rng.choice([16, 33, 70])
+    return _convolution(rng, 1, *channels, taps, [1, 1, 2], [1, 1, 2, 3], spare=[0, 200, 21, 7][len(taps)])
+
+
+def narrow_groups(rng: Random) -> Case:
+    width, taps = rng.choice([4, 8, 16]), rng.choice([(3,), (3, 3), (3, 3), (2, 5)])
+    return _convolution(rng, rng.choice([4, 5, 7]), width, width, taps)
+
+
+def few_channels(rng: Random) -> Case:
+    """Rows that are long enough to be cut into segments, and images that are cut into bands."""
+    taps = rng.choice([(15,), (3, 3), (5, 5), (7, 2), (3, 3, 3)])
+    channels = rng.choice([1, 1, 3]), rng.randint(1, 4), rng.randint(1, 13)
+    return _convolution(rng, *channels, taps, spare=[0, 5000, 110, 21][len(taps)])
 
 
 def inverted_residual(rng: Random) -> Case:
@@ -148,13 +181,29 @@ def transposed_convolution(rng: Random) -> Case:
     return _layer(rng, f"transposed by {tuple(weight.shape)}, {options}", layer, x, weight, bias)
 
 
+def upsampling_convolution(rng: Random) -> Case:
+    """The stride divides the window."""
+    sizes = rng.choice([(1,), (7,), (101,), (3, 5), (9, 40), (2, 3, 2)])
+    stride = [rng.randint(1, 4) for _ in sizes]
+    taps = [each * rng.randint(1, 3) for each in stride]
+    options = {"stride": stride, "padding": [rng.randint(0, (tap - 1) // 2) for tap in taps]}
+    options["output_padding"] = [rng.randrange(each) for each in stride]
+    inputs, outputs = rng.choice([1, 2, 9, 33]), rng.choice(COLUMNS[:10])
+    x, weight = torch.randn(rng.randint(1, 2), inputs, *sizes), _weight(inputs, outputs, *taps)
+    layer = partial(getattr(F, f"conv_transpose{len(sizes)}d"), **options)
+    bias = rng.choice([None, torch.randn(outputs)])
+    return _in_either_layout(
+        rng, _layer(rng, f"transposed by {tuple(weight.shape)}, {options}", layer, x, weight, bias)
+    )
+
+
 def _pooling(rng: Random, pool, **options) -> Case:
     taps = [rng.randint(1, 5), rng.randint(1, 5)]
     options |= {"kernel_size": taps, "stride": [rng.randint(1, 4), rng.randint(1, 4)], "ceil_mode": rng.random() < 0.5}
     options["padding"] = [rng.randint(0, tap // 2) for tap in taps]
-    sizes = [(tap - 1) * options.get("dilation", 1) + rng.randint(1, 7) for tap in taps]
+    sizes = [(tap - 1) * options.get("dilation", 1) + rng.randint(1, rng.choice([7, 7, 70])) for tap in taps]
     x = torch.randn(*rng.choice([(), (1,), (2,)]), rng.choice(COLUMNS[:10]), *sizes)
-    return Case(f"{pool.__name__} {options}", partial(pool, **options), [x])
+    return _in_either_layout(rng, Case(f"{pool.__name__} {options}", partial(pool, **options), [x]))
 
 
 def max_pool(rng: Random) -> Case:
@@ -186,6 +235,40 @@ def layer_norm(rng: Random) -> Case:
     weight, bias = (rng.choice([None, torch.randn(shape)]) for _ in range(2))
     x = torch.randn(rng.randint(1, 3), *shape) + rng.choice([0, 50])
     return Case(f"layer_norm over {shape}", lambda x: F.layer_norm(x, shape, weight, bias), [x])
+
+
+def group_norm(rng: Random) -> Case:
+    groups, width, sizes = rng.choice([1, 3, 8]), rng.choice([1, 2, 9]), rng.choice([(3,), (5, 7), (17, 33), (4201,)])
+    weight, bias = (rng.choice([None, torch.randn(groups * width)]) for _ in range(2))
+    x = torch.randn(rng.randint(1, 2), groups * width, *sizes) + rng.choice([0, 10])
+    return _in_either_layout(rng, Case(f"{groups} groups", lambda x: F.group_norm(x, groups, weight, bias), [x]))
+
+
+def resize(rng: Random) -> Case:
+    x = torch.randn(rng.randint(1, 2), rng.choice([1, 3, 17]), rng.randint(1, 12), rng.choice([1, 5, 18, 47, 150]))
+    size = [max(round(each * rng.choice([0.2, 0.5, 1, 1.5, 2, 2, 3])), 1) for each in x.shape[2:]]
+    options = {"size": size, "mode": rng.choice(["nearest", "nearest-exact", "bilinear", "bicubic"])}
+    return _in_either_layout(rng, Case(f"resize {options}", partial(F.interpolate, **options), [x]))
+
+
+def grid_sample(rng: Random) -> Case:
+    x = torch.randn(2, rng.choice([1, 3, 17]), rng.randint(1, 9), rng.randint(1, 9))
+    grid = torch.randn(2, rng.randint(1, 5), rng.choice([1, 7, 33]), 2)
+    options = {"padding_mode": rng.choice(["zeros", "border"]), "align_corners": rng.random() < 0.5}
+    return _in_either_layout(rng, Case(f"grid_sample {options}", partial(F.grid_sample, **options), [x, grid]))
+
+
+def permutation(rng: Random) -> Case:
+    shape = [rng.randint(1, 3), rng.choice(COLUMNS), rng.choice(COLUMNS), rng.randint(1, 3)]
+    rng.shuffle(shape)
+    order = rng.sample(range(4), 4)
+    return Case(f"permutation to {order}", lambda x: x.permute(order), [torch.randn(shape)])
+
+
+def pixel_shuffle(rng: Random) -> Case:
+    factor = rng.randint(2, 5)
+    x = torch.randn(rng.randint(1, 2), factor**2 * rng.randint(1, 2), rng.randint(1, 3), rng.choice([16, 23, 1029]))
+    return Case(f"pixel shuffle by {factor}", partial(F.pixel_shuffle, upscale_factor=factor), [x])
 
 
 def attention(rng: Random, lengths=(1, 2, 5, 7, 16, 17, 33), queries=None) -> Case:
@@ -281,6 +364,11 @@ def not_finite(rng: Random) -> list[Case]:
         "softmax": lambda x: x.softmax(-1),
         "log_softmax": lambda x: x.log_softmax(-1),
         "layer_norm": lambda x: F.layer_norm(x, (21,)),
+        "softmax over channels": lambda x: x.softmax(1),
+        "group_norm": lambda x: F.group_norm(x, 9),
+        "nearest": lambda x: F.interpolate(x, scale_factor=2),
+        "amax": lambda x: x.amax(-1),
+        "cumsum": lambda x: x.cumsum(-1),
     }
     cases = []
     for value in (math.nan, math.inf, -math.inf):
@@ -316,12 +404,22 @@ COUNTS = {
     ordering: 30,
     fourier: 20,
     decoding_attention: 12,
-    large_3x3_convolution: 7,
     inverted_residual: 6,
+    paired_convolution: 16,
+    narrow_groups: 10,
+    few_channels: 14,
+    group_norm: 12,
+    resize: 16,
+    grid_sample: 8,
+    permutation: 10,
+    pixel_shuffle: 8,
+    upsampling_convolution: 14,
 }
 
 
 def layer_cases(seed: int) -> list[Case]:
     torch.manual_seed(seed)
     rng = Random(seed)
-    return [make(rng) for make, count in COUNTS.items() for _ in range(count)] + linear_algebra(rng) + not_finite(rng)
+    cases = [make(rng) for make, count in COUNTS.items() for _ in range(count)]
+    cases += [large_3x3_convolution(rng, *shape) for shape in WINOGRAD_SHAPES]
+    return cases + linear_algebra(rng) + not_finite(rng)

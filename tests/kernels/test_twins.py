@@ -35,6 +35,12 @@ LAYERS = {
     "rl_f32_winograd_2x2": (lambda: convolution(33, 128), (1, 33, 9, 8)),
     "rl_f32_winograd_2x4": (lambda: convolution(35, 40), (2, 35, 23, 29)),
     "rl_f32_depthwise_3x3": (lambda: convolution(19, 19, groups=19), (1, 19, 17, 21)),
+    "rl_f32_winograd_pairs": (lambda: convolution(40, 48, 5), (1, 40, 19, 22)),
+    "rl_f32_depthwise_sliding": (lambda: convolution(48, 48, 7, groups=48), (1, 48, 15, 16)),
+    "rl_f32_grouped": (lambda: convolution(64, 64, groups=8), (1, 64, 9, 7)),
+    "rl_f32_planar_convolution": (lambda: convolution(5, 3, 5), (2, 5, 21, 47)),
+    "rl_f32_planar_pool": (lambda: nn.AvgPool2d(3, 2, 1), (1, 3, 21, 63)),
+    "rl_f32_resize": (lambda: nn.Upsample(scale_factor=1.5, mode="bilinear"), (1, 3, 17, 21)),
     "rl_f32_strips": (inverted_residual, (2, 8, 30, 31)),
     "rl_sparse_panels": (pruned, (1, 64, 12, 16)),
     "rl_sparse_rows": (pruned, (1, 64, 1, 1)),
@@ -72,6 +78,16 @@ def levelled(layer):
     layer = copy.deepcopy(layer)
     layer.weight.data[:] = layer.weight.data.abs().mean()
     return layer
+
+
+@pytest.mark.parametrize(
+    ("kernel", "model"),
+    [("rl_f32_group_scales", nn.GroupNorm(2, 6)), ("rl_f32_column_softmax", nn.Softmax(1))],
+)
+def test_norms(kernel, model, tmp_path, monkeypatch):
+    fast, general = twins(model, torch.randn(2, 6, 19, 23), kernel, tmp_path, monkeypatch)
+    for x in structured_images((2, 6, 19, 23)).values():
+        assert_close(fast(x), general(x))
 
 
 def test_attention_for_one_query(tmp_path, monkeypatch):

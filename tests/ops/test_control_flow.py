@@ -100,7 +100,8 @@ def test_they_are_c_control_flow_and_can_be_profiled(tmp_path):
     entry = (tmp_path / "model.c").read_text().rpartition("int model_forward(")[2]
     assert "for (;;) {" in entry and "} else {" in entry
     times = step_times(tmp_path, read_manifest(tmp_path), "forward", [X.numpy() * 40], 0)
-    assert min(times) == 0 < max(times)  # The other branch never ran.
+    seconds = [each.seconds for each in times]
+    assert min(seconds) == 0 < max(seconds)  # The other branch never ran.
 
 
 def test_control_flow_survives_an_archive(tmp_path):

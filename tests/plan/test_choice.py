@@ -11,6 +11,7 @@ from torch.export import Dim
 
 from rushlight import c_source
 from rushlight.kernels.registry import KERNELS, Kernel
+from rushlight.kernels.transpose import TRANSPOSES
 from rushlight.plan.steps import Branch, walk
 from rushlight.toolchain.targets import TARGETS
 
@@ -19,10 +20,11 @@ DESKTOP = TARGETS["linux-x86_64"].machine
 
 def kernels(model, *shapes, machine=DESKTOP, **options):
     plan = plan_of(model, *map(torch.randn, shapes), machine=machine, **options)
-    return [step.kernel.name.removeprefix("rl_f32_") for step in plan.steps if isinstance(step.kernel, Kernel)]
+    chosen = (step.kernel for step in plan.steps if isinstance(step.kernel, Kernel) and step.kernel not in TRANSPOSES)
+    return [kernel.name.removeprefix("rl_f32_") for kernel in chosen]
 
 
-@pytest.mark.parametrize(("side", "kernel"), [(4, "convolution"), (7, "winograd"), (32, "winograd_2x4")])
+@pytest.mark.parametrize(("side", "kernel"), [(4, "convolution"), (7, "winograd_2x2"), (32, "winograd_2x4")])
 def test_more_weights_must_be_repaid_by_more_pixels(side, kernel):
     assert kernels(nn.Conv2d(64, 64, 3, padding=1), (1, 64, side, side)) == [kernel]
 
@@ -33,6 +35,30 @@ def test_the_machine_decides():
     assert kernels(layer, shape, machine=replace(DESKTOP, operations_per_byte=100)) == ["convolution"]
     assert kernels(layer, shape, machine=TARGETS["cortex-m4"].machine) == ["convolution"]
     assert kernels(layer, shape, machine=replace(DESKTOP, held_kernels={"rl_f32_winograd"})) == ["winograd"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "kernel"),
+    [
+        (nn.Conv2d(32, 3, 3), "planar_convolution"),
+        (nn.Conv2d(64, 64, 3, groups=8), "grouped"),
+        (nn.Conv2d(64, 64, 7, groups=64), "depthwise_sliding"),
+        (nn.Conv2d(64, 64, 5), "winograd_pairs"),
+        (nn.ConvTranspose2d(64, 64, 4, 2), "winograd_pairs"),
+    ],
+)
+def test_each_kind_of_convolution_has_its_kernel(layer, kernel):
+    model = nn.Sequential(nn.Conv2d(256, layer.in_channels, 1), layer, nn.AdaptiveAvgPool2d(1))
+    assert kernels(model, (1, 256, 50, 50))[-1] == kernel
+
+
+def test_only_the_tiles_in_use_are_linked():
+    def shapes(rows):
+        return set().union(*(step.tile_shapes for step in plan_of(nn.Linear(8, 64), torch.ones(rows, 8)).steps))
+
+    assert shapes(1) == {"RL_ONE_ROW_TILE"}
+    assert "RL_TWO_ROW_TILE" in shapes(2) - shapes(50)
+    assert "RL_FULL_TILE" in shapes(50) - shapes(2)
 
 
 def test_strips_follow_the_cache():

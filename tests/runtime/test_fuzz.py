@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from rushlight.runtime.emit.numbering import PLACES, STATEMENTS, number_of
 # Kernels step pointers past their buffers, without reading there.
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=all"]
 NARROW = ["-m32", "-msse2", "-fwrapv", "-fno-sanitize=signed-integer-overflow"]
+WORKSPACE_BYTES = 3  # the word of the header
 
 
 @pytest.fixture(scope="module")
@@ -60,27 +62,46 @@ def test_the_files_reach_every_kernel(seeds, full_runtime):
     assert [name for name in held if number_of(name).to_bytes(8, "little") not in contents] == []
 
 
-def places_of_arguments(words):
+def arguments_of_steps(words):
     def records(index, size):
         return range(index + 1, index + 1 + size * words[index], size)
 
     for entry in records(words[6], 4):
         for statement in records(words[entry + 3], 6):
             if words[statement] == STATEMENTS["step"]:
-                yield from records(words[statement + 4], 2)
+                yield records(words[statement + 4], 2)
+
+
+def run_each_file(fuzzer, folder):
+    done = subprocess.run([fuzzer, "-runs=0", "."], cwd=folder, stderr=subprocess.PIPE, errors="replace")
+    assert done.returncode == 0, done.stderr[-4000:]
+    return int(re.search(r"(\d+) files found", done.stderr)[1])
 
 
 def test_an_address_never_passes_for_a_number(seeds, fuzzer, tmp_path):
     """`init` has no tensors, so it takes them to start at 0. Each number in turn becomes an offset into one."""
     for path in seeds.iterdir():
         words = np.fromfile(path, np.int64)
-        for place in (each for each in places_of_arguments(words) if words[each] == PLACES["number"]):
+        for place in (each for step in arguments_of_steps(words) for each in step if words[each] == PLACES["number"]):
             changed = words.copy()
             changed[place] = PLACES["in_tensor"]
             changed.tofile(tmp_path / f"{path.name}-{place}")
-    done = subprocess.run([fuzzer, "-runs=0", "."], cwd=tmp_path, stderr=subprocess.PIPE, errors="replace")
-    assert done.returncode == 0, done.stderr[-4000:]
-    assert int(re.search(r"(\d+) files found", done.stderr)[1]) > 1000
+    assert run_each_file(fuzzer, tmp_path) > 1000
+
+
+def test_a_kernel_may_be_given_one_buffer_twice(seeds, fuzzer, tmp_path):
+    """A kernel that keeps offsets in its scratch must not write its results over them."""
+    for path in seeds.iterdir():
+        words = np.fromfile(path, np.int64)
+        words[WORKSPACE_BYTES] *= 2
+        for step in arguments_of_steps(words):
+            buffers = [place for place in step if words[place] >= PLACES["in_workspace"]]
+            for moved, other in permutations(buffers, 2):
+                if words[other] == PLACES["in_workspace"]:
+                    changed = words.copy()
+                    changed[moved : moved + 2] = words[other : other + 2]
+                    changed.tofile(tmp_path / f"{path.name}-{moved}-{other}")
+    assert run_each_file(fuzzer, tmp_path) > 100
 
 
 def test_fuzzing_finds_nothing(seeds, fuzzer, tmp_path, request):

@@ -211,6 +211,18 @@ def test_bad_options_are_refused(cli, tmp_path, arguments, message):
     assert not (tmp_path / "runtime").exists()
 
 
+@pytest.mark.parametrize("width", [1, 3, 8, 17, 64, 259, 1030])
+def test_loops_on_blocks_of_whole_and_partial_vectors(width, full_runtime, tmp_path):
+    def loops(x, row):
+        scans = x.cummax(0).values, x.cummin(1).values, x.cumsum(0), x.cumsum(1)
+        return *scans, x.amax(0), x.amin(1), (x * row).sum(1), torch.maximum(x, row) - x[:, :1]
+
+    inputs = torch.randn(37, width), torch.randn(width)
+    assert_close(
+        rushlight.pack(Apply(loops), inputs, runtime=full_runtime, out=tmp_path / "m")(*inputs), loops(*inputs)
+    )
+
+
 def test_entries_and_state(full_runtime, tmp_path):
     model, entries = Cache(), {"many": torch.ones(3, 3), "one": torch.ones(1, 3)}
     options = {"entries": entries, "dynamic_shapes": {"many": [{0: Dim("rows", max=5)}]}}

@@ -91,6 +91,7 @@ def test_every_kernel_and_function_has_an_operator():
 def test_a_convolutional_network_brings_nothing_foreign():
     found = symbols("conv2d batch_norm hardtanh relu6 add adaptive_avg_pool2d flatten dropout linear pad", FLOAT)
     wanted = "convolution|depthwise|winograd|overlap_add|matmul|pack|average_pool|floor|fmod|round|trunc"
+    wanted += "|grouped|planar|transpose|interleave"
     assert not {name for name in found if not re.search(wanted, name) or "f64" in name}
 
 

@@ -5,13 +5,20 @@ from collections.abc import Iterator
 import torch
 
 from rushlight.emit.expressions import as_vector, define, statements
-from rushlight.emit.reductions import Accumulator
+from rushlight.emit.reductions import VectorAccumulator, accumulator_of
 from rushlight.emit.text import C_TYPES, block, indented
 from rushlight.plan.nests import Nest
+
+_TERMS_IN_A_RUN, _RESULTS_TOGETHER = 8, 32  # in vectors
+_FEW_LINES = 6
 
 
 def nest_kernel(name: str, nest: Nest) -> str:
     return "\n".join(_Writer(nest).kernel(name))
+
+
+def _bounds(axis: int) -> tuple[str, str]:
+    return ("0", f"extent{axis}") if axis else ("begin", "end")
 
 
 class _Writer:
@@ -26,7 +33,7 @@ class _Writer:
         # Copied out, since the compiler must assume that a store may change the struct.
         copies = [f"{type}{field} = a->{field};" for type, field in fields]
         head = f"RL_FUNCTION int {name}(const {name}_args *a, rl_size begin, rl_size end)"
-        yield from block(head, [*copies, *self.loops(range(self.nest.outer_rank), self.body()), "return RL_OK;"])
+        yield from block(head, [*copies, *self.body(), "return RL_OK;"])
 
     def fields(self) -> Iterator[tuple[str, str]]:
         """In the order of the step's arguments."""
@@ -41,26 +48,65 @@ class _Writer:
 
     def loops(self, axes: range, lines: list[str]) -> list[str]:
         for axis in reversed(axes):
-            start, end, step = *(("0", f"extent{axis}") if axis else ("begin", "end")), f"i{axis}++"
-            if axis == self.nest.vector_axis:
-                step, lines = f"i{axis} += RL_LANES", [f"rl_size lanes = rl_least({end} - i{axis}, RL_LANES);", *lines]
-            lines = block(f"for (rl_size i{axis} = {start}; i{axis} < {end}; {step})", lines)
+            lines = self.loop(axis, *_bounds(axis), lines)
         return lines
 
+    def loop(self, axis: int, start: str, end: str, lines: list[str]) -> list[str]:
+        step = f"i{axis}++"
+        if axis == self.nest.vector_axis:
+            step, lines = f"i{axis} += RL_LANES", [f"rl_size lanes = rl_least({end} - i{axis}, RL_LANES);", *lines]
+        return block(f"for (rl_size i{axis} = {start}; i{axis} < {end}; {step})", lines)
+
+    def in_runs(self, axis: int, length: int, lines: list[str]) -> list[str]:
+        """`lines` take the part of the axis from run{axis} to stop{axis}."""
+        (start, end), step = _bounds(axis), f"{length}{' * RL_LANES' * (axis == self.nest.vector_axis)}"
+        head = f"for (rl_size run{axis} = {start}; run{axis} < {end}; run{axis} += {step})"
+        return block(head, [f"rl_size stop{axis} = rl_least({end}, run{axis} + {step});", *lines])
+
+    def run(self, axis: int, lines: list[str]) -> list[str]:
+        return self.loop(axis, f"run{axis}", f"stop{axis}", lines)
+
+    def whole_vectors_first(self, axis: int, lines: list[str]) -> list[str]:
+        """A run whose last vector alone is masked. Beside long `lines`, a mask costs too little to repeat them."""
+        if len(lines) > _FEW_LINES:
+            return self.run(axis, lines)
+        i, stop = f"i{axis}", f"stop{axis}"
+        whole = block(f"for (; {i} + RL_LANES <= {stop}; {i} += RL_LANES)", ["rl_size lanes = RL_LANES;", *lines])
+        rest = block(f"if (RL_LANES > 1 && {i} < {stop})", [f"rl_size lanes = {stop} - {i};", *lines])
+        return [f"rl_size {i} = run{axis};", *whole, *rest]
+
     def body(self) -> list[str]:
-        everything = range(len(self.operations))
+        nest, everything = self.nest, range(len(self.operations))
+        outer, reduced = range(nest.outer_rank), range(nest.outer_rank, self.rank)
         place = next((number for number in everything if self.operations[number].op.startswith("reduce_")), None)
         if place is None:
-            return [*self.compute(everything), self.store()]
-        accumulator = Accumulator(self.nest, place)
+            return self.loops(outer, [*self.compute(everything), self.store()])
+        accumulator = accumulator_of(nest, place)
         step = [*self.compute(range(place)), *accumulator.update()]
         finish = [*accumulator.result(), *self.compute(everything[place + 1 :]), self.store()]
-        reduced = range(self.nest.outer_rank, self.rank)
-        if self.nest.is_scan:
-            return [*accumulator.start(), *self.loops(reduced, step + finish)]
-        # What follows the reduction may need a constant that the loop also used.
-        shared = {n for each in self.operations[place + 1 :] for n in each.operands if n < place}
-        return [*accumulator.start(), *self.loops(reduced, step), *self.compute(sorted(shared)), *finish]
+        if nest.is_scan:
+            step, finish = step + finish, []
+        else:  # What follows the reduction may need a constant that the loop also used.
+            shared = {n for each in self.operations[place + 1 :] for n in each.operands if n < place}
+            finish = [*self.compute(sorted(shared)), *finish]
+        if not isinstance(accumulator, VectorAccumulator):
+            return self.loops(outer, [*accumulator.start(), *self.loops(reduced, step), *finish])
+
+        # Short runs of terms are independent, so the processor overlaps them.
+        if nest.vector_axis in reduced:
+            run = accumulator.around_run(self.whole_vectors_first(reduced[-1], step))
+            terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], _TERMS_IN_A_RUN, run))
+            return self.loops(outer, [*accumulator.start(), *terms, *finish])
+
+        # Several vectors of results advance together, so that each row of terms is read in order.
+        def on_each(lines: list[str]) -> list[str]:
+            own = f"rl_vec *own = totals[(size_t)(i{outer[-1]} - run{outer[-1]}) / RL_LANES];"
+            return self.run(outer[-1], ["(void)lanes;", own, *lines]) if lines else []
+
+        run = accumulator.around_run(self.run(reduced[-1], step))
+        terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], _TERMS_IN_A_RUN, on_each(run)))
+        lines = [f"rl_vec totals[{_RESULTS_TOGETHER}][2];", *on_each(accumulator.start()), *terms, *on_each(finish)]
+        return self.loops(outer[:-1], self.in_runs(outer[-1], _RESULTS_TOGETHER, lines))
 
     def compute(self, numbers: range | list[int]) -> Iterator[str]:
         for number in numbers:

@@ -1,5 +1,7 @@
 """The accumulator of a nest's reduction, as C."""
 
+import torch
+
 from rushlight.emit.expressions import as_vector, define, scalar_value
 from rushlight.emit.text import C_TYPES, literal
 from rushlight.ops.elements import identity_of
@@ -7,64 +9,104 @@ from rushlight.plan.nests import Nest
 
 _COMBINE = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum", "logsumexp": "logaddexp"}
 _TERMS_BEFORE_SETTLING = 1 << 15
+_SETTLED = "lost == lost ? total + lost : total"
 
 
 class Accumulator:
-    """Lanes hold either neighbouring results, or parts of one result that are joined at the end."""
+    """Of one element at a time."""
 
     def __init__(self, nest: Nest, number: int) -> None:
         self.nest, self.number = nest, number
         (self.operand,) = nest.operations[number].operands
         self.kind = nest.operations[number].op.removeprefix("reduce_")
         self.dtype = nest.operations[self.operand].dtype
-        self.is_vector = nest.vector_axis is not None
-        self.joins_lanes = nest.vector_axis is not None and nest.vector_axis >= nest.outer_rank
         self.is_compensated = self.kind == "sum" and self.dtype.is_floating_point
-        identity = literal(repr(identity_of(self.kind, self.dtype)), self.dtype)
-        self.identity = f"rl_splat({identity})" if self.is_vector else identity
+        self.identity = literal(repr(identity_of(self.kind, self.dtype)), self.dtype)
 
     def start(self) -> list[str]:
         lost = f", lost = {self.identity}" * self.is_compensated
-        total = f"{'rl_vec' if self.is_vector else C_TYPES[self.dtype]} total = {self.identity}{lost};"
+        total = f"{C_TYPES[self.dtype]} total = {self.identity}{lost};"
         if self.is_compensated:
             return [total, "unsigned terms = 0;"]
         return [total, "int64_t best = 0;"] if self.kind.startswith("arg") else [total]
 
     def update(self) -> list[str]:
-        value = as_vector(self.nest.operations, self.operand) if self.is_vector else f"v{self.operand}"
-        if self.joins_lanes:
-            value = f"rl_select(rl_first_lanes(lanes), {value}, {self.identity})"
+        value = f"v{self.operand}"
         if self.is_compensated:
             # `lost` is a plain sum itself, so it is paid back before it grows long.
-            repay = f"if (++terms % {_TERMS_BEFORE_SETTLING} == 0) total = {self._settled()}, lost = {self.identity};"
+            repay = f"if (++terms % {_TERMS_BEFORE_SETTLING} == 0) total = {_SETTLED}, lost = {self.identity};"
             return [f"RL_ACCUMULATE(total, lost, {value});", repay]
         if not self.kind.startswith("arg"):
-            return [f"total = {self._combined(value)};"]
+            return [f"total = {scalar_value(_COMBINE[self.kind], self.dtype, self.dtype, ['total', value])};"]
         # The first of equals wins, and NaN beats everything.
         better = f"{value} {'>' if self.kind == 'argmax' else '<'} total"
         if self.dtype.is_floating_point:
             better += f" || ({value} != {value} && total == total)"
         return [f"if ({better}) total = {value}, best = i{self.nest.outer_rank};"]
 
-    def _settled(self) -> str:
-        return "rl_settled(total, lost)" if self.is_vector else "lost == lost ? total + lost : total"
+    def result(self) -> list[str]:
+        total = "best" if self.kind.startswith("arg") else _SETTLED if self.is_compensated else "total"
+        return [define(self.nest.operations, self.number, total)]
 
-    def _combined(self, value: str) -> str:
-        if not self.is_vector:
-            return scalar_value(_COMBINE[self.kind], self.dtype, self.dtype, ["total", value])
-        if self.kind in ("sum", "prod"):
-            return f"total {'+' if self.kind == 'sum' else '*'} {value}"
-        return f"rl_{_COMBINE[self.kind]}(total, {value})"
+
+class FloatSum(Accumulator):
+    def start(self) -> list[str]:
+        return ["rl_long_sum total;", "rl_clear_sum(&total);"]
+
+    def update(self) -> list[str]:
+        return [f"rl_add_to_sum(&total, v{self.operand});"]
 
     def result(self) -> list[str]:
-        total = "best" if self.kind.startswith("arg") else "total"
-        if self.is_compensated:
-            total = self._settled()
-        if not self.joins_lanes:
-            return [define(self.nest.operations, self.number, total)]
-        joined = self._combined("rl_swap_lanes(total, distance)")
-        return [
-            *([f"total = {total};"] if self.is_compensated else []),
-            f"RL_UNROLL for (int distance = RL_LANES / 2; distance; distance /= 2) total = {joined};",
-            define(self.nest.operations, self.number, "total"),
-        ]
+        return [define(self.nest.operations, self.number, "rl_value_of_sum(&total)")]
+
+
+class VectorAccumulator(Accumulator):
+    """Lanes hold either neighbouring results, or parts of one result that are joined at the end.
+
+    `own` has the total and what rounding took from it. A run of terms is gathered in `part` first.
+    """
+
+    def __init__(self, nest: Nest, number: int) -> None:
+        super().__init__(nest, number)
+        self.identity = f"rl_splat({self.identity})"
+        self.joins_lanes = nest.vector_axis not in range(nest.outer_rank)
+
+    def start(self) -> list[str]:
+        return [*["rl_vec own[2];"] * self.joins_lanes, f"own[0] = own[1] = {self.identity};"]
+
+    def around_run(self, run: list[str]) -> list[str]:
+        if self.nest.is_scan:
+            return [*run, *["rl_add_closely(own, own + 1, rl_splat(0));"] * self.is_compensated]
+        join = (
+            "rl_add_closely(own, own + 1, part);" if self.is_compensated else f"own[0] = {self._of('own[0]', 'part')};"
+        )
+        return [f"rl_vec part = {self.identity};", *run, join]
+
+    def update(self) -> list[str]:
+        value = as_vector(self.nest.operations, self.operand)
+        if self.nest.is_scan and self.is_compensated:
+            return [f"RL_ACCUMULATE(own[0], own[1], {value});"]
+        if self.nest.is_scan:
+            return [f"own[0] = {self._of('own[0]', value)};"]
+        if self.joins_lanes:
+            value = f"rl_select(rl_first_lanes(lanes), {value}, {self.identity})"
+        return [f"part = {self._of('part', value)};"]
+
+    def result(self) -> list[str]:
+        lines = [f"rl_vec total = {'rl_settled(own[0], own[1])' if self.is_compensated else 'own[0]'};"]
+        if self.joins_lanes:
+            joined = self._of("total", "rl_swap_lanes(total, distance)")
+            lines.append(f"RL_UNROLL for (int distance = RL_LANES / 2; distance; distance /= 2) total = {joined};")
+        return [*lines, define(self.nest.operations, self.number, "total")]
+
+    def _of(self, total: str, value: str) -> str:
+        if self.kind in ("sum", "prod"):
+            return f"{total} {'+' if self.kind == 'sum' else '*'} {value}"
+        return f"rl_{_COMBINE[self.kind]}({value}, {total})"
+
+
+def accumulator_of(nest: Nest, number: int) -> Accumulator:
+    reduction = nest.operations[number]
+    if nest.vector_axis is not None:
+        return VectorAccumulator(nest, number)
+    return (FloatSum if (reduction.op, reduction.dtype) == ("reduce_sum", torch.float32) else Accumulator)(nest, number)

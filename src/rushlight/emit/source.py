@@ -27,6 +27,7 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(generated),
         f"#define RL_ACTIVATIONS {len(table.activations)}\n" + headers.paste("kernels/activation.h"),
+        f"#define RL_TILE_SHAPES ({' | '.join(sorted(table.tile_shapes)) or 0})\n",
         *(headers.paste(each.header) for each in table.kernels if isinstance(each, CKernel)),
         generated,
     ]

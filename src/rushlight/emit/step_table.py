@@ -1,9 +1,11 @@
 """The Plan's steps as a table of bytes. kernels/step_table.h reads it and describes the encoding."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from rushlight.plan.weights import Weights
 
 WEIGHTS_SLOT, WORKSPACE_SLOT = 0, 1
 _MOST_FIELDS = c_source.constants("kernels/step_table.h")["RL_MOST_FIELDS"]
+_LOOK_BACK = 32  # steps, which keeps the time to encode a long model linear
 
 Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic size) to the slot that holds their sum
 
@@ -32,6 +35,28 @@ def _number(value: int) -> Iterator[int]:
 def _sharing(step: Step) -> int:
     scratch = list(step.arguments).index(step.kernel.scratch) + 1 if scratch_of(step) else 0  # type: ignore[union-attr, arg-type]
     return grain(step) * _MOST_FIELDS + scratch
+
+
+class _Spelled(NamedTuple):
+    """A step whose arguments are all in the table, from `place` on."""
+
+    place: int
+    arguments: list[list[int]]
+
+
+def _arguments(place: int, arguments: list[list[int]], spelled: list[_Spelled]) -> list[int]:
+    """As changes to one of the same kernel's `spelled` steps, if that takes half of the bytes. Else it joins them."""
+
+    def changed(earlier: _Spelled) -> list[int]:
+        changes = [[n, *each] for n, each in enumerate(arguments) if each != earlier.arguments[n]]
+        return [0, *_number(place - earlier.place), len(changes), *chain(*changes)]
+
+    whole = [*_number(len(arguments)), *chain(*arguments)]
+    shortest = min(map(changed, spelled[-_LOOK_BACK:] * (len(arguments) <= 0xFF)), key=len, default=whole)
+    if 2 * len(shortest) <= len(whole):
+        return shortest
+    spelled.append(_Spelled(place, arguments))
+    return whole
 
 
 class Slots:
@@ -62,6 +87,7 @@ class StepTable:
     def __init__(self) -> None:
         self.activations: dict[Activation, int] = {}
         self.kernels: dict[CKernel | Nest | Extern, int] = {}
+        self.tile_shapes: set[str] = set()
         self.lines: list[str] = []
         self.encoded = bytearray()
         self.starts: dict[int, int] = {}
@@ -73,15 +99,17 @@ class StepTable:
 
     def add_run(self, steps: Sequence[Step], slots: Slots) -> tuple[int, Computed]:
         """Where the run starts, and the further slots that must be computed ahead of it."""
-        start, computed = len(self.encoded), Computed()
+        start, computed, spelled = len(self.encoded), Computed(), defaultdict[int, list[_Spelled]](list)
         for step in steps:
             number = self.kernels.setdefault(step.kernel, len(self.kernels) + 1)
+            self.tile_shapes |= step.tile_shapes
             words = (step.work, *step.arguments.values(), _sharing(step))
             work, *arguments = (self._argument(each, slots, computed) for each in words)
             where = f"{step.span.module or 'model'} ({PurePath(step.span.file).name}:{step.span.line})"
             self.lines.append(comment(f"{where}: {step.operator} by {self.kernel_name(step.kernel)}"))
             self.starts[id(step)] = len(self.encoded)
-            self._append([*_number(number), *work, *_number(len(arguments)), *chain(*arguments)])
+            head = [*_number(number), *work]
+            self._append(head + _arguments(len(self.encoded) + len(head), arguments, spelled[number]))
         self._append([0])
         return start, computed
 

@@ -88,6 +88,10 @@ def largest(*sizes: Size) -> Size:
     return max(sizes) if isinstance(sum(sizes), int) else simplified(Max(*sizes))
 
 
+def smallest(*sizes: Size) -> Size:
+    return min(sizes) if isinstance(sum(sizes), int) else simplified(Min(*sizes))
+
+
 def static(size: Size, what: str) -> int:
     size = simplified(size)
     if not isinstance(size, int):

@@ -29,9 +29,12 @@
 #define RL_ASSERT(condition) ((void)0)
 #endif
 
-/* A profiler defines this to read a clock. */
+/* A profiler defines these to read a clock: between steps, and where a thread takes a range of units. */
 #ifndef RL_STEP_BOUNDARY
 #define RL_STEP_BOUNDARY(next_step)
+#endif
+#ifndef RL_RANGE_BOUNDARY
+#define RL_RANGE_BOUNDARY()
 #endif
 
 #define RL_ALIGNMENT 64 /* of buffers and weights: a cache line, and the widest vector */

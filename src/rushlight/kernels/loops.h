@@ -11,6 +11,29 @@
 
 RL_INLINE rl_vec rl_settled(rl_vec sum, rl_vec lost) { return rl_select(lost == lost, sum + lost, sum); }
 
+/* Adds a partial sum. What the last addition lost goes in with it, so `sum` is right to its last place or so. */
+RL_INLINE void rl_add_closely(rl_vec *sum, rl_vec *lost, rl_vec part) {
+    part = rl_settled(part, *lost), *lost = rl_splat(0);
+    RL_ACCUMULATE(*sum, *lost, part);
+}
+
+/* A long sum of single floats. It is a double, as PyTorch's is, unless doubles would have to be emulated. */
+#if RL_COMPACT
+typedef struct {
+    rl_vec sum, lost;
+} rl_long_sum;
+
+RL_INLINE void rl_clear_sum(rl_long_sum *total) { total->sum = total->lost = rl_splat(0); }
+RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { rl_add_closely(&total->sum, &total->lost, rl_splat(x)); }
+RL_INLINE float rl_value_of_sum(const rl_long_sum *total) { return rl_settled(total->sum, total->lost)[0]; }
+#else
+typedef double rl_long_sum;
+
+RL_INLINE void rl_clear_sum(rl_long_sum *total) { *total = 0; }
+RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { *total += x; }
+RL_INLINE float rl_value_of_sum(const rl_long_sum *total) { return (float)*total; }
+#endif
+
 RL_INLINE rl_ints rl_splat_flag(int flag) { return (rl_ints){0} - flag; }
 
 RL_FUNCTION rl_ints rl_load_flags(const uint8_t *from, rl_size step, rl_size count) {

@@ -66,6 +66,10 @@ class Kernel(CKernel, Generic[P]):
         """Any range of these can be computed without the rest."""
         return problem.rows
 
+    def tile_shapes(self, problem: P, machine: Machine) -> set[str]:
+        """Those in common/tile_shapes.h that are worth linking for it."""
+        return set()
+
     def arguments(self, plan: Planner, problem: P) -> Arguments:
         """All the others."""
         raise NotImplementedError
@@ -77,7 +81,8 @@ class Kernel(CKernel, Generic[P]):
             arguments = {each.name: given.pop(each.name) for each in self.fields}
             assert not given, f"{self.name} takes no {', '.join(given)}"
             kept, cycles = problem.mapped(_without_values), self.cycles(at_sizes(problem), plan.machine)
-            plan.steps.append(Step(self, units, arguments, plan.operator, plan.span, plan.calls, kept, cycles))
+            shapes = frozenset(self.tile_shapes(problem, plan.machine))
+            plan.steps.append(Step(self, units, arguments, plan.operator, plan.span, plan.calls, kept, cycles, shapes))
 
 
 @dataclass(frozen=True)

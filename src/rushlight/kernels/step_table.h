@@ -1,5 +1,7 @@
 /* Runs a table of steps. Each is a kernel's number, its amount of work, a count, and that many arguments.
    The last is for threads: the step's grain times RL_MOST_FIELDS, plus 1 more than the place of its scratch, if any.
+   A count of 0 says that the step is like an earlier one. Then come the distance back to that one's count, the number
+   of arguments that differ, and the place and value of each.
 
    An argument is a number plus, perhaps, a slot: the address of the weights, the workspace, an input or an output,
    or a dynamic size. Numbers take seven bits a byte, high bits first, and the top bit says that more follow.
@@ -28,6 +30,10 @@ RL_INLINE char *rl_word_at(rl_step_words *words, rl_size index) {
     return (char *)words + index * (rl_size)sizeof(rl_size);
 }
 
+RL_INLINE void rl_set_word(rl_step_words *words, rl_size index, uintptr_t word) {
+    __builtin_memcpy(rl_word_at(words, index), &word, sizeof word);
+}
+
 #if RL_HAS_THREADS
 #define RL_MOST_FIELDS 128
 
@@ -42,8 +48,7 @@ static void rl_step_task(void *job, size_t index) {
     rl_step_words own, *words = s->words;
     if (index && s->scratch) {
         for (rl_size i = 0; i < s->count; i++) __builtin_memcpy(rl_word_at(&own, i), rl_word_at(words, i), sizeof i);
-        char *memory = rl_task_memory(job, index);
-        __builtin_memcpy(rl_word_at(words = &own, s->scratch - 1), &memory, sizeof memory);
+        rl_set_word(words = &own, s->scratch - 1, (uintptr_t)rl_task_memory(job, index));
     }
     for (rl_size begin, end; rl_take_range(job, &begin, &end);) {
         rl_note_status(job, rl_dispatch(s->kernel, &words->arguments, begin, end));
@@ -66,16 +71,26 @@ RL_INLINE int rl_run_step(rl_size kernel, rl_step_words *words, rl_size count, r
     return (void)count, (void)threads, rl_dispatch(kernel, &words->arguments, 0, work);
 }
 
+/* Returns how many there are. */
+RL_INLINE rl_size rl_read_arguments(rl_step_words *words, const uint8_t **table, const uintptr_t *slots) {
+    const uint8_t *next = *table, *changes = NULL;
+    if (!*next) changes = next + 1, next -= rl_read_number(&changes);
+    rl_size count = (rl_size)rl_read_number(&next);
+    for (rl_size i = 0; i < count; i++) rl_set_word(words, i, rl_read_argument(&next, slots));
+    for (rl_size left = changes ? *changes++ : 0; left; left--) {
+        rl_size place = *changes++;
+        rl_set_word(words, place, rl_read_argument(&changes, slots));
+    }
+    *table = changes ? changes : next;
+    return count;
+}
+
 /* Kernel 0 ends a run. */
 static int rl_run(const uint8_t *table, const uintptr_t *slots, const rl_threads *threads) {
     RL_STEP_BOUNDARY(table);
     for (rl_size kernel; (kernel = (rl_size)rl_read_number(&table));) {
         rl_step_words words;
-        rl_size work = (rl_size)rl_read_argument(&table, slots), count = (rl_size)rl_read_number(&table);
-        for (rl_size i = 0; i < count; i++) {
-            uintptr_t word = rl_read_argument(&table, slots);
-            __builtin_memcpy(rl_word_at(&words, i), &word, sizeof word);
-        }
+        rl_size work = (rl_size)rl_read_argument(&table, slots), count = rl_read_arguments(&words, &table, slots);
         int status = work ? rl_run_step(kernel, &words, count, work, threads) : RL_OK;
         if (status != RL_OK) return status;
         RL_STEP_BOUNDARY(table);

@@ -27,6 +27,7 @@ RL_INLINE int rl_take_range(rl_job *job, rl_size *begin, rl_size *end) {
         if (left <= 0) return 0;
         *end = *begin + rl_least(rl_most(grains, 1) * job->grain, left);
     } while (!__atomic_compare_exchange_n(&job->next, begin, *end, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    RL_RANGE_BOUNDARY();
     return 1;
 }
 

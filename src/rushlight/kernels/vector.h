@@ -57,16 +57,26 @@ RL_INLINE rl_vec rl_from_logic(rl_ints bits) {
     return (rl_vec)bits;
 }
 
+/* Keeps the compiler from merging a shuffle with the next, which would take it more instructions than the two. */
+RL_INLINE rl_vec rl_as_computed(rl_vec x) {
+#if defined(__x86_64__) && RL_LANES > 4
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 RL_INLINE rl_vec rl_select(rl_ints where, rl_vec yes, rl_vec no) {
     return rl_from_logic((where & (rl_ints)yes) | (~where & (rl_ints)no));
 }
 
-/* Set in the first `count` lanes. */
-RL_INLINE rl_ints rl_first_lanes(rl_size count) {
+RL_INLINE rl_ints rl_lane_numbers(void) {
     rl_ints index = {0};
     RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++) index[lane] = lane;
-    return index < (int32_t)count;
+    return index;
 }
+
+/* Set in the first `count` lanes. */
+RL_INLINE rl_ints rl_first_lanes(rl_size count) { return rl_lane_numbers() < (int32_t)count; }
 
 RL_INLINE rl_vec rl_abs(rl_vec x) { return (rl_vec)((rl_ints)x & INT32_MAX); }
 

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,7 +15,7 @@ from rushlight.errors import Error, UnknownNameError
 from rushlight.loader.contexts import AnyContext, open_context
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
-from rushlight.loader.native import BAD_INDEX, InProcess, describe_status
+from rushlight.loader.native import BAD_INDEX, InProcess, allocator, describe_status
 from rushlight.loader.threads import check_threads
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
@@ -53,8 +53,8 @@ class Entry:
             arrays.append(array := as_array(given[place], port))
             shapes.append(array.shape)
         dynamic, results = self._sizes_for(*shapes)
-        for shape, dtype in results:
-            arrays.append(np.empty(shape, dtype))
+        for allocate in results:
+            arrays.append(allocate())
         outputs = arrays[len(given) :]
         reported = list(np.empty((self._reported, 1), np.uintp)) if self._reported else []
         if status := self.context.call(self.name, dynamic, arrays + reported):
@@ -68,10 +68,10 @@ class Entry:
 
 def _sizes_for(
     inputs: list[Port], outputs: list[Port], ranges: dict[str, range], *shapes: Shape
-) -> tuple[list[int], list[tuple[Shape, np.dtype[Any]]]]:
-    """The dynamic sizes, and each output's shape and dtype, that go with inputs of these shapes."""
+) -> tuple[list[int], list[Callable[[], NDArray[Any]]]]:
+    """The dynamic sizes, and what makes room for each output, that go with inputs of these shapes."""
     sizes = find_sizes(shapes, inputs, ranges)
-    return [sizes[name] for name in ranges], [(port.shape_at(sizes), port.dtype) for port in outputs]
+    return [sizes[name] for name in ranges], [allocator(port.shape_at(sizes), port.dtype) for port in outputs]
 
 
 def _cut(reported: Iterator[NDArray[Any]], room: NDArray[Any], port: Port) -> NDArray[Any]:

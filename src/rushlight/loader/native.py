@@ -2,11 +2,14 @@
 
 import _ctypes
 import ctypes
+import math
 import mmap
 import struct
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +38,7 @@ CONTEXT_BYTES = 256  # more than any context takes
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number
 _OBJECT_HEADER_BYTES = object.__basicsize__
 _MOST_ARGUMENTS, _IN_REGISTERS = 1024, 8  # of a call through ctypes, and of those at most
+_WORTH_ALIGNING = 64 * 1024  # bytes. It takes a microsecond.
 _pointer_at = ctypes.c_void_p.from_address
 
 
@@ -45,6 +49,17 @@ def describe_status(status: int) -> str:
 def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
     """Reads what NumPy's PyArray_DATA does, the array's first field. `array.ctypes` is slower than a small model."""
     return _pointer_at(id(array) + _OBJECT_HEADER_BYTES)
+
+
+def allocator(shape: Sequence[int], dtype: np.dtype[Any]) -> Callable[[], NDArray[Any]]:
+    """A large array starts at a cache line, since a vector that is stored across two takes twice as long."""
+    size = math.prod(shape) * dtype.itemsize
+
+    def aligned() -> NDArray[Any]:
+        room = np.empty(size + c_source.ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, room, -(pointer(room).value or 0) % c_source.ALIGNMENT)
+
+    return aligned if size >= _WORTH_ALIGNING else partial(np.empty, shape, dtype)
 
 
 class _Pair(ctypes.Structure):

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import torch
+
 from rushlight.ir.nodes import Call, Value
-from rushlight.ir.sizes import product
+from rushlight.ir.sizes import product, typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.elements import element_of, loop_shape, read, reduced_axes
 from rushlight.ops.registry import POINTWISE, REDUCTIONS
 from rushlight.plan.planner import Planner
+from rushlight.plan.threads import CACHE_LINE
 from rushlight.plan.views import View
 
 
@@ -21,7 +24,7 @@ def lower_loop(plan: Planner, calls: Sequence[Call], views: Mapping[Value, View]
         if call.callee in POINTWISE:
             elements[call] = element_of(call, elements.__getitem__, looped.rank)
     if root.callee in POINTWISE:
-        out = plan.allocate(looped, order)
+        out = plan.allocate_result(order)
         plan.store(out, elements[root])
         return out
 
@@ -46,7 +49,13 @@ def _memory_order(views: Iterable[View], looped: TensorType) -> list[int]:
 
 
 def _laid_out(plan: Planner, view: View, looped: TensorType, order: list[int]) -> View:
-    """A weight can be stored in the loop's order for nothing."""
-    if view.is_constant and view.shape == looped.shape and view.count == view.buffer.count:
-        return plan.dense(view, order)
-    return view
+    """A weight can be stored in the loop's order for nothing. Another tensor is turned, if it is large."""
+    if view.shape != looped.shape or 0 in view.strides:
+        return view
+    if view.is_constant:
+        return plan.dense(view, order) if view.count == view.buffer.count else view
+    axes = [axis for axis in order if typical(view.shape[axis]) > 1]
+    adjacent = [axis for axis in axes[:-1] if view.strides[axis] == 1]
+    is_large = adjacent and min(typical(view.shape[axis]) for axis in (adjacent[0], axes[-1])) >= CACHE_LINE
+    is_turned = is_large and view.dtype == torch.float32 and not plan.machine.is_compact
+    return plan.dense(view, order) if is_turned else view

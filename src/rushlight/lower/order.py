@@ -9,6 +9,7 @@ from rushlight.lower.calls import choose_kernels
 from rushlight.lower.residuals import reuse_residuals
 from rushlight.lower.state import plan_state
 from rushlight.lower.strips import fuse_strips
+from rushlight.lower.transposes import block_transposes
 from rushlight.machine.processors import Machine
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import View
@@ -51,6 +52,7 @@ def _on_each(rewrite: Callable[[Plan, Machine], Plan]) -> Callable[[Compilation]
 LOWER: dict[str, Callable[[Compilation], Compilation]] = {
     "quantize": _quantize,
     "choose-kernels": _choose_kernels,
+    "block-transposes": _on_each(block_transposes),
     "fuse-strips": _on_each(fuse_strips),
     "reuse-residuals": _on_each(reuse_residuals),
 }

@@ -31,9 +31,10 @@ class Machine:
     # The multiply-adds that take as long as a byte of weights takes to come from memory: 32 and 5 in a cycle with
     # AVX-512. Machines share this and `threads`, so that they plan alike and can share a weights file.
     operations_per_byte: float = 6.4
-    threads: int = 4  # that a step's work is cut for
+    threads: int = 16  # that a step's work is cut for
     has_threads: bool = True
     held_kernels: frozenset[str] | None = None  # those of a shared runtime, which may be older than some
+    cuts_finely: bool = True  # The first shared runtimes neither join short blocks nor take narrow groups of columns.
     triple_name: str = ""  # where it is not the architecture's
     compile_flags: str = "-O2"
     qemu_cpu: str = ""  # the plainest of the architecture, or else the board
@@ -89,7 +90,8 @@ _HALF = 2**31 - 2**20
 # What is left of the emulated board, which has several times the memory of any Cortex-M4 chip.
 _FLASH, _RAM = 16_000_000, 4_000_000
 
-X86_64 = Machine("x86_64", qemu_cpu="qemu64")
+# Padding before loops is a twentieth of the code, and makes none of it faster.
+X86_64 = Machine("x86_64", compile_flags="-O2 -falign-loops=1", qemu_cpu="qemu64")
 AARCH64 = Machine("aarch64", compile_flags="-O2 -mno-outline-atomics", qemu_cpu="cortex-a53")  # Those are imported.
 RISCV64 = Machine("riscv64", vectors_per_cycle=0.25, qemu_cpu="sifive-u54")
 WASM32 = Machine(

@@ -1,20 +1,23 @@
-"""Convolution in one to three dimensions, on images with their channels last."""
+"""Convolution in one to three dimensions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Call, Operand, Value
-from rushlight.ir.sizes import product
+from rushlight.ir.sizes import Shape, blocks, product
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue, Product
+from rushlight.kernels.common.layouts import prefers_planes
 from rushlight.kernels.common.window import Window, channels_last_order, tap_places, widened
 from rushlight.kernels.convolution import OVERLAP_ADD, Patches
 from rushlight.kernels.gemm import MATMUL
+from rushlight.kernels.planar import PLANAR_CONVOLUTION
 from rushlight.ops.patches import covering_patch
 from rushlight.ops.registry import expands, layer
 from rushlight.plan.loops import Loops
@@ -87,8 +90,7 @@ def convolution(
     output_padding: Sequence[int],  # It decides only the result's shape.
     groups: int,
 ) -> View:
-    order = channels_last_order(out.rank)
-    y = plan.allocate(out, order)
+    y = plan.allocate(out, channels_last_order(out.rank))
     if out.count == 0:
         return y
     window = Window.of(out.rank - 2, weight.shape[2:], stride, dilation, padding).padded(epilogue.padding)
@@ -98,9 +100,8 @@ def convolution(
 
     if out.dtype != torch.float32:
         _in_any_dtype(plan, x, weight, bias, y, window, transposed)
-    else:
-        (_transposed if transposed else _ordinary)(plan, x, weight, y, window, epilogue.laid_out(plan, bias, order))
-    return y
+        return y
+    return (_transposed if transposed else _ordinary)(plan, x, weight, y, window, replace(epilogue, bias=bias))
 
 
 def _in_any_dtype(
@@ -121,15 +122,16 @@ def _in_any_dtype(
     plan.store(loops.spread(y, range(y.rank)), total, summed)
 
 
-def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> None:
+def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> View:
     """A matrix product turns each input pixel into a patch, and the patches are added where they overlap."""
     by_axis = zip(window.taps, window.dilation, window.padding, strict=True)
     mirrored = tuple((taps - 1) * gap - pad for taps, gap, pad in by_axis)
     if set(window.stride) == {1} and all(isinstance(each, int) and each >= 0 for each in mirrored):
         for axis, taps in enumerate(window.taps, 3):  # With no stride, it is an ordinary convolution in a mirror.
             weight = weight.sliced(axis, taps - 1, taps, -1)
-        _ordinary(plan, x, weight, y, replace(window, padding=mirrored), epilogue)
-        return
+        return _ordinary(plan, x, weight, y, replace(window, padding=mirrored), epilogue)
+    if _has_even_phases(weight, window) and epilogue.residual is None:
+        return _by_phases(plan, x, weight, y, window, epilogue)
 
     groups, columns, depth = weight.shape[:3]
     pixels, taps = product((x.shape[0], *x.shape[2:])), product(window.taps)
@@ -144,10 +146,63 @@ def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, e
         products = plan.reshape(patches, (pixels, groups, taps * columns)).moved(1, 0)
         MATMUL.lower(plan, Product(rows.moved(1, 0), matrices, products, Epilogue()))
     patches = plan.reshape(patches.moved(1, 2), (x.shape[0], *x.shape[2:], *window.taps, y.shape[1]))
+    epilogue = epilogue.laid_out(plan, epilogue.bias, channels_last_order(y.rank))
     OVERLAP_ADD.lower(plan, Patches(patches.moved(-1, 1), y, window, epilogue))
+    return y
 
 
-def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> None:
+def _has_even_phases(weight: View, window: Window) -> bool:
+    by_axis = list(zip(window.taps, window.stride, window.dilation, window.padding, strict=True))
+    is_fixed = all(isinstance(each, int) for axis in by_axis for each in axis) and weight.shape[0] == 1
+    return is_fixed and all(taps % stride == 0 and gap == 1 and pad < taps for taps, stride, gap, pad in by_axis)
+
+
+def _by_phases(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> View:
+    """The outputs at one phase of the stride are an ordinary convolution. So one with more channels makes them all."""
+    (_, columns, depth), axes = weight.shape[:3], range(window.rank)
+    taps = [each // stride for each, stride in zip(window.taps, window.stride, strict=True)]
+    skipped, cropped = zip(*map(divmod, window.padding, window.stride), strict=True)
+    places = [blocks(y.shape[2 + axis] + cropped[axis], window.stride[axis]) for axis in axes]
+    wide = product((*window.stride, columns))
+
+    weight = plan.reshape(weight, (columns, depth, *chain(*zip(taps, window.stride, strict=True))))
+    for axis in axes:
+        weight = weight.sliced(2 + 2 * axis, taps[axis] - 1, taps[axis], -1)
+    weight = weight.permuted([*(3 + 2 * axis for axis in axes), 0, 1, *(2 + 2 * axis for axis in axes)])
+    bias = epilogue.bias and plan.reshape(epilogue.bias.broadcast((*window.stride, columns)), (wide,))
+    phases = _ordinary(
+        plan,
+        x,
+        plan.reshape(weight, (1, wide, depth, *taps)),
+        plan.allocate(TensorType(y.dtype, (y.shape[0], wide, *places)), channels_last_order(y.rank)),
+        Window.of(window.rank, taps, padding=[taps[axis] - 1 - skipped[axis] for axis in axes]),
+        replace(epilogue, bias=bias),
+    )
+    result = _interleaved(plan, phases, window.stride)
+    for axis in axes:
+        result = result.sliced(2 + axis, cropped[axis], y.shape[2 + axis])
+    return result
+
+
+def _interleaved(plan: Planner, phases: View, strides: Shape) -> View:
+    """[image, phase and channel, *places] as [image, channel, *places and phases], in the same layout."""
+    (images, wide, *places), rank = phases.shape, len(strides)
+    apart = plan.reshape(phases, (images, *strides, wide // product(strides), *places))
+    apart = apart.permuted([0, rank + 1, *chain(*((rank + 2 + axis, 1 + axis) for axis in range(rank)))])
+    shape = (*apart.shape[:2], *map(product, zip(places, strides, strict=True)))
+    order = channels_last_order(apart.rank) if phases.has_unit_stride(1) else None
+    return apart.reshaped(shape) or plan.reshape(plan.dense(apart, order), shape)
+
+
+def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> View:
+    """Returns y, or its buffer as planes."""
     window = window.widened(2)
     weight = plan.reshape(weight, (*weight.shape[:3], *window.taps))
-    CONVOLUTIONS.lower(plan, Convolution(widened(plan, x, 2), weight, widened(plan, y, 2), epilogue, window))
+    problem = Convolution(widened(plan, x, 2), weight, widened(plan, y, 2), epilogue, window)
+    rival = CONVOLUTIONS.cheapest(problem, plan.machine)
+    is_planar = prefers_planes(plan, PLANAR_CONVOLUTION, rival, problem, epilogue.residual)
+    order = None if is_planar else channels_last_order(y.rank)
+    y = View.dense(y.buffer, y.shape, order)
+    problem = replace(problem, y=widened(plan, y, 2), epilogue=epilogue.laid_out(plan, epilogue.bias, order))
+    (PLANAR_CONVOLUTION if is_planar else CONVOLUTIONS).lower(plan, problem)
+    return y

@@ -53,6 +53,13 @@ def _hypot(a: Scalar, b: Scalar) -> Scalar:
     return where(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
 
 
+def _mish(x: Scalar) -> Scalar:
+    """tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2). From x = 20 on, it rounds to 1."""
+    e = exp(apply("minimum", x, 20))
+    n = e * (e + 2)
+    return x * (n / (n + 2))
+
+
 def _log_add_exp(a: Scalar, b: Scalar, log_of_base: float = 1) -> Scalar:
     """Equal infinities have no difference."""
     gap = where(a.equals(b), 0, apply("abs", a - b))
@@ -77,7 +84,7 @@ pointwise("atanh", lambda x: (log1p(x) - log1p(-x)) * 0.5)
 pointwise("gelu", _gelu)
 pointwise("elu", _elu)
 pointwise("silu", lambda x: x * sigmoid(x))
-pointwise("mish", lambda x: x * tanh(log1p(exp(x))))
+pointwise("mish", _mish)
 pointwise("leaky_relu", lambda x, negative_slope: where(x > 0, x, x * negative_slope))
 pointwise("hardsigmoid", lambda x: clamp(x + 3, 0, 6) * (1 / 6))
 pointwise("hardswish", lambda x: x * clamp(x + 3, 0, 6) * (1 / 6))

@@ -1,4 +1,4 @@
-"""Norms and softmax."""
+"""Batch and layer norms, and softmax."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,19 +8,20 @@ import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Size, product
+from rushlight.ir.sizes import Size, product, typical
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.common.rows import Rows
-from rushlight.kernels.normalization import LAYER_NORM, SOFTMAX
+from rushlight.kernels.normalization import COLUMN_SOFTMAX, LAYER_NORM, SOFTMAX
 from rushlight.ops.creation import full
 from rushlight.ops.registry import expands, lowers
 from rushlight.plan.planner import Planner, require_float32
+from rushlight.plan.threads import CACHE_LINE
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
 
 
-def _scale_and_shift(builder: Builder, x: Value, scale: Operand, shift: Operand) -> Any:
+def scale_and_shift(builder: Builder, x: Value, scale: Operand, shift: Operand) -> Any:
     """Each holds one number for each channel, or is None."""
     shape = (x.tensor_type.shape[1], *[1] * (x.tensor_type.rank - 2))
     for operator, operand in ((aten.mul.Tensor, scale), (aten.add.Tensor, shift)):
@@ -37,40 +38,7 @@ def _batch_norm(builder: Builder, out: TupleType, x: Value, *tensors: Operand, m
     shift = builder.call(aten.neg.default, builder.call(aten.mul.Tensor, mean, scale))
     shift = shift if bias is None else builder.call(aten.add.Tensor, shift, bias)
     saved = (full(builder, each, 0) for each in out.items[1:] if isinstance(each, TensorType))  # They are empty.
-    return _scale_and_shift(builder, x, scale, shift), *saved
-
-
-@expands("group_norm")
-def _group_norm(
-    builder: Builder, out: TensorType, x: Value, *affine: Operand, num_groups: int, eps: float, cudnn_enabled: bool
-) -> Operand:
-    length = product((out.shape[1] // num_groups, *out.shape[2:]))
-    groups = builder.call(aten.reshape.default, x, (out.shape[0], num_groups, length))
-    normalized = builder.call(aten.layer_norm.default, groups, (length,), eps=eps)
-    return _scale_and_shift(builder, builder.call(aten.reshape.default, normalized, out.shape), *affine)
-
-
-@expands("native_group_norm")
-def _native_group_norm(
-    builder: Builder, out: TupleType, x: Value, *affine: Operand, group: int, eps: float, **sizes_given_by_type: Size
-) -> Operand:
-    batch, channels, *pixels = x.tensor_type.shape
-    groups = builder.call(aten.reshape.default, x, (batch, group, product((channels // group, *pixels))))
-    variance, mean = builder.call(aten.var_mean.correction, groups, (2,), correction=0)
-    scale = builder.call(aten.rsqrt.default, builder.call(aten.add.Tensor, variance, eps))
-    return builder.call(aten.group_norm.default, x, group, *affine, eps), mean, scale
-
-
-@expands("instance_norm")
-def _instance_norm(
-    builder: Builder, out: TensorType, x: Value, *tensors: Operand, use_input_stats: bool, eps: float, **rest: Any
-) -> Operand:
-    weight, bias, mean, variance = tensors
-    if not use_input_stats:  # In older releases, PyTorch's own rule writes to the statistics.
-        return builder.call(aten.batch_norm.default, x, weight, bias, mean, variance, False, 0.0, eps, False)
-    if mean is not None or not isinstance(out.shape[1], int) or out.count == 0:
-        return None
-    return builder.call(aten.group_norm.default, x, out.shape[1], weight, bias, eps)
+    return scale_and_shift(builder, x, scale, shift), *saved
 
 
 @expands("layer_norm")
@@ -118,9 +86,22 @@ def _of_doubles(is_log: bool, builder: Builder, out: TensorType, x: Value, dim: 
     return builder.call(aten.div.Tensor, weights, total)
 
 
+def _as_columns(x: View, axis: int) -> View | None:
+    """As [matrix, axis, column], if the columns are adjacent and fill vectors no worse than the axis would."""
+    ordered, place = x.permuted(x.order()), x.order().index(axis)
+    columns = product(ordered.shape[place + 1 :])
+    matrices = ordered.reshaped((product(ordered.shape[:place]), x.shape[axis], columns))
+    is_wide = typical(columns) >= min(typical(x.shape[axis]), CACHE_LINE // 2) and columns != 1 and x.count != 0
+    return matrices if matrices and is_wide and matrices.has_unit_stride() else None
+
+
 def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:
     require_float32(x)
     x = plan.reshape(x, x.shape or (1,))
+    if plan.machine.holds(COLUMN_SOFTMAX.name) and (matrices := _as_columns(x, dim % x.rank)):
+        y = plan.allocate(TensorType(out.dtype, x.shape), x.order())
+        COLUMN_SOFTMAX.lower(plan, Rows(matrices, y, {"is_log": is_log}))
+        return y
     order = [*(axis for axis in x.order() if axis != dim % x.rank), dim % x.rank]
     rows = plan.rows(x.permuted(order))
     y = plan.allocate(TensorType(out.dtype, x.shape), order)

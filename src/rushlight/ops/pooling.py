@@ -1,8 +1,8 @@
 """Pooling in one to three dimensions. Along an axis with no taps, the outputs divide the input between them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,11 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Shape, Size, product, simplified
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.common.layouts import prefers_planes
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
+from rushlight.kernels.planar import PLANAR_POOL
 from rushlight.kernels.pooling import AVERAGE_POOL, MAX_POOL, Pooling
-from rushlight.kernels.registry import Kernel
+from rushlight.kernels.registry import Kernel, at_sizes
 from rushlight.ops.elements import identity_of
 from rushlight.ops.registry import LOWERINGS, expands, lowers
 from rushlight.plan.loops import Loops, all_of
@@ -86,11 +88,24 @@ def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
     window = Window(**fields)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        _by_kernel(plan, MAX_POOL, x, y, window)
+        for problem in _cheapest_passes(plan, Pooling(x, y, window, {})):
+            x = y = _in_best_layout(plan, MAX_POOL, replace(problem, x=x), {"divisor": 0})
     else:
         pool = _Pool(x, y, window)
         pool.store(plan, reduce("max", pool.element(identity_of("max", out.dtype))))
     return plan.reshape(y, out.shape)
+
+
+def _cheapest_passes(plan: Planner, whole: Pooling) -> list[Pooling]:
+    """A large window's maximum is found sooner down the columns, and then along the rows."""
+    window, x, y = whole.window, whole.x, whole.y
+    is_fixed = all(isinstance(each, int) and each > 0 for each in (*window.taps, *window.stride))
+    if window.rank != 2 or not is_fixed or y.count == 0:
+        return [whole]
+    still = Window.of(1, (1,))
+    between = plan.allocate(TensorType(y.dtype, (*y.shape[:3], x.shape[3])), channels_last_order(4))
+    apart = [Pooling(x, between, window[:1] + still, {}), Pooling(between, y, still + window[1:], {})]
+    return min([whole], apart, key=lambda way: sum(MAX_POOL.cycles(at_sizes(each), plan.machine) for each in way))
 
 
 def _indices(plan: Planner, out: TensorType, x: View, maxima: View, **fields: Shape) -> View:
@@ -109,7 +124,10 @@ def _average(axes: int, plan: Planner, out: TensorType, x: View, **attrs: Any) -
     window, divisor, counts_padding = averaging(axes, **attrs)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        _by_kernel(plan, AVERAGE_POOL, x, y, window, divisor=divisor, counts_padding=counts_padding)
+        is_even = (counts_padding or not any(window.padding)) and not attrs.get("ceil_mode")
+        shared = divisor or (product(window.taps) if is_even else 0)  # Adaptive windows have no taps.
+        problem = Pooling(x, y, window, {"divisor": divisor, "counts_padding": counts_padding})
+        y = _in_best_layout(plan, AVERAGE_POOL, problem, {"divisor": shared} if shared != 0 else None)
     else:
         pool = _Pool(x, y, window)
         total, count = reduce("sum", pool.element(0)), divisor or pool.count(counts_padding)
@@ -131,6 +149,19 @@ def _as_images(plan: Planner, x: View, out: TensorType, window: Window) -> tuple
     batch = product(out.shape[:-kept])
     y = plan.allocate(TensorType(out.dtype, (batch, *out.shape[-kept:])), channels_last_order(kept + 1))
     return plan.reshape(x, (batch, *x.shape[-kept:])), y
+
+
+def _in_best_layout(
+    plan: Planner, kernel: Kernel[Pooling], problem: Pooling, planar_options: Mapping[str, Argument] | None
+) -> View:
+    """The planar kernel takes maxima, or averages that all have one divisor. Others have no `planar_options`."""
+    y = problem.y
+    if planar_options and y.count != 0 and prefers_planes(plan, PLANAR_POOL, kernel, problem):
+        y = View.dense(y.buffer, y.shape)
+        PLANAR_POOL.lower(plan, replace(problem, y=y, options=planar_options))
+    else:
+        _by_kernel(plan, kernel, problem.x, y, problem.window, **problem.options)
+    return y
 
 
 def _by_kernel(plan: Planner, kernel: Kernel[Pooling], x: View, y: View, window: Window, **extra: Argument) -> None:

@@ -13,8 +13,9 @@ from typing import Any
 import sympy
 import torch
 
-from rushlight.ir.sizes import Size, same, simplified, typical
+from rushlight.ir.sizes import Size, product, same, simplified, typical
 from rushlight.ir.types import TensorType
+from rushlight.kernels.resampling import RESIZE, Resizing, Taps
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import lowers
 from rushlight.plan import scalars
@@ -26,6 +27,7 @@ from rushlight.torch_api import FloorDiv
 
 _UNUSED = -1  # in place of a tap's position
 _MOST_UNROLLED = 4
+_FEW_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,22 @@ def _stored(plan: Planner, loops: Loops, value: Scalar) -> View:
     return computed(plan, TensorType(value.dtype, loops.shape), value)
 
 
+def _as_planes(plan: Planner, x: View, out: TensorType) -> View | None:
+    """As [plane, row, column], if loops could not run on vectors, which they do along adjacent channels."""
+    if out.rank != 4 or out.dtype != torch.float32 or out.count == 0 or plan.machine.is_compact:
+        return None
+    has_few_channels = typical(x.shape[1]) <= _FEW_CHANNELS
+    if not plan.machine.holds(RESIZE.name) or not (x.strides[3] == 1 or has_few_channels):
+        return None
+    return plan.reshape(x if x.strides[3] == 1 else plan.dense(x), (product(x.shape[:2]), *x.shape[2:]))
+
+
+def _by_kernel(plan: Planner, planes: View, out: TensorType, down: Taps, across: Taps) -> View:
+    y = plan.allocate(out)
+    RESIZE.lower(plan, Resizing(planes, plan.reshape(y, (planes.shape[0], *out.shape[2:])), down, across))
+    return y
+
+
 def _nearest(is_exact: bool, plan: Planner, out: TensorType, x: View, **attrs: Any) -> View:
     def sources(axis: _Axis) -> View:
         loops = Loops((axis.outputs,))
@@ -110,9 +128,13 @@ def _nearest(is_exact: bool, plan: Planner, out: TensorType, x: View, **attrs: A
             place = where(position(sum(out.shape[2:])) <= 128, plain, place)
         return _stored(plan, loops, axis.clamped(place))
 
-    loops = Loops(out.shape)
-    places = [loops.read(sources(axis), [axis.number]) for axis in _axes(x, out, torch.float32, **attrs)]
-    return computed(plan, out, loops.read(x, (0, 1, *places)), x.order())
+    axes = _axes(x, out, torch.float32, **attrs)
+    loops, tables = Loops(out.shape), list(map(sources, axes))
+    if planes := _as_planes(plan, x, out):
+        return _by_kernel(plan, planes, out, *(Taps(plan.reshape(each, (each.count, 1)), None) for each in tables))
+    places = [loops.read(table, [axis.number]) for axis, table in zip(axes, tables, strict=True)]
+    plan.store(result := plan.allocate_result(x.order()), loops.read(x, (0, 1, *places)))
+    return result
 
 
 def _interpolating(filter: Filter, plan: Planner, axis: _Axis) -> _Taps:
@@ -197,7 +219,11 @@ def _filtered(filter: Filter, antialiases: bool, plan: Planner, out: TensorType,
         return plan.allocate(out)
     is_bytes, order = out.dtype == torch.uint8, x.order()
     axes = _axes(x, out, torch.float64 if is_bytes else out.dtype, **attrs)
-    for axis in axes[::-1] if is_bytes else _cheapest_order(axes):
+    if not antialiases and (planes := _as_planes(plan, x, out)):
+        tables = (_interpolating(filter, plan, axis) for axis in axes)
+        return _by_kernel(plan, planes, out, *(Taps(each.places, each.weights) for each in tables))
+    axes = axes[::-1] if is_bytes else _cheapest_order(axes)
+    for axis in axes:
         skips_same_size = antialiases or is_bytes
         if skips_same_size and same(axis.size, axis.outputs):
             continue
@@ -209,7 +235,10 @@ def _filtered(filter: Filter, antialiases: bool, plan: Planner, out: TensorType,
             one = loops.read(unit, ())
             total = apply("quotient", total + apply("quotient", one, 2), one)
             total = apply("minimum", apply("maximum", total, 0), 255)
-        result = plan.allocate(TensorType(out.dtype, loops.shape[:-1]), order)
+        is_last = axis is axes[-1]
+        result = (
+            plan.allocate_result(order) if is_last else plan.allocate(TensorType(out.dtype, loops.shape[:-1]), order)
+        )
         plan.store(loops.spread(result, range(x.rank)), total, [x.rank])
         x = result
     return x

@@ -2,15 +2,17 @@
 
 import itertools
 import operator
+from dataclasses import replace
 from functools import reduce
 
 import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Shape, Size
+from rushlight.ir.sizes import Shape, Size, typical
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.window import channels_last, channels_last_order
+from rushlight.kernels.resampling import GRID_SAMPLE, Sampling
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.resizing import CUBIC, LINEAR, Filter, magnitude
@@ -23,6 +25,7 @@ from rushlight.plan.views import View
 _FILTERS = (LINEAR, None, CUBIC)  # by interpolation mode; None takes the nearest pixel
 _ZEROS, _BORDER, _REFLECTION = range(3)
 _OUTSIDE = -1
+_FEW_CHANNELS = 3
 
 
 @lowers("grid_sampler grid_sampler_2d grid_sampler_3d _grid_sampler_2d_cpu_fallback")
@@ -32,6 +35,10 @@ def _sample(
     filter, result = _FILTERS[interpolation_mode], plan.allocate(out, channels_last_order(out.rank))
     if out.count == 0:
         return result
+    if filter is LINEAR and padding_mode != _REFLECTION and (out.dtype, out.rank) == (torch.float32, 4):
+        problem = Sampling(x, grid, result, align_corners, padding_mode == _BORDER)
+        if plan.machine.holds(GRID_SAMPLE.name) and GRID_SAMPLE.applies(problem, plan.machine):
+            return _by_kernel(plan, problem)
     x, loops, points = channels_last(plan, x), Loops(out.shape), (0, *range(2, out.rank))
     by_axis = []
     for axis, size in enumerate(x.shape[2:]):
@@ -51,6 +58,15 @@ def _sample(
 
     plan.store(result, reduce(operator.add, map(term, itertools.product(*by_axis))))
     return result
+
+
+def _by_kernel(plan: Planner, problem: Sampling) -> View:
+    """With more than a few channels, turning the image costs less than gathering each pixel."""
+    x = channels_last(plan, problem.x) if typical(problem.x.shape[1]) > _FEW_CHANNELS else problem.x
+    problem = replace(problem, x=x)
+    y = problem.y if problem.has_channels_last else View.dense(problem.y.buffer, problem.y.shape)
+    GRID_SAMPLE.lower(plan, replace(problem, y=y))
+    return y
 
 
 def _taps(

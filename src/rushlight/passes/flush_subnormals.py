@@ -8,6 +8,7 @@ import torch
 
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Recomputed, is_call, map_values
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.ops.group_norm import SCALES_OF_GROUPS
 
 aten = torch.ops.aten
 _LAYERS = (aten.convolution.default, aten.linear.default, aten.matmul.default, aten.embedding.default)
@@ -40,7 +41,7 @@ def flush_subnormals(function: Function) -> Function:
 
     def flush(rewriter: Rewriter, call: Call) -> Operand:
         is_part_of_norm = is_call(call, aten.mul.Tensor, aten.add.Tensor) and "_norm" in "".join(call.span.origin)
-        if not (is_part_of_norm or is_call(call, *_LAYERS, aten.layer_norm.default)):
+        if not (is_part_of_norm or is_call(call, *_LAYERS, aten.layer_norm.default) or call.callee is SCALES_OF_GROUPS):
             return None
         args = map_values(call.args, lambda each: flushed(each) if isinstance(each, Constant) else each)
         return None if args == call.args else rewriter.add(call.type, call.callee, *args, **call.attrs)

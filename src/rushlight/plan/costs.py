@@ -5,7 +5,7 @@ from math import prod
 from rushlight.ir.sizes import typical
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Step
-from rushlight.plan.threads import accesses_of, extents_of, scratch_of
+from rushlight.plan.threads import scratch_of, views_of
 from rushlight.plan.views import View
 
 
@@ -17,12 +17,7 @@ def flops(step: Step) -> int:
 def touched_bytes(step: Step) -> int:
     """An element that is read several times counts once."""
     if isinstance(step.kernel, Nest):
-        extents = extents_of(step, step.kernel)
-        views = [
-            View(start.buffer, tuple(extents), tuple(steps))
-            for start, *steps in accesses_of(step, step.kernel)
-            if isinstance(start, View)
-        ]
+        views = views_of(step, step.kernel)
     else:
         views = [each for each in step.arguments.values() if isinstance(each, View) and each != scratch_of(step)]
     return sum(_distinct(view) * view.dtype.itemsize for view in views)

@@ -145,9 +145,9 @@ def _vectorize(
 ) -> tuple[int | None, tuple[Operation, ...]]:
     """Lanes run along the innermost reduced loop if it reads adjacent elements, else along adjacent outputs."""
     candidates = [outer_rank - 1] if loops[outer_rank - 1].strides[0] == 1 else []
-    if len(loops) > outer_rank and 1 in loops[-1].strides[1:]:
+    if len(loops) > outer_rank and 1 in loops[-1].strides[1:] and not is_scan:
         candidates.insert(0, len(loops) - 1)
-    for axis in [] if is_scan else candidates:
+    for axis in candidates:
         varying = [part for part, stride in zip(parts, loops[axis].strides[1:], strict=True) if stride != 0]
         varying += [part for part in in_order(value) if part.op.startswith("reduce_")]
         operations = operations_of(value, parts, varying)

@@ -1,7 +1,7 @@
 """What a Plan is made of."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import torch
@@ -47,6 +47,7 @@ class Step:
     calls: Sequence[Call] = ()  # all that it helps to compute
     problem: Problem = field(default_factory=Problem)  # without the values of its weights
     cycles: float = 0  # as a hand-written kernel estimates them, at the examples' sizes
+    tile_shapes: frozenset[str] = frozenset()  # that its kernel uses, as kernels/common/tile_shapes.h names them
 
     def buffers(self) -> Iterator[Buffer]:
         return (argument.buffer for argument in self.arguments.values() if isinstance(argument, View))
@@ -107,6 +108,18 @@ def walk(block: Block) -> Iterator[Statement]:
         for inner in vars(statement).values():
             if isinstance(inner, list):
                 yield from walk(inner)
+
+
+def with_steps(block: Block, rewrite: Callable[[Step], Block]) -> Block:
+    """With each step rewritten, those in branches and loops too."""
+
+    def rewritten(statement: Statement) -> Block:
+        if isinstance(statement, Step):
+            return rewrite(statement)
+        inner = {name: with_steps(each, rewrite) for name, each in vars(statement).items() if isinstance(each, list)}
+        return [replace(statement, **inner)]  # type: ignore[arg-type]
+
+    return [each for statement in block for each in rewritten(statement)]
 
 
 @dataclass(frozen=True)

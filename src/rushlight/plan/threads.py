@@ -1,5 +1,6 @@
 """Which steps several threads may share, and in how small pieces."""
 
+from dataclasses import replace
 from math import prod
 
 from rushlight.c_source import ALIGNMENT
@@ -50,6 +51,12 @@ def accesses_of(step: Step, nest: Nest) -> list[list[Argument]]:
         [given[f"at{access}"], *(given.get(f"step{access}_{axis}", stride) for axis, stride in enumerate(strides))]
         for access, strides in enumerate(nest.strides)
     ]
+
+
+def views_of(step: Step, nest: Nest) -> list[View]:
+    """The tensors that a nest writes and reads, each over all of its loops. The output comes first."""
+    shape, accesses = tuple(extents_of(step, nest)), accesses_of(step, nest)
+    return [replace(start, shape=shape, strides=tuple(steps)) for start, *steps in accesses if isinstance(start, View)]
 
 
 def reads_what_it_stored(step: Step, nest: Nest) -> bool:

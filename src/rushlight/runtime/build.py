@@ -65,6 +65,7 @@ def build_runtime(
                     for name, dtypes in sorted(needs.operators.items())
                 },
                 "kernels": [each.name for each in kernels],
+                "cuts_finely": True,
                 "arithmetic": [*map(function_name, arithmetic)],
                 "graph": {name: sorted(callees) for name, callees in sorted(needs.graph.items())},
             },

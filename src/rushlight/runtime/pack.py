@@ -19,6 +19,7 @@ from rushlight.emit.interface import Interface
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
+from rushlight.kernels.attention import TILED
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
 from rushlight.lower.order import Compilation, lower
@@ -87,11 +88,11 @@ def pack_file(
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
     require_operators(programs.values(), manifest, runtime)
     progress("Optimizing")
+    target, held = described_target(manifest["target"]), manifest["runtime"]
+    machine = replace(target.machine, held_kernels=frozenset(held["kernels"]), cuts_finely="cuts_finely" in held)
     # A runtime that was selected for products and a softmax need not have the attention kernel.
-    passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention"}
+    passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention" or machine.holds(TILED.name)}
     optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
-    target = described_target(manifest["target"])
-    machine = replace(target.machine, held_kernels=frozenset(manifest["runtime"]["kernels"]))
     progress("Quantizing" if quantization else "Planning")
     job = lower(Compilation(optimized, machine, quantization, programs))
     progress("Packing")

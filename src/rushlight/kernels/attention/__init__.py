@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from rushlight import c_source
 from rushlight.ir.sizes import Size, blocks, product, same
-from rushlight.kernels.gemm.blocking import rows_computed
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, rows_computed, tile_shapes
 from rushlight.kernels.gemm.packing import pack
 from rushlight.kernels.registry import Arguments, Choice, Kernel
 from rushlight.machine.processors import Machine
@@ -54,6 +54,11 @@ class Tiled(Kernel[Attention]):
     def weights(self, plan: Planner, problem: Attention) -> Arguments:
         return _strided("keys", pack(plan, problem.k.moved(2, 3)), 2) | _strided("values", pack(plan, problem.v), 2)
 
+    def tile_shapes(self, problem: Attention, machine: Machine) -> set[str]:
+        """A causal head's strips have every number of keys."""
+        keys = COLUMN_BLOCK - 1 if problem.is_causal else problem.k.shape[2]
+        return tile_shapes(problem.rows, keys) | tile_shapes(problem.rows, problem.y.shape[3])
+
     def units(self, problem: Attention, machine: Machine) -> Size:
         return product((*problem.y.shape[:2], blocks(problem.rows, _QUERY_BLOCK)))
 
@@ -82,6 +87,9 @@ class RowByRow(Tiled):
 
     def weights(self, plan: Planner, problem: Attention) -> Arguments:
         return _strided("keys", problem.k, 3) | _strided("values", problem.v, 3)
+
+    def tile_shapes(self, problem: Attention, machine: Machine) -> set[str]:
+        return set()
 
     def units(self, problem: Attention, machine: Machine) -> Size:
         return product(problem.y.shape[:3])

@@ -93,8 +93,9 @@ class Product(Layer):
 
 @dataclass(frozen=True)
 class Convolution(Layer):
-    """Of two or three spatial axes, with weight[group, column, channel, *taps]. y is dense with its channels last.
+    """Of two or three spatial axes, with weight[group, column, channel, *taps].
 
+    y is dense, with its channels last for all but the planar kernel.
     A tap of the window reads `merged_taps` of the weight's, side by side.
     """
 

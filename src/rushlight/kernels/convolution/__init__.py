@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from rushlight.ir.sizes import Size, blocks, product, static, typical
+from rushlight.ir.sizes import Size, blocks, lower_bound, product, static, typical
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue
 from rushlight.kernels.common.window import Window, channels_last_order, widened
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
-from rushlight.kernels.gemm.blocking import Blocked, gemm_cycles
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
 from rushlight.kernels.gemm.packing import pack
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
@@ -14,20 +14,23 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
 from rushlight.plan.views import View
 
-_TAP_OVERHEAD = 2  # Pointing at a tap, in steps of its depth.
+_TAP_OVERHEAD = 48  # Pointing at a tap, in multiply-adds.
 
 
 class Dense(Blocked[Convolution]):
     """Images are computed all at once."""
 
-    overwrites_residual = True
+    overwrites_residual = joins_blocks = True
 
     def applies(self, problem: Convolution, machine: Machine) -> bool:
         return problem.window.rank == 2
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
-        taps = product(problem.weight.shape[3:]) // problem.merged_taps
-        return gemm_cycles(machine, problem.shape, taps * (problem.depth + _TAP_OVERHEAD))
+        groups, rows, columns = problem.shape
+        channels, taps = problem.weight.shape[2], product(problem.weight.shape[3:])
+        is_merged = takes_whole_rows(groups, channels, problem.window.dilation)
+        pointers = groups * rows * blocks(columns, COLUMN_BLOCK) * taps / (problem.weight.shape[-1] if is_merged else 1)
+        return gemm_cycles(machine, problem.shape, taps * channels) + machine.cycles(pointers * _TAP_OVERHEAD)
 
     def prepare(self, plan: Planner, problem: Convolution) -> Convolution:
         channels, window = static(problem.depth, "the number of channels"), problem.window
@@ -39,6 +42,9 @@ class Dense(Blocked[Convolution]):
     def weights(self, plan: Planner, problem: Convolution) -> Arguments:
         panels = self._panels(plan, problem, 1)
         return {"weights": panels, "weights_batch": panels.strides[1]}
+
+    def taps(self, problem: Convolution) -> int:
+        return lower_bound(product(problem.window.taps[-2:]))
 
     def footprint(self, problem: Convolution) -> tuple[Size, Size]:
         channels, taps = problem.weight.shape[2], product(problem.weight.shape[3:])
@@ -62,6 +68,11 @@ class Dense3d(Dense):
 
     def applies(self, problem: Convolution, machine: Machine) -> bool:
         return problem.window.rank == 3
+
+    def cycles(self, problem: Convolution, machine: Machine) -> float:
+        """Each further plane of the window loads the sums and stores them again."""
+        again = gemm_cycles(machine, problem.shape, 0) * 2 * (problem.window.taps[0] - 1)
+        return float(super().cycles(problem, machine) + again)
 
     def weights(self, plan: Planner, problem: Convolution) -> Arguments:
         panels = self._panels(plan, problem, problem.window.taps[0])

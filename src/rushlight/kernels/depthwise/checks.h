@@ -2,6 +2,7 @@
 #include "kernels/common/checks.h"
 #include "kernels/depthwise/depthwise_3d.h"
 #include "kernels/depthwise/depthwise_3x3.h"
+#include "kernels/depthwise/sliding.h"
 
 RL_FUNCTION void rl_depthwise_check(rl_machine *m, const rl_f32_depthwise_args *a, const rl_planes *p, rl_size rows) {
     const rl_window *w = &a->window;
@@ -25,4 +26,11 @@ RL_FUNCTION void rl_f32_depthwise_3x3_check(rl_machine *m, const rl_f32_depthwis
     RL_NEEDS(a->window.stride_x <= 2 && a->window.dilation_x == 1 && !rl_is_given(m, &a->epilogue.residual));
     RL_READS(a->zeros, rl_least(a->channels, 16));
     rl_depthwise_check(m, (const rl_f32_depthwise_args *)a, &rl_one_plane, work);
+}
+
+RL_FUNCTION void rl_f32_depthwise_sliding_check(rl_machine *m, const rl_f32_depthwise_sliding_args *a, rl_size work) {
+    const rl_window *w = &a->layer.window;
+    RL_NEEDS(a->layer.channels >= 16 && w->dilation_x == 1 && a->segment > 0 && w->out_width > 0);
+    RL_NEEDS(rl_positions_fit(w->width, 16, w->stride_x, w->taps_x, 1, w->pad_left));
+    rl_depthwise_check(m, &a->layer, &rl_one_plane, rl_blocks(work, rl_blocks(w->out_width, a->segment)));
 }

@@ -9,7 +9,7 @@ from rushlight.plan.planner import Planner
 
 
 class Matmul(Blocked[Layer]):
-    overwrites_residual = True
+    overwrites_residual = joins_blocks = True
 
     def applies(self, problem: Layer, machine: Machine) -> bool:
         """With a stride, the pixels would have to be gathered first."""

@@ -3,16 +3,21 @@
 from typing import Any, TypeVar
 
 from rushlight import c_source
-from rushlight.ir.sizes import Size, blocks, largest, product, quotient, typical
+from rushlight.ir.sizes import Size, blocks, largest, lower_bound, product, quotient, typical, upper_bound
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
+from rushlight.plan.threads import CACHE_LINE
 
 P = TypeVar("P", bound=Problem)
 
-COLUMN_BLOCK = c_source.constants("kernels/gemm/gemm.h")["RL_COLUMN_BLOCK"]
+COLUMN_BLOCK, _CACHED_ROWS = (
+    c_source.constants("kernels/gemm/gemm.h")[n] for n in ("RL_COLUMN_BLOCK", "RL_CACHED_ROWS")
+)
+_JOINED_BLOCK = 12  # rows, where one thread's neighbouring blocks are joined again
 _USUAL_BLOCK = 120  # rows, over which a block's weights are read often enough to hide their fetching
+_NARROWEST_TILE, _SHORTEST_TILE = 8, 3  # of the full and short tiles, in any instruction set
 _TILE_OVERHEAD = 8  # Starting and storing a tile's sums, in steps of its depth.
 
 
@@ -20,6 +25,13 @@ class Blocked(Kernel[P]):
     """A unit of work is COLUMN_BLOCK columns of a block of rows, in one group."""
 
     shortest_block = 30  # rows, which are whole tiles of 5 or 6
+    joins_blocks = False
+
+    def taps(self, problem: P) -> int:
+        return 1
+
+    def tile_shapes(self, problem: P, machine: Machine) -> set[str]:
+        return tile_shapes(*self.shape(problem)[1:])
 
     def shape(self, problem: Any) -> Any:
         """(groups, rows, columns)"""
@@ -42,14 +54,34 @@ class Blocked(Kernel[P]):
         if not, blocks are as tall as the cache allows, so that the weights come from memory as seldom as possible.
         """
         (groups, rows, columns), (row_floats, column_floats) = self.shape(problem), self.footprint(problem)
+        can_join = self.joins_blocks and machine.cuts_finely
+        if can_join and upper_bound(rows) <= min(_CACHED_ROWS, lower_bound(columns) * self.taps(problem)):
+            return _JOINED_BLOCK
         cached_floats = machine.l2_bytes // 4 * 3 // 4  # The last quarter is for what streams by.
         multiple = blocks(self.shortest_block, machine.tile_rows) * machine.tile_rows
         tallest = max(cached_floats // max(typical(row_floats), 1), _USUAL_BLOCK)
+        for_threads = typical(groups * rows * blocks(columns, COLUMN_BLOCK)) // (2 * machine.threads)
         if typical(columns * column_floats) <= cached_floats // 2:
-            is_few = typical(groups * rows * blocks(columns, COLUMN_BLOCK)) < machine.threads * _USUAL_BLOCK
-            tallest = multiple if is_few else _USUAL_BLOCK
+            tallest = multiple if for_threads < _USUAL_BLOCK else _USUAL_BLOCK
+        else:
+            tallest = min(tallest, max(for_threads, 2 * multiple))
         row_blocks = largest(quotient(rows + tallest // 2, tallest), 1)
         return multiple if tallest == multiple else largest(blocks(rows, row_blocks * multiple), 1) * multiple
+
+
+def tile_shapes(rows: Size, columns: Size) -> set[str]:
+    """Those in tile.h that products of these sizes would use, with any width of vector."""
+    is_wide, is_wider = (upper_bound(columns) >= each for each in (_NARROWEST_TILE, COLUMN_BLOCK // 2))
+    uses = {
+        "RL_FULL_TILE": is_wide and upper_bound(rows) > _SHORTEST_TILE,
+        "RL_SHORT_TILE": is_wide
+        and (rows != 1 or not isinstance(columns, int) or columns % COLUMN_BLOCK >= CACHE_LINE),
+        "RL_ONE_ROW_TILE": is_wider and lower_bound(rows) <= 1,
+        "RL_TWO_ROW_TILE": is_wider and rows == 2,
+        "RL_THREE_ROW_TILE": is_wider and rows == 3,
+        "RL_NARROW_TILE": not isinstance(columns, int) or columns % COLUMN_BLOCK > CACHE_LINE,
+    }
+    return {name for name, is_used in uses.items() if is_used}
 
 
 def rows_computed(rows: int) -> int:

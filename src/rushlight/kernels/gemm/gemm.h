@@ -4,6 +4,7 @@
 
 #define RL_COLUMN_BLOCK 64 /* Model files count their work in these. */
 #define RL_DEPTH_BLOCK 768
+#define RL_CACHED_ROWS 256
 
 /* For each product of a batch: y[rows][columns] = epilogue(x[rows][taps * depth] * weights).
    A unit of work is RL_COLUMN_BLOCK columns of `row_block` rows of one product. */
@@ -50,10 +51,16 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
     s.c_step = g->y_step;
     s.panel_step = taps * g->depth * RL_PANEL;
 
-    for (rl_size unit = begin; unit < end; unit++) {
-        rl_size batch = unit / column_blocks / row_blocks, column = unit % column_blocks * RL_COLUMN_BLOCK;
-        rl_size first_row = unit / column_blocks % row_blocks * g->row_block;
-        rl_size rows = rl_least(g->row_block, g->rows - first_row), strips = rl_blocks(rows, RL_TILE_ROWS);
+    /* Few rows stay in cache while the weights pass by once. So units run down the rows, and neighbours are joined. */
+    int runs_down = !RL_COMPACT && g->rows <= RL_CACHED_ROWS && g->rows <= taps * g->columns;
+
+    for (rl_size unit = begin, joined; unit < end; unit += joined) {
+        rl_size inner_blocks = runs_down ? row_blocks : column_blocks, inner = unit % inner_blocks;
+        rl_size outer_blocks = runs_down ? column_blocks : row_blocks, outer = unit / inner_blocks % outer_blocks;
+        rl_size batch = unit / inner_blocks / outer_blocks, column = (runs_down ? outer : inner) * RL_COLUMN_BLOCK;
+        rl_size first_row = (runs_down ? inner : outer) * g->row_block;
+        joined = runs_down ? rl_least(end - unit, row_blocks - inner) : 1;
+        rl_size rows = rl_least(joined * g->row_block, g->rows - first_row), strips = rl_blocks(rows, RL_TILE_ROWS);
         const float *weights = g->weights + batch * g->weights_batch + column / RL_PANEL * s.panel_step;
         s.columns = rl_least(RL_COLUMN_BLOCK, g->columns - column);
 

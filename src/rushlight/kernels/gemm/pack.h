@@ -1,7 +1,7 @@
 /* Packs matrices that are not known until run time, from x[outer][inner][depth][columns] with any strides.
    A unit of work is one panel. */
-#include "kernels/common/transpose.h"
 #include "kernels/gemm/tile.h"
+#include "kernels/transpose/square.h"
 
 typedef struct {
     const float *x;

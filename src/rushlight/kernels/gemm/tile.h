@@ -5,6 +5,7 @@
    Rows of a come through pointers, so a convolution needs no copy of its windows. b is packed in panels of RL_PANEL
    columns, each [taps * depth][RL_PANEL] and filled out with zeros. addend is laid out like c, and may be c. */
 #include "kernels/common/taps.h"
+#include "kernels/common/tile_shapes.h"
 
 #ifndef RL_PANEL
 #define RL_PANEL 16 /* Model files depend on it. */
@@ -176,30 +177,44 @@ RL_FUNCTION void rl_tiles_short(rl_strip *s, rl_size column, rl_size end) {
     for (; column < end; column += RL_TILE_COLUMNS) rl_tile(s, column, 1, RL_SHORT_ROWS, RL_TILE_VECTORS, RL_LANES);
 }
 
-/* One row has too few sums for a tile to keep the multipliers busy, so it takes more columns at once. */
-#define RL_ROW_VECTORS (RL_LANES == 16 ? 4 : 8)
+/* A few rows have too few sums for a tile to keep the multipliers busy, so they take more columns at once. */
+#define RL_FLAT_VECTORS(height) (RL_LANES < 16 && (height) == 1 ? 8 : 4)
 
-RL_FUNCTION void rl_tile_row(rl_strip *s, rl_size column) {
-    rl_vec sums[RL_ROW_VECTORS];
-    const float *b = s->b + (size_t)column / RL_PANEL * s->panel_step;
-    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++)
-        sums[j] = s->bias ? rl_load(s->bias + column + j * RL_LANES) : rl_splat(0);
-    for (rl_size tap = 0, panel_step = s->panel_step; tap < s->taps; tap++) {
-        const float *a = s->a[tap * RL_TILE_ROWS];
-        for (rl_size k = 0; k < s->depth; k++, b += RL_PANEL) {
-            RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) {
-                const float *from = b + j * RL_LANES / RL_PANEL * panel_step + j * RL_LANES % RL_PANEL;
-                if (j * RL_LANES % RL_PANEL == 0) rl_fetch(from, 2 * RL_STEPS_AHEAD * RL_PANEL);
-                sums[j] = rl_fma(rl_splat(a[k]), rl_load(from), sums[j]);
+/* Of exactly `height` rows. It takes as many tiles as fit before `end`, and returns the column that it reached. */
+RL_INLINE rl_size rl_flat_tiles(const rl_strip *s, rl_size end, int height) {
+    const int width = RL_FLAT_VECTORS(height);
+    rl_size column = 0;
+    for (; column + width * RL_LANES <= end; column += width * RL_LANES) {
+        rl_vec sums[3][RL_FLAT_VECTORS(1)], low = rl_splat(s->low), high = rl_splat(s->high);
+        const float *b = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
+        RL_UNROLL for (int j = 0; j < width; j++) {
+            rl_vec bias = s->bias ? rl_load(s->bias + column + j * RL_LANES) : rl_splat(0);
+            RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
+        }
+        for (rl_size tap = 0, panel_step = s->panel_step; tap < s->taps; tap++) {
+            const void *const *a = s->a + tap * RL_TILE_ROWS;
+            for (rl_size k = 0; k < s->depth; k++, b += RL_PANEL) {
+                RL_UNROLL for (int j = 0; j < width; j++) {
+                    const float *from = b + j * RL_LANES / RL_PANEL * panel_step + j * RL_LANES % RL_PANEL;
+                    if (j * RL_LANES % RL_PANEL == 0) rl_fetch(from, 2 * RL_STEPS_AHEAD * RL_PANEL);
+                    RL_UNROLL for (int i = 0; i < height; i++)
+                        sums[i][j] = rl_fma(rl_splat(((const float *)a[i])[k]), rl_load(from), sums[i][j]);
+                }
+            }
+        }
+        RL_UNROLL for (int i = 0; i < height; i++) {
+            RL_UNROLL for (int j = 0; j < width; j++) {
+                rl_size at = i * s->c_step + column + j * RL_LANES;
+                rl_store(s->c + at, rl_clamp(s->addend ? sums[i][j] + rl_load(s->addend + at) : sums[i][j], low, high));
             }
         }
     }
-    rl_vec low = rl_splat(s->low), high = rl_splat(s->high);
-    RL_UNROLL for (int j = 0; j < RL_ROW_VECTORS; j++) {
-        if (s->addend) sums[j] += rl_load(s->addend + column + j * RL_LANES);
-        rl_store(s->c + column + j * RL_LANES, rl_clamp(sums[j], low, high));
-    }
+    return column;
 }
+
+RL_FUNCTION rl_size rl_tiles_one_row(const rl_strip *s, rl_size end) { return rl_flat_tiles(s, end, 1); }
+RL_FUNCTION rl_size rl_tiles_two_rows(const rl_strip *s, rl_size end) { return rl_flat_tiles(s, end, 2); }
+RL_FUNCTION rl_size rl_tiles_three_rows(const rl_strip *s, rl_size end) { return rl_flat_tiles(s, end, 3); }
 
 RL_FUNCTION void rl_tile_narrow(rl_strip *s, rl_size column, rl_size lanes) {
     rl_tile(s, column, 1, RL_TILE_ROWS, 2, lanes);
@@ -217,19 +232,19 @@ RL_INLINE rl_size rl_strip_rows(rl_size left) {
 /* Up to RL_TILE_ROWS rows, and any number of columns. */
 RL_INLINE void rl_multiply_strip(rl_strip *s) {
     rl_size column = 0, whole = s->columns - (rl_size)((size_t)s->columns % RL_TILE_COLUMNS);
-    if (!RL_COMPACT) {
-        for (; s->rows == 1 && column + RL_ROW_VECTORS * RL_LANES <= whole; column += RL_ROW_VECTORS * RL_LANES) {
-            rl_tile_row(s, column);
-        }
-        if (s->rows > RL_SHORT_ROWS) rl_tiles_full(s, column, whole);
-        else rl_tiles_short(s, column, whole);
-        column = whole;
+    if (RL_LINKS(RL_ONE_ROW_TILE) && s->rows == 1) column = rl_tiles_one_row(s, whole);
+    if (RL_LINKS(RL_TWO_ROW_TILE) && s->rows == 2) column = rl_tiles_two_rows(s, whole);
+    if (RL_LINKS(RL_THREE_ROW_TILE) && s->rows == 3) column = rl_tiles_three_rows(s, whole);
+    if (RL_LINKS(RL_FULL_TILE) && s->rows > RL_SHORT_ROWS && column < whole) {
+        rl_tiles_full(s, column, whole), column = whole;
+    } else if (RL_LINKS(RL_SHORT_TILE) && s->rows <= RL_SHORT_ROWS && column < whole) {
+        rl_tiles_short(s, column, whole), column = whole;
     }
     if (!RL_HAS_MASKS) { /* Each move of part of a vector would be several branches, in every row. */
         if (column < s->columns) rl_small_tiles(s, column);
         return;
     }
-    for (; RL_TILE_VECTORS > 2 && s->columns - column > RL_LANES; column += 2 * RL_LANES) {
+    for (; RL_LINKS(RL_NARROW_TILE) && RL_TILE_VECTORS > 2 && s->columns - column > RL_LANES; column += 2 * RL_LANES) {
         rl_tile_narrow(s, column, rl_least(s->columns - column - RL_LANES, RL_LANES));
     }
     for (; column < s->columns; column += RL_LANES) rl_tile_column(s, column, rl_least(s->columns - column, RL_LANES));

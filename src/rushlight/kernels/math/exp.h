@@ -16,9 +16,12 @@ RL_INLINE rl_vec rl_exp_reduce(rl_vec x, rl_vec shift, rl_vec *power) {
     return rl_fma(n, rl_splat(-RL_LN2_LOW), rl_fma(n, rl_splat(-RL_LN2_HIGH), x));
 }
 
+/* The higher terms are summed in pairs, since an activation mostly waits for its longest chain. */
 RL_INLINE rl_vec rl_expm1_over_r(rl_vec r) {
     static const float expm1_over_r[] = {1.0f, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366277f, 0.0013870726f};
-    return RL_POLYNOMIAL(r, expm1_over_r);
+    rl_vec low = rl_horner(r, expm1_over_r + 1, 2), square = r * r;
+    rl_vec high = rl_fma(square, rl_splat(expm1_over_r[5]), rl_horner(r, expm1_over_r + 3, 2));
+    return rl_fma(r, rl_fma(square, high, low), rl_splat(expm1_over_r[0]));
 }
 
 RL_INLINE rl_vec rl_exp_reduced(rl_vec r) { return rl_fma(r, rl_expm1_over_r(r), rl_splat(1)); }
@@ -41,7 +44,14 @@ RL_INLINE rl_vec rl_exp_of_sum(rl_vec large, rl_vec small) {
 /* Adding -0, unlike +0, changes no float, so the compiler drops it. */
 RL_INLINE rl_vec rl_exp(rl_vec x) { return rl_exp_extended(x, rl_splat(-0.0f)); }
 
-/* For softmax: x <= 0 or NaN. Gives 0 below -70, which keeps slow denormals out of the products that follow. */
+/* For softmax: 2^32 exp(x), for x <= 0 or NaN. It is 0 where exp(x) would round to 0, since an underflow is slow. */
+RL_INLINE rl_vec rl_scaled_exp(rl_vec x) {
+    rl_vec power, r = rl_exp_reduce(rl_max(rl_splat(-104), x), rl_splat(32), &power);
+    power = rl_zero_where(x < -104, power);
+    return rl_fma(r * power, rl_expm1_over_r(r), power);
+}
+
+/* For attention: x <= 0 or NaN. Gives 0 below -70, which keeps slow denormals out of the products that follow. */
 RL_INLINE rl_vec rl_exp_flushed(rl_vec x) {
     static const float rough_exp[] = {1.0f, 0.9999997f, 0.49999145f, 0.16667649f, 0.041898564f, 0.008289725f};
     rl_vec rounded = rl_fma(x, rl_splat(RL_LOG2_E), rl_splat(RL_ROUNDER + 127)), n = rounded - (RL_ROUNDER + 127);
@@ -62,15 +72,17 @@ RL_INLINE rl_vec rl_expm1_moderate(rl_vec x) {
     return rl_fma(r * power, rl_expm1_over_r(r), power - 1);
 }
 
-RL_FUNCTION rl_vec rl_expm1(rl_vec x) {
-    rl_vec moderate = rl_expm1_moderate(rl_clamp(x, rl_splat(-20), rl_splat(20)));
-    return rl_select(x > 20, rl_exp(x), rl_copysign(moderate, x));
+/* Where the 1 no longer counts, 2^n may be too large for a float, so half of it is taken. */
+RL_INLINE rl_vec rl_expm1(rl_vec x) {
+    rl_vec shift = rl_select(x > 20, rl_splat(-1), rl_splat(0));
+    rl_vec power, r = rl_exp_reduce(rl_clamp(x, rl_splat(-20), rl_splat(89)), shift, &power);
+    return rl_copysign(rl_fma(r * power, rl_expm1_over_r(r), power - 1) * (1 - shift), x);
 }
 
 /* e^x / (e^x + 1), with both sides scaled by 2^32 so that only the division can underflow. */
 RL_INLINE rl_vec rl_sigmoid(rl_vec x) {
     rl_vec power, r = rl_exp_reduce(rl_clamp(x, rl_splat(-105), rl_splat(20)), rl_splat(32), &power);
-    rl_vec scaled = rl_exp_reduced(r) * power;
+    rl_vec scaled = rl_fma(r * power, rl_expm1_over_r(r), power);
     return scaled / (scaled + 0x1p32f);
 }
 

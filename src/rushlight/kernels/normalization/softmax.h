@@ -1,7 +1,8 @@
 /* Softmax, or its logarithm, over each row. y is dense. A unit of work is one row. */
-#include "kernels/loops.h"
 #include "kernels/math/exp.h"
 #include "kernels/math/log.h"
+#include "kernels/normalization/moments.h"
+#include "kernels/normalization/rows.h"
 
 typedef struct {
     const float *x;
@@ -9,30 +10,55 @@ typedef struct {
     rl_size columns, x_step, is_log;
 } rl_f32_softmax_args;
 
+RL_INLINE float rl_largest_in_row(const float *x, rl_size columns) {
+    rl_size whole = columns & -RL_LANES, rest = columns - whole, i = 0;
+    rl_vec even = rl_splat(-RL_INFINITY), odd = even;
+    if (rest) odd = rl_select(rl_first_lanes(rest), rl_load_part(x + whole, rest), odd);
+    for (; i + RL_LANES < whole; i += 2 * RL_LANES)
+        even = rl_max(rl_load(x + i), even), odd = rl_max(rl_load(x + i + RL_LANES), odd);
+    return rl_max_lanes(rl_max(odd, i < whole ? rl_max(rl_load(x + i), even) : even));
+}
+
+/* Stores 2^32 exp(x - shift), and returns its sum. */
+RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, float shift) {
+    rl_size whole = columns & -RL_LANES, rest = columns - whole;
+    rl_vec total = rl_splat(0), lost = total;
+    if (rest) {
+        total = rl_zero_where(~rl_first_lanes(rest), rl_scaled_exp(rl_load_part(x + whole, rest) - shift));
+        rl_store_part(y + whole, total, rest);
+    }
+    for (rl_size i = 0; i < whole;) {
+        rl_vec sums = rl_splat(0);
+        for (rl_size end = rl_least(whole, i + 2 * RL_SUMMED_RUN * RL_LANES); i < end; i += RL_LANES) {
+            rl_vec weights = rl_scaled_exp(rl_load(x + i) - shift);
+            rl_store(y + i, weights), sums += weights;
+        }
+        if (columns <= 32 * RL_SUMMED_RUN * RL_LANES) total += sums;
+        else rl_add_closely(&total, &lost, sums);
+    }
+    return rl_sum_lanes(total);
+}
+
 RL_FUNCTION void rl_f32_softmax(const rl_f32_softmax_args *a, rl_size begin, rl_size end) {
     RL_ASSERT(a->columns >= 0);
-    rl_size columns = a->columns;
-    for (rl_size row = begin; row < end; row++) {
-        const float *x = a->x + row * a->x_step;
-        float *y = a->y + row * columns;
-        rl_vec largest = rl_splat(-RL_INFINITY), sums = rl_splat(0), lost = rl_splat(0);
-        for (rl_size i = 0; i < columns; i += RL_LANES) {
-            rl_size lanes = rl_least(columns - i, RL_LANES);
-            largest = rl_max(rl_select(rl_first_lanes(lanes), rl_load_part(x + i, lanes), largest), largest);
-        }
-        float shift = rl_max_lanes(largest);
-        for (rl_size i = 0; i < columns; i += RL_LANES) {
-            rl_size lanes = rl_least(columns - i, RL_LANES);
-            rl_vec weights = rl_exp(rl_load_part(x + i, lanes) - shift);
-            rl_store_part(y + i, weights, lanes);
-            RL_ACCUMULATE(sums, lost, rl_select(rl_first_lanes(lanes), weights, rl_splat(0)));
-        }
-        rl_vec total = rl_splat(rl_sum_lanes(sums + lost)), factor = a->is_log ? rl_log(total) : 1.0f / total;
-        for (rl_size i = 0; i < columns; i += RL_LANES) {
-            rl_size lanes = rl_least(columns - i, RL_LANES);
-            rl_vec result =
-                a->is_log ? rl_load_part(x + i, lanes) - shift - factor : rl_load_part(y + i, lanes) * factor;
-            rl_store_part(y + i, result, lanes);
+    rl_size columns = a->columns, step = a->x_step, is_log = a->is_log;
+    for (rl_size rows; begin < end; begin += rows) {
+        const float *x = a->x + begin * step;
+        float *y = a->y + begin * columns;
+        rl_by_row shifts = {0}, totals = {rl_splat(1)};
+        rows = rl_rows_together(end - begin, columns);
+        for (rl_size i = 0; i < rows; i++) shifts.row[i] = rl_largest_in_row(x + i * step, columns);
+        for (rl_size i = 0; i < rows; i++)
+            totals.row[i] = rl_exponentiate_row(y + i * columns, x + i * step, columns, shifts.row[i]);
+        rl_by_row factors = {is_log ? rl_log(totals.all * 0x1p-32f) : 1.0f / totals.all};
+        for (rl_size i = 0; i < rows; i++, x += step, y += columns) {
+            float shift = shifts.row[i], factor = factors.row[i];
+            rl_size j = 0;
+            for (; j + RL_LANES <= columns && is_log; j += RL_LANES) rl_store(y + j, rl_load(x + j) - shift - factor);
+            for (; j + RL_LANES <= columns; j += RL_LANES) rl_store(y + j, rl_load(y + j) * factor);
+            if (j == columns) continue;
+            rl_vec last = rl_load_part((is_log ? x : y) + j, columns - j);
+            rl_store_part(y + j, is_log ? last - shift - factor : last * factor, columns - j);
         }
     }
 }

@@ -31,10 +31,6 @@ RL_INLINE int rl_are_owners(const uint8_t *owners, int64_t count) {
     return 1;
 }
 
-RL_INLINE int rl_is_in_file(const rl_machine *m, const void *argument) {
-    return rl_region_of(m, argument)->place == RL_IN_FILE;
-}
-
 /* Three arrays steer the kernel's addresses. They must lie in the file, which cannot change, and are read here. */
 RL_FUNCTION void rl_sparse_check(rl_machine *m, const rl_sparse_product *a, rl_size work, rl_size row_units) {
     RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0);

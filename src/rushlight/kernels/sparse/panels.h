@@ -1,6 +1,6 @@
 /* A sparse product for many rows. x is packed in panels of RL_PANEL rows, [depth][RL_PANEL], so each weight multiplies
    whole vectors. A unit of work is RL_COLUMN_BLOCK columns of one panel. */
-#include "kernels/common/transpose.h"
+#include "kernels/transpose/square.h"
 #include "kernels/sparse/sparse.h"
 
 typedef struct {

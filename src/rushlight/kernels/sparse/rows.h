@@ -1,6 +1,7 @@
 /* A sparse product for a few rows. A unit of work is RL_COLUMN_BLOCK columns of one row. */
-#include "kernels/common/transpose.h"
 #include "kernels/sparse/sparse.h"
+
+typedef float rl_four __attribute__((vector_size(16)));
 
 typedef struct {
     rl_sparse_product product;

@@ -66,6 +66,9 @@ class Strips(Kernel[Chain]):
     def cycles(self, problem: Chain, machine: Machine) -> float:
         return float(sum(each.cycles for each in vars(problem).values()))
 
+    def tile_shapes(self, problem: Chain, machine: Machine) -> set[str]:
+        return {*problem.first.tile_shapes, *problem.last.tile_shapes}
+
     def arguments(self, plan: Planner, problem: Chain) -> Arguments:
         arguments: Arguments = dict.fromkeys(each.name for each in self.fields)
         for part, step in vars(problem).items():

@@ -1,20 +1,21 @@
-"""3x3 convolutions by Winograd's F(2x2, 3x3) or F(2x4, 3x3)."""
+"""Convolutions by Winograd's F(2x2, 3x3) or F(2x4, 3x3), and by F(2, 3) for other windows."""
 
-import numpy as np
 import torch
 
 from rushlight.ir.sizes import Size, at_most, blocks, lower_bound, product, typical, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution
-from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, gemm_cycles
+from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, gemm_cycles, tile_shapes
 from rushlight.kernels.registry import Arguments, Kernel
-from rushlight.kernels.winograd.weights import ignores_inputs, influence, is_hand_written, transformed
+from rushlight.kernels.winograd.pairs import HEADER, Pairs
+from rushlight.kernels.winograd.weights import can_mix_taps, influence, is_hand_written, transformed
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.threads import CACHE_LINE
 
-_FEWEST_CHANNELS = 32  # With fewer, the transforms were measured to cost more than the products save.
+_FEWEST_CHANNELS = CACHE_LINE  # a whole vector
 _TRANSFORM_OPERATIONS = 8  # for each element of a plane: its load, its store and its share of the sums
+_FINDING = 128  # a tile's place in a plane, in multiply-adds
 
 
 class Winograd2x2(Kernel[Convolution]):
@@ -34,12 +35,12 @@ class Winograd2x2(Kernel[Convolution]):
         is_plain = (window.taps, window.stride, window.dilation, problem.groups) == ((3, 3), (1, 1), (1, 1), 1)
         if machine.is_compact or not is_plain or not weight.is_constant or min(weight.shape[1:3]) < _FEWEST_CHANNELS:
             return False
-        return bool(np.isfinite(weight.array()).all()) and not ignores_inputs(weight.array()[0])
+        return can_mix_taps(weight)
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
         tiles, depth, columns = self._tiles(problem), problem.depth, problem.columns
         shape = self.planes, tiles, columns
-        transforms = tiles * self.planes * (depth + columns) * _TRANSFORM_OPERATIONS
+        transforms = tiles * self.planes * ((depth + columns) * _TRANSFORM_OPERATIONS + _FINDING)
         arithmetic = gemm_cycles(machine, shape, depth, weight_bytes=0) + machine.cycles(transforms)
         return max(arithmetic, gemm_cycles(machine, shape, depth))
 
@@ -49,6 +50,9 @@ class Winograd2x2(Kernel[Convolution]):
     def weights(self, plan: Planner, problem: Convolution) -> Arguments:
         weight, layout = problem.weight.selected(0, 0), (self.width, plan.machine.panel)
         return {"weights": plan.derived((layout, weight.contents), lambda: transformed(weight.array(), *layout))}
+
+    def tile_shapes(self, problem: Convolution, machine: Machine) -> set[str]:
+        return tile_shapes(self._tiles(problem), problem.columns)
 
     def units(self, problem: Convolution, machine: Machine) -> Size:
         return blocks(self._tiles(problem), self._tile_block(problem))
@@ -85,8 +89,9 @@ class Grouped(Winograd2x2):
         return super().arguments(plan, problem) | {"column_groups": self._groups(problem, plan.machine)}
 
     def _groups(self, problem: Convolution, machine: Machine) -> int:
-        tile_blocks = blocks(typical(self._tiles(problem)) or 1, self.most_tiles)
-        return int(max(min(problem.columns // COLUMN_BLOCK, machine.threads // tile_blocks), 1))
+        tile_blocks = blocks(typical(self._tiles(problem)) or 1, typical(self._tile_block(problem)) or 1)
+        most = problem.columns // (max(2 * CACHE_LINE, machine.panel) if machine.cuts_finely else COLUMN_BLOCK)
+        return int(max(min(most, blocks(machine.threads, tile_blocks)), 1))
 
 
 class GroupedWinograd2x2(Grouped):
@@ -117,4 +122,5 @@ class Retired(Kernel[Convolution]):
 WINOGRAD_2X2 = GroupedWinograd2x2("rl_f32_winograd_2x2", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
 WINOGRAD = Winograd2x2("rl_f32_winograd", "kernels/winograd/winograd.h", solves=[CONVOLUTIONS])
 WINOGRAD_2X4 = Winograd2x4("rl_f32_winograd_2x4", "kernels/winograd/winograd_2x4.h", solves=[CONVOLUTIONS])
+PAIRS = Pairs("rl_f32_winograd_pairs", HEADER, solves=[CONVOLUTIONS])
 WINOGRAD_4X4 = Retired("rl_f32_winograd_4x4", "kernels/winograd/winograd_4x4.h", solves=[CONVOLUTIONS])

@@ -73,7 +73,7 @@ RL_FUNCTION void rl_winograd_2x2_block(const rl_winograd *a, const rl_winograd_b
 }
 
 RL_FUNCTION void rl_winograd_2x2(const rl_winograd *a, rl_size groups, rl_size begin, rl_size end) {
-    RL_ASSERT(a->tile_block > 0 && groups > 0 && groups <= rl_most(a->columns / RL_COLUMN_BLOCK, 1));
+    RL_ASSERT(a->tile_block > 0 && groups > 0 && groups <= rl_most(a->columns / RL_NARROWEST_GROUP, 1));
     size_t mode = rl_flush_subnormals();
     for (rl_winograd_block b; begin < end;) {
         rl_take_block(&b, a, groups, &begin, end);

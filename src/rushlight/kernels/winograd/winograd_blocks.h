@@ -3,6 +3,8 @@
    A unit of work is one of the `column_groups` of `tile_block` tiles. */
 #include "kernels/gemm/gemm.h"
 
+#define RL_NARROWEST_GROUP (RL_PANEL > 32 ? RL_PANEL : 32) /* of columns */
+
 /* weights holds a packed [channels][columns] matrix for each plane, already transformed. y is dense with channels last.
    scratch holds the planes of `input_plane` floats, [tile][channel], then those of `output_plane`, [tile][column]. */
 typedef struct {
@@ -41,9 +43,11 @@ typedef struct {
 
 RL_INLINE void rl_take_block(rl_winograd_block *b, const rl_winograd *a, rl_size groups, rl_size *unit, rl_size end) {
     rl_size group = *unit % groups, end_group = rl_least(groups, group + end - *unit);
-    rl_size width = a->columns / RL_COLUMN_BLOCK / groups * RL_COLUMN_BLOCK; /* The last group has the rest too. */
+    rl_size widths = a->columns / RL_NARROWEST_GROUP, width = widths / groups, wider = widths % groups;
     b->first = *unit / groups * a->tile_block, b->tiles = rl_least(a->tile_block, a->tiles - b->first);
-    b->column = group * width, b->end_column = end_group == groups ? a->columns : end_group * width;
+    b->column = (group * width + rl_least(group, wider)) * RL_NARROWEST_GROUP;
+    b->end_column = (end_group * width + rl_least(end_group, wider)) * RL_NARROWEST_GROUP;
+    if (end_group == groups) b->end_column = a->columns;
     *unit += end_group - group;
 }
 

@@ -20,6 +20,11 @@ RL_INLINE int rl_is_number(const rl_machine *m, const void *argument) {
     return rl_region_of(m, argument)->place == RL_NUMBER;
 }
 
+/* What steers a kernel's addresses must not change after its check, and the file cannot. */
+RL_INLINE int rl_is_in_file(const rl_machine *m, const void *argument) {
+    return rl_region_of(m, argument)->place == RL_IN_FILE;
+}
+
 /* Adds one loop to the lowest and the highest element reached. A span that has overflowed is 2^62 or more. */
 typedef struct {
     int64_t low, high;

@@ -47,29 +47,41 @@ RL_INLINE int rl_start_axes(const rl_loop_args *a, rl_size *counters, rl_size fi
 }
 
 /* Moves them on to the next block. After the last, they are all 0 again. */
-RL_FUNCTION int rl_advance_axes(const rl_loop_args *a, rl_size *counters, rl_size first, rl_size end, rl_size block) {
+RL_FUNCTION int rl_advance_axes(const rl_loop_args *a, rl_size *counters, rl_size first, rl_size end, rl_size block,
+                                rl_size rows) {
     for (rl_size axis = end - 1; axis >= first; axis--) {
-        if ((counters[axis] += axis == a->lane_axis ? block : 1) < a->extents[axis]) return 1;
+        counters[axis] += axis == a->lane_axis ? block : axis + 1 == a->lane_axis ? rows : 1;
+        if (counters[axis] < a->extents[axis]) return 1;
         counters[axis] = 0;
     }
     return 0;
 }
 
+/* Short rows share a block, unless they are reduced or may land on each other. */
+RL_INLINE rl_size rl_rows_in_block(const rl_loop_args *a, rl_size block, rl_size length) {
+    const rl_list *last = &a->recipe->last;
+    int is_plain = a->rank > 1 && a->lane_axis == a->rank - 1 && a->outer_rank == a->rank && last->count;
+    if (!is_plain || rl_operation_of(((const rl_instruction *)last->items)[last->count - 1].code) != RL_STORE) return 1;
+    rl_size rows = rl_most(block / rl_most(length, 1), 1);
+    return rows < RL_LANES ? rows : rows & -RL_LANES;
+}
+
 RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
     const rl_recipe *recipe = a->recipe;
-    const rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis};
+    rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis, 1};
     const rl_size block = a->is_sequential ? 1 : recipe->lanes, length = a->extents[a->lane_axis];
-    rl_size *counters = m->counters, *lane = counters + a->lane_axis;
+    rl_size *counters = m->counters, *lane = counters + a->lane_axis, rows = rl_rows_in_block(a, block, length);
     int status = RL_OK, has_terms = rl_start_axes(a, counters, a->outer_rank, a->rank) && recipe->each.count;
     for (int more = rl_start_axes(a, counters, 0, a->outer_rank); more && !status;) {
         rl_size results = a->lane_axis < a->outer_rank ? rl_least(block, length - *lane) : 1;
+        if (rows > 1) p.rows = rl_least(rows, a->extents[a->lane_axis - 1] - lane[-1]);
         if (recipe->first.count) status = rl_follow(recipe, recipe->first, &p, results);
         for (int terms = has_terms; terms && !status;) {
             status = rl_follow(recipe, recipe->each, &p, rl_least(block, length - *lane));
-            terms = rl_advance_axes(a, counters, a->outer_rank, a->rank, block);
+            terms = rl_advance_axes(a, counters, a->outer_rank, a->rank, block, 1);
         }
         if (!status) status = rl_follow(recipe, recipe->last, &p, results);
-        more = rl_advance_axes(a, counters, 0, a->outer_rank, block);
+        more = rl_advance_axes(a, counters, 0, a->outer_rank, block, rows);
     }
     return status;
 }

@@ -42,15 +42,16 @@ def function_name(opcode: Opcode) -> str:
 
 
 def arithmetic_source(chosen: list[Opcode]) -> str:
-    lines = [line for each in chosen for line in (*_function(each), "")]
+    lines = ["typedef float rl_loose_vec __attribute__((vector_size(sizeof(rl_vec)), aligned(4), may_alias));", ""]
+    lines += [line for each in chosen for line in (*_function(each), "")]
     cases = [f"case {each.code}: return {function_name(each)}({_call(each)});" for each in chosen]
     operands = "void *y, const void *a, const void *b, const void *c"
-    head = f"RL_FUNCTION int rl_calculate(int64_t code, {operands}, rl_size lanes)"
+    head = f"RL_FUNCTION int rl_calculate(int64_t code, {operands}, rl_size lanes, unsigned uniform)"
     return "\n".join([*lines, *block(head, [*block("switch (code)", cases), "return rushlight_BAD_KERNEL;"]), ""])
 
 
 def _call(opcode: Opcode) -> str:
-    return ", ".join(["y", *"abc"[: len(_operands(opcode))], "lanes"])
+    return ", ".join(["y", *"abc"[: len(_operands(opcode))], "lanes", *["uniform"] * (opcode.operand == F32)])
 
 
 def _operands(opcode: Opcode) -> list[torch.dtype]:
@@ -71,16 +72,18 @@ def _function(opcode: Opcode) -> list[str]:
 
     def lane(dtype: torch.dtype) -> str:
         if on_vectors:
-            return "rl_vec" if dtype == F32 else "rl_ints"
+            return "rl_loose_vec" if dtype == F32 else "rl_ints"
         return "int32_t" if dtype == FLAG else C_TYPES[lane_dtype(dtype)]
 
-    body = [
-        define(operations, number, f"((const {lane(dtype)} *){name})[i]" + " != 0" * (dtype == FLAG and not on_vectors))
-        for number, (name, dtype) in enumerate(zip("abc", operands, strict=False))
-    ]
+    def read(number: int, dtype: torch.dtype) -> str:
+        index = f"i & ((rl_size)(uniform >> {number} & 1) - 1)" if dtype == F32 else "i"
+        return f"((const {lane(dtype)} *){'abc'[number]})[{index}]" + " != 0" * (dtype == FLAG and not on_vectors)
+
+    body = [define(operations, number, read(number, dtype)) for number, dtype in enumerate(operands)]
     body += statements(operations, len(operands))
     body.append(f"(({lane(opcode.dtype)} *)y)[i] = {'-' * (opcode.dtype == FLAG and not on_vectors)}v{len(operands)};")
     parameters = "".join(f"const void *{name}, " for name in "abc"[: len(operands)])
     loop = block(f"for (rl_size i = 0; i{' * RL_LANES' * on_vectors} < lanes; i++)", body)
-    head = f"RL_FUNCTION int {function_name(opcode)}(void *y, {parameters}rl_size lanes)"
+    uniform = ", unsigned uniform" * (opcode.operand == F32)
+    head = f"RL_FUNCTION int {function_name(opcode)}(void *y, {parameters}rl_size lanes{uniform})"
     return block(head, [*loop, "return RL_OK;"])

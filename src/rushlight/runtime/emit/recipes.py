@@ -34,7 +34,10 @@ class Instruction:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """`kept` are the registers that last from one part to the next. They come first."""
+    """`kept` are the registers that last from one part to the next. They come first.
+
+    Arithmetic whose result is stored at once skips its register, so that must not be one which is read again.
+    """
 
     parts: tuple[list[Instruction], list[Instruction], list[Instruction]] = field(default_factory=lambda: ([], [], []))
     kept: list[Register] = field(default_factory=list)
@@ -86,8 +89,12 @@ def loop_recipe(nest: Nest, lane_axis: int) -> Recipe:
 def _reduce(
     nest: Nest, operation: Operation, first: "_Writer", each: "_Writer", lane_axis: int
 ) -> tuple[Register, Register, Register]:
-    """Totals are doubles or 64-bit integers."""
+    """Totals are doubles or 64-bit integers, but for the extremes of floats that each have a lane."""
     kind, source = operation.op.removeprefix("reduce_"), nest.operations[operation.operands[0]]
+    if kind in ("max", "min") and source.dtype == F32 and lane_axis < nest.outer_rank and not nest.is_scan:
+        total, terms = first.literal(identity_of(kind, F32), F32, varies=True), each.in_every_lane(*operation.operands)
+        each.instructions.append(Instruction(Opcode(f"{kind}imum", F32, F32), total, (terms, total)))
+        return total, total, total
     wide = F64 if source.dtype.is_floating_point else WHOLE
     total = first.literal(identity_of(kind, source.dtype), wide, varies=True)
     sums_floats = (kind, source.dtype, nest.is_scan) == ("sum", F32, False)

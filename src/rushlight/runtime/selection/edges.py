@@ -12,6 +12,7 @@ import torch
 
 from rushlight.ir.nodes import Primitive
 from rushlight.kernels.registry import Kernel
+from rushlight.kernels.transpose import TRANSPOSES
 from rushlight.passes.split_complex import is_transform
 from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.runtime.selection.names import is_query, known_operators, name_of, overloads
@@ -97,6 +98,8 @@ def _floats_in(found: References) -> Iterator[torch.dtype]:
 def _lowered(found: References, inner: torch.dtype, dtype: torch.dtype) -> Edges:
     """No rule converts its operands in order to reach a float32 kernel."""
     kernels = {each for each in found.objects if isinstance(each, Kernel)}
+    if any(each.backend == "CPU" and each.dtype == torch.float32 for each in kernels):
+        kernels |= {*TRANSPOSES}  # They lay out the operands of the others.
     for_any_dtype = {each for each in kernels if each.dtype is None}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)
     if inner in _FLOATS:

@@ -1,0 +1,40 @@
+"""The choice between images with their channels last and planar ones, which counts the transposes that each needs."""
+
+from typing import Any
+
+from rushlight.ir.sizes import blocks, typical
+from rushlight.kernels.registry import Kernel, at_sizes
+from rushlight.machine.processors import Machine
+from rushlight.plan.planner import Planner
+from rushlight.plan.threads import CACHE_LINE
+from rushlight.plan.views import View
+
+# In multiply-adds, for an element of a square that is turned on vectors, and for one that is moved otherwise.
+_ON_VECTORS, _ALONE = 12, 16
+_BEYOND_CACHE = 1.5  # times as long
+_WORTH_ITS_CODE = 1.1  # times as fast. Most libraries that have a planar kernel have its rival too.
+
+
+def prefers_planes(plan: Planner, planar: Kernel[Any], rival: Kernel[Any], problem: Any, *more: View | None) -> bool:
+    """The problem has `x` and `y`, and `more` are laid out like y.
+
+    An output of the model is planar, and any other reader is taken to want the channels last.
+    """
+    machine = plan.machine
+    if not (machine.holds(planar.name) and planar.applies(problem, machine)):
+        return False
+    sized = at_sizes(problem)
+    given = [each for each in (problem.x, *more) if each and not each.is_constant]
+    to_planes = sum(_turning(each, machine) for each in given if not each.has_unit_stride(-1))
+    from_planes = sum(_turning(each, machine) for each in given if not each.has_unit_stride(1))
+    transposes = to_planes - from_planes + _turning(problem.y, machine) * (-1 if plan.nears_output else 1)
+    saving = rival.cycles(sized, machine) - planar.cycles(sized, machine) * _WORTH_ITS_CODE
+    return rival.backend == planar.backend and saving > transposes * machine.cycles(1)
+
+
+def _turning(images: View, machine: Machine) -> int:
+    channels, count = typical(images.shape[1]), typical(images.count)
+    if channels <= 1 or count == typical(images.shape[0]) * channels:
+        return 0
+    per_pixel = min(blocks(channels, CACHE_LINE) * CACHE_LINE * _ON_VECTORS, channels * _ALONE)
+    return int(count // channels * per_pixel * (_BEYOND_CACHE if 4 * count > machine.l2_bytes else 1))

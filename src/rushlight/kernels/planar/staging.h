@@ -1,0 +1,147 @@
+/* What the kernels share whose vectors run along the rows of an image, with each channel in a plane of its own.
+
+   A unit of work is `segment` pixels of `band` output rows, in one plane of one group. Its inputs are staged first:
+   copied with their padding, and with every `stride_x`-th pixel side by side. Then each tap of a vector of outputs is
+   one load, at an offset that is the same for all of them. */
+#include "kernels/common/planes.h"
+
+#define RL_PLANAR_VECTORS 6 /* of pixels, in a block */
+#define RL_PLANAR_LINE 16   /* Staged rows are multiples of this, whatever the vector. */
+
+/* The pixels of a row of x are adjacent, and y is dense. scratch holds the offsets, and then the staged rows. */
+typedef struct {
+    const float *x;
+    float *y, *scratch;
+    rl_size groups, channels, columns, channel_step, band, segment;
+    rl_window window;
+    rl_planes planes;
+} rl_planar;
+
+/* Staged rows are [channel][tap_z][row][phase][pitch]. */
+typedef struct {
+    rl_size depth, phases, pitch, rows;
+    int32_t *offsets; /* by channel and tap */
+    float *staged;
+} rl_stage;
+
+/* A unit, and how far it has got. `at` is where its first output is, in the first column of its group. */
+typedef struct {
+    rl_size group, height, width, at, y, x;
+} rl_planar_unit;
+
+/* The vectors of a block: where each starts among the staged rows and in y, and how many lanes it has. */
+typedef struct {
+    const float *from[RL_PLANAR_VECTORS];
+    rl_size count, at[RL_PLANAR_VECTORS], lanes[RL_PLANAR_VECTORS];
+} rl_planar_block;
+
+RL_INLINE rl_size rl_planar_lines(rl_size floats) { return (floats + RL_PLANAR_LINE - 1) & -RL_PLANAR_LINE; }
+
+RL_INLINE void rl_measure_stage(rl_stage *s, const rl_planar *a) {
+    const rl_window *w = &a->window;
+    rl_size reach = (w->taps_x - 1) * w->dilation_x;
+    s->depth = a->channels * a->planes.taps_z * w->taps_y * w->taps_x;
+    s->phases = rl_least(w->stride_x, reach + 1);
+    s->pitch = rl_planar_lines(rl_least(a->segment, w->out_width) + reach / w->stride_x);
+    s->rows = (a->band - 1) * w->stride_y + (w->taps_y - 1) * w->dilation_y + 1;
+}
+
+RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a) {
+    RL_ASSERT(rl_slides(&a->window) && a->band > 0 && a->segment > 0 && a->groups > 0 && a->channels > 0);
+    const rl_window *w = &a->window;
+    rl_measure_stage(s, a);
+    s->offsets = (int32_t *)a->scratch, s->staged = a->scratch + rl_planar_lines(s->depth);
+    rl_size row = s->phases * s->pitch, k = 0, taps = w->taps_y * w->taps_x;
+    for (rl_size y = 0; y < w->taps_y; y++) {
+        for (rl_size x = 0; x < w->taps_x; x++) {
+            rl_size across = x * w->dilation_x, phase = across % w->stride_x;
+            s->offsets[k++] = (int32_t)(y * w->dilation_y * row + phase * s->pitch + across / w->stride_x);
+        }
+    }
+    for (; k < s->depth; k++) s->offsets[k] = s->offsets[k - taps] + (int32_t)(s->rows * row);
+}
+
+RL_INLINE rl_vec rl_even_lanes(rl_vec first, rl_vec second) {
+    rl_vec even = first;
+    RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++)
+        even[lane] = 2 * lane < RL_LANES ? first[2 * lane % RL_LANES] : second[(2 * lane + 1) % RL_LANES];
+    return even;
+}
+
+/* The last vector steps back, so that every move is whole and reads nothing beyond the last pixel. */
+RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_size count) {
+    rl_size last = count - RL_LANES;
+    if (stride == 1 && last >= 0) {
+        for (rl_size i = 0; i < last; i += RL_LANES) rl_store(to + i, rl_load(from + i));
+        rl_store(to + last, rl_load(from + last));
+    } else if (stride == 1) {
+        rl_store_part(to, rl_load_part(from, count), count);
+    } else if (stride == 2 && last >= 0) {
+        for (rl_size i = 0; i < count; i += RL_LANES) {
+            i = rl_least(i, last);
+            rl_store(to + i, rl_even_lanes(rl_load(from + 2 * i), rl_load(from + 2 * i + RL_LANES - 1)));
+        }
+    } else {
+        for (rl_size i = 0; i < count; i++) to[i] = from[i * stride];
+    }
+}
+
+/* Stages `rows` rows, of which those from `first` to `end` are in the image, with the pixels from `left` to `right`. */
+RL_INLINE void rl_stage_rows(float *to, rl_size to_step, rl_size pitch, const float *from, const rl_window *w,
+                             rl_size rows, rl_size first, rl_size end, rl_size left, rl_size right, rl_vec padding) {
+    rl_size from_step = w->row_step, stride = w->stride_x;
+    for (rl_size row = 0; row < rows; row++, to += to_step) {
+        int is_inside = first <= row && row < end;
+        for (rl_size i = 0; i < left && is_inside; i += RL_LANES) rl_store(to + i, padding);
+        for (rl_size i = is_inside ? right & -RL_LANES : 0; i < pitch; i += RL_LANES) rl_store(to + i, padding);
+        if (is_inside) rl_copy_pixels(to + left, from + (row - first) * from_step, stride, right - left);
+    }
+}
+
+RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_planar *a, rl_size unit, float padding) {
+    const rl_window *w = &a->window;
+    const rl_planes *p = &a->planes;
+    rl_size segments = rl_blocks(w->out_width, a->segment), bands = rl_blocks(w->out_height, a->band);
+    rl_size x = unit % segments * a->segment, y = unit / segments % bands * a->band;
+    rl_size plane = unit / segments / bands % p->out_planes, volume = unit / segments / bands / p->out_planes;
+    u->group = volume % a->groups, u->y = u->x = 0;
+    u->height = rl_least(a->band, w->out_height - y), u->width = rl_least(a->segment, w->out_width - x);
+    u->at = ((volume * a->columns * p->out_planes + plane) * w->out_height + y) * w->out_width + x;
+
+    rl_size top = y * w->stride_y - w->pad_top, rows = s->rows - (a->band - u->height) * w->stride_y;
+    rl_size first = rl_most(-top, 0), end = w->height - top, row_floats = s->phases * s->pitch;
+    rl_size corner = volume / a->groups * w->image_step + u->group * a->channels * a->channel_step;
+    for (rl_size phase = 0; phase < s->phases; phase++) {
+        rl_size start = x * w->stride_x - w->pad_left + phase, left = rl_blocks(rl_most(-start, 0), w->stride_x);
+        rl_size right = rl_least(rl_blocks(rl_most(w->width - start, 0), w->stride_x), s->pitch);
+        rl_size at = corner + (top + first) * w->row_step + start + left * w->stride_x;
+        float *to = s->staged + phase * s->pitch;
+        for (rl_size channel = 0; channel < a->channels; channel++, at += a->channel_step) {
+            for (rl_size tap = 0; tap < p->taps_z; tap++, to += s->rows * row_floats) {
+                rl_size z = plane * p->stride_z - p->pad_front + tap * p->dilation_z;
+                int is_seen = rl_inside(z, p->planes) && left < right && first < rl_least(end, rows);
+                const float *from = is_seen ? a->x + (at + z * p->plane_step) : NULL;
+                rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right,
+                              rl_splat(padding));
+                int has_gap = rows < s->rows || channel + 1 == a->channels; /* which a last vector reaches into */
+                if (!phase && has_gap) rl_store(to + rows * row_floats, rl_splat(0));
+            }
+        }
+    }
+}
+
+/* Returns how many vectors the unit had left for the block. Spare ones repeat the last. */
+RL_INLINE rl_size rl_next_block(rl_planar_block *b, rl_planar_unit *u, const rl_stage *s, const rl_window *w) {
+    const float *from = s->staged;
+    rl_size count = 0, y = u->y, x = u->x, row_floats = w->stride_y * s->phases * s->pitch;
+    for (int i = 0; i < RL_PLANAR_VECTORS; i++) {
+        if (y < u->height) {
+            from = s->staged + y * row_floats + x, count++;
+            b->at[i] = u->at + y * w->out_width + x, b->lanes[i] = rl_least(u->width - x, RL_LANES);
+            if ((x += RL_LANES) >= u->width) x = 0, y++;
+        }
+        b->from[i] = from;
+    }
+    u->y = y, u->x = x;
+    return b->count = count;
+}

@@ -1,0 +1,24 @@
+"""Finds the values that are best laid out as the model's outputs are."""
+
+import torch
+
+from rushlight.ir.fused import Fused
+from rushlight.ir.nodes import Function, Value, values_in
+from rushlight.ir.sizes import typical
+from rushlight.ir.types import TensorType
+from rushlight.ops.registry import LAYERS
+
+
+def near_outputs(function: Function) -> set[Value]:
+    """Those that reach a result through no layer, and without shrinking much or changing their axes' order."""
+    near = set(values_in(function.result))
+    for call in reversed(function.body):
+        main = Fused.of(call).main
+        if (
+            call in near
+            and isinstance(call.type, TensorType)
+            and main.callee not in (*LAYERS, torch.ops.aten.permute.default)
+        ):
+            tensors = (each for each in values_in(call.args) if isinstance(each.type, TensorType))
+            near.update(each for each in tensors if typical(each.tensor_type.count) <= 4 * typical(call.type.count))
+    return near

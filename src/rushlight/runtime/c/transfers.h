@@ -1,0 +1,125 @@
+/* Moves a block of elements between a register and memory. The rows of a block lie end to end in the register. */
+#include "runtime/c/extents.h"
+
+/* Where a loop is. An access is an address or a number, and then its step along each axis. */
+typedef struct {
+    rl_machine *m;
+    const rl_size *extents, *accesses;
+    rl_size outer_rank, rank, lane_axis;
+    rl_size rows; /* in the block. They lie along the axis before the lanes'. */
+} rl_place_in_loop;
+
+RL_INLINE int rl_is_narrow(int64_t dtype) { return dtype == rushlight_FLOAT32 || dtype == rushlight_BOOL; }
+
+RL_INLINE const rl_size *rl_access_of(const rl_place_in_loop *p, const rl_instruction *each) {
+    return p->accesses + each->number * (1 + p->rank);
+}
+
+RL_INLINE rl_size rl_row_step(const rl_place_in_loop *p, const rl_size *access) {
+    return p->rows > 1 ? access[p->lane_axis] : 0;
+}
+
+RL_INLINE uint64_t rl_access_offset(const rl_place_in_loop *p, const rl_size *access) {
+    uint64_t offset = 0;
+    for (rl_size axis = 0; axis < p->rank; axis++)
+        offset += (uint64_t)p->m->counters[axis] * (uint64_t)access[1 + axis];
+    return offset;
+}
+
+RL_FUNCTION void rl_fill_lanes(void *y, int64_t bits, int64_t dtype, rl_size lanes) {
+    for (rl_size i = 0; i < lanes && rl_is_narrow(dtype); i += RL_LANES) {
+        *(rl_ints *)((int32_t *)y + i) = (rl_ints){0} + (int32_t)bits;
+    }
+    if (rl_is_narrow(dtype)) return;
+    typedef int64_t four __attribute__((vector_size(32), aligned(8), may_alias));
+    rl_size i = 0;
+    for (; i + 4 <= lanes; i += 4) *(four *)((int64_t *)y + i) = (four){bits, bits, bits, bits};
+    for (; i < lanes; i++) ((int64_t *)y)[i] = bits;
+}
+
+/* Floats in rows. */
+typedef struct {
+    float *first;
+    rl_size row_step, step;
+} rl_grid;
+
+RL_FUNCTION void rl_copy_floats(const rl_grid *to, const rl_grid *from, rl_size rows, rl_size count) {
+    rl_size to_step = to->step, from_step = from->step, to_row = to->row_step, from_row = from->row_step;
+    float *y = to->first, *x = from->first;
+    int is_on_vectors = to_step == 1 && (from_step == 1 || from_step == 0);
+    for (rl_size i = 0; i < count && is_on_vectors; i += RL_LANES) {
+        rl_size lanes = rl_least(count - i, RL_LANES), row = 0;
+        for (; row < rows && from_step; row++)
+            rl_store_part(y + row * to_row + i, rl_load_part(x + row * from_row + i, lanes), lanes);
+        for (; row < rows; row++) rl_store_part(y + row * to_row + i, rl_splat(x[row * from_row]), lanes);
+    }
+    for (rl_size row = 0; row < rows && !is_on_vectors; row++) {
+        for (rl_size i = 0; i < count; i++) y[row * to_row + i * to_step] = x[row * from_row + i * from_step];
+    }
+}
+
+/* Whether the region holds `count` floats, `step` apart, from the offset `first` on. */
+RL_INLINE int rl_has_floats(const rl_region *r, uint64_t first, rl_size step, rl_size count) {
+    uint64_t last = first + 4 * (uint64_t)step * (uint64_t)(count - 1);
+    return step == (int32_t)step && rl_has_element(r, first, 4) && rl_has_element(r, last, 4);
+}
+
+/* Where a block's floats are, if they lie as in a register, with room for whole vectors. Else null. */
+RL_FUNCTION float *rl_adjacent_floats(const rl_place_in_loop *p, const rl_size *access, rl_size width) {
+    if (access[1 + p->lane_axis] != 1 || (p->rows > 1 && rl_row_step(p, access) != width)) return NULL;
+    const rl_region *r = rl_region_of(p->m, access);
+    uint64_t first = (uint64_t)r->offset + 4 * rl_access_offset(p, access);
+    int fits = rl_has_floats(r, first, 1, (p->rows * width + RL_LANES - 1) & -RL_LANES);
+    return fits ? (float *)(r->start + (uintptr_t)first) : NULL;
+}
+
+RL_INLINE void rl_load_lane(void *y, rl_size i, uintptr_t address, int64_t dtype) {
+    int64_t value = rl_read_integer(address, dtype);
+    if (rl_is_narrow(dtype)) ((int32_t *)y)[i] = (int32_t)(dtype == rushlight_BOOL ? -value : value);
+    else ((int64_t *)y)[i] = value;
+}
+
+RL_INLINE void rl_store_lane(uintptr_t address, const void *x, rl_size i, int64_t dtype) {
+    int64_t value = rl_is_narrow(dtype) ? ((const int32_t *)x)[i] : ((const int64_t *)x)[i];
+    switch (rl_dtype_bytes(dtype)) {
+    case 8: *(int64_t *)address = value; break;
+    case 4: *(int32_t *)address = (int32_t)value; break;
+    case 2: *(int16_t *)address = (int16_t)value; break;
+    default: *(uint8_t *)address = (uint8_t)(dtype == rushlight_BOOL ? value & 1 : value);
+    }
+}
+
+/* Any load or store. Its address may come from the data, so it is checked here too. */
+RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *access, int64_t code, void *x,
+                            const int64_t *moves, rl_size width) {
+    const rl_region *found = rl_region_of(p->m, access), r = {0, found->bytes, found->offset, found->start, 0};
+    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code);
+    rl_size bytes = rl_dtype_bytes(dtype), step = access[1 + p->lane_axis], row_step = rl_row_step(p, access);
+    int is_store = operation >= RL_STORE, is_scattered = operation == RL_GATHER || operation == RL_SCATTER;
+    int is_moved = operation == RL_LOAD_AT || operation == RL_STORE_AT;
+    int is_grid = dtype == rushlight_FLOAT32 && !is_scattered && step == (int32_t)step;
+    rl_size rows = is_grid && !is_moved && row_step == (int32_t)row_step ? p->rows : 1; /* that go together */
+    uint64_t corner = rl_access_offset(p, access);
+
+    for (rl_size row = 0, lane = 0; row < p->rows; row += rows, lane += width) {
+        uint64_t first = corner + (uint64_t)row * (uint64_t)row_step + (uint64_t)(is_moved ? moves[row] : 0);
+        if (is_grid) {
+            uint64_t top = (uint64_t)r.offset + 4 * first, down = 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
+            if (!rl_has_floats(&r, top, step, width)) return rushlight_BAD_MODEL;
+            if (rows > 1 && !rl_has_floats(&r, top + down, step, width)) return rushlight_BAD_MODEL;
+            rl_grid memory = {(float *)(r.start + (uintptr_t)top), row_step, step};
+            rl_grid lanes = {(float *)x + lane, width, 1};
+            rl_copy_floats(is_store ? &memory : &lanes, is_store ? &lanes : &memory, rows, width);
+            continue;
+        }
+        for (rl_size i = lane; i < lane + width; i++, first += (uint64_t)step) {
+            uint64_t at = (uint64_t)r.offset + (uint64_t)bytes * (first + (uint64_t)(is_scattered ? moves[i] : 0));
+            if (!rl_has_element(&r, at, bytes)) return rushlight_BAD_MODEL;
+            if (is_store) rl_store_lane(r.start + (uintptr_t)at, x, i, dtype);
+            else if (bytes == 8) ((int64_t *)x)[i] = *(const int64_t *)(r.start + (uintptr_t)at);
+            else if (dtype == rushlight_FLOAT32) ((int32_t *)x)[i] = *(const int32_t *)(r.start + (uintptr_t)at);
+            else rl_load_lane(x, i, r.start + (uintptr_t)at, dtype);
+        }
+    }
+    return RL_OK;
+}
