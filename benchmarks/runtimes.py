@@ -1,6 +1,7 @@
 """Measures shared runtimes: their sizes, and the speed of each packed model beside its own library.
 
-`python benchmarks/runtimes.py [NAME...]` prints two Markdown tables. docs/performance.md describes the method.
+`python benchmarks/runtimes.py [NAME...]` prints two Markdown tables, for the zoo or for models of the wide set.
+docs/performance.md describes the method.
 """
 
 import statistics
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+import wide
 import zoo
 from timing import interleaved, other_inputs, print_table, speedup
 
@@ -34,7 +36,7 @@ def size_row(name: str, selection: Selection, folder: Path) -> list[str]:
 
 
 def measure(name: str, folder: Path) -> tuple[Selection, list[str], list[str]]:
-    model, examples = zoo.load(name)
+    model, examples = (zoo if name in zoo.MODELS else wide).load(name)
     program = rushlight.trace(model, examples)
     selection = selection_of(roots_of(program))
     sizes = size_row(name, selection, folder)

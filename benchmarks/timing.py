@@ -24,7 +24,7 @@ def other_inputs(examples: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 
 def interleaved(
-    runners: dict[str, Callable[[], object]], rests: bool = False, rounds: int = ROUNDS
+    runners: dict[str, Callable[[], object]], rests: bool = False, rounds: int = ROUNDS, turn: float = SECONDS_A_TURN
 ) -> dict[str, list[float]]:
     """Each runner's median in each round. A turn starts with an untimed call, which refills the caches."""
     medians: dict[str, list[float]] = {name: [] for name in runners}
@@ -32,7 +32,7 @@ def interleaved(
     for _ in range(rounds):
         for name, run in runners.items():
             time.sleep(SECONDS_A_TURN * rests)
-            calls = max(2, round(SECONDS_A_TURN / timed(run)))
+            calls = max(2, round(turn / timed(run)))
             medians[name].append(statistics.median(timed(run) for _ in range(calls)))
     return medians
 
