@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench memory pretrained chat fuzz packed targets emulated web
+.PHONY: demo test conformance soundness sweep bench race memory pretrained chat fuzz packed targets emulated web
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -34,6 +34,11 @@ bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/sparse.py
 	$(BIN)/python benchmarks/worst_inputs.py
 	$(BIN)/python benchmarks/kernel_choice.py
+	$(BIN)/python benchmarks/scaling.py $(MODELS)
+
+race: $(VENV)/installed-bench
+	$(BIN)/python benchmarks/race.py models $(ARGS)
+	$(BIN)/python benchmarks/race.py layers --seed $(or $(SEED),2) $(ARGS)
 
 memory: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/build_memory.py $(MODELS)
