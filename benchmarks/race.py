@@ -33,45 +33,60 @@ Avx2 = Annotated[bool, typer.Option(help="Hold rushlight and OpenVINO to AVX2, a
 class Result:
     name: str
     code_bytes: int
-    seconds: dict[str, float]
-    speed: float
+    seconds: dict[str, float]  # on one thread
+    speeds: list[float]  # on one thread, and perhaps on two
 
 
-def race(name: str, case: Case, threads: int, avx2: bool, turn: float) -> Result:
+def race(name: str, case: Case, most_threads: int, avx2: bool, turn: float) -> Result:
     """ONNX Runtime has no setting that holds it to AVX2."""
     folder, onnx = OUT / name, onnx_file(name, *case)
     rushlight.build(*case, folder, target="avx2" if avx2 else "native")
     peers = {"OpenVINO": openvino} | ({} if avx2 else {"ONNX Runtime": onnx_runtime})
-    runners = {"rushlight": rushlight.load(folder, threads)} | {n: load(onnx, threads) for n, load in peers.items()}
     arrays = [each.numpy() for each in case[1]]
-    times = interleaved({n: partial(run, *arrays) for n, run in runners.items()}, threads > 1, 7, turn)
-    speed = min(speedup(times["rushlight"], times[peer]) for peer in peers)
-    typer.echo(f"{name}: {speed:.2f}x", err=True)
-    return Result(name, read_manifest(folder)["code_bytes"], {n: statistics.median(t) for n, t in times.items()}, speed)
+
+    def timed(threads: int) -> dict[str, list[float]]:
+        runners = {"rushlight": rushlight.load(folder, threads)} | {n: f(onnx, threads) for n, f in peers.items()}
+        return interleaved({n: partial(run, *arrays) for n, run in runners.items()}, threads > 1, 7, turn)
+
+    runs = [timed(threads) for threads in range(1, most_threads + 1)]
+    speeds = [min(speedup(times["rushlight"], times[peer]) for peer in peers) for times in runs]
+    typer.echo(f"{name}: {', '.join(_as_ratios(speeds))}", err=True)
+    seconds = {runtime: statistics.median(each) for runtime, each in runs[0].items()}
+    return Result(name, read_manifest(folder)["code_bytes"], seconds, speeds)
 
 
-def report(cases: Iterable[tuple[str, Case]], threads: int, avx2: bool, turn: float) -> None:
+def _as_ratios(speeds: Iterable[float]) -> list[str]:
+    return [f"{each:.2f}x" for each in speeds]
+
+
+def report(cases: Iterable[tuple[str, Case]], most_threads: int, avx2: bool, turn: float) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     if avx2:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
-    results = sorted((race(*each, threads, avx2, turn) for each in cases), key=lambda each: each.speed)
+    results = sorted((race(*each, most_threads, avx2, turn) for each in cases), key=lambda each: each.speeds)
     rows = [
-        [each.name, format_bytes(each.code_bytes), *map(format_seconds, each.seconds.values()), f"{each.speed:.2f}x"]
+        [
+            each.name,
+            format_bytes(each.code_bytes),
+            *map(format_seconds, each.seconds.values()),
+            *_as_ratios(each.speeds),
+        ]
         for each in results
     ]
-    print_table(["Name", "Code", *results[0].seconds, "vs the faster peer"], rows)
-    print(f"\nThe geometric mean is {statistics.geometric_mean(each.speed for each in results):.2f}x.")
+    print_table(["Name", "Code", *results[0].seconds, *["vs the faster peer", "On two threads"][:most_threads]], rows)
+    means = map(statistics.geometric_mean, zip(*(each.speeds for each in results), strict=True))
+    print(f"\nGeometric mean: {', '.join(_as_ratios(means))}")
 
 
 @app.command("models")
-def race_models(only: Only = "", threads: int = 1, avx2: Avx2 = False) -> None:
-    report(((name, wide.load(name)) for name in wide.MODELS if re.search(only, name)), threads, avx2, turn=0.06)
+def race_models(only: Only = "", avx2: Avx2 = False) -> None:
+    report(((name, wide.load(name)) for name in wide.MODELS if re.search(only, name)), 2, avx2, turn=0.06)
 
 
 @app.command("layers")
-def race_layers(seed: int = 0, count: int = 100, only: Only = "", threads: int = 1, avx2: Avx2 = False) -> None:
-    report((each for each in layers.generate(seed, count) if re.search(only, each[0])), threads, avx2, turn=0.01)
+def race_layers(seed: int = 0, count: int = 100, only: Only = "", avx2: Avx2 = False) -> None:
+    report((each for each in layers.generate(seed, count) if re.search(only, each[0])), 1, avx2, turn=0.01)
 
 
 if __name__ == "__main__":
