@@ -22,8 +22,8 @@ from rushlight.kernels.quantized.tensors import QuantizedView
 from rushlight.lower.extern import lower_extern
 from rushlight.lower.in_place import Readers
 from rushlight.lower.joins import Joins
+from rushlight.lower.look_ahead import layers_alike, near_outputs
 from rushlight.lower.loops import lower_loop
-from rushlight.lower.outputs import near_outputs
 from rushlight.machine.processors import Machine
 from rushlight.ops.elements import as_activation
 from rushlight.ops.quantized.conversions import Result
@@ -83,11 +83,12 @@ class _Lowering:
         weights = [each.main.args[1] for each in groups.values() if each.main.callee is aten.linear.default]
         self.planner.tied |= {self.view(weight) for weight in weights if type(weight) is Constant}
         outer, near, joins = self.planner.calls, near_outputs(function), Joins(function, self.planner, self.views)
+        alike = layers_alike(function)
         for call, fused in groups.items():
             self.planner.calls = group = list(fused.roles)
             self.planner.enter(fused.main if is_composite(call.callee, "layer") else group[-1])
             self.planner.spare = readers.reach(call, self.planner.owned)
-            self.planner.nears_output = call in near
+            self.planner.nears_output, self.planner.layers_alike = call in near, alike.get(call, 1)
             self.planner.allocate_result = partial(joins.allocate, call)
             try:
                 result = self.call(call, fused)

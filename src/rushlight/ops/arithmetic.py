@@ -73,8 +73,9 @@ def _least_common_multiple(a: Scalar, b: Scalar) -> Scalar:
 
 
 def clamp(x: Scalar, min: "Number | None" = None, max: "Number | None" = None) -> Scalar:
-    x = x if min is None else apply("maximum", x, min)
-    return x if max is None else apply("minimum", x, max)
+    """The bound goes first, where a constant spares the test for NaN."""
+    x = x if min is None else apply("maximum", min, x)
+    return x if max is None else apply("minimum", max, x)
 
 
 def _absolute(x: Scalar) -> Scalar:

@@ -52,6 +52,7 @@ class Planner:
         self.owned: set[Buffer] = set()  # what the block at hand may write over, once nothing reads it
         self.spare: View | None = None  # an operand of the call at hand that nothing reads afterwards
         self.nears_output = False  # whether the call at hand is best laid out as an output is
+        self.layers_alike = 1  # the layer at hand, and those like it that follow
         # For that call's own result alone, in some order. It may have gaps, if it is a part of a concatenation.
         self.allocate_result: Callable[[Sequence[int] | None], View]
         self._derived = {} if derived is None else derived

@@ -18,7 +18,7 @@ _WORTH_ITS_CODE = 1.1  # times as fast. Most libraries that have a planar kernel
 def prefers_planes(plan: Planner, planar: Kernel[Any], rival: Kernel[Any], problem: Any, *more: View | None) -> bool:
     """The problem has `x` and `y`, and `more` are laid out like y.
 
-    An output of the model is planar, and any other reader is taken to want the channels last.
+    An output of the model is planar, and any other reader is taken to want the channels last, unless it is a like layer.
     """
     machine = plan.machine
     if not (machine.holds(planar.name) and planar.applies(problem, machine)):
@@ -29,7 +29,7 @@ def prefers_planes(plan: Planner, planar: Kernel[Any], rival: Kernel[Any], probl
     from_planes = sum(_turning(each, machine) for each in given if not each.has_unit_stride(1))
     transposes = to_planes - from_planes + _turning(problem.y, machine) * (-1 if plan.nears_output else 1)
     saving = rival.cycles(sized, machine) - planar.cycles(sized, machine) * _WORTH_ITS_CODE
-    return rival.backend == planar.backend and saving > transposes * machine.cycles(1)
+    return rival.backend == planar.backend and saving * plan.layers_alike > transposes * machine.cycles(1)
 
 
 def _turning(images: View, machine: Machine) -> int:

@@ -38,6 +38,7 @@ RL_INLINE void rl_find_columns(rl_resized_vector *v, const rl_f32_resize_args *a
             v->places[tap][lane] = (int32_t)place, v->weights[tap][lane] = a->taps > 1 ? a->column_weights[at] : 1;
         }
     }
+    if (last - first < RL_LANES) first = rl_most(rl_least(first, a->width - RL_LANES), 0); /* So a whole load fits. */
     for (rl_size tap = 0; tap < a->taps; tap++) v->places[tap] -= (int32_t)first;
     v->start = first, v->span = last + 1 - first;
 }
@@ -85,11 +86,22 @@ RL_INLINE void rl_resize_down(float *y, rl_size step, const rl_resized_vector *v
     }
 }
 
+/* Nearest neighbours need no arithmetic, so what counts is that the stores go in order. */
+RL_INLINE void rl_repeat_pixels(float *y, const rl_resized_vector *v, rl_size vectors, const float *row) {
+    for (; vectors; vectors--, v++, y += RL_LANES) {
+        rl_vec pixels = rl_load(row + v->start);
+        rl_store(y, rl_look_up_lanes(pixels, pixels, v->places[0]));
+    }
+}
+
 /* The rows from `at` to `last`, a few at a time, so that they share the work of finding each vector. */
 RL_INLINE void rl_resize_rows(const rl_f32_resize_args *a, const rl_resized_vector *v, rl_size vectors, rl_size column,
                               rl_size at, rl_size last, int taps) {
     rl_size step = a->out_width, plane = at / a->out_height, row = at % a->out_height;
     rl_resized_row r[RL_RESIZED_ROWS];
+    rl_size whole = 0; /* vectors that take one whole load and one whole store */
+    int has_room = taps == 1 && a->width >= RL_LANES;
+    while (has_room && whole < vectors && v[whole].lanes == RL_LANES && v[whole].span <= RL_LANES) whole++;
     for (rl_size count; (count = rl_least(last - at, RL_RESIZED_ROWS)) > 0; at += count) {
         for (rl_size i = 0; i < count; i++) {
             RL_UNROLL for (int j = 0; j < taps; j++) {
@@ -97,9 +109,10 @@ RL_INLINE void rl_resize_rows(const rl_f32_resize_args *a, const rl_resized_vect
                 r[i].rows[j] = a->x + (plane * a->plane_step + place * a->row_step);
                 if (taps > 1) r[i].weights[j] = a->row_weights[row * taps + j];
             }
+            rl_repeat_pixels(a->y + (at + i) * step + column, v, whole, r[i].rows[0]);
             if (++row == a->out_height) row = 0, plane++;
         }
-        for (rl_size j = 0; j < vectors; j++) {
+        for (rl_size j = whole; j < vectors; j++) {
             float *y = a->y + at * step + column + j * RL_LANES;
             if (v[j].span <= RL_LANES) rl_resize_down(y, step, v + j, r, count, taps, 1);
             else if (v[j].span <= 2 * RL_LANES) rl_resize_down(y, step, v + j, r, count, taps, 2);

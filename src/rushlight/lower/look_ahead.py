@@ -1,9 +1,9 @@
-"""Finds the values that are best laid out as the model's outputs are."""
+"""Looks ahead at who reads a value, for the choice of its layout."""
 
 import torch
 
 from rushlight.ir.fused import Fused
-from rushlight.ir.nodes import Function, Value, values_in
+from rushlight.ir.nodes import Call, Function, Value, type_of, values_in
 from rushlight.ir.sizes import typical
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import LAYERS
@@ -22,3 +22,14 @@ def near_outputs(function: Function) -> set[Value]:
             tensors = (each for each in values_in(call.args) if isinstance(each.type, TensorType))
             near.update(each for each in tensors if typical(each.tensor_type.count) <= 4 * typical(call.type.count))
     return near
+
+
+def layers_alike(function: Function) -> dict[Call, int]:
+    """For each layer, how many in a row from it on have its sizes. They will all want the same layout."""
+    counts, later, count = {}, None, 0
+    for call in reversed(function.body):
+        if (main := Fused.of(call).main).callee in LAYERS:
+            sizes = main.type, type_of(main.args[1]), main.attrs.get("groups")
+            counts[call] = count = count + 1 if sizes == later else 1
+            later = sizes
+    return counts
