@@ -51,9 +51,9 @@ DEFINE(ps, _mm512_fmadd_ps, (__m512 p, __m512 q, __m512 r), {0}, {0}, 16,
        y.f32[i] = (float)((double)p[i] * q[i] + r[i]))
 DEFINE(ps, _mm512_min_ps, (__m512 p, __m512 q), {0}, {0}, 16, y.f32[i] = p[i] < q[i] ? p[i] : q[i])
 DEFINE(ps, _mm512_max_ps, (__m512 p, __m512 q), {0}, {0}, 16, y.f32[i] = p[i] > q[i] ? p[i] : q[i])
-DEFINE(ps, _mm512_permutex2var_ps, (__m512 p, __m512i places, __m512 q), {.si = places}, {0}, 16,
+DEFINE(ps, _mm512_permutex2var_ps, (__m512 p, __m512i places, __m512 q), .si = places, {0}, 16,
        y.f32[i] = (a.i32[i] & 16 ? q : p)[a.i32[i] & 15])
-DEFINE(half_ps, _mm256_permutevar8x32_ps, (__m256 p, __m256i places), {.half = places}, {0}, 8,
+DEFINE(half_ps, _mm256_permutevar8x32_ps, (__m256 p, __m256i places), .half = places, {0}, 8,
        y.f32[i] = p[a.i32[i] & 7])
 DEFINE(ps, _mm512_sqrt_ps, (__m512 p), {0}, {0}, 16, y.f32[i] = __builtin_sqrtf(p[i]))
 DEFINE(ps, _mm512_maskz_loadu_ps, (__mmask16 mask, const float *from), {0}, {0}, 16,

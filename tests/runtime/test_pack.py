@@ -218,9 +218,7 @@ def test_loops_on_blocks_of_whole_and_partial_vectors(width, full_runtime, tmp_p
         return *scans, x.amax(0), x.amin(1), (x * row).sum(1), torch.maximum(x, row) - x[:, :1]
 
     inputs = torch.randn(37, width), torch.randn(width)
-    assert_close(
-        rushlight.pack(Apply(loops), inputs, runtime=full_runtime, out=tmp_path / "m")(*inputs), loops(*inputs)
-    )
+    assert_close(rushlight.pack(loops, inputs, runtime=full_runtime, out=tmp_path / "m")(*inputs), loops(*inputs))
 
 
 def test_entries_and_state(full_runtime, tmp_path):

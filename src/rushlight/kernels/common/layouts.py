@@ -18,7 +18,7 @@ _WORTH_ITS_CODE = 1.1  # times as fast. Most libraries that have a planar kernel
 def prefers_planes(plan: Planner, planar: Kernel[Any], rival: Kernel[Any], problem: Any, *more: View | None) -> bool:
     """The problem has `x` and `y`, and `more` are laid out like y.
 
-    An output of the model is planar, and any other reader is taken to want the channels last, unless it is a like layer.
+    An output of the model is planar. Any other reader but a like layer is taken to want the channels last.
     """
     machine = plan.machine
     if not (machine.holds(planar.name) and planar.applies(problem, machine)):

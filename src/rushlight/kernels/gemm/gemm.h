@@ -5,6 +5,7 @@
 #define RL_COLUMN_BLOCK 64 /* Model files count their work in these. */
 #define RL_DEPTH_BLOCK 768
 #define RL_CACHED_ROWS 256
+#define RL_ACTIVATED_TOGETHER 1024 /* results, which are still in the first-level cache */
 
 /* For each product of a batch: y[rows][columns] = epilogue(x[rows][taps * depth] * weights).
    A unit of work is RL_COLUMN_BLOCK columns of `row_block` rows of one product. */
@@ -81,7 +82,7 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
             else located.count = 0;
 
             s.rows = 0;
-            for (rl_size strip = 0, row = first_row; strip < strips; strip++, row += s.rows) {
+            for (rl_size strip = 0, row = first_row, waiting = 0; strip < strips; strip++, row += s.rows) {
                 rl_size at = batch * g->y_batch + row * g->y_step + column;
                 if (window && s.rows < RL_TILE_ROWS)
                     rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
@@ -97,7 +98,9 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                     if (is_first && addend) rl_prefetch_strip(&s, s.addend);
                 }
                 rl_multiply_strip(&s);
-                if (is_last) rl_activate(e, s.c, s.rows, s.columns, s.c_step);
+                waiting += s.rows;
+                if (is_last && (RL_COMPACT || waiting * s.columns >= RL_ACTIVATED_TOGETHER || strip + 1 == strips))
+                    rl_activate(e, s.c - (waiting - s.rows) * s.c_step, waiting, s.columns, s.c_step), waiting = 0;
             }
             if ((k += s.depth) == g->depth) k = 0, tap += s.taps;
         }

@@ -30,8 +30,9 @@ RL_FUNCTION int64_t rl_planar_check(rl_machine *m, const rl_planar *a, rl_size w
     /* The scratch starts with offsets, which steer the loads. So no output may land on them. */
     const rl_region *scratch = rl_region_of(m, &a->scratch), *y = rl_region_of(m, &a->y);
     if (m->status || !rl_holds(m, scratch->place == RL_IN_WORKSPACE)) return 0;
-    int is_apart = y->offset >= scratch->offset + 4 * depth || y->offset + 4 * outputs <= scratch->offset;
-    rl_holds(m, y->place != RL_IN_WORKSPACE || !outputs || is_apart);
+    if (y->place != RL_IN_WORKSPACE || !outputs) return outputs;
+    int64_t distance = (intptr_t)(y->start - scratch->start) + y->offset - scratch->offset;
+    rl_holds(m, distance >= 4 * depth || distance + 4 * outputs <= 0);
     return outputs;
 }
 

@@ -13,7 +13,7 @@ from rushlight.plan.steps import Argument
 from rushlight.plan.threads import CACHE_LINE
 from rushlight.plan.views import View
 
-_PER_TAP, _PER_VECTOR, _PER_PIXEL = 3, 8, 12  # in multiply-adds of whole vectors
+_PER_TAP, _PER_VECTOR, _PER_PIXEL = 5, 16, 12  # in multiply-adds of whole vectors
 
 
 @dataclass(frozen=True)

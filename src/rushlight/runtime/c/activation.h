@@ -15,11 +15,13 @@ RL_FUNCTION void rl_activation_check(rl_machine *m, const rl_epilogue *e) {
 RL_INLINE rl_size rl_move_tile(float *x, float *y, rl_size rows, rl_size columns, rl_size step, int is_back) {
     rl_size taken = 0;
     for (rl_size row = 0; row < rows; row++, y += step) {
-        for (rl_size column = 0; column < columns; column += RL_LANES, taken += RL_LANES) {
-            rl_size lanes = rl_least(columns - column, RL_LANES);
-            if (is_back) rl_store_part(y + column, rl_load(x + taken), lanes);
-            else rl_store(x + taken, rl_load_part(y + column, lanes));
-        }
+        rl_size column = 0, lanes = columns & (RL_LANES - 1);
+        for (; column + RL_LANES <= columns; column += RL_LANES, taken += RL_LANES)
+            rl_store(is_back ? y + column : x + taken, rl_load(is_back ? x + taken : y + column));
+        if (!lanes) continue;
+        if (is_back) rl_store_part(y + column, rl_load(x + taken), lanes);
+        else rl_store(x + taken, rl_load_part(y + column, lanes));
+        taken += RL_LANES;
     }
     return taken;
 }
@@ -27,6 +29,7 @@ RL_INLINE rl_size rl_move_tile(float *x, float *y, rl_size rows, rl_size columns
 RL_FUNCTION void rl_activate_rows(rl_size which, float *y, rl_size rows, rl_size columns, rl_size step) {
     const rl_recipe *recipe = (const rl_recipe *)which;
     float *x = (float *)recipe->registers;
+    if (step == columns) columns *= rows, rows = 1;
     for (rl_size column = 0; column < columns; column += recipe->lanes) {
         rl_size width = rl_least(columns - column, recipe->lanes);
         rl_size together = (int)recipe->lanes / (int)(rl_blocks(width, RL_LANES) * RL_LANES);
