@@ -3,6 +3,7 @@
 A difference between releases is found by looking for the feature, never by comparing versions.
 """
 
+import importlib.util
 import re
 import threading
 import traceback
@@ -69,6 +70,23 @@ assume: Callable[[Any], None] = torch._check
 assert_async, make_dual = torch._assert_async, torch._make_dual
 pack_padded_sequence, pad_packed_sequence = torch._pack_padded_sequence, torch._pad_packed_sequence
 DECOMPOSITION_MODULES = ("torch._decomp", "torch._refs", "torch._meta_registrations")
+
+
+def script_class(value: Any) -> str:
+    """The qualified name of a ScriptObject's class."""
+    return str(value._type().qualified_name())
+
+
+def save_plain_state(module: nn.Module) -> None:
+    """Makes the module's state dict hold its parameters and buffers alone."""
+    vars(module)["_save_to_state_dict"] = partial(nn.Module._save_to_state_dict, module)
+
+
+def register_quantized_operators(namespace: str) -> None:
+    """Those of quantized graphs exist only once their modules are imported. torchao may not be installed."""
+    modules = {"quantized_decomposed": "torch.ao.quantization.fx._decomposed", "torchao": "torchao.quantization"}
+    if namespace in modules and importlib.util.find_spec(modules[namespace].partition(".")[0]):
+        importlib.import_module(modules[namespace])
 
 
 def schema_of(operator: OpOverload) -> torch.FunctionSchema:

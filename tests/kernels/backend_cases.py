@@ -47,6 +47,10 @@ def linear(rng: Random, rows=ROWS, depths=(1, 2, 5, 8, 12, 31, 32, 37, 70)) -> C
     return _layer(rng, f"linear to {columns}", lambda x: F.linear(x, *parameters), torch.randn(rows, depth))
 
 
+def deep_linear(rng: Random) -> Case:
+    return linear(rng, depths=(32, 96, 128))
+
+
 def large_linear(rng: Random) -> Case:
     return linear(rng, [1, 3, 187], [771])
 
@@ -73,7 +77,7 @@ def convolution(rng: Random) -> Case:
 
 
 def depthwise(rng: Random, is_integer: bool) -> Case:
-    taps = rng.choice([(1,), (3,), (1, 1), (3, 3), (5, 3)])
+    taps = rng.choice([(1,), (3,), (14,), (1, 1), (3, 3), (5, 3), (7, 7)])
     return _convolution(rng, rng.choice(COLUMNS[1:]), 1, 1, taps, can_go_on=is_integer)
 
 
@@ -117,12 +121,56 @@ def between_layers(rng: Random, name: str) -> Case:
 
 
 def embedding(rng: Random) -> Case:
-    table, is_tied = torch.randn(rng.choice([3, 17, 70]), rng.choice([1, 7, 33, 64])), rng.random() < 0.5
+    table, is_tied = torch.randn(rng.choice([3, 17, 70]), rng.choice([1, 7, 33, 65])), rng.random() < 0.5
 
     def function(ids):
         return F.linear(F.embedding(ids, table), table) if is_tied else F.embedding(ids, table)
 
     return Case(f"embedding {tuple(table.shape)}, {is_tied=}", function, [torch.randint(len(table), (2, 3))])
+
+
+def language(rng: Random) -> Case:
+    table, ids = torch.randn(131, rng.choice([33, 64, 128])), torch.randint(131, (rng.choice([1, 2, 7]),))
+    inner = _parameters(rng, table.shape[1], table.shape[1])
+    residual = F.linear(F.embedding(ids, table), *inner)
+
+    def function(ids):
+        return F.linear(F.embedding(ids, table), table), F.linear(F.embedding(ids, table), *inner) + residual
+
+    return Case(f"language {tuple(table.shape)}", lambda ids: torch.cat(function(ids), 1), [ids])
+
+
+def given(rng: Random) -> Case:
+    """A layer of a model that comes quantized, with weights over their whole range."""
+    bits, depth, columns = rng.choice([8, 8, 4]), rng.choice([32, 64, 96]), rng.choice(COLUMNS)
+    group, inputs = rng.choice([32, depth]) if bits == 4 else depth, rng.choice(["floats", "fixed", "own range"])
+    weight, bias = _parameters(rng, columns, depth)
+    groups = weight.reshape(-1, group)
+    scales, zeros = groups.abs().amax(1) / 2 ** (bits - 1), torch.zeros(len(groups), dtype=torch.int32)
+    is_rounded_after = inputs == "fixed" and group == depth and rng.random() < 0.5
+
+    def function(x):
+        on_levels = torch.fake_quantize_per_channel_affine(
+            groups, scales, zeros, 0, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+        )
+        if inputs != "floats":
+            qparams = (x.abs().amax() / 128, torch.tensor(128).int()) if inputs == "own range" else (0.03, 120)
+            x = torch.fake_quantize_per_tensor_affine(x, *qparams, 0, 255)
+        y = F.linear(x, on_levels.reshape(weight.shape), bias).relu()
+        return torch.fake_quantize_per_tensor_affine(y, 0.02, 0, 0, 127) if is_rounded_after else y
+
+    return Case(f"{bits} bits, {columns=}, {group=}, {inputs=}", function, [torch.randn(rng.choice(ROWS), depth)])
+
+
+def expanded(rng: Random) -> Case:
+    """Each channel between the two layers has its own scale."""
+    channels, activation = rng.choice(COLUMNS[1:]), rng.choice(list(ACTIVATIONS))
+    first, second = _parameters(rng, channels, 4, 1, 1), _parameters(rng, channels, 1, 3, 3)
+
+    def function(x):
+        return F.conv2d(ACTIVATIONS[activation](F.conv2d(x, *first)), *second, padding=1, groups=channels)
+
+    return Case(f"expanded to {channels}, {activation}", function, [torch.randn(1, 4, 5, rng.choice([3, 7, 19]))])
 
 
 def sparse_linear(rng: Random) -> Case:
@@ -145,8 +193,13 @@ def _made(counts: dict, seed: int) -> list[Case]:
 
 def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     counts = {linear: 12, large_linear: 3, convolution: 24 if is_static else 10, volume: 1, transposed: 2, embedding: 5}
+    counts |= {expanded: 6} if is_static else {deep_linear: 6, language: 5}
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
+
+
+def given_cases(seed: int) -> list[Case]:
+    return _made({given: 30}, seed)
 
 
 def sparse_cases(seed: int) -> list[Case]:

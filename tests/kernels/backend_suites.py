@@ -1,6 +1,8 @@
 """The cases of each kind as one model, and the results that every instruction set must give."""
 
+import math
 from functools import cache
+from unittest.mock import patch
 
 import torch
 
@@ -8,24 +10,25 @@ import rushlight
 from rushlight import accuracy
 from rushlight.lower.order import Compilation
 from rushlight.passes.order import OPTIMIZE, run_passes
-from rushlight.quantize.steps import quantization_of
+from rushlight.quantize import modes
+from rushlight.quantize.options import quantization_of
 
-from .backend_cases import quantized_cases, sparse_cases
+from .backend_cases import given_cases, quantized_cases, sparse_cases
 from .sanitized import Suite, machine_of
 
-KINDS = ["static", "int8", "int4", "float16", "sparse"]
+KINDS = ["static", "int8", "int4", "float16", "given", "sparse"]
 
 
 class QuantizedSuite(Suite):
     """`expected` comes from a library for this machine, which its build checked against the quantized graph."""
 
     def __init__(self, kind: str, seed: int, machine=None) -> None:
-        self.kind, self.cases = kind, quantized_cases(seed, kind == "static")
+        self.kind, self.cases = kind, given_cases(seed) if kind == "given" else quantized_cases(seed, kind == "static")
         examples = ([list(case.inputs) for case in self.cases],)
         program = rushlight.trace(
             lambda inputs: [case.function(*own) for case, own in zip(self.cases, inputs, strict=True)], examples
         )
-        options = ("int8", [examples], None) if kind == "static" else (kind, None, None)
+        options = ("int8", [examples], None) if kind == "static" else (None if kind == "given" else kind, None, None)
         self.expected = rushlight.build(program, None, None, "model", "native", None, None, *options)(*examples)
         optimized = {"forward": run_passes(program, OPTIMIZE)}
         self.take_plan(
@@ -47,6 +50,12 @@ class QuantizedSuite(Suite):
         return [case.description for case, found, expected in results if not is_right(case, found, expected)]
 
 
+def _unwidened(kind: str, seed: int) -> Suite:
+    """An output of a few elements may well be ruined, and its layer is what must be tested."""
+    with patch.dict(modes._RUINOUS, dict.fromkeys(modes._RUINOUS, math.inf)):
+        return QuantizedSuite(kind, seed)
+
+
 @cache
 def suite(kind: str, seed: int = 0) -> Suite:
-    return Suite(sparse_cases(seed)) if kind == "sparse" else QuantizedSuite(kind, seed)
+    return Suite(sparse_cases(seed)) if kind == "sparse" else _unwidened(kind, seed)

@@ -18,7 +18,11 @@ IS_MOCKED = '\n_Static_assert(RL_LANES >= 8, "the AVX kernels are in use");\n'
 
 @pytest.mark.parametrize(
     ("kind", "target"),
-    [(kind, each) for kind in KINDS for each in (RUNNABLE_TARGETS if kind in ("static", "int8") else FLOAT_TARGETS)],
+    [
+        (kind, each)
+        for kind in KINDS
+        for each in (RUNNABLE_TARGETS if kind in ("static", "int8", "given") else FLOAT_TARGETS)
+    ],
 )
 def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
@@ -32,7 +36,13 @@ def test_every_target_gives_the_same_under_its_emulator(kind, target, tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "target"),
-    [("static", "avx512"), *((kind, "avx512vnni") for kind in KINDS), ("static", "avxvnni"), ("int8", "avxvnni")],
+    [
+        ("static", "avx512"),
+        *((kind, "avx512vnni") for kind in KINDS),
+        ("static", "avxvnni"),
+        ("int8", "avxvnni"),
+        ("given", "avx512"),
+    ],
 )
 def test_what_no_emulator_has_gives_the_same_with_its_intrinsics_in_plain_c(kind, target, tmp_path, monkeypatch):
     emit = suite(kind).emit
@@ -46,7 +56,9 @@ def test_what_no_emulator_has_gives_the_same_with_its_intrinsics_in_plain_c(kind
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("static", 0.05), ("int8", 0.05), ("int4", 0.2), ("float16", 0.001)])
+@pytest.mark.parametrize(
+    ("kind", "limit"), [("static", 0.05), ("int8", 0.05), ("int4", 0.2), ("float16", 0.001), ("given", 0.001)]
+)
 def test_the_results_are_near_eager_pytorchs(kind, limit):
     """The build's own check would pass a quantized graph that had lost a padding or a residual."""
     for case, found in zip(suite(kind).cases, suite(kind).expected, strict=True):

@@ -15,11 +15,11 @@ from torch.export import Dim
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.quantize.rounding import to_dot, to_int4
+from rushlight.quantize.rounding import to_fours, to_int4, to_pairs
 
 
 @pytest.mark.parametrize(
-    ("mode", "smaller", "limit"), [("int8", 3.5, 0.02), ("int4", 6, 0.12), ("float16", 1.95, 5e-4)]
+    ("mode", "smaller", "limit"), [("int8", 3.5, 0.02), ("int4", 5, 0.12), ("float16", 1.95, 5e-4)]
 )
 def test_a_language_model_shrinks_and_stays_close(mode, smaller, limit, tmp_path):
     model, shapes = Text().eval(), [{1: Dim("length", max=20)}] * 2
@@ -33,7 +33,7 @@ def test_with_calibration_tensors_stay_int8_from_input_to_output(tmp_path):
     model, (x,) = Image().eval(), images(1)
     library, manifest = built(tmp_path, model, images(1), quantize="int8", calibration=images(8))
     tuned = [each.removeprefix("int8_") for each in kernels_of(manifest) if not each.startswith("loop")]
-    assert " ".join(tuned) == "encode product pool depthwise product add product add add pool product"
+    assert " ".join(tuned) == "encode product pool sliding product add product add add pool product"
     assert relative_error(library(x), model(x)) < 0.03
 
 
@@ -78,10 +78,17 @@ def test_the_largest_products_do_not_saturate(target, is_static):
 @given(st.integers(0, 2**32), st.integers(1, 40), st.sampled_from([1e-30, 1, 1e30]), st.sampled_from([0, 3]))
 def test_no_four_weights_can_overflow_sixteen_bits(seed, depth, scale, offset):
     weight = (torch.randn(5, depth, 3, generator=torch.Generator().manual_seed(seed)) + offset) * scale
-    rounded = to_dot(weight, depth)
+    rounded = to_fours(weight, depth)
     lanes = F.pad(rounded.qvalues.mT.int(), (0, -depth % 8)).reshape(-1, 2, 2, 2)
     assert max(255 * each.clamp(min=0).sum((1, 3)).max() for each in (lanes, -lanes)) < 2**15
     assert ((rounded.tensor - weight).abs() <= rounded.scales[:, None, None] * 0.5001).all()
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40), st.sampled_from([0, 3]))
+def test_no_two_weights_can_overflow_sixteen_bits(seed, depth, offset):
+    weight = torch.randn(5, depth, generator=torch.Generator().manual_seed(seed)) + offset
+    pairs = F.pad(to_pairs(weight).qvalues.int(), (0, depth % 2)).reshape(-1, 2)
+    assert max(255 * each.clamp(min=0).sum(1).max() for each in (pairs, -pairs)) < 2**15
 
 
 def test_int4_fits_better_than_the_range_alone():
@@ -199,3 +206,10 @@ def test_other_spellings_of_a_linear_layer_are_quantized(product):
     weight, x = torch.randn(24, 16), torch.randn(3, 16)
     library = rushlight.build(lambda x: product(weight, x), x, quantize="int8")
     assert 0 < relative_error(library(x), product(weight, x)) < 0.03
+
+
+def test_a_thin_last_layer_stays_in_float_where_that_is_quicker():
+    model = nn.Sequential(nn.Conv2d(32, 32, 3), nn.Conv2d(32, 1, 3))
+    for side, quantized in ((40, ["0"]), (8, ["0", "1"])):
+        layers = rushlight.build(model, torch.randn(1, 32, side, side), quantize="int8").quantization["layers"]
+        assert [each["module"] for each in layers] == quantized

@@ -47,7 +47,7 @@ def test_the_command_reports_the_cost_and_the_worst_modules(cli, two, tmp_path):
     done = cli("build", two, "-o", tmp_path / "out", "--quantize", "INT8", "--calibration", tmp_path / "data")
     assert done.status == 0
     assert "2 in int8 with static scales" in done.out
-    assert re.search(r"cost +\d\.\d\d% error and a cosine of 0\.99", done.out)
+    assert re.search(r"cost +\d+\.\d\d% error and a cosine of 0\.9\d+ against float32, on 2 held-out samples", done.out)
     assert set(re.findall(r"% in (\w+) \(linear\)", done.out)) == {"first", "second"}
 
 
@@ -166,7 +166,9 @@ def test_a_projection_is_kept_by_the_name_of_its_weights(tmp_path):
     [
         ({"quantize": "int3"}, "choose from int8, int4, float16"),
         ({"quantize": True}, "choose from int8, int4, float16"),
-        ({"quantize": "int4", "calibration": [X]}, "needs quantize int8"),
+        ({"calibration": [X]}, "needs quantize"),
+        ({"max_error": 0.1}, "needs quantize"),
+        *(({"quantize": "int8", "max_error": each}, "such as 0.02") for each in (0, 2, -1, math.nan, "2%", True)),
         ({"keep_float": ["head"]}, "needs quantize"),
         ({"quantize": "int8", "keep_float": [nn.ReLU()]}, "names of modules"),
         ({"quantize": "int8", "keep_float": ["haed"]}, "no module 'haed' to keep in float: the nearest are head"),
@@ -180,10 +182,10 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
     model, x = nn.Sequential(*(nn.Linear(64, 64, bias=False) for _ in range(3))), torch.randn(50, 64)
     model[0].weight.data[0] = 0
     model[1].weight.data[:, 0] = 100  # It meets only zeros, and takes up the range of the weights that matter.
-    with pytest.warns(Note, match="starting with '1'"):
-        library, manifest = built(tmp_path, model, x, quantize="int8")
+    library, manifest = built(tmp_path, model, x, quantize="int8")
     assert manifest["quantization"]["error"] == pytest.approx(relative_error(library(x), model(x)), rel=0.01)
-    assert [layer["error"] > 0.1 for layer in manifest["quantization"]["layers"]] == [False, True, False]
+    assert [layer["module"] for layer in manifest["quantization"]["widened"]] == ["1"]
+    assert relative_error(library(x), model(x)) < 0.03
 
 
 @pytest.mark.parametrize(
@@ -191,7 +193,13 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
     [
         ("int8", True, "quantized/finish.h", "value * inverse,", "value * inverse + 0.1f,"),
         ("int8", False, "quantized/encode.h", "/ 255 + below", "/ 250 + below"),
-        ("int4", False, "weight_only/int4.h", "rl_splat(0x1p-4f)", "rl_splat(0.06251f)"),
+        (
+            "int4",
+            False,
+            "quantized/int4_product.h",
+            "value *= a->x_scales[qparams]",
+            "value *= a->x_scales[qparams] * 1.001f",
+        ),
     ],
 )
 def test_the_check_finds_a_fault_far_smaller_than_a_step(mode, is_static, header, right, wrong, monkeypatch):

@@ -102,15 +102,32 @@ def quantized_tour():
     mixing, last, table = nn.Conv2d(6, 6, 1), nn.Linear(6, 5), nn.Embedding(3, 6)
 
     def images(x):
-        y = F.max_pool2d(depthwise(first(x)).tanh(), 2)
+        y = F.max_pool2d(depthwise(first(x).tanh()).tanh(), 2)
         return last(((mixing(y) + y) + y).flatten(1))
 
     def layers(x, ids):
         return first(x), last(table(ids)) + x[0, 0, 0, 0]
 
+    words, wide = torch.randn(65, 64), torch.randn(3, 32)
+
+    def language(ids):
+        return F.linear(F.linear(F.embedding(ids, words), words[:64] / 8), words)
+
+    def given(x):
+        fixed = torch.fake_quantize_per_tensor_affine(x, 0.02, 128, 0, 255)
+        own = torch.fake_quantize_per_tensor_affine(x, x.abs().amax() / 127, torch.tensor(128).int(), 0, 255)
+        int8, int4 = (torch.fake_quantize_per_tensor_affine(wide, 2 / top, 0, -top, top - 1) for top in (128, 8))
+        return F.linear(fixed, int8), F.linear(own, int8), F.linear(x, int4)
+
+    def dilated(x):
+        return [F.conv2d(x, depthwise.weight[:4], None, 1, 2, gap, 4) for gap in (1, 2)]
+
     both, rows = (x, torch.tensor([0, 2])), [None, {0: Dim("rows", max=5)}]
     return {
         "static": (images, (x,), {"quantize": "int8", "calibration": [x]}),
+        "dilated": (dilated, (x,), {"quantize": "int8", "calibration": [x]}),
+        "language": (language, both[1:], {"quantize": "int4"}),
+        "given": (given, (wide,), {}),
         **{mode: (layers, both, {"quantize": mode, "dynamic_shapes": rows}) for mode in ("int8", "int4", "float16")},
     }
 

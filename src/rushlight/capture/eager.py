@@ -119,4 +119,5 @@ def tensors_in(nested: object) -> list[torch.Tensor]:
 
 def _snapshot(nested: object) -> list[torch.Tensor]:
     """The model may go on to write over its tensors."""
-    return [tensor.detach().clone() for tensor in tensors_in(nested) if not tensor.is_nested]
+    tensors = (each for each in tensors_in(nested) if not each.is_nested)
+    return [each.dequantize() if each.is_quantized else each.detach().clone() for each in tensors]

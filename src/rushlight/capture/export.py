@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ from rushlight.capture.shapes.size_arguments import KeepingSizesDynamic
 from rushlight.capture.shapes.stand_ins import StandingIn
 from rushlight.capture.shims.mended_calls import MendingCalls, mending_modules
 from rushlight.capture.shims.packed_sequences import PackingSequences, trusting_packed_sequences
+from rushlight.capture.shims.quantized_operators import QuantizedTensorError, has_quantized_modules, hide_packed_weights
+from rushlight.capture.shims.quantized_tensors import StandingForQuantized
 from rushlight.capture.shims.sparse_tensors import ReadingSparseAsDense
 from rushlight.capture.shims.spelling import Spelling
 from rushlight.capture.shims.subclass_weights import SubclassError, register_wrappers
@@ -71,13 +73,14 @@ def export(
             ):
                 assumptions.note_copies(untie(entry.model, assumptions.untied).items())
                 register_wrappers(entry.model)
+                hide_packed_weights(entry.model)
                 refuse_scripted_calls(entry.model)
                 assumptions.note_copies(enumerate(held))
                 module = _as_module(entry)
                 watching = _watching(module, entry, assumptions, axes, seen)
                 with torch.fx.traceback.preserve_node_meta(), watching, unseen_by_export():
                     exported = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
-        except (NestingError, StateError, SubclassError):
+        except (NestingError, QuantizedTensorError, StateError, SubclassError):
             raise
         except (Exception, SystemExit) as error:
             if isinstance(entry.model, nn.Module):
@@ -121,6 +124,7 @@ def _watching(
     with contextlib.ExitStack() as watchers:
         depth = 0  # A model may call itself.
         buffers: list[Slot] = []
+        stands_in: list[Callable[[object], bool]] = []
         real_weights, data = _weights(root), FollowingData()
 
         def start(module: nn.Module, *inputs: object) -> None:
@@ -139,15 +143,25 @@ def _watching(
                 placing_guards(entry.model, data.inputs, seen.fixed_sizes),
                 *(seeing_jit_forks(), traced_as_in_inference(), trusting_packed_sequences(), mending_modules()),
                 *(entry.precision(), StandingIn(), KeepingSizesDynamic(), MendingCalls(), PackingSequences(known)),
-                *(known, data, RefusingGradients(), ReadingSparseAsDense(), Spelling()),
+                *(
+                    known,
+                    data,
+                    RefusingGradients(),
+                    ReadingSparseAsDense(),
+                    quantized := StandingForQuantized(known),
+                    Spelling(),
+                ),
             ):
                 watchers.enter_context(watcher)
+            stands_in.append(quantized.stands_in)
 
         def stop(module: nn.Module, args: object, outputs: object) -> object:
             nonlocal depth
             if (depth := depth - 1) != 0:
                 return outputs
             watchers.close()
+            if any(test(each) for test in stands_in for each in tensors_in(outputs)):
+                raise QuantizedTensorError("the model returns a quantized tensor: end it with a DeQuantStub")
             seen.reassigned.extend(slot for slot in buffers if slot.present() is not slot.tensor)
             if seen.reassigned or data.has_changes:
                 outputs = tree_map_only(torch.Tensor, torch.clone, outputs)
@@ -168,7 +182,9 @@ def _weights(root: nn.Module) -> dict[str, torch.Tensor]:
 def _as_module(entry: EntryPoint) -> nn.Module:
     """Export calls `forward`. For a method, a stand-in has it there, and shares the model's weights and children."""
     model, function = entry.model, entry.function()
-    if isinstance(model, nn.Module) and entry.method is None:
+    # Export would interpret a graph module, and so skip the hooks that watch for quantized tensors.
+    is_unseen = isinstance(model, torch.fx.GraphModule) and has_quantized_modules(model)
+    if isinstance(model, nn.Module) and entry.method is None and not is_unseen:
         return model
 
     def forward(*args: object, **kwargs: object) -> object:

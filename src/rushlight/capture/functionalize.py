@@ -44,6 +44,8 @@ def _is_functional(node: torch.fx.Node) -> bool:
         return node.op != "get_attr" and not is_wrapper(node.meta.get("val"))
     if not isinstance(node.target, OpOverload) or schema_of(node.target).is_mutable:
         return False
+    if node.target.name() == "export::access_subclass_inner_tensor":
+        return False
     return torch_api.is_preservable_composite(node.target) or not torch_api.is_composite(node.target)
 
 

@@ -24,9 +24,9 @@ from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
 from rushlight.heap import release_freed_memory
 from rushlight.ir.grouping import is_composite
-from rushlight.ir.nodes import ITEM, Call, Constant, Function, values_in
+from rushlight.ir.nodes import ITEM, Call, Constant, Function, map_values, values_in
 from rushlight.ir.program import Program, Programs
-from rushlight.ir.quantized import QUANT_MAX, QUANTIZE, QUANTIZE_ROWS, dequantized
+from rushlight.ir.quantized import QUANT_MAX, QUANTIZE, QUANTIZE_ROWS, ROUND, dequantized
 from rushlight.passes.split_complex import without_complex
 
 
@@ -107,7 +107,7 @@ def _source(call: Call) -> Call:
 
 
 def _probes(program: Program) -> list[Call]:
-    makers = (QUANTIZE, QUANTIZE_ROWS)
+    makers = (QUANTIZE, QUANTIZE_ROWS, ROUND)
     return [call for call in program.entry.body if _source(call).callee in makers and call.callee is not QUANTIZE_ROWS]
 
 
@@ -128,16 +128,21 @@ class _Follower:
         self.errors: list[float] = []
         for call, array in zip(_probes(program), qvalues, strict=True):
             self.found.setdefault(_source(call), []).append(torch.from_numpy(array))
-        self._rounded = {call.args[0] for call in self.found}
+        self._rounded = {value for call in self.found for value in values_in(call.args)}
 
     def observe(self, call: Call, result: Any) -> Any:
         if call in self._rounded:
             self.results[call] = result
         if call not in self.found:
             return None
-        source, (qvalues, *qparams) = call.args[0], self.found[call]
-        x = source.tensor if isinstance(source, Constant) else self.results[source]
-        error = _rounding_error(x, qvalues, *(qparams or call.args[1:]))
+        qvalues, *qparams = self.found[call]
+        x, *given = map_values(
+            call.args, lambda each: each.tensor if isinstance(each, Constant) else self.results[each]
+        )
+        top = None if qparams else call.attrs.get("top", QUANT_MAX)
+        error = _rounding_error(
+            x if qparams else x.nan_to_num(-torch.inf, torch.inf, -torch.inf), qvalues, top, *qparams or given
+        )
         if qparams:
             error = max(error, accuracy.error(qparams[0] * QUANT_MAX, result[1] * QUANT_MAX))
         if error > accuracy.LIMIT:
@@ -146,12 +151,12 @@ class _Follower:
         return (qvalues, *qparams) if qparams else qvalues
 
 
-def _rounding_error(x: Tensor, qvalues: Tensor, scale: Any, zero: Any) -> float:
-    """How far the values are from the nearest that round to these. A fixed range's ends take all beyond them."""
+def _rounding_error(x: Tensor, qvalues: Tensor, top: int | None, scale: Any, zero: Any) -> float:
+    """How far the values are from the nearest that round to these. With a `top`, the ends take all beyond them."""
     if qvalues.shape != x.shape:
         return float("inf")
     middle = dequantized(None, qvalues, scale, zero)
     low, high = middle - scale / 2, middle + scale / 2
-    if not isinstance(scale, Tensor):
-        low, high = low.where(qvalues != 0, -torch.inf), high.where(qvalues != QUANT_MAX, torch.inf)
+    if top is not None:
+        low, high = low.where(qvalues != 0, -torch.inf), high.where(qvalues != top, torch.inf)
     return accuracy.error(x.where(middle.isnan(), x.clamp(low, high)), x)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -10,17 +11,20 @@ from rushlight import accuracy
 from rushlight.capture.varied_inputs import resized_examples
 from rushlight.check.later_calls import check_later_calls, failure_of_library, python_state_advice
 from rushlight.check.rounding_noise import error_beyond_rounding
-from rushlight.check.trials import EntryCall, MismatchError, ModelError, Runner, Trial, compare
-from rushlight.ir.program import Programs
+from rushlight.check.ties import are_explained_by_ties
+from rushlight.check.trials import EntryCall, MismatchError, ModelError, Oracle, Runner, Trial, compare
+from rushlight.ir.program import Program, Programs
 from rushlight.ir.sizes import dimensions_in
 
 
-def self_check(programs: Programs, library: Runner) -> float:
-    """The worst error over the trials, if it is within the limit."""
+def self_check(programs: Programs, library: Runner, with_ties: Programs | None = None) -> float:
+    """The worst error over the trials, if it is within the limit, or if the roundings of `with_ties` explain it."""
     worst = 0.0
     for trial, expected in _answered_trials(programs):
         program, state = programs[trial.entry], partial(trial.state_before, programs)
         oracle = partial(error_beyond_rounding, expected=expected, program=program, inputs=trial.inputs, state=state)
+        if with_ties:
+            oracle = partial(_unless_ties, oracle, expected, with_ties[trial.entry], trial.inputs, state)
         errors, failure = compare(library, trial.calls, [*[lambda outputs: 0.0] * len(trial.earlier), oracle])
         if failure:
             raise failure_of_library(programs, trial, failure) from failure
@@ -30,6 +34,11 @@ def self_check(programs: Programs, library: Runner) -> float:
         worst = max(worst, error)
     check_later_calls(programs, library)
     return worst
+
+
+def _unless_ties(oracle: Oracle, expected: Any, program: Program, inputs: Any, state: Any, actual: Any) -> float:
+    error: float = oracle(actual)
+    return 0.0 if error > accuracy.LIMIT and are_explained_by_ties(actual, expected, program, inputs, state) else error
 
 
 def usable_trials(programs: Programs) -> list[Trial]:

@@ -7,9 +7,12 @@ from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
+from rushlight.capture.eager import EagerModel
+from rushlight.capture.shims.quantized_operators import has_packed_weights
 from rushlight.check.divergence import explain_divergence
 from rushlight.check.quantized import Interpreted, check_quantized
 from rushlight.check.self_check import self_check
+from rushlight.check.ties import SATURATION
 from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner
 from rushlight.emit.interface import Interface
 from rushlight.errors import CannotRunError, Error
@@ -74,11 +77,13 @@ def check_variants(
 
 def _explained_error(library: Runner, model: Model, again: Rebuild) -> float:
     try:
-        error = self_check(model.traced, library)
+        error = self_check(model.traced, library, model.optimized if model.is_quantized else None)
     except MismatchError as mismatch:
         trial, entry = mismatch.trial, mismatch.trial.entry
         where = explain_divergence(model.traced, model.optimized[entry], model.interfaces[entry], again, trial)
-        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {trial.advice}".strip()) from None
+        eager = model.traced[entry].eager
+        advice = SATURATION if isinstance(eager, EagerModel) and has_packed_weights(eager.model) else trial.advice
+        raise Error(f"{mismatch}\n{where.removesuffix('.')}. {advice}".strip()) from None
     library.reset()
     return error
 

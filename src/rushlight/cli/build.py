@@ -10,7 +10,7 @@ from rich.console import Console
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
-from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
+from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
 from rushlight.loader.folder import Manifest
 from rushlight.report.units import format_bytes, parse_bytes
 from rushlight.toolchain.targets import Target, described_target
@@ -40,6 +40,7 @@ def build(
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
+    max_error: MaxError = None,
     embed_weights: Annotated[bool, Option("--embed-weights", help="Put the weights inside the library.")] = False,
     max_ram: Annotated[str | None, Option(metavar="SIZE", help=_MAX_RAM_HELP)] = None,
 ) -> None:
@@ -50,15 +51,16 @@ def build(
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
         from rushlight.driver.trace import tracer_for
-        from rushlight.quantize.steps import quantization_of
+        from rushlight.quantize.options import quantization_of
 
-        chosen, quantization = check_options(folder, name, target), quantization_of(quantize, calibration, keep_float)
+        chosen = check_options(folder, name, target)
+        quantization = quantization_of(quantize, calibration, keep_float, max_error)
         progress("Tracing")
         programs = {"forward": tracer_for(shapes, dynamic)(model)}
         delivery = Delivery(embed_weights, most_ram)
         manifest, verdict = build_folder(programs, folder, name, chosen, progress, quantization, delivery)
     oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
-    oracle = "its quantized graph" if quantization else oracle
+    oracle = "its quantized graph" if "quantization" in manifest else oracle
     out.print(summary(folder, manifest, verdict, oracle))
 
 

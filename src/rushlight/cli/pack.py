@@ -7,7 +7,7 @@ from typer import Option
 
 from rushlight.cli.build import Dynamic, Model, Shapes, spinner, verdict_rows
 from rushlight.cli.console import out
-from rushlight.cli.quantization import Calibration, KeepFloat, Quantize, quantization_rows, sparse_rows
+from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
 from rushlight.model_file import read_header
 from rushlight.report.units import format_bytes
 
@@ -21,16 +21,17 @@ def pack(
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
+    max_error: MaxError = None,
 ) -> None:
     """Write a model as data for a shared runtime, and check it there against PyTorch."""
     with spinner() as progress:
         progress("Loading PyTorch")
         from rushlight.driver.trace import tracer_for
-        from rushlight.quantize.steps import quantization_of
+        from rushlight.quantize.options import quantization_of
         from rushlight.runtime.pack import check_options, pack_file
 
         check_options(runtime, path)
-        quantization = quantization_of(quantize, calibration, keep_float)
+        quantization = quantization_of(quantize, calibration, keep_float, max_error)
         progress("Tracing")
         programs = {"forward": tracer_for(shapes, dynamic)(model)}
         packed = pack_file(programs, runtime, path, progress, quantization)

@@ -15,8 +15,8 @@ from rushlight.toolchain.emulators import obstacle_to_running
 _MODELS_HELP = "Each a .pt2 archive, file.py:function or hf:NAME."
 _OPS_HELP = "A file of operators, a list such as aten::conv2d,aten::add, or all."
 _BACKENDS_HELP = (
-    "The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and SparseCPU if a model "
-    "is pruned."
+    "The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and the others if a model "
+    "is pruned or already quantized."
 )
 _DISPATCH_HELP = (
     "static calls kernels directly, and gives up overriding or adding one at run time, which the table of dynamic "
@@ -46,6 +46,7 @@ def runtime(
         progress("Loading PyTorch")
         from rushlight.driver.trace import tracer_for
         from rushlight.kernels.sparse import may_be_sparse
+        from rushlight.quantize.given import may_come_quantized
         from rushlight.runtime.build import build_runtime, check_options, united
         from rushlight.runtime.selection.lists import read_selection
         from rushlight.runtime.selection.roots import roots_of, selection_of
@@ -57,7 +58,8 @@ def runtime(
             progress(f"Tracing {model}")
             program = trace(model)
             selections.append(selection_of(roots_of(program)))
-            keys = {*keys, "SparseCPU"} if backends is None and may_be_sparse(program) else keys
+            needs = {"SparseCPU": may_be_sparse(program), "QuantizedCPU": may_come_quantized(program)}
+            keys = {*keys, *(name for name, is_needed in needs.items() if is_needed and backends is None)}
         progress("Compiling")
         manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
     held = manifest["runtime"]

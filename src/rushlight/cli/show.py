@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from rushlight.cli.build import Dynamic, Model, Shapes, TargetName
-from rushlight.cli.quantization import Calibration, KeepFloat, Quantize
+from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize
 from rushlight.errors import Error
 from rushlight.toolchain.targets import find_target
 
@@ -22,25 +22,28 @@ def show(
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
+    max_error: MaxError = None,
 ) -> None:
     """Print a model's program at any stage, or its plan with --after lower."""
     from rushlight.driver.trace import tracer_for
     from rushlight.ir.text.printer import format_program
-    from rushlight.lower.order import LOWER, Compilation, lower
+    from rushlight.lower.order import LOWER, Compilation, lower, uses_integers
     from rushlight.lower.printer import format_plan
     from rushlight.passes.order import OPTIMIZE, STRUCTURE, passes_until, run_passes
-    from rushlight.quantize.steps import quantization_of
+    from rushlight.quantize.options import quantization_of
 
     passes = STRUCTURE if after is None else passes_until(after, later := [*LOWER, "lower"])
-    is_lowered, quantization = after is not None and after in later, quantization_of(quantize, calibration, keep_float)
+    is_lowered = after is not None and after in later
+    quantization = quantization_of(quantize, calibration, keep_float, max_error)
     if quantization and not is_lowered:
         raise Error("--quantize shows from the pass of that name on: add --after quantize, or --after lower")
     if is_lowered and after != "quantize" and (html or table):
         raise Error(f"after {after} there is a plan and no program, so it is shown only as text")
-    machine = find_target(target).serving(quantization is not None and quantization.mode == "int8").machine
+    chosen = find_target(target)
     program = tracer_for(shapes, dynamic, STRUCTURE if is_lowered else passes)(model)
     if is_lowered:
         optimized = run_passes(program, OPTIMIZE)
+        machine = chosen.serving(uses_integers({"forward": optimized}, quantization)).machine
         job = lower(Compilation({"forward": optimized}, machine, quantization, {"forward": program}), after)
         if job.plans:
             return echo(format_plan(job.plans["forward"], machine), nl=False)

@@ -27,9 +27,9 @@ from rushlight.ir.uses import Use
 from rushlight.loader.contexts import UnrunnableContext
 from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
-from rushlight.lower.order import Compilation, lower
+from rushlight.lower.order import Compilation, lower, uses_integers
 from rushlight.passes.order import STRUCTURE, optimize
-from rushlight.quantize.steps import Quantization, quantization_of
+from rushlight.quantize.options import Quantization, quantization_of
 from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import Target, described_target, find_target
 
@@ -48,15 +48,16 @@ def build(
     keep_float: Iterable[str] | None = None,
     embed_weights: bool = False,
     max_ram: int | str | None = None,
+    max_error: float | None = None,
 ) -> Library:
     """Compiles a model into the folder `out`, checks it against PyTorch, and loads it.
 
     With no `out`, the library lives only as long as the object that is returned. `entries` gives example inputs for
     further methods of the model, by name. `quantize` is "int8", "int4" or "float16"; `calibration` is batches of
-    inputs that give int8 static scales; and `keep_float` names the modules that are left as they are.
+    typical inputs; `keep_float` names the modules that are left as they are; and `max_error` limits the cost.
     `embed_weights` puts the weights inside the library, and `max_ram` refuses a model that needs more RAM.
     """
-    quantization = quantization_of(quantize, calibration, keep_float)
+    quantization = quantization_of(quantize, calibration, keep_float, max_error)
     delivery = Delivery(bool(embed_weights), parse_ram_budget(max_ram))
     chosen = check_options(None if out is None else Path(out), name, target)
     check_parameters(len(tensors_in(inputs)), chosen)
@@ -111,7 +112,6 @@ def build_folder(
 ) -> tuple[Manifest, Verdict]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
-    target = target.serving(has_integer_kernels=quantization is not None and quantization.mode == "int8")
     check_parameters(max(len(each.parameters()) for each in interfaces.values()), target)
     with writing_to(folder), staging(folder) as stage:
         progress("Optimizing")
@@ -119,10 +119,11 @@ def build_folder(
         for entry, program in programs.items():
             optimized[entry], held = optimize(program)
             uses += held
+        target = target.serving(uses_integers(optimized, quantization))
         progress("Quantizing" if quantization else "Planning")
         job = lower(Compilation(optimized, target.machine, quantization, programs))
         progress("Compiling")
-        model = Model(programs, optimized, interfaces, job.programs, is_quantized=bool(quantization))
+        model = Model(programs, optimized, interfaces, job.programs, is_quantized=bool(job.report))
         manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery())
         manifest |= job.report
         del job  # Its plans hold the packed weights.

@@ -1,10 +1,13 @@
-"""What a quantized graph has beyond a float one: activations as bytes, and weights that were rounded."""
+"""What a quantized graph has beyond a float one: activations as bytes, and weights that were rounded.
 
-from functools import partial
+A model that comes quantized is read into ROUND and Stepped (stepped.py), which say only what it computes. quantize/
+turns those, or a float model, into QUANTIZE and Rounded, which also say how a kernel holds them.
+"""
+
+from functools import partial, reduce
 from typing import Any, Literal, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from rushlight import c_source
@@ -14,26 +17,30 @@ from rushlight.ir.types import TensorType
 QUANT_MAX = 255
 SMALLEST_SCALE = 2.0**-126
 GROUP = c_source.constants("kernels/weight_only/int4.h")["RL_GROUP"]
+HADAMARD_BLOCK = c_source.constants("kernels/quantized/hadamard.h")["RL_HADAMARD_BLOCK"]
 
-# "dot" is int8 with the headroom that kernels/quantized/dot.h asks for.
-Scheme = Literal["dot", "int8", "int4", "float16"]
-BYTES_EACH = {"float16": 2, "int8": 1, "int4": 5 / 8}
+# The first four are for dot products. Three are int8 with the headroom that kernels/quantized/dot.h describes.
+Scheme = Literal["fours", "pairs", "full", "dot int4", "int8", "int4", "symmetric int4", "float16"]
+IN_QUADS = ("fours", "pairs", "full")
 
 
 class QuantParams(NamedTuple):
-    """A quantized value q stands for (q - zero) * scale."""
+    """A quantized value q stands for (q - zero) * scale. The scale is a number, or a constant with one by channel."""
 
-    scale: float
+    scale: Any
     zero: int
 
 
 class Rounded(Recomputed):
-    """A weight whose `tensor` is what its `qvalues`, of the same shape, stand for.
+    """A weight whose `tensor` is what its `qvalues`, of the same shape, stand for: qvalues * scales + leasts.
 
-    In int8 that is qvalues * scales, by the first axis. In int4 it is leasts + qvalues * scales, by row and by GROUP
-    of columns. `tap_depth` is the run of weights from whose start "dot" counts its quads. `is_tied` says that an
-    embedding shares it with a linear layer.
+    In int8 the scales go by the first axis, and in int4 by row and by `group` of columns. `tap_depth` is the run of
+    weights from whose start quads are counted.
     """
+
+    is_tied = False  # An embedding shares it with a linear layer.
+    is_mixed = False  # Its rows have been through HADAMARD, as its layer's inputs must.
+    is_given = False  # The model came with it, so its layer's bias must not be rounded.
 
     def __init__(
         self,
@@ -42,24 +49,31 @@ class Rounded(Recomputed):
         scales: Tensor | None = None,
         leasts: Tensor | None = None,
         tap_depth: int = 0,
+        group: int = 0,
     ) -> None:
-        super().__init__(TensorType(torch.float32, tuple(qvalues.shape)), partial(_widened, qvalues, scales, leasts))
-        self.scheme, self.qvalues, self.tap_depth, self.is_tied = scheme, qvalues, tap_depth, False
+        widened = partial(_widened, qvalues, scales, leasts, group)
+        super().__init__(TensorType(torch.float32, tuple(qvalues.shape)), widened)
+        self.scheme, self.qvalues, self.tap_depth, self.group = scheme, qvalues, tap_depth, group
         self.scales, self.leasts = (torch.empty(0) if each is None else each for each in (scales, leasts))
 
+    @property
+    def bits(self) -> int:
+        return 4 if self.group else 8 * self.qvalues.itemsize
 
-def _widened(qvalues: Tensor, scales: Tensor | None, leasts: Tensor | None) -> Tensor:
+
+def _widened(qvalues: Tensor, scales: Tensor | None, leasts: Tensor | None, group: int) -> Tensor:
     if scales is None:
         return qvalues.float()
-    if leasts is None:
+    if not group:
         return qvalues.float().mul_(scales.reshape(-1, *[1] * (qvalues.dim() - 1)))
-    groups: Tensor = F.pad(qvalues, (0, -qvalues.shape[1] % GROUP)).unflatten(1, (-1, GROUP)).float()
-    return groups.mul_(scales[..., None]).add_(leasts[..., None]).flatten(1)[:, : qvalues.shape[1]].contiguous()
+    filled = torch.nn.functional.pad(qvalues, (0, -qvalues.shape[1] % group))
+    groups: Tensor = filled.unflatten(1, (-1, group)).float().mul_(scales[..., None])
+    return (groups if leasts is None else groups.add_(leasts[..., None])).flatten(1)[:, : qvalues.shape[1]].contiguous()
 
 
-def _quantize(out: Any, x: Tensor, scale: float | Tensor, zero: int | Tensor) -> Tensor:
+def _quantize(out: Any, x: Tensor, scale: float | Tensor, zero: int | Tensor, top: int = QUANT_MAX) -> Tensor:
     steps = (x * (1 / torch.as_tensor(scale, dtype=x.dtype))).round()
-    return (steps + zero).nan_to_num(0).clamp(0, QUANT_MAX).to(torch.uint8)
+    return (steps + zero).nan_to_num(0).clamp(0, top).to(torch.uint8)
 
 
 def _quantize_rows(out: Any, x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
@@ -74,7 +88,18 @@ def dequantized(out: Any, qvalues: Tensor, scale: float | Tensor, zero: int | Te
     return (qvalues.float() - zero) * scale
 
 
+def mixed(x: Tensor) -> Tensor:
+    """Each block of the last axis, times the Hadamard matrix that is its own inverse."""
+    matrix = reduce(torch.kron, [torch.tensor([[1.0, 1], [1, -1]])] * (HADAMARD_BLOCK.bit_length() - 1))
+    return torch.mm(x.reshape(-1, HADAMARD_BLOCK), matrix / HADAMARD_BLOCK**0.5).reshape(x.shape)
+
+
 QUANTIZE = Primitive("quantize", _quantize)  # quantize(x, scale, zero) -> qvalues
 # quantize_rows(x, axes=) -> (qvalues, scales, zeros), with a scale and a zero for each place along the other axes
 QUANTIZE_ROWS = Primitive("quantize_rows", _quantize_rows)
 DEQUANTIZE = Primitive("dequantize", dequantized)  # dequantize(qvalues, scale, zero)
+HADAMARD = Primitive("hadamard", lambda out, x: mixed(x))
+# A rounding that the model itself makes: round_to_levels(x, scale, zero, top=) -> qvalues from 0 to top.
+# The scale and zero may be tensors, and NaN goes to 0.
+ROUND = Primitive("round_to_levels", _quantize)
+SHIFT = Primitive("shift_levels", lambda out, qvalues, low: (qvalues.int() + low).to(out.dtype))  # to the model's own

@@ -1,9 +1,11 @@
 """Every pass from optimized programs to Plans, in the order in which they run. passes/order.py has those before."""
 
+import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rushlight.errors import Note
 from rushlight.ir.program import Programs
 from rushlight.lower.calls import choose_kernels
 from rushlight.lower.residuals import reuse_residuals
@@ -13,7 +15,9 @@ from rushlight.lower.transposes import block_transposes
 from rushlight.machine.processors import Machine
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import View
-from rushlight.quantize.steps import Quantization, quantized
+from rushlight.quantize.given import as_given, comes_quantized
+from rushlight.quantize.options import Quantization
+from rushlight.quantize.steps import quantized
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,22 @@ class Compilation:
     reset: Plan = field(default_factory=lambda: Plan([], [], []))  # gives the state its initial values
 
 
+def uses_integers(programs: Programs, quantization: Quantization | None) -> bool:
+    """Whether optimized programs will want instructions that only help integers."""
+    return quantization.mode != "float16" if quantization else comes_quantized(programs)
+
+
 def _quantize(job: Compilation) -> Compilation:
-    if job.quantization is None:
+    if job.quantization:
+        if comes_quantized(job.programs):
+            warnings.warn(
+                Note("the model is already quantized: leave out quantize to keep its own scales"), stacklevel=1
+            )
+        programs, report = quantized(job.traced, job.programs, job.quantization, job.machine)
+    elif job.traced and comes_quantized(job.programs):
+        programs, report = as_given(job.traced, job.programs, job.machine)
+    else:
         return job
-    programs, report = quantized(job.traced, job.programs, job.quantization, job.machine)
     return replace(job, programs=programs, report=report)
 
 

@@ -1,4 +1,4 @@
-"""Quantization that a model spells out itself. The results are PyTorch's; nothing here is faster than float32."""
+"""A model's own quantization, in the forms that no integer kernel takes. quantized/levels.py has the others."""
 
 from typing import Any
 

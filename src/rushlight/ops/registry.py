@@ -42,8 +42,12 @@ EXPANSIONS: dict[Callee, list[Callable[..., Operand]]] = {}
 DECOMPOSITIONS: dict[Callee, Callable[..., Any]] = {}
 # (planner, result type, *views, **attrs) -> the result
 LOWERINGS: dict[Callee, Callable[..., View]] = {}
-# The same for the operators of other packages, by name, since those may never be imported.
+# The same three for the operators of other packages, by name, since those may never be imported.
+FOREIGN_EXPANSIONS: dict[str, Callable[..., Operand]] = {}
+FOREIGN_DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}
 FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}
+# Operators whose expansion must see them even on constants.
+UNFOLDED: set[Callee] = set()
 # (planner, result type, Epilogue, *views, **attrs) -> the result
 LAYERS: dict[Callee, Callable[..., View]] = {}
 # (planner, Result, *views, **attrs) -> the result, on the backend QuantizedCPU
@@ -102,6 +106,10 @@ def pointwise(
     names: str, formula: Callable[..., Scalar], operands: Literal["result", "promoted", "raw"] = "result"
 ) -> None:
     POINTWISE.update(dict.fromkeys(_overloads(names), Pointwise(formula, operands)))
+
+
+def stays_unfolded(names: str) -> None:
+    UNFOLDED.update(_overloads(names))
 
 
 def refuses(names: str, reason: str) -> list[OpOverload]:

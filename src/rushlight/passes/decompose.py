@@ -9,7 +9,14 @@ from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import is_random, operator_name
 from rushlight.ir.sizes import dimensions_in
 from rushlight.ir.types import sizes_in
-from rushlight.ops.registry import DECOMPOSITIONS, EXPANSIONS, has_kernel, refused
+from rushlight.ops.registry import (
+    DECOMPOSITIONS,
+    EXPANSIONS,
+    FOREIGN_DECOMPOSITIONS,
+    FOREIGN_EXPANSIONS,
+    has_kernel,
+    refused,
+)
 from rushlight.passes.fold_constants import fold
 from rushlight.passes.resolve_strides import resolve_strides
 from rushlight.torch_api import OpOverload
@@ -39,15 +46,15 @@ class _Decomposer(Rewriter):
         outer, name = self.span, operator_name(operator)
         self.span = replace(call.span, origin=(*call.span.origin, name))
         try:
-            for expansion in EXPANSIONS.get(operator, ()):
+            for expansion in EXPANSIONS.get(operator) or filter(None, [FOREIGN_EXPANSIONS.get(name)]):
                 result = expansion(self, call.type, *call.args, **call.attrs)
                 # A type differs if inferring it fixed a dynamic size, and the expansion holds for that size alone.
                 if result is not None and type_of(result) == call.type:
                     return result
             if has_kernel(operator) or call.span.origin.count(name) == _DEEPEST_RECURSION:
                 return None
-            function = pytorch_decomposition(call, self.span, DECOMPOSITIONS.get(operator))
-            if function:
+            own = DECOMPOSITIONS.get(operator) or FOREIGN_DECOMPOSITIONS.get(name)
+            if function := pytorch_decomposition(call, self.span, own):
                 return self.inline(resolve_strides(function), list(values_in(call.args)))
             return refused(self, call.type, _ONLY_FIXED) if _fails_for_its_sizes(operator, call) else None
         except Error as error:  # A rule asked for what PyTorch cannot type.

@@ -3,12 +3,14 @@
 Batch norm decomposes into exactly these two, and so do frozen batch norms, layer scales and separate biases.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import torch
 
 from rushlight.ir.nodes import Call, Constant, Function, Operand, Recomputed, is_call, sources_of
 from rushlight.ir.rewriter import Rewriter, rewrite
+from rushlight.ir.stepped import Stepped
 from rushlight.passes.flush_subnormals import without_subnormals
 
 aten = torch.ops.aten
@@ -19,6 +21,8 @@ def fold_batch_norm(function: Function) -> Function:
 
 
 def _fold(rewriter: Rewriter, call: Call) -> Operand:
+    if is_call(call, aten.div.Tensor):
+        call = _as_product(call)
     if not is_call(call, aten.mul.Tensor, aten.add.Tensor) or call.attrs.get("alpha", 1) != 1:
         return None
     layer, other = call.args if isinstance(call.args[0], Call) else call.args[::-1]
@@ -36,10 +40,23 @@ def _fold(rewriter: Rewriter, call: Call) -> Operand:
     if call.callee is aten.add.Tensor:
         bias = Constant(factors if bias is None else bias.tensor + factors, sources=sources_of((bias, other)))
     else:
-        weight = Recomputed(weight.tensor_type, partial(_scaled, weight, factors), sources_of((weight, other)))
+        in_floats = Recomputed(weight.tensor_type, partial(_scaled, weight, factors), sources_of((weight, other)))
+        weight = weight.scaled(factors) if isinstance(weight, Stepped) else in_floats
         bias = None if bias is None else Constant(_scaled(bias, factors), sources=bias.sources)
     rewriter.span = layer.span
     return rewriter.add(layer.type, layer.callee, x, weight, bias, **layer.attrs)
+
+
+def _as_product(division: Call) -> Call:
+    """Quantization-aware training scales a layer's weights before it rounds them, and divides its results."""
+    layer, divisor = division.args
+    if (
+        isinstance(layer, Call)
+        and isinstance(divisor, Constant)
+        and any(isinstance(each, Stepped) for each in layer.args)
+    ):
+        return replace(division, callee=aten.mul.Tensor, args=(layer, Constant(1 / divisor.tensor)))
+    return division
 
 
 def _scaled(weight: Constant, factors: torch.Tensor) -> torch.Tensor:

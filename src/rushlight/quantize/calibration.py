@@ -1,160 +1,87 @@
-"""Reads calibration data, and runs the float program on it to find each activation's scale and zero point."""
+"""Runs the float program on calibration data. Some of that is held out, so that the cost is measured fairly."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from operator import contains
-from pathlib import Path
-from tokenize import TokenError
-from typing import Any, NamedTuple
-from zipfile import BadZipFile
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
-from rushlight.capture.sources import split_inputs
 from rushlight.errors import Error
-from rushlight.ir.inputs import checked_inputs
-from rushlight.ir.nodes import ENTRY, Call, Constant, Value
+from rushlight.ir.nodes import Constant, Value
 from rushlight.ir.program import Program
 from rushlight.ir.quantized import QuantParams
-from rushlight.ir.sizes import Shape, lower_bound, upper_bound
-from rushlight.ir.types import TensorType
-from rushlight.passes.split_complex import without_complex
-from rushlight.quantize.ranges import Histogram
-from rushlight.structure import bind_inputs, describe_inputs, tensor_names
+from rushlight.quantize.report import Sample, State
+from rushlight.quantize.samples import Batch, calls_in
+from rushlight.quantize.watches import Watches
+from rushlight.structure import tensor_names
+
+_HELD_OUT_EVERY, _MOST_HELD_OUT, _MOST_SEEN = 4, 32, 4
 
 
-class Batch(NamedTuple):
-    name: str
-    inputs: Any
+@dataclass(frozen=True)
+class Calibration:
+    """A value that was always 0 has no scale and zero point. `moments` goes by the key of a weight."""
+
+    qparams_of: Mapping[Value, QuantParams] = field(default_factory=dict)
+    by_channel: Mapping[Value, QuantParams] = field(default_factory=dict)
+    moments: Mapping[Hashable, torch.Tensor] = field(default_factory=dict)
+    means: Mapping[tuple[Value, int], torch.Tensor] = field(default_factory=dict)  # by place along that axis
+    held_out: Sequence[Sample] = ()
+    seen: Sequence[Sample] = ()  # a few of the others
+
+    def without(self, values: Collection[Value]) -> "Calibration":
+        qparams_of = {value: each for value, each in self.qparams_of.items() if value not in values}
+        means = {key: each for key, each in self.means.items() if key[0] not in values}
+        return replace(self, qparams_of=qparams_of, means=means)
 
 
-class _Flat(dict[str, Any]):
-    """A file's arrays, which know nothing of how the model nests them."""
+def calibrate(program: Program, entry: str, batches: Iterable[Batch], watches: Watches) -> Calibration:
+    calls = _checked_calls(program, batches)
+    every, state = max(_HELD_OUT_EVERY, len(calls) // _MOST_HELD_OUT), State()
+    held_out, seen = list[Sample](), list[Sample]()
+    for constant in (each for each in watches.readers if isinstance(each, Constant)):
+        watches.add(constant, constant.tensor)
+    for number, (batch, inputs) in enumerate(calls, 1):
+        is_held_out, before = number % every == 0, dict(state)
+        observe = partial(watches.add, counts=not is_held_out)
+        with _blaming(batch):
+            for param, tensor in zip(program.inputs, inputs, strict=True):
+                observe(param, tensor)
+            try:
+                program.run(inputs, observe, state)
+            except Error:  # A cache fills up.
+                before, state = {}, {}
+                program.run(inputs, observe, state)
+        held_out += [Sample(entry, inputs, before)] * is_held_out
+        seen += [Sample(entry, inputs, before)] * (number % every == 1 and len(seen) < _MOST_SEEN)
+    qparams_of = {value: qparams for value, histogram in watches.histograms.items() if (qparams := histogram.qparams())}
+    by_channel = {value: ranges.qparams() for value, ranges in watches.channels.items() if value in qparams_of}
+    moments = {key: watches.moments[value] for key, value in watches.inputs.items()}
+    means = {key: each.means() for key, each in watches.means.items()}
+    return Calibration(qparams_of, by_channel, moments, means, held_out, seen)
 
 
-def batches_by_entry(calibration: Any, entries: Collection[str]) -> dict[str, list[Batch]]:
-    if not isinstance(calibration, Mapping):
-        calibration = {ENTRY if ENTRY in entries else next(iter(entries)): calibration}
-    if unknown := [name for name in calibration if name not in entries]:
-        raise Error(
-            f"calibration is a list of batches, or one for each entry ({', '.join(entries)}), and {unknown[0]!r} is no "
-            "entry. For one batch of keyword inputs, write [batch]"
-        )
-    batches = {entry: list(_batches(each)) for entry, each in calibration.items()}
-    if not batches or not all(batches.values()):
-        raise Error("the calibration data is empty: give at least one batch of typical inputs")
-    return batches
-
-
-def _batches(source: Any) -> Iterator[Batch]:
-    if isinstance(source, str | os.PathLike):
-        yield from (Batch(str(path), _read(path)) for path in _files(Path(source)))
-    elif isinstance(source, torch.Tensor | np.ndarray):
-        yield Batch("the calibration data", source)
-    elif isinstance(source, Iterable):
-        yield from (Batch(f"calibration batch {number}", each) for number, each in enumerate(source))
-    else:
-        raise Error(f"calibration must be batches of inputs or a folder, not {type(source).__name__}")
-
-
-def _files(folder: Path) -> list[Path]:
-    if not folder.exists():
-        raise Error(f"the calibration folder {folder} does not exist")
-    paths = sorted(each for each in folder.iterdir() if not each.name.startswith(".")) if folder.is_dir() else [folder]
-    if not (paths := [each for each in paths if each.suffix.lower() in (".npy", ".npz")]):
-        raise Error(f"the calibration data is empty: {folder} has no .npy or .npz file")
-    return paths
-
-
-def _read(path: Path) -> _Flat:
-    try:
-        with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            return _Flat({"arr_0": loaded} if isinstance(loaded, np.ndarray) else loaded)
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, EOFError, BadZipFile, TokenError) as error:
-        raise Error(f"{path} is not a whole file of numbers: write it with numpy.save or numpy.savez") from error
-
-
-def _given(program: Program, inputs: Any) -> list[Any]:
-    if not isinstance(inputs, _Flat):
-        args, kwargs = split_inputs(inputs)
-        try:
-            return bind_inputs(program.input_structure, args, kwargs)
-        except Error as error:
-            raise Error(f"{error}. A batch holds the model's inputs alone, without labels") from error
-    names = list(tensor_names(program.input_structure))
-    for keys in (names, [f"arr_{number}" for number in range(len(names))], list(inputs) * (len(inputs) == 1)):
-        if len(keys) == len(names) and inputs.keys() >= set(keys):
-            return [inputs[key] for key in keys]
-    advice = "save each batch with numpy.savez, under those names or in that order"
-    raise Error(f"{describe_inputs(names)}, and it holds {', '.join(inputs)}: {advice}")
-
-
-def _calls(program: Program, batch: Batch) -> Iterator[list[torch.Tensor]]:
-    names, types = list(tensor_names(program.input_structure)), [each.tensor_type for each in program.inputs]
-    given = without_complex(_given(program, batch.inputs))
-    for name, each, type in zip(names, given, types, strict=True):
-        if 0 in getattr(each, "shape", ()) and type.count != 0:
-            raise Error(f"input {name!r} is empty")
-    pieces = [_pieces(each, type) for each, type in zip(given, types, strict=True)]
-    if len(counts := set(map(len, pieces)) - {1}) > 1:
-        raise Error("its inputs hold different numbers of samples")
-    for number in range(max(counts, default=1)):
-        yield checked_inputs([each[number % len(each)] for each in pieces], names, types)
-
-
-def _pieces(given: Any, type: TensorType) -> list[Any]:
-    """Samples may come one alone, stacked, or in batches of another size. A short batch repeats its samples."""
-    shape, most = tuple(getattr(given, "shape", ())), tuple(map(upper_bound, type.shape))
-
-    def fits(sizes: tuple[int, ...], of: Shape) -> bool:
-        ranges = (range(lower_bound(each), upper_bound(each) + 1) for each in of)
-        return len(sizes) == len(of) and all(map(contains, ranges, sizes))
-
-    if not shape or fits(shape, type.shape):
-        return [given]
-    if fits(shape[1:], type.shape):
-        return list(given)
-    if fits(shape, type.shape[1:]):
-        return _pieces(given[None], type)
-    if len(shape) > 1 and fits(shape[1:], type.shape[1:]):
-        return [given[np.arange(start, start + most[0]) % len(given)] for start in range(0, len(given), most[0])]
-    return [given]
-
-
-def calibrate(program: Program, batches: Iterable[Batch], values: Mapping[Value, Call]) -> dict[Value, QuantParams]:
-    """`values` has a call that reads or makes each. One that is always 0 gets no scale and zero point."""
-    histograms = {value: Histogram() for value in values}
-    seen: list[set[Any]] = [set() for _ in program.inputs]
-    state: dict[str, torch.Tensor] = {}
-
-    def observe(value: Value, result: Any) -> None:
-        if value in histograms:
-            if not result.isfinite().all():
-                raise Error(f"it brings NaN or infinity to {values[value].span}")
-            histograms[value].add(result)
-
-    for constant in (each for each in values if isinstance(each, Constant)):
-        observe(constant, constant.tensor)
+def _checked_calls(program: Program, batches: Iterable[Batch]) -> list[tuple[Batch, list[torch.Tensor]]]:
+    calls, seen = [], [set[Any]() for _ in program.inputs]
     for batch in batches:
-        try:
-            for inputs in _calls(program, batch):
+        with _blaming(batch):
+            for inputs in calls_in(program, batch):
                 _check_and_note(program, inputs, seen)
-                for param, tensor in zip(program.inputs, inputs, strict=True):
-                    observe(param, tensor)
-                try:
-                    program.run(inputs, observe, state)
-                except Error:  # A cache fills up.
-                    state.clear()
-                    program.run(inputs, observe, state)
-        except Error as error:
-            raise Error(f"{batch.name} cannot be used: {error}") from error
+                calls.append((batch, inputs))
     if seen and all(len(each) < 2 for each in seen):
         raise Error("the calibration data is constant, which says nothing of real ranges: give typical inputs")
-    return {value: qparams for value, histogram in histograms.items() if (qparams := histogram.qparams())}
+    return calls
+
+
+@contextmanager
+def _blaming(batch: Batch) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{batch.name} cannot be used: {error}") from error
 
 
 def _check_and_note(program: Program, inputs: list[torch.Tensor], seen: list[set[Any]]) -> None:

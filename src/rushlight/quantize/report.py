@@ -1,20 +1,35 @@
-"""How far quantization moves a model's results on its examples: in total, and layer by layer."""
+"""How far quantization moves a model's results: in total, and layer by layer."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from rushlight import accuracy
 from rushlight.errors import Error
-from rushlight.ir.nodes import ENTRY, Call
+from rushlight.ir.fused import Fused
+from rushlight.ir.nodes import ENTRY, Call, values_in
 from rushlight.ir.program import Program, Programs
 from rushlight.passes.split_complex import without_complex
-from rushlight.quantize.rewrite import Layer
+from rushlight.quantize.roles import Role
+from rushlight.quantize.weights import Layer
 
+aten = torch.ops.aten
 State = dict[str, Tensor]
+
+
+class Sample(NamedTuple):
+    """One call of an entry, and the state ahead of it."""
+
+    entry: str
+    inputs: Sequence[Tensor]
+    state: State
+
+    def run(self, program: Program, observe: Callable[..., Any] = lambda *_: None) -> Sequence[Tensor]:
+        return program.run(self.inputs, observe, dict(self.state))
 
 
 class _Sums:
@@ -62,43 +77,68 @@ class _Distance:
         return min(self._ordinary.cosine, self._outliers.cosine)
 
 
-def total_cost(floats: Programs, quantized: Programs, states: Mapping[str, State]) -> dict[str, float]:
-    """Of the worst floating-point output. `changed` is the share of the other outputs' elements that differ."""
-    outputs, changed, count = [], 0, 0
-    for rounded, exact in zip(_results(quantized, states), _results(floats, states), strict=True):
-        if exact.is_floating_point():
-            outputs.append(distance := _Distance())
-            distance.add(rounded, exact)
-        else:
-            changed += int((rounded != exact).sum()) if rounded.shape == exact.shape else exact.numel()
-            count += exact.numel()
-    error = max((each.error for each in outputs), default=0.0)
-    cosine = min((each.cosine for each in outputs), default=1.0)
-    return {"error": error, "cosine": cosine} | ({"changed": changed / count} if count else {})
+class Judge:
+    """Compares quantized programs with the float ones, on the same samples each time."""
+
+    def __init__(self, floats: Programs, samples: Sequence[Sample], exact: Sequence[Any] = ()) -> None:
+        """`exact` has the right outputs for each sample, if those are not the float programs'."""
+        self._samples, self._exact = samples, exact or [each.run(floats[each.entry]) for each in samples]
+        self._scores = {entry: _class_scores(program) for entry, program in floats.items()}
+
+    def cost(self, quantized: Programs) -> dict[str, float]:
+        """Of the worst floating-point output. `changed` and `agreement` are there if any output has such a share."""
+        distances, shares = defaultdict[object, _Distance](_Distance), defaultdict[str, list[Tensor]](list)
+        for sample, outputs in zip(self._samples, self._exact, strict=True):
+            for place, (rounded, exact) in enumerate(zip(sample.run(quantized[sample.entry]), outputs, strict=True)):
+                if exact.is_floating_point():
+                    distances[sample.entry, place].add(rounded, exact)
+                elif exact.numel():
+                    shares["changed"].append(~_are_same(rounded, exact))
+                if place == self._scores[sample.entry] and exact.numel() and rounded.numel():
+                    shares["agreement"].append(_are_same(_top_class(rounded), _top_class(exact)))
+        return {
+            "error": max((each.error for each in distances.values()), default=0.0),
+            "cosine": min((each.cosine for each in distances.values()), default=1.0),
+            **{name: float(torch.cat(each).double().mean()) for name, each in shares.items()},
+        }
 
 
-def _on_examples(program: Program, state: State, observe: Callable[..., Any] = lambda *_: None) -> Iterable[Tensor]:
-    return program.run(without_complex(program.examples or ()), observe, state)
+def _are_same(found: Tensor, exact: Tensor) -> Tensor:
+    return (found == exact if found.shape == exact.shape else torch.zeros_like(exact, dtype=torch.bool)).flatten()
 
 
-def states_before(programs: Programs) -> dict[str, State]:
+def _class_scores(program: Program) -> int | None:
+    """The first output that is a list of scores, or several from a linear layer or a softmax."""
+    for place, output in enumerate(program.outputs):
+        shape, source = output.tensor_type.shape, output
+        while isinstance(source, Call) and source.callee is aten.reshape.default:
+            source = next(values_in(source.args))
+        maker = Fused.of(source).main.callee if isinstance(source, Call) else None
+        is_scored = maker is aten.linear.default or "softmax" in str(maker)
+        is_list = all(size == 1 for size in shape[2:]) and shape[-1:] != () and shape[:2][-1] != 1
+        if output.tensor_type.dtype.is_floating_point and (is_list or (is_scored and shape[-1:] not in ((), (1,)))):
+            return place
+    return None
+
+
+def _top_class(scores: Tensor) -> Tensor:
+    return (scores.flatten(1) if scores.dim() > 2 and scores.shape[-1] == 1 else scores).argmax(-1)
+
+
+def example_samples(programs: Programs) -> list[Sample]:
     """Each entry is measured on what those before it left, as a decoder follows an encoder. `forward` goes last."""
-    states, state = dict[str, State](), State()
+    samples, state = list[Sample](), State()
     for entry in sorted(programs, key=ENTRY.__eq__):
-        states[entry] = dict(state)
+        samples.append(Sample(entry, without_complex(programs[entry].examples or ()), dict(state)))
         try:
             if len(programs) > 1 and programs[entry].shared_state:
-                _on_examples(programs[entry], state)
+                programs[entry].run(samples[-1].inputs, state=state)
         except Error:  # A cache fills up.
-            states[entry] = {}
-    return states
+            samples[-1] = samples[-1]._replace(state={})
+    return samples
 
 
-def _results(programs: Programs, states: Mapping[str, State]) -> Iterable[Tensor]:
-    return (output for entry, program in programs.items() for output in _on_examples(program, dict(states[entry])))
-
-
-def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]], state: State) -> list[dict[str, Any]]:
+def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]], sample: Sample) -> list[dict[str, Any]]:
     """Each twin reads what its float layer does, so its error is its own."""
     originals, distances = {original for original, _ in twins.values()}, {twin: _Distance() for twin in twins}
     latest: dict[Call, Tensor] = {}
@@ -109,11 +149,15 @@ def layer_errors(program: Program, twins: Mapping[Call, tuple[Call, Layer]], sta
         elif call in twins:
             distances[call].add(result, latest.pop(twins[call][0]))
 
-    _on_examples(program, dict(state), observe)
-    return [_row(layer) | {"error": distances[twin].error} for twin, (_, layer) in twins.items()]
+    sample.run(program, observe)
+    return [describe(layer) | {"error": distances[twin].error} for twin, (_, layer) in twins.items()]
 
 
-def _row(layer: Layer) -> dict[str, Any]:
-    main, weights = layer.role.fused.main, "int8" if layer.weight.scheme == "dot" else layer.weight.scheme
-    operator = str(main.callee).split(".")[1]
-    return {"module": main.span.module, "operator": operator, "weights": weights, "activations": layer.activations}
+def describe(layer: Layer) -> dict[str, Any]:
+    weights = "float16" if layer.weight.scheme == "float16" else f"int{layer.weight.bits}"
+    return layer_row(layer.role, weights) | {"activations": layer.activations}
+
+
+def layer_row(role: Role, weights: str) -> dict[str, Any]:
+    main = role.fused.main
+    return {"module": main.span.module, "operator": str(main.callee).split(".")[1], "weights": weights}

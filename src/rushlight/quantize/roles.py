@@ -1,17 +1,18 @@
 """What each call of a function could do in a quantized graph, and which values are held quantized."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import torch
 
+from rushlight.capture.module_tree import tensor_identity
 from rushlight.ir.fused import Fused, clamp_bounds
-from rushlight.ir.nodes import Call, Constant, Function, Value, is_call, values_in
+from rushlight.ir.nodes import Call, Constant, Function, Recomputed, Value, is_call, values_in
 from rushlight.ir.quantized import QuantParams
 from rushlight.ir.sizes import lower_bound, product, upper_bound
-from rushlight.ir.walk import find_users
+from rushlight.ir.walk import find_users, reads
 from rushlight.ops.pooling import MAXIMA
 from rushlight.ops.registry import QUANTIZED
 
@@ -38,6 +39,30 @@ class Role:
     fused: Fused
     inputs: list[Value]
     weight: Constant | None = None
+    is_on_tokens: bool = False  # of a language model
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for tied weights, and for the same weight in several entries."""
+        assert self.weight
+        return self.weight if isinstance(self.weight, Recomputed) else tensor_identity(self.weight.tensor)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.fused.main.callee is aten.linear.default
+
+    @property
+    def channel_axis(self) -> int:
+        return -1 if self.is_linear else 1
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.fused.main.callee is aten.embedding.default
+
+    @property
+    def is_depthwise(self) -> bool:
+        groups = self.fused.main.attrs.get("groups", 1)
+        return bool(self.weight and groups != 1 and self.weight.tensor_type.shape[:2] == (groups, 1))
 
     @property
     def keeps_qparams(self) -> bool:
@@ -59,14 +84,25 @@ def role_of(call: Call) -> Role | None:
     return Role(Kind.CARRIER, fused, operands) if _can_carry(fused, operands) else None
 
 
+def with_tokens_noted(function: Function, roles: dict[Call, Role]) -> dict[Call, Role]:
+    """Tokens come from a table whose rows a linear layer scores, whether or not the two are tied."""
+    shapes = {call: role.weight.tensor_type.shape for call, role in roles.items() if role.weight}
+    scored = {shape for call, shape in shapes.items() if roles[call].is_linear and shape[0] > shape[1]}
+    tokens: set[Value] = {call for call, shape in shapes.items() if roles[call].is_embedding and shape in scored}
+    for call in function.body:
+        if not tokens.isdisjoint(reads(call)):
+            tokens.add(call)
+    return {call: replace(role, is_on_tokens=not tokens.isdisjoint(role.inputs)) for call, role in roles.items()}
+
+
 def _with_weight(fused: Fused) -> Role | None:
     main, is_layer = fused.main, fused.main.callee in _LAYERS
     x, weight, bias = fused.args if is_layer else (fused.args[1], fused.args[0], None)
     if not isinstance(x, Value) or not isinstance(weight, Constant):
         return None
-    has_kernel = is_layer and weight.tensor.dim() <= 4 and not main.attrs.get("transposed")
+    has_kernel = is_layer and weight.tensor_type.rank <= 4 and not main.attrs.get("transposed")
     has_fixed_bias = bias is None or (isinstance(bias, Constant) and bool(bias.tensor.isfinite().all()))
-    is_integer = has_kernel and has_fixed_bias and weight.tensor[0].numel() <= _DEEPEST
+    is_integer = has_kernel and has_fixed_bias and product(weight.tensor_type.shape[1:]) <= _DEEPEST
     return Role(Kind.INTEGER_LAYER if is_integer else Kind.WEIGHTS_ONLY, fused, [x], weight)
 
 

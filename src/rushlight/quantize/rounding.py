@@ -25,7 +25,7 @@ def to_int8(weight: Tensor, smallest: Tensor | float = 0) -> Rounded:
     return Rounded("int8", *_by_channel(weight, scales.clamp(min=smallest)))
 
 
-def to_dot(weight: Tensor, tap_depth: int, smallest: Tensor | float = 0) -> Rounded:
+def to_fours(weight: Tensor, tap_depth: int, smallest: Tensor | float = 0) -> Rounded:
     """The sums that kernels/quantized/dot.h limits set each channel's scale."""
 
     def scales(rows: Tensor) -> Tensor:
@@ -33,7 +33,17 @@ def to_dot(weight: Tensor, tap_depth: int, smallest: Tensor | float = 0) -> Roun
         together = taps.reshape(len(rows), -1, 2, 2, 2) / _LARGEST_SUM
         return torch.maximum(*(each.clamp(min=0).sum((2, 4)).flatten(1).amax(1) for each in (together, -together)))
 
-    return Rounded("dot", *_by_channel(weight, _by_rows(scales, weight).clamp(min=smallest)), tap_depth=tap_depth)
+    return Rounded("fours", *_by_channel(weight, _by_rows(scales, weight).clamp(min=smallest)), tap_depth=tap_depth)
+
+
+def to_pairs(weight: Tensor) -> Rounded:
+    """For a linear layer. Rounding two weights may add 1 to their sum."""
+
+    def scales(rows: Tensor) -> Tensor:
+        pairs = F.pad(rows, (0, rows.shape[1] % 2)).unflatten(1, (-1, 2)) / _LARGEST_INT8
+        return torch.maximum(pairs.sum(2).abs().amax(1), pairs.abs().amax((1, 2)))
+
+    return Rounded("pairs", *_by_channel(weight, _by_rows(scales, weight)), tap_depth=weight.shape[1])
 
 
 def _by_rows(function: Callable[..., Tensor], weight: Tensor, *others: Tensor) -> Tensor:
@@ -58,7 +68,8 @@ def to_int4(weight: Tensor) -> Rounded:
         return _int4_qvalues(in_groups(rows), scales, leasts).flatten(1)[:, :depth].to(torch.uint8)
 
     scales, leasts = _by_rows(lambda rows: torch.cat(_fitted(in_groups(rows)), -1), weight).split(1, -1)
-    return Rounded("int4", _by_rows(qvalues, weight, scales, leasts).contiguous(), scales[..., 0], leasts[..., 0])
+    whole = _by_rows(qvalues, weight, scales, leasts).contiguous()
+    return Rounded("int4", whole, scales[..., 0], leasts[..., 0], group=GROUP)
 
 
 def _int4_qvalues(groups: Tensor, scales: Tensor, leasts: Tensor) -> Tensor:

@@ -1,107 +1,107 @@
-"""Optimized float programs to quantized ones, in three steps: choosing scales, rewriting, and the report."""
+"""Optimized float programs to quantized ones: choosing scales and modes, rewriting, and the report."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rushlight.errors import Error, Note
+from rushlight.errors import Note
 from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value
 from rushlight.ir.program import Program, Programs
-from rushlight.ir.quantized import QuantParams
 from rushlight.ir.walk import reads
 from rushlight.machine.processors import Machine
-from rushlight.quantize.calibration import batches_by_entry, calibrate
+from rushlight.quantize.calibration import Calibration, calibrate
+from rushlight.quantize.channels import with_channel_scales
 from rushlight.quantize.keep_float import kept_in_float
-from rushlight.quantize.report import State, layer_errors, states_before, total_cost
-from rushlight.quantize.rewrite import Quantizer, choose_layers
-from rushlight.quantize.roles import Kind, Role, role_of, settle_storage, values_held_quantized
-from rushlight.quantize.weights import Weights
+from rushlight.quantize.modes import Modes, first_modes, meet_limit, without_ruin
+from rushlight.quantize.options import Quantization
+from rushlight.quantize.report import Judge, Sample, example_samples, layer_errors, layer_row
+from rushlight.quantize.rewrite import Quantizer
+from rushlight.quantize.roles import Role, role_of, settle_storage, with_tokens_noted
+from rushlight.quantize.samples import batches_by_entry
+from rushlight.quantize.watches import Watches
+from rushlight.quantize.weights import Layer, Weights, is_worth_rounding
 
-MODES = ("int8", "int4", "float16")
+_POOR = {"error": 0.2, "changed": 0.2}
 _POOR_COSINE = 0.9
+
+Roles = dict[Call, Role]
 
 
 @dataclass(frozen=True)
-class Quantization:
-    mode: str
-    calibration: Any
-    keep_float: tuple[str, ...]
+class _Entry:
+    """`roles` goes by function."""
 
+    program: Program
+    roles: Mapping[str, Roles]
+    calibration: Calibration
 
-def quantization_of(quantize: Any, calibration: Any, keep_float: Any) -> Quantization | None:
-    """From the options as a user gives them."""
-    is_list = isinstance(keep_float, Iterable) and not isinstance(keep_float, str)
-    names = list(keep_float) if is_list else [keep_float] * (keep_float is not None)
-    if not all(isinstance(each, str) for each in names):
-        raise Error("keep_float takes the names of modules, as model.named_modules() gives them")
-    mode = quantize.strip().lower() if isinstance(quantize, str) else quantize
-    if mode is not None and mode not in MODES:
-        raise Error(f"cannot quantize to {quantize!r}: choose from {', '.join(MODES)}")
-    if calibration is not None and mode != "int8":
-        raise Error("calibration data sets the scales of int8 activations, so it needs quantize int8")
-    if names and mode is None:
-        raise Error("keeping modules in float needs quantize, since without it all of them are")
-    kept = tuple(filter(None, (each.strip() for name in names for each in name.split(","))))
-    return None if mode is None else Quantization(mode, calibration, kept)
+    def rewritten(self, modes: Modes, weights: Weights, rewrite: Callable[[Quantizer], Function]) -> Program:
+        """Branches and loops keep float activations, since the self-check could not see their quantized values."""
+        functions = {}
+        for name, function in self.program.functions.items():
+            roles = {call: role for call, role in self.roles[name].items() if not role.weight or role.key in modes}
+            roles, qparams_of = with_channel_scales(function, roles, self.calibration, weights.machine)
+            storage = settle_storage(function, roles, qparams_of)
+            layers = weights.layers(roles, modes, storage.qparams_of, has_integers=name == ENTRY)
+            functions[name] = rewrite(Quantizer(function, roles, layers, storage))
+        return replace(self.program, functions=functions)
+
+    def rows(self, modes: Modes, weights: Weights, sample: Sample) -> list[dict[str, Any]]:
+        twins: dict[Call, tuple[Call, Layer]] = {}
+        return layer_errors(self.rewritten(modes, weights, lambda each: each.with_twins(twins)), twins, sample)
 
 
 def quantized(
     traced: Programs, optimized: Programs, options: Quantization, machine: Machine
 ) -> tuple[Programs, dict[str, Any]]:
     """The programs to compile, and the fields that a manifest has about them."""
-    is_kept, weights = kept_in_float(traced, options.keep_float), Weights(options.mode, machine)
-    batches = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
-    programs, rows, states = {}, list[dict[str, Any]](), states_before(optimized)
+    is_kept = kept_in_float(traced, options.keep_float)
+    roles = {entry: _roles(program, options.mode, is_kept, machine) for entry, program in optimized.items()}
+    layers = [role for own in roles.values() for each in own.values() for role in each.values() if role.weight]
+    entries = dict[str, _Entry]()
+    given = {} if options.calibration is None else batches_by_entry(options.calibration, optimized)
     for entry, program in optimized.items():
-        roles = {name: _roles(function, is_kept, weights) for name, function in program.functions.items()}
-        qparams_of = {}
-        if entry in batches:
-            qparams_of = calibrate(program, batches[entry], _needing_qparams(program.entry, roles[ENTRY]))
-        for value in _fed_by_others(entry, optimized):
-            qparams_of.pop(value, None)
-        programs[entry], errors = _quantize_entry(program, roles, weights, qparams_of, states[entry])
-        rows += errors
-    if not rows:
-        reason = "no dense linear layer, convolution or embedding is left"
-        warnings.warn(Note(f"nothing was quantized: {reason}"), stacklevel=1)
-    report: dict[str, Any] = {"mode": options.mode, **total_cost(optimized, programs, states), "layers": rows}
-    if report["cosine"] < _POOR_COSINE:
-        worst = max(rows, key=lambda row: row["error"])["module"]
-        advice = f"keep the worst modules in float, starting with {worst!r}"
-        warnings.warn(Note(f"quantized outputs have a cosine of only {report['cosine']:.2f}: {advice}"), stacklevel=1)
-    return programs, {"quantization": report}
+        watches = Watches(program.entry, roles[entry][ENTRY], options.mode)
+        found = calibrate(program, entry, given[entry], watches) if entry in given else Calibration()
+        entries[entry] = _Entry(program, roles[entry], found.without(_fed_by_others(entry, optimized)))
+    moments = {key: each for entry in entries.values() for key, each in entry.calibration.moments.items()}
+    means = {key: each for entry in entries.values() for key, each in entry.calibration.means.items()}
+    weights = Weights(machine, moments, means)
+
+    def in_modes(modes: Modes) -> Programs:
+        return {name: entry.rewritten(modes, weights, Quantizer.quantized) for name, entry in entries.items()}
+
+    examples = example_samples(optimized)
+    seen = [each for example in examples for each in entries[example.entry].calibration.seen or [example]]
+    unseen = [each for example in examples for each in entries[example.entry].calibration.held_out or [example]]
+    judge = Judge(optimized, seen)
+    choice = without_ruin(first_modes(layers, options.mode, machine), lambda modes: judge.cost(in_modes(modes)))
+    if given:
+        judge = Judge(optimized, unseen)
+        choice.cost = judge.cost(in_modes(choice.modes))
+    meet_limit(choice, options.max_error, lambda modes: judge.cost(in_modes(modes)))
+    first = {sample.entry: sample for sample in reversed(unseen)}
+    held_out = sum(len(each.calibration.held_out) for each in entries.values())
+    report = {
+        **{"mode": options.mode, **choice.cost, "samples": held_out},
+        "layers": [row for name, entry in entries.items() for row in entry.rows(choice.modes, weights, first[name])],
+        "widened": [
+            layer_row(role, choice.modes.get(key, "float32")) | {"error": choice.errors[key]}
+            for key, role in {each.key: each for each in layers if each.key in choice.errors}.items()
+        ],
+    }
+    _warn(report)
+    return in_modes(choice.modes), {"quantization": report}
 
 
-def _quantize_entry(
-    program: Program,
-    roles: Mapping[str, dict[Call, Role]],
-    weights: Weights,
-    qparams_of: Mapping[Value, QuantParams],
-    state: State,
-) -> tuple[Program, list[dict[str, Any]]]:
-    """Branches and loops keep float activations, since the self-check could not see their quantized values."""
-    functions, with_twins, twins = {}, {}, dict[Call, Any]()
-    for name, function in program.functions.items():
-        storage = settle_storage(function, roles[name], qparams_of)
-        has_integers = weights.mode == "int8" and name == ENTRY
-        layers = choose_layers(roles[name], weights, storage.qparams_of, has_integers)
-        functions[name] = Quantizer(function, roles[name], layers, storage).quantized()
-        with_twins[name] = Quantizer(function, roles[name], layers, storage).with_twins(twins)
-    return replace(program, functions=functions), layer_errors(replace(program, functions=with_twins), twins, state)
+def _roles(program: Program, mode: str, is_kept: Callable[[Role], bool], machine: Machine) -> dict[str, Roles]:
+    def of(function: Function) -> Roles:
+        roles = {call: role for call in function.body if (role := role_of(call)) and not is_kept(role)}
+        worthy = {call: role for call, role in roles.items() if is_worth_rounding(role, mode, machine)}
+        return with_tokens_noted(function, worthy)
 
-
-def _roles(function: Function, is_kept: Callable[[Role], bool], weights: Weights) -> dict[Call, Role]:
-    roles = {call: role for call in function.body if (role := role_of(call)) and weights.can_hold(role)}
-    return {call: role for call, role in roles.items() if not is_kept(role) and not weights.is_smaller_sparse(role)}
-
-
-def _needing_qparams(function: Function, roles: dict[Call, Role]) -> dict[Value, Call]:
-    """Each value that may need a scale and zero point, and the call for whose sake it does."""
-    held_quantized = values_held_quantized(function, roles, lambda value: True)
-    readers = [role for call, role in roles.items() if call in held_quantized or role.kind is Kind.INTEGER_LAYER]
-    made: dict[Value, Call] = {call: role.fused.main for call, role in roles.items() if call in held_quantized}
-    return made | {value: role.fused.main for role in readers for value in role.inputs}
+    return {name: of(function) for name, function in program.functions.items()}
 
 
 def _fed_by_others(entry: str, programs: Programs) -> set[Value]:
@@ -112,3 +112,15 @@ def _fed_by_others(entry: str, programs: Programs) -> set[Value]:
         if (call.callee is REFERENCE and call.attrs["path"] in written) or not fed.isdisjoint(reads(call)):
             fed.add(call)
     return fed
+
+
+def _warn(report: Mapping[str, Any]) -> None:
+    if not report["layers"]:
+        reason = "no dense linear layer, convolution or embedding is left"
+        reason = "each layer would ruin the outputs" if report["widened"] else reason
+        warnings.warn(Note(f"nothing was quantized: {reason}"), stacklevel=1)
+    elif report["cosine"] < _POOR_COSINE or any(report.get(name, 0) > most for name, most in _POOR.items()):
+        cost = f"an error of {report['error']:.0%} and a cosine of {report['cosine']:.2f}"
+        cost += f", and {report['changed']:.0%} of their integers change" if report.get("changed") else ""
+        advice = "set a limit with max_error, or give calibration data like the real inputs"
+        warnings.warn(Note(f"quantized outputs have {cost}: {advice}"), stacklevel=1)

@@ -26,7 +26,7 @@ from rushlight.lower.order import Compilation, lower
 from rushlight.model_file import MAGIC, read_header
 from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.steps import Extern, Step
-from rushlight.quantize.steps import Quantization, quantization_of
+from rushlight.quantize.options import Quantization, quantization_of
 from rushlight.runtime.emit.model_file import write_model_file
 from rushlight.runtime.emit.steps import packed_step
 from rushlight.runtime.missing_operators import require_kernels, require_operators
@@ -52,12 +52,13 @@ def pack(
     quantize: str | None = None,
     calibration: Any = None,
     keep_float: Iterable[str] | None = None,
+    max_error: float | None = None,
 ) -> Library | None:
     """Writes a model file for the shared runtime in the folder `runtime`, checks it against PyTorch, and loads it.
 
     It gives None for one that can neither run here nor be emulated. The other arguments are those of `build`.
     """
-    quantization = quantization_of(quantize, calibration, keep_float)
+    quantization = quantization_of(quantize, calibration, keep_float, max_error)
     check_options(Path(runtime), Path(out))
     with ONE_THREAD_AT_A_TIME:
         programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
@@ -96,7 +97,7 @@ def pack_file(
     progress("Quantizing" if quantization else "Planning")
     job = lower(Compilation(optimized, machine, quantization, programs))
     progress("Packing")
-    model, report = Model(programs, optimized, interfaces, job.programs, bool(quantization)), job.report
+    model, report = Model(programs, optimized, interfaces, job.programs, bool(job.report)), job.report
 
     def opened(file: Path, variant: Target) -> Library:
         with reading(runtime) as current:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import torch
 
 from rushlight.errors import Error
-from rushlight.torch_api import is_in_dispatcher, schemas_named
+from rushlight.torch_api import is_in_dispatcher, register_quantized_operators, schemas_named
 
 _PYTHON_FUNCTIONS = re.compile(
     r"""_operator\.(getitem|add|sub|mul|truediv|floordiv|mod|pow|neg|pos|abs|eq|ne|lt|le|gt|ge|and_|or_|not_|[lr]shift)
@@ -114,6 +114,11 @@ def operator_name(text: str) -> str:
         raise refusal("a call to", text)
     namespace, name, overload = match.groups()
     qualified = f"{namespace}::{name}"
+    if qualified == "export::access_subclass_inner_tensor":
+        raise Error(
+            "its weights are of a tensor subclass. Call .run_decompositions({}) on the program before saving it."
+        )
+    register_quantized_operators(namespace)
     schemas = schemas_named(qualified)
     if not any((schema.overload_name or "default") == overload for schema in schemas):
         raise Error(

@@ -19,7 +19,7 @@ from rushlight.ir.text.tokens import Token
 from rushlight.ir.types import FunctionType, TensorType
 from rushlight.ir.verifier import InvalidProgramError
 from rushlight.structure import Structure
-from rushlight.torch_api import OpOverload
+from rushlight.torch_api import OpOverload, register_quantized_operators
 
 
 def parse(text: str, weights: Mapping[str, torch.Tensor] | None = None) -> Program:
@@ -259,6 +259,7 @@ class _Parser(LiteralParser):
 
 
 def _find_operator(name: str) -> OpOverload | None:
+    register_quantized_operators(name.partition(".")[0])
     found: object = torch.ops
     for part in (*name.split("."), "default")[: max(3, name.count(".") + 1)]:
         found = getattr(found, part, None)

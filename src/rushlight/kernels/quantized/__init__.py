@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rushlight import c_source
-from rushlight.ir.quantized import QuantParams
+from rushlight.ir.quantized import HADAMARD_BLOCK, QuantParams
 from rushlight.ir.sizes import Size, blocks, product
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.pooling import Pool
@@ -92,6 +92,14 @@ class EncodeRows(Kernel[Rows]):
         return {"x": x, "x_step": x.strides[0], "columns": x.shape[1], "qvalues": problem.y, **problem.options}
 
 
+class Hadamard(Kernel[Rows]):
+    backend = "QuantizedCPU"
+
+    def arguments(self, plan: Planner, problem: Rows) -> Arguments:
+        x = problem.x
+        return {"x": x, "x_step": x.strides[0], "blocks": x.shape[1] // HADAMARD_BLOCK, "y": problem.y}
+
+
 class IntegerPool(Pool):
     backend = "QuantizedCPU"
 
@@ -99,4 +107,5 @@ class IntegerPool(Pool):
 ADD = Add("rl_int8_add", "kernels/quantized/add.h")
 ENCODE = Encode("rl_int8_encode", "kernels/quantized/encode.h")
 ENCODE_ROWS = EncodeRows("rl_int8_encode_rows", "kernels/quantized/encode.h")
+MIX = Hadamard("rl_f32_hadamard", "kernels/quantized/hadamard.h")
 POOL = IntegerPool("rl_int8_pool", "kernels/quantized/pool.h")

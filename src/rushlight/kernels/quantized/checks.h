@@ -4,8 +4,11 @@
 #include "kernels/quantized/depthwise.h"
 #include "kernels/quantized/dynamic_product.h"
 #include "kernels/quantized/encode.h"
+#include "kernels/quantized/hadamard.h"
+#include "kernels/quantized/int4_product.h"
 #include "kernels/quantized/pool.h"
 #include "kernels/quantized/product.h"
+#include "kernels/quantized/sliding.h"
 
 RL_INLINE int rl_is_qvalue(rl_size zero) { return rl_below(zero, 256); }
 
@@ -43,14 +46,23 @@ RL_FUNCTION void rl_int8_pool_check(rl_machine *m, const rl_int8_pool_args *a, r
     rl_result_check(m, &a->result, rl_wide(work) * w->out_width, a->channels, a->channels);
 }
 
+RL_FUNCTION void rl_f32_hadamard_check(rl_machine *m, const rl_f32_hadamard_args *a, rl_size work) {
+    int64_t columns = rl_wide(a->blocks) * RL_HADAMARD_BLOCK;
+    RL_READS(a->x, work, a->x_step, columns);
+    RL_WRITES(a->y, rl_times(work, columns));
+}
+
+RL_INLINE int64_t rl_groups_in(const rl_int8_layer *a, rl_size work) {
+    return rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+}
+
 /* Each row reads `reach` quantized values at each tap, or `padding` of them. */
 RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_size work, int64_t tap_bytes,
                                      int64_t reach, int64_t padding) {
     const rl_window *w = &a->window;
     RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_qvalue(a->residual_zero));
     RL_NEEDS(!w->taps_y || rl_is_window(w, 1));
-    int64_t groups =
-        rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    int64_t groups = rl_groups_in(a, work);
     int64_t panels = groups * rl_blocks(a->columns, RL_PANEL), channels = groups * a->columns;
     if (w->taps_y) {
         int64_t images = rl_blocks(a->rows, rl_wide(w->out_height) * w->out_width);
@@ -69,19 +81,71 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
     rl_activation_check(m, &a->epilogue);
 }
 
-RL_FUNCTION void rl_int8_product_check(rl_machine *m, const rl_int8_product_args *a, rl_size work) {
-    int64_t quads = rl_blocks(a->layer.depth, 4);
-    rl_int8_layer_check(m, &a->layer, work, quads * RL_QUAD_BYTES, quads * 4, quads * 4);
+RL_FUNCTION void rl_dot_layer_check(rl_machine *m, const rl_int8_layer *a, rl_size work) {
+    int64_t quads = rl_blocks(a->depth, 4);
+    rl_int8_layer_check(m, a, work, quads * RL_QUAD_BYTES, quads * 4, quads * 4);
 }
 
-/* Its arguments start as the other product's do. */
-RL_FUNCTION void rl_int8_dynamic_product_check(rl_machine *m, const rl_int8_dynamic_product_args *a, rl_size work) {
+RL_FUNCTION void rl_int8_product_check(rl_machine *m, const rl_int8_product_args *a, rl_size work) {
+    rl_dot_layer_check(m, &a->layer, work);
+}
+
+RL_FUNCTION void rl_int8_full_product_check(rl_machine *m, const rl_int8_full_product_args *a, rl_size work) {
+    rl_dot_layer_check(m, &a->layer, work);
+}
+
+RL_FUNCTION void rl_int8_product_by_channel_check(rl_machine *m, const rl_int8_product_by_channel_args *a,
+                                                  rl_size work) {
+    const rl_int8_layer *layer = &a->layer;
+    RL_NEEDS(layer->rows > 0 && layer->columns > 0 && layer->row_block > 0);
+    RL_READS(a->inverse_scales, rl_groups_in(layer, work) * rl_blocks(layer->columns, RL_PANEL) * RL_PANEL);
+    rl_dot_layer_check(m, layer, work);
+}
+
+RL_FUNCTION void rl_dynamic_layer_check(rl_machine *m, const rl_int8_dynamic_layer *a, rl_size work) {
     RL_NEEDS(a->qparams_rows > 0 && rl_is_given(m, &a->layer.result.y));
     RL_READS(a->x_scales, rl_blocks(a->layer.rows, a->qparams_rows));
     RL_READS(a->x_zeros, rl_blocks(a->layer.rows, a->qparams_rows));
-    rl_int8_product_check(m, (const rl_int8_product_args *)a, work);
+    rl_dot_layer_check(m, &a->layer, work);
+}
+
+RL_FUNCTION void rl_int8_dynamic_product_check(rl_machine *m, const rl_int8_dynamic_product_args *a, rl_size work) {
+    rl_dynamic_layer_check(m, &a->dynamic, work);
+}
+
+RL_FUNCTION void rl_int8_paired_dynamic_product_check(rl_machine *m, const rl_int8_paired_dynamic_product_args *a,
+                                                      rl_size work) {
+    rl_dynamic_layer_check(m, &a->dynamic, work);
+}
+
+RL_FUNCTION void rl_int8_full_dynamic_product_check(rl_machine *m, const rl_int8_full_dynamic_product_args *a,
+                                                    rl_size work) {
+    rl_dynamic_layer_check(m, &a->dynamic, work);
 }
 
 RL_FUNCTION void rl_int8_depthwise_check(rl_machine *m, const rl_int8_depthwise_args *a, rl_size work) {
     rl_int8_layer_check(m, &a->layer, work, RL_PANEL, a->layer.columns + RL_SPARE_BYTES, RL_COLUMN_BLOCK);
+}
+
+RL_FUNCTION void rl_int8_sliding_check(rl_machine *m, const rl_int8_sliding_args *a, rl_size work) {
+    const rl_window *w = &a->layer.window;
+    RL_NEEDS(rl_is_window(w, 1) && w->dilation_x == 1 && rl_wide(w->taps_y) * w->taps_x <= RL_MOST_EXACT_TAPS);
+    RL_NEEDS(rl_positions_fit(w->width, w->out_width + 2 * RL_BYTE_PIXELS, w->stride_x, w->taps_x, 1, w->pad_left));
+    rl_int8_layer_check(m, &a->layer, work, RL_PANEL, a->layer.columns + RL_SPARE_BYTES, RL_COLUMN_BLOCK);
+}
+
+RL_FUNCTION void rl_int4_product_check(rl_machine *m, const rl_int4_product_args *a, rl_size work) {
+    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && a->qparams_rows > 0);
+    RL_NEEDS(a->group > 0 && a->group % RL_INT4_RUN == 0 && a->depth % a->group == 0);
+    RL_NEEDS(work <= rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
+    int64_t filled = rl_wide(rl_blocks(a->columns, RL_PANEL)) * RL_PANEL;
+    RL_READS(a->x, a->rows, a->x_step, a->depth);
+    RL_READS(a->panels, rl_times(filled, rl_wide(a->depth / a->group) * 4 + a->depth / 2));
+    RL_READS(a->x_scales, rl_blocks(a->rows, a->qparams_rows));
+    RL_READS(a->x_zeros, rl_blocks(a->rows, a->qparams_rows));
+    RL_READS(a->totals, filled);
+    RL_MAY_READ(a->epilogue.bias, filled);
+    RL_MAY_READ(a->epilogue.residual, rl_wide(a->rows) * a->columns);
+    RL_WRITES(a->y, rl_wide(a->rows) * a->columns);
+    rl_activation_check(m, &a->epilogue);
 }

@@ -6,14 +6,14 @@ typedef struct {
     rl_int8_layer layer;
     const float *x_scales, *x_zeros;
     rl_size qparams_rows;
-} rl_int8_dynamic_product_args;
+} rl_int8_dynamic_layer;
 
 RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_strip *s) {
-    const rl_int8_dynamic_product_args *a = (const void *)layer;
+    const rl_int8_dynamic_layer *a = (const void *)layer;
     const rl_epilogue *e = &layer->epilogue;
     const int32_t *totals = layer->offsets + s->parameters;
     const float *scales = layer->scales + s->parameters, *residual = e->residual;
-    const float *bias = e->bias ? e->bias + s->parameters : NULL; /* filled out as the scales are */
+    const float *bias = e->bias ? e->bias + s->parameters : NULL;
     float *y = layer->result.y;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     for (rl_size i = 0, at = s->at, columns = s->columns; i < s->rows; i++, at += layer->y_step) {
@@ -33,13 +33,38 @@ RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_stri
     return RL_OK;
 }
 
-RL_FUNCTION void rl_int8_dynamic_product(const rl_int8_dynamic_product_args *a, rl_size begin, rl_size end) {
+RL_FUNCTION void rl_dynamic_product(const rl_int8_dynamic_layer *a, rl_row_summer *sum, rl_size begin, rl_size end) {
     RL_ASSERT(a->qparams_rows > 0 && a->layer.result.y);
     static const int32_t nothing[RL_COLUMN_BLOCK] = {0};
-    rl_int8_strip s;
+    rl_int8_unit u;
     for (rl_size unit = begin; unit < end; unit++) {
-        rl_find_dot_unit(&s, &a->layer, unit);
-        s.start = nothing;
-        rl_walk_unit(&a->layer, &s, rl_dot_strip, rl_finish_dynamic_strip);
+        rl_find_dot_unit(&u, &a->layer, unit);
+        u.start = nothing;
+        rl_walk_unit(&a->layer, &u, sum, rl_finish_dynamic_strip);
     }
+}
+
+/* For weights with headroom in fours, in pairs, and with none. */
+typedef struct {
+    rl_int8_dynamic_layer dynamic;
+} rl_int8_dynamic_product_args;
+
+RL_FUNCTION void rl_int8_dynamic_product(const rl_int8_dynamic_product_args *a, rl_size begin, rl_size end) {
+    rl_dynamic_product(&a->dynamic, rl_dot_in_fours, begin, end);
+}
+
+typedef struct {
+    rl_int8_dynamic_layer dynamic;
+} rl_int8_paired_dynamic_product_args;
+
+RL_FUNCTION void rl_int8_paired_dynamic_product(const rl_int8_paired_dynamic_product_args *a, rl_size begin, rl_size end) {
+    rl_dynamic_product(&a->dynamic, rl_dot_in_pairs, begin, end);
+}
+
+typedef struct {
+    rl_int8_dynamic_layer dynamic;
+} rl_int8_full_dynamic_product_args;
+
+RL_FUNCTION void rl_int8_full_dynamic_product(const rl_int8_full_dynamic_product_args *a, rl_size begin, rl_size end) {
+    rl_dynamic_product(&a->dynamic, rl_dot_alone, begin, end);
 }

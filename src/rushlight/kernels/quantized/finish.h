@@ -1,39 +1,74 @@
-/* From a strip's sums to its results, where the input's scale and zero point were settled at build time. */
+/* From a strip's sums to its results, where the input's scale and zero point were settled at build time.
+   The quick ways take whole vectors, and go down one vector of columns at a time to keep its constants in registers. */
 #include "kernels/quantized/layer.h"
 
-/* Whole vectors, straight from sums to quantized values. Nothing on this way can make a NaN. */
-RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, const uint8_t *residual) {
-    rl_size zero = a->result.y_zero, residual_zero = a->residual_zero, step = a->y_step, columns = s->columns;
-    float inverse = rl_real_value(a->result.inverse_scale), residual_scale = rl_real_value(a->residual_scale);
-    rl_vec first = rl_splat((float)-zero), last = rl_splat((float)(255 - zero));
-    rl_vec low = rl_clamp(rl_splat(rl_real_value(a->epilogue.low) * inverse), first, last);
-    rl_vec high = rl_clamp(rl_splat(rl_real_value(a->epilogue.high) * inverse), first, last);
-    const float *scales = a->scales + s->parameters;
+RL_INLINE rl_vec rl_inverse_scales(const rl_int8_layer *a, const rl_int8_strip *s, rl_size column) {
+    if (s->inverse_scales) return rl_load(s->inverse_scales + s->parameters + column);
+    return rl_splat(rl_real_value(a->result.inverse_scale));
+}
+
+/* Straight from sums to quantized values. Nothing on this way can make a NaN. */
+RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, int has_more) {
+    rl_size zero = a->result.y_zero, residual_zero = a->residual_zero, step = a->y_step, rows = s->rows;
+    float residual_scale = rl_real_value(a->residual_scale);
+    const uint8_t *residual = a->quantized_residual;
     uint8_t *qvalues = a->result.qvalues;
-    for (rl_size i = 0, rows = s->rows, at = s->at; i < rows; i++, at += step) {
-        for (rl_size j = 0; j < columns; j += RL_LANES) {
-            rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * rl_load(scales + j);
-            if (residual) value += rl_decode(residual + at + j, residual_zero, residual_scale);
+    rl_vec first = rl_splat((float)-zero), last = rl_splat((float)(255 - zero));
+    for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        rl_vec scale = rl_load(a->scales + s->parameters + j), inverse = rl_inverse_scales(a, s, j);
+        rl_vec low = rl_clamp(rl_real_value(a->epilogue.low) * inverse, first, last);
+        rl_vec high = rl_clamp(rl_real_value(a->epilogue.high) * inverse, first, last);
+        rl_vec bias = has_more && a->epilogue.bias ? rl_load(a->epilogue.bias + s->parameters + j) : rl_splat(0);
+        for (rl_size i = 0, at = s->at + j; i < rows; i++, at += step) {
+            rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * scale;
+            if (has_more) value += bias;
+            if (has_more && residual) value += rl_decode(residual + at, residual_zero, residual_scale);
             rl_ints steps = rl_nearest(rl_clamp(value * inverse, low, high));
-            rl_store_qvalues(qvalues + at + j, steps + (int32_t)zero, RL_LANES);
+            rl_store_qvalues(qvalues + at, steps + (int32_t)zero, RL_LANES);
         }
     }
 }
 
-RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
+/* To floats, for a layer with no residual. */
+RL_INLINE void rl_scale_columns(const rl_int8_layer *a, const rl_int8_strip *s, float *y, rl_size step) {
     const rl_epilogue *e = &a->epilogue;
-    if (RL_LANES > 1 && !a->result.y && !e->activation && !e->residual && s->columns % RL_LANES == 0) {
-        if (a->quantized_residual) rl_finish_in_registers(a, s, a->quantized_residual);
-        else rl_finish_in_registers(a, s, NULL);
-        return RL_OK;
+    rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        rl_vec scale = rl_load(a->scales + s->parameters + j);
+        rl_vec bias = e->bias ? rl_load(e->bias + s->parameters + j) : rl_splat(-0.0f);
+        for (rl_size i = 0, rows = s->rows; i < rows; i++) {
+            rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * scale;
+            rl_store(y + i * step + j, rl_clamp(value + bias, low, high));
+        }
     }
-    float *y = a->result.y ? a->result.y + s->at : s->results;
-    rl_size step = a->result.y ? a->y_step : RL_COLUMN_BLOCK;
+}
+
+/* From the strip's `results` to quantized values. */
+RL_INLINE int rl_encode_columns(const rl_int8_layer *a, const rl_int8_strip *s) {
+    rl_size zero = a->result.y_zero, step = a->y_step;
+    rl_vec low = rl_splat((float)-zero), high = rl_splat((float)(255 - zero));
+    rl_ints has_nan = {0};
+    uint8_t *to = a->result.qvalues + s->at;
+    for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        rl_vec inverse = rl_inverse_scales(a, s, j);
+        for (rl_size i = 0, rows = s->rows; i < rows; i++) {
+            rl_vec steps = rl_clamp(rl_load(s->results + i * RL_COLUMN_BLOCK + j) * inverse, low, high);
+            has_nan |= steps != steps;
+            rl_store_qvalues(to + i * step + j, rl_nearest(steps) + (int32_t)zero, RL_LANES);
+        }
+    }
+    return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
+}
+
+/* These two do the same for any strip. */
+RL_INLINE void rl_scale_rows(const rl_int8_layer *a, const rl_int8_strip *s, float *y, rl_size step) {
+    const rl_epilogue *e = &a->epilogue;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     for (rl_size i = 0, at = s->at; i < s->rows; i++, at += a->y_step) {
         for (rl_size j = 0; j < s->columns; j += RL_LANES) {
             rl_size lanes = rl_least(s->columns - j, RL_LANES);
             rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * rl_load(a->scales + s->parameters + j);
+            if (e->bias) value += rl_load(e->bias + s->parameters + j);
             if (e->residual) value += rl_load_part(e->residual + at + j, lanes);
             if (a->quantized_residual) {
                 value += rl_decode(a->quantized_residual + at + j, a->residual_zero, rl_real_value(a->residual_scale));
@@ -41,10 +76,31 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
             rl_store_part(y + i * step + j, rl_clamp(value, low, high), lanes);
         }
     }
-    rl_activate(e, y, s->rows, s->columns, step);
+}
+
+RL_INLINE int rl_encode_strip_rows(const rl_int8_layer *a, rl_int8_strip *s) {
     int status = RL_OK;
     for (rl_size i = 0; i < s->rows; i++) {
-        status |= rl_encode_result(&a->result, y + i * step, s->at + i * a->y_step, s->columns);
+        float *row = s->results + i * RL_COLUMN_BLOCK, inverse = rl_real_value(a->result.inverse_scale);
+        for (rl_size j = 0; s->inverse_scales && j < s->columns; j++, inverse = 1)
+            row[j] *= s->inverse_scales[s->parameters + j];
+        status |= rl_encode(row, a->result.qvalues + s->at + i * a->y_step, s->columns, inverse, a->result.y_zero);
     }
     return status;
+}
+
+RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
+    const rl_epilogue *e = &a->epilogue;
+    int is_whole = RL_LANES > 1 && s->columns % RL_LANES == 0;
+    if (is_whole && !a->result.y && !e->activation && !e->residual) {
+        if (a->quantized_residual || e->bias) rl_finish_in_registers(a, s, 1);
+        else rl_finish_in_registers(a, s, 0);
+        return RL_OK;
+    }
+    float *y = a->result.y ? a->result.y + s->at : s->results;
+    rl_size step = a->result.y ? a->y_step : RL_COLUMN_BLOCK;
+    if (is_whole && !e->residual && !a->quantized_residual) rl_scale_columns(a, s, y, step);
+    else rl_scale_rows(a, s, y, step);
+    rl_activate(e, y, s->rows, s->columns, step);
+    return a->result.y ? RL_OK : is_whole ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
 }

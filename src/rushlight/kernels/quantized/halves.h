@@ -24,7 +24,11 @@ RL_INLINE rl_halves rl_odd_weights(rl_ints w) { return (rl_halves)((rl_signed_ha
 
 /* Adds to each lane the products of its two signed halves. */
 RL_INLINE rl_ints rl_add_products(rl_ints sums, rl_halves a, rl_halves b) {
-#if defined(RL_SSE2)
+#if defined(RL_AVX512)
+    return (rl_ints)((rl_words)sums + (rl_words)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+#elif defined(RL_AVX2)
+    return (rl_ints)((rl_words)sums + (rl_words)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+#elif defined(RL_SSE2)
     return (rl_ints)((rl_words)sums + (rl_words)_mm_madd_epi16((__m128i)a, (__m128i)b));
 #elif defined(RL_SIMD128)
     return (rl_ints)((rl_words)sums + (rl_words)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b));

@@ -3,10 +3,12 @@
 #include "kernels/quantized/qvalues.h"
 #include "kernels/quantized/dot.h"
 
+#define RL_STRIP_ROWS (RL_COMPACT ? RL_DOT_ROWS : 12 / RL_DOT_ROWS * RL_DOT_ROWS)
+
 /* For each group: y = epilogue(scales * (offsets + x[rows][taps * depth] * weights) + quantized_residual).
 
    The rows are a window's output pixels or, if it has no taps, lie `pixel_step` apart. Groups lie side by side in x and
-   in y. `offsets` and `scales` are filled out to whole panels. A unit of work is as in rl_gemm. */
+   in y. `offsets`, `scales` and the bias are filled out to whole panels. A unit of work is as in rl_gemm. */
 typedef struct {
     const uint8_t *x, *padding; /* `depth` zero points, or a column block of them for a depthwise layer */
     const int8_t *weights;
@@ -21,69 +23,80 @@ typedef struct {
     rl_result result;
 } rl_int8_layer;
 
-/* One unit of work, and the strip of it that is at hand. */
+/* Some rows of one block of columns, on their way to y. */
 typedef struct {
-    const uint8_t *x;
-    const int8_t *weights, *b;       /* of the unit, and of the taps at hand */
-    const int32_t *start, *so_far;   /* what the sums start from, and the same or `sums` for the taps at hand */
-    rl_size group, column, columns;  /* `column` counts within the group */
-    rl_size parameters;              /* where its offsets and scales are */
-    rl_size row, rows, end_row, at;  /* `at` is the strip's place in y */
-    rl_size taps, quads, tap_bytes, panel_step, so_far_step;
-    uintptr_t prefetch, prefetch_step;
-    const void *a[RL_MOST_TAPS * RL_DOT_ROWS];
+    rl_size row, rows, columns, at; /* `at` is its place in y */
+    rl_size parameters;             /* where its offsets and scales are */
+    const float *inverse_scales;    /* of all the results by column, or null if they have one */
     union { /* A result takes its sum's place on the way to a byte, which spares a microcontroller's stack. */
-        _Alignas(RL_LANES * 4) int32_t sums[RL_DOT_ROWS][RL_COLUMN_BLOCK];
-        float results[RL_DOT_ROWS * RL_COLUMN_BLOCK];
+        _Alignas(RL_LANES * 4) int32_t sums[RL_STRIP_ROWS][RL_COLUMN_BLOCK];
+        float results[RL_STRIP_ROWS * RL_COLUMN_BLOCK];
     };
 } rl_int8_strip;
+
+/* One unit of work, and the rows and taps of it that are at hand. */
+typedef struct {
+    const uint8_t *x;
+    const int8_t *weights, *b;     /* of the unit, and of the taps at hand */
+    const int32_t *start, *so_far; /* what the sums start from, and the same or `sums` for the taps at hand */
+    int32_t *sums;
+    rl_size group, column, end_row; /* `column` counts within the group */
+    rl_size rows, taps, quads, tap_bytes, panel_step, so_far_step;
+    uintptr_t prefetch, prefetch_step;
+    const void *a[RL_MOST_TAPS * RL_DOT_ROWS];
+    rl_int8_strip strip;
+} rl_int8_unit;
 
 RL_INLINE rl_size rl_count_taps(const rl_window *w) { return rl_most(w->taps_y * w->taps_x, 1); }
 
 /* A panel has `tap_bytes` of weights for each tap. */
-RL_FUNCTION void rl_find_unit(rl_int8_strip *s, const rl_int8_layer *a, rl_size unit, rl_size tap_bytes) {
+RL_FUNCTION void rl_find_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit, rl_size tap_bytes) {
     RL_ASSERT(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0);
     RL_ASSERT(!a->window.taps_y || (rl_slides(&a->window) && a->padding));
+    rl_int8_strip *s = &u->strip;
     rl_size column_blocks = rl_blocks(a->columns, RL_COLUMN_BLOCK), row_blocks = rl_blocks(a->rows, a->row_block);
-    s->group = unit / column_blocks / row_blocks, s->column = unit % column_blocks * RL_COLUMN_BLOCK;
-    s->columns = rl_least(RL_COLUMN_BLOCK, a->columns - s->column);
-    s->row = unit / column_blocks % row_blocks * a->row_block, s->end_row = rl_least(s->row + a->row_block, a->rows);
-    s->parameters = s->group * rl_blocks(a->columns, RL_PANEL) * RL_PANEL + s->column;
-    s->tap_bytes = tap_bytes, s->panel_step = rl_count_taps(&a->window) * tap_bytes;
-    s->weights = a->weights + s->parameters / RL_PANEL * s->panel_step;
-    s->x = a->x + s->group * a->depth, s->start = a->offsets + s->parameters;
+    u->group = unit / column_blocks / row_blocks, u->column = unit % column_blocks * RL_COLUMN_BLOCK;
+    s->columns = rl_least(RL_COLUMN_BLOCK, a->columns - u->column), s->inverse_scales = NULL;
+    s->row = unit / column_blocks % row_blocks * a->row_block, u->end_row = rl_least(s->row + a->row_block, a->rows);
+    s->parameters = u->group * rl_blocks(a->columns, RL_PANEL) * RL_PANEL + u->column;
+    u->tap_bytes = tap_bytes, u->panel_step = rl_count_taps(&a->window) * tap_bytes;
+    u->weights = a->weights + s->parameters / RL_PANEL * u->panel_step;
+    u->x = a->x + u->group * a->depth, u->start = a->offsets + s->parameters;
 }
 
-typedef void rl_strip_summer(rl_int8_strip *s);
+typedef void rl_row_summer(rl_int8_unit *u); /* of up to RL_DOT_ROWS rows */
 typedef int rl_strip_finisher(const rl_int8_layer *a, rl_int8_strip *s);
 
-RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_strip *s, rl_strip_summer *sum,
-                             rl_strip_finisher *finish) {
+RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_unit *u, rl_row_summer *sum, rl_strip_finisher *finish) {
     const rl_window *w = &a->window;
+    rl_int8_strip *s = &u->strip;
     rl_size taps = rl_count_taps(w), located_at = -1;
     rl_taps located;
     located.count = 0;
     rl_pixel first = {0, 0, 0};
     if (w->taps_y) rl_find_pixel(&first, w, s->row);
     int status = RL_OK;
-    for (; s->row < s->end_row && !status; s->row += RL_DOT_ROWS) {
-        s->rows = rl_least(RL_DOT_ROWS, s->end_row - s->row);
-        s->at = s->row * a->y_step + s->group * a->columns + s->column;
-        rl_pixel pixel = {0, 0, 0};
-        for (rl_size tap = 0; tap < taps; tap += RL_MOST_TAPS) {
-            s->taps = rl_least(RL_MOST_TAPS, taps - tap), s->b = s->weights + tap * s->tap_bytes;
-            s->so_far = tap ? s->sums[0] : s->start, s->so_far_step = tap ? RL_COLUMN_BLOCK : 0;
-            if (w->taps_y) {
-                if (located_at != tap) rl_locate_taps(&located, w, located_at = tap, s->taps);
-                pixel.image = first.image, pixel.y = first.y, pixel.x = first.x;
-                rl_point_at_windows(s->a, RL_DOT_ROWS, s->rows, w, &located, s->x, 1, a->padding, &pixel);
-            } else {
-                for (int i = 0; i < RL_DOT_ROWS; i++)
-                    s->a[i] = s->x + (s->row + rl_least(i, s->rows - 1)) * w->pixel_step;
+    for (; s->row < u->end_row && !status; s->row += RL_STRIP_ROWS) {
+        s->rows = rl_least(RL_STRIP_ROWS, u->end_row - s->row);
+        s->at = s->row * a->y_step + u->group * a->columns + u->column;
+        for (rl_size row = 0; row < (RL_COMPACT ? 1 : s->rows); row += RL_DOT_ROWS) {
+            u->rows = rl_least(RL_DOT_ROWS, s->rows - row), u->sums = s->sums[row];
+            rl_pixel pixel = {0, 0, 0};
+            for (rl_size tap = 0; tap < taps; tap += RL_MOST_TAPS) {
+                u->taps = rl_least(RL_MOST_TAPS, taps - tap), u->b = u->weights + tap * u->tap_bytes;
+                u->so_far = tap ? u->sums : u->start, u->so_far_step = tap ? RL_COLUMN_BLOCK : 0;
+                if (w->taps_y) {
+                    if (located_at != tap) rl_locate_taps(&located, w, located_at = tap, u->taps);
+                    pixel.image = first.image, pixel.y = first.y, pixel.x = first.x;
+                    rl_point_at_windows(u->a, RL_DOT_ROWS, u->rows, w, &located, u->x, 1, a->padding, &pixel);
+                } else {
+                    for (int i = 0; i < RL_DOT_ROWS; i++)
+                        u->a[i] = u->x + (s->row + row + rl_least(i, u->rows - 1)) * w->pixel_step;
+                }
+                sum(u);
             }
-            sum(s);
+            first.image = pixel.image, first.y = pixel.y, first.x = pixel.x;
         }
-        first.image = pixel.image, first.y = pixel.y, first.x = pixel.x;
         status = finish(a, s);
     }
     return status;

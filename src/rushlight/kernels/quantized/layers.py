@@ -1,14 +1,16 @@
 """Linear layers and convolutions whose weights are rounded, and the kernels that compute them on integers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from rushlight.ir.quantized import QuantParams, Rounded
-from rushlight.ir.sizes import Size, product
+from rushlight import c_source
+from rushlight.ir.quantized import QuantParams, Rounded, Scheme
+from rushlight.ir.sizes import Size, blocks, largest, product
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window
 from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
@@ -19,6 +21,9 @@ from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
 from rushlight.plan.views import View
+
+_SLIDING = "kernels/quantized/sliding.h"
+_SLIDING_PIXELS, _EXACT_TAPS = (c_source.constants(_SLIDING)[each] for each in ("RL_BYTE_PIXELS", "RL_MOST_EXACT_TAPS"))
 
 
 def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
@@ -53,6 +58,10 @@ class RoundedLayer(Problem):
         return self.weight.qvalues.shape[1] * self.merged_taps
 
     @property
+    def multiply_adds(self) -> Size:
+        return product((self.rows, self.weight.qvalues.numel()))
+
+    @property
     def columns(self) -> int:
         return len(self.weight.qvalues) // self.groups
 
@@ -84,22 +93,31 @@ class IntegerLayer(Blocked[RoundedLayer]):
         if isinstance(residual, QuantizedView):
             parts = [plan.dense(residual.readable(plan), problem.order), residual.scale, residual.zero]
             epilogue = replace(epilogue, residual=None)
+        after = epilogue.laid_out(plan, None, problem.order).arguments() | result_arguments(problem.y, problem.qparams)
+        del after["bias"]  # It comes with the weights.
         return {
             **dict(zip(("quantized_residual", "residual_scale", "residual_zero"), parts, strict=True)),
             **super().arguments(plan, problem) | problem.window_arguments() | {"y_step": len(problem.weight.qvalues)},
-            **epilogue.laid_out(plan, None, problem.order).arguments() | result_arguments(problem.y, problem.qparams),
+            **after,
         }
 
 
+@dataclass(frozen=True, eq=False)
 class StaticProduct(IntegerLayer):
     """On quantized values whose scale and zero point were settled at build time."""
 
+    scheme: Scheme = field(kw_only=True)
+    scales_channels: bool = field(kw_only=True, default=False)  # Each of its results' has its own scale.
+
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return _is_static(problem) and not is_depthwise(problem.weight.qvalues, problem.groups)
+        is_by_channel = _inverse_scales(problem) is not None and not _can_scale_early(problem)
+        return _is_static(problem) and (problem.weight.scheme, is_by_channel) == (self.scheme, self.scales_channels)
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        panels = packed(plan, problem.weight, problem.groups)
-        return {"weights": panels} | _static_constants(plan, problem, problem.depth)
+        found: Arguments = {"weights": packed(plan, problem.weight, problem.groups)}
+        if self.scales_channels:
+            found["inverse_scales"] = by_column(plan, _inverse_scales(problem), problem.groups)
+        return found | _static_constants(plan, problem, problem.depth)
 
 
 class StaticDepthwise(IntegerLayer):
@@ -107,7 +125,7 @@ class StaticDepthwise(IntegerLayer):
         return _is_static(problem) and is_depthwise(problem.weight.qvalues, problem.groups)
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
-        return machine.cycles(problem.rows * problem.weight.qvalues.numel() * 3)  # widening, product and sum
+        return machine.cycles(problem.rows * problem.weight.qvalues.numel() * 4)  # pointer, widening, product and sum
 
     def prepare(self, plan: Planner, problem: RoundedLayer) -> RoundedLayer:
         """There is one group, whose columns are the channels."""
@@ -118,11 +136,28 @@ class StaticDepthwise(IntegerLayer):
         return {"weights": plan.constant(panels)} | _static_constants(plan, problem, COLUMN_BLOCK)
 
 
+class SlidingDepthwise(StaticDepthwise):
+    shortest_block = 8 * _SLIDING_PIXELS
+
+    def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
+        can_slide = problem.window and problem.window.dilation[1] == 1 and not machine.is_compact
+        return (
+            super().applies(problem, machine) and bool(can_slide) and problem.weight.qvalues[0].numel() <= _EXACT_TAPS
+        )
+
+    def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
+        width = max(problem.y.shape[-1], 1)
+        return float(super().cycles(problem, machine) / 2 * blocks(width, _SLIDING_PIXELS) * _SLIDING_PIXELS / width)
+
+
+@dataclass(frozen=True, eq=False)
 class DynamicProduct(IntegerLayer):
     """On quantized values whose scales and zero points are found at run time."""
 
+    scheme: Scheme = field(kw_only=True)
+
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return problem.source is not None and not _is_static(problem)
+        return problem.source is not None and not _is_static(problem) and problem.weight.scheme == self.scheme
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         weight, groups = problem.weight, problem.groups
@@ -131,28 +166,77 @@ class DynamicProduct(IntegerLayer):
         return {"weights": packed(plan, weight, groups), "scales": scales, "offsets": totals, "padding": padding}
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        x, bias = problem.source, problem.bias
-        assert x
-        is_by_row = problem.order is None or x.scale.shape[2:] == x.qvalues.shape[2:]
-        return super().arguments(plan, problem) | {
-            **{"bias": bias and by_column(plan, bias.array(), problem.groups), "x_scales": x.scale, "x_zeros": x.zero},
-            "qparams_rows": 1 if is_by_row else product(problem.y.shape[2:]),
-        }
+        return super().arguments(plan, problem) | _dynamic_arguments(plan, problem)
+
+
+class Int4Product(Blocked[RoundedLayer]):
+    """Of a linear layer, on quantized values whose scales and zero points are found at run time."""
+
+    backend = "QuantizedCPU"
+    shortest_block = 60
+
+    def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
+        return problem.weight.scheme == "dot int4"
+
+    def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
+        return gemm_cycles(machine, problem.shape, problem.depth // 4, weight_bytes=2)
+
+    def footprint(self, problem: RoundedLayer) -> tuple[Size, Size]:
+        return problem.depth // 4, problem.depth // 8
+
+    def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        weight = problem.weight
+        by_group = weight.qvalues.numpy().reshape(*weight.scales.shape, -1).sum(-1, np.int32)
+        totals = (by_group * weight.scales.numpy()).sum(1).astype(np.float32)
+        return {"panels": packed(plan, weight), "totals": by_column(plan, totals), "group": weight.group}
+
+    def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        tensors: Arguments = {"x": problem.x, "x_step": problem.x.strides[0], "y": problem.y}
+        epilogue = problem.epilogue.laid_out(plan, None).arguments()
+        return super().arguments(plan, problem) | tensors | epilogue | _dynamic_arguments(plan, problem)
 
 
 def _is_static(problem: RoundedLayer) -> bool:
-    return problem.source is not None and not isinstance(problem.source.scale, View)
+    return problem.source is not None and not isinstance(problem.source.zero, View)
+
+
+def _inverse_scales(problem: RoundedLayer) -> Any:
+    """Those of the result, if it has one for each channel."""
+    scale = problem.qparams and problem.qparams.scale
+    return 1 / scale.array().ravel() if isinstance(scale, View) else None
+
+
+def _can_scale_early(problem: RoundedLayer) -> bool:
+    """A ReLU gives the same whether the result's scales come before it or after."""
+    epilogue = problem.epilogue
+    has_only_relu = epilogue.low in (0, -np.inf) and epilogue.high == np.inf and epilogue.activation is None
+    return has_only_relu and epilogue.residual is None
+
+
+def _dynamic_arguments(plan: Planner, problem: RoundedLayer) -> Arguments:
+    """A scale serves one row, one image or all."""
+    x, bias = problem.source, problem.bias
+    assert x
+    is_by_row = problem.order is None or x.scale.shape[2:] == x.qvalues.shape[2:]
+    rows = largest(problem.rows, 1) if x.scale.count == 1 else 1 if is_by_row else product(problem.y.shape[2:])
+    order = problem.order if x.scale.rank else None
+    qparams = {"x_scales": plan.dense(x.scale, order), "x_zeros": plan.dense(x.zero, order)}
+    return {"bias": bias and by_column(plan, bias.array(), problem.groups), "qparams_rows": rows, **qparams}
 
 
 def _static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Arguments:
-    """The bias joins the sums' offsets. A tap in the padding reads `reach` quantized values."""
+    """A bias that was rounded joins the sums' offsets. A tap in the padding reads `reach` quantized values."""
     x, weight, bias = problem.source, problem.weight, problem.bias
     assert x
-    scales = (weight.scales * x.scale).numpy()
-    steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias else 0
+    scales = weight.scales.numpy() * (x.scale.array().ravel() if isinstance(x.scale, View) else np.float32(x.scale))
+    is_rounded = bias and not weight.is_given
+    steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias and is_rounded else 0
     offsets = (steps - x.zero * _totals(weight).astype(np.int64)).astype(np.int32)
+    if (inverse := _inverse_scales(problem)) is not None and _can_scale_early(problem):
+        scales = scales * inverse
     columns = {name: by_column(plan, each, problem.groups) for name, each in (("scales", scales), ("offsets", offsets))}
-    return {**columns, "padding": _padding(plan, problem, reach, x.zero)}
+    floats = by_column(plan, bias.array(), problem.groups) if bias and not is_rounded else None
+    return {**columns, "bias": floats, "padding": _padding(plan, problem, reach, x.zero)}
 
 
 def _padding(plan: Planner, problem: RoundedLayer, count: int, zero: int) -> View | None:
@@ -164,6 +248,14 @@ def _totals(weight: Rounded) -> Any:
 
 
 ROUNDED_LAYERS = Choice[RoundedLayer]()
-PRODUCT = StaticProduct("rl_int8_product", "kernels/quantized/product.h", solves=[ROUNDED_LAYERS])
+_static = partial(StaticProduct, header="kernels/quantized/product.h", solves=[ROUNDED_LAYERS])
+_dynamic = partial(DynamicProduct, header="kernels/quantized/dynamic_product.h", solves=[ROUNDED_LAYERS])
+PRODUCT = _static("rl_int8_product", scheme="fours")
+PRODUCT_BY_CHANNEL = _static("rl_int8_product_by_channel", scheme="fours", scales_channels=True)
+FULL_PRODUCT = _static("rl_int8_full_product", scheme="full")
+DYNAMIC = _dynamic("rl_int8_dynamic_product", scheme="fours")
+PAIRED_DYNAMIC = _dynamic("rl_int8_paired_dynamic_product", scheme="pairs")
+FULL_DYNAMIC = _dynamic("rl_int8_full_dynamic_product", scheme="full")
 DEPTHWISE = StaticDepthwise("rl_int8_depthwise", "kernels/quantized/depthwise.h", solves=[ROUNDED_LAYERS])
-DYNAMIC = DynamicProduct("rl_int8_dynamic_product", "kernels/quantized/dynamic_product.h", solves=[ROUNDED_LAYERS])
+SLIDING = SlidingDepthwise("rl_int8_sliding", _SLIDING, solves=[ROUNDED_LAYERS])
+INT4_PRODUCT = Int4Product("rl_int4_product", "kernels/quantized/int4_product.h", solves=[ROUNDED_LAYERS])

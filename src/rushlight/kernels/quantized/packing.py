@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rushlight.ir.quantized import GROUP, Rounded
+from rushlight.ir.quantized import GROUP, IN_QUADS, Rounded
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
 
@@ -56,9 +56,30 @@ def _halves(weight: Rounded, qvalues: Array, width: int) -> Array:
 
 def _nibbles(weight: Rounded, qvalues: Array, width: int) -> Array:
     pairs = filled_out(qvalues, -1, GROUP).reshape(*qvalues.shape[:2], -1, GROUP // 2, 2)
-    words = np.ascontiguousarray(pairs[..., 0] | pairs[..., 1] << 4).view(np.int32)
-    qparams_of = torch.stack([weight.leasts, weight.scales], -1).bfloat16().view(torch.int32).numpy()
-    return by_panel(np.concatenate([qparams_of[None], words], -1), width)
+    qparams_of = torch.stack([weight.leasts, weight.scales], -1).bfloat16().view(torch.int32)
+    return _after_words(qparams_of, pairs[..., 0], pairs[..., 1], width)
 
 
-_LAYOUTS = {"dot": _quads, "int8": _bytes_after_scales, "float16": _halves, "int4": _nibbles}
+def _symmetric_nibbles(weight: Rounded, qvalues: Array, width: int) -> Array:
+    pairs = (qvalues + 8).reshape(*qvalues.shape[:2], -1, GROUP // 2, 2)
+    scales = weight.scales.repeat_interleave(weight.group // GROUP, 1)
+    return _after_words(scales[..., None].view(torch.int32), pairs[..., 0], pairs[..., 1], width)
+
+
+def _nibbles_in_quads(weight: Rounded, qvalues: Array, width: int) -> Array:
+    quads = (qvalues + 8).reshape(*qvalues.shape[:2], -1, weight.group // 8, 2, 4)
+    low, high = (quads[..., half, :].reshape(*quads.shape[:3], -1) for half in range(2))
+    return _after_words(weight.scales[..., None].view(torch.int32), low, high, width)
+
+
+def _after_words(first: torch.Tensor, low: Array, high: Array, width: int) -> Array:
+    """For each group of weights its `first` word, and then bytes with these halves."""
+    words = np.ascontiguousarray(low | high << 4).view(np.int32)
+    return by_panel(np.concatenate([first.numpy()[None], words], -1), width)
+
+
+_LAYOUTS = {
+    **dict.fromkeys(IN_QUADS, _quads),
+    **{"int8": _bytes_after_scales, "float16": _halves},
+    **{"int4": _nibbles, "symmetric int4": _symmetric_nibbles, "dot int4": _nibbles_in_quads},
+}

@@ -21,7 +21,7 @@ SPARE_BYTES = c_source.constants("kernels/quantized/qvalues.h")["RL_SPARE_BYTES"
 
 @dataclass(frozen=True)
 class QuantizedView:
-    """With its scale and zero point, which are views if they are found at run time."""
+    """With its scale and zero point, which are views if they are found at run time. So is a scale by channel."""
 
     qvalues: View
     scale: Any
@@ -53,4 +53,5 @@ def result_arguments(y: View, qparams: QuantParams | None) -> Arguments:
     """The fields of rl_result."""
     if qparams is None:
         return {"y": y, "qvalues": None, "inverse_scale": None, "y_zero": None}
-    return {"y": None, "qvalues": y, "inverse_scale": float(1 / np.float32(qparams.scale)), "y_zero": qparams.zero}
+    inverse = 1.0 if isinstance(qparams.scale, View) else float(1 / np.float32(qparams.scale))
+    return {"y": None, "qvalues": y, "inverse_scale": inverse, "y_zero": qparams.zero}

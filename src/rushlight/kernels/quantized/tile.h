@@ -5,14 +5,8 @@
 
 #define RL_QUAD_BYTES (4 * RL_PANEL)
 
-RL_INLINE rl_ints rl_splat_quad(const uint8_t *from) {
-    int32_t quad;
-    __builtin_memcpy(&quad, from, sizeof quad);
-    return (rl_ints){0} + quad;
-}
-
 RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a, rl_size k, const int8_t **b,
-                           int height, int width, int quads) {
+                           int height, int width, int quads, int sharing) {
     rl_ints w[RL_DOT_VECTORS][RL_DOT_QUADS], x[RL_DOT_QUADS];
     RL_UNROLL for (int j = 0; j < width; j++) {
         /* Only a tile that takes a whole line of each panel at every step outruns the processor's own fetching. */
@@ -21,58 +15,72 @@ RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a,
     }
     RL_UNROLL for (int i = 0; i < height; i++) {
         RL_UNROLL for (int q = 0; q < quads; q++) x[q] = rl_splat_quad((const uint8_t *)a[i] + 4 * (k + q));
-        RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_add_quads(sums[i][j], x, w[j], quads);
+        RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_add_quads(sums[i][j], x, w[j], quads, sharing);
     }
 }
 
 /* `height` rows by `width` vectors from `column` on. */
-RL_INLINE void rl_dot_tile(rl_int8_strip *s, rl_size column, int height, int width) {
+RL_INLINE void rl_dot_tile(rl_int8_unit *u, rl_size column, int height, int width, int sharing) {
+    const int at_once = sharing == RL_IN_FOURS ? RL_DOT_QUADS : 1;
     rl_ints sums[RL_DOT_ROWS][RL_DOT_VECTORS];
     const int8_t *b[RL_DOT_VECTORS];
     RL_UNROLL for (int j = 0; j < width; j++) {
         size_t first = (size_t)column + (size_t)j * RL_LANES;
-        b[j] = s->b + first / RL_PANEL * s->panel_step + first % RL_PANEL * 4;
-        RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_load_ints(s->so_far + i * s->so_far_step + first);
+        int shares_panel = RL_PANEL % (RL_DOT_VECTORS * RL_LANES) == 0 && j;
+        b[j] = shares_panel ? b[0] + j * RL_LANES * 4 : u->b + first / RL_PANEL * u->panel_step + first % RL_PANEL * 4;
+        RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_load_ints(u->so_far + i * u->so_far_step + first);
     }
-    rl_size quads = s->quads;
-    uintptr_t prefetch = RL_COMPACT ? 0 : s->prefetch, prefetch_step = RL_COMPACT ? 0 : s->prefetch_step;
-    for (rl_size tap = 0; tap < s->taps; tap++) {
-        const void *const *a = s->a + tap * RL_DOT_ROWS;
+    rl_size quads = u->quads;
+    uintptr_t prefetch = RL_COMPACT ? 0 : u->prefetch, prefetch_step = RL_COMPACT ? 0 : u->prefetch_step;
+    for (rl_size tap = 0; tap < u->taps; tap++) {
+        const void *const *a = u->a + tap * RL_DOT_ROWS;
         rl_size k = 0;
         for (; k + RL_DOT_QUADS <= quads; k += RL_DOT_QUADS, prefetch += prefetch_step) {
             if (!RL_COMPACT) __builtin_prefetch((const void *)prefetch, 0, 2);
-            rl_dot_step(sums, a, k, b, height, width, RL_DOT_QUADS);
+            RL_UNROLL for (int q = 0; q < RL_DOT_QUADS; q += at_once)
+                rl_dot_step(sums, a, k + q, b, height, width, at_once, sharing);
         }
-        if (RL_DOT_QUADS > 1 && k < quads) rl_dot_step(sums, a, k, b, height, width, 1);
+        if (RL_DOT_QUADS > 1 && k < quads) rl_dot_step(sums, a, k, b, height, width, 1, sharing);
     }
-    if (!RL_COMPACT) s->prefetch = prefetch;
+    if (!RL_COMPACT) u->prefetch = prefetch;
+    int32_t *to = u->sums + column;
     RL_UNROLL for (int i = 0; i < height; i++) {
-        RL_UNROLL for (int j = 0; j < width; j++) rl_store_ints(s->sums[i] + column + j * RL_LANES, sums[i][j]);
+        RL_UNROLL for (int j = 0; j < width; j++) rl_store_ints(to + i * RL_COLUMN_BLOCK + j * RL_LANES, sums[i][j]);
     }
 }
 
-RL_FUNCTION void rl_dot_strip(rl_int8_strip *s) {
+RL_INLINE void rl_dot_rows(rl_int8_unit *u, int sharing) {
     const rl_size full = RL_DOT_VECTORS * RL_LANES;
     /* A tile may reach into the zeros that fill out a panel, but no further. */
-    for (rl_size column = 0, left; (left = s->columns - column) > 0;) {
+    for (rl_size column = 0, left; (left = u->strip.columns - column) > 0;) {
         if (full <= RL_PANEL || left > full - RL_PANEL) {
-            if (RL_LANES > 1 && s->rows == 1) rl_dot_tile(s, column, 1, RL_DOT_VECTORS);
-            else rl_dot_tile(s, column, RL_DOT_ROWS, RL_DOT_VECTORS);
+            if (RL_LANES > 1 && u->rows == 1) rl_dot_tile(u, column, 1, RL_DOT_VECTORS, sharing);
+            else rl_dot_tile(u, column, RL_DOT_ROWS, RL_DOT_VECTORS, sharing);
             column += full;
         } else if (left > RL_PANEL) {
-            rl_dot_tile(s, column, RL_DOT_ROWS, 2), column += 2 * RL_LANES;
+            rl_dot_tile(u, column, RL_DOT_ROWS, 2, sharing), column += 2 * RL_LANES;
         } else {
-            rl_dot_tile(s, column, RL_DOT_ROWS, 1), column += RL_LANES;
+            rl_dot_tile(u, column, RL_DOT_ROWS, 1, sharing), column += RL_LANES;
         }
     }
 }
 
+RL_FUNCTION void rl_dot_in_fours(rl_int8_unit *u) { rl_dot_rows(u, RL_IN_FOURS); }
+
+#if RL_DOT_QUADS > 1
+RL_FUNCTION void rl_dot_in_pairs(rl_int8_unit *u) { rl_dot_rows(u, RL_IN_PAIRS); }
+RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_rows(u, RL_ALONE); }
+#else /* Nothing is summed in 16 bits, so one tile serves all weights. */
+RL_FUNCTION void rl_dot_in_pairs(rl_int8_unit *u) { rl_dot_in_fours(u); }
+RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_in_fours(u); }
+#endif
+
 /* Also plans to fetch the next unit's weights, evenly, while this one's are used. */
-RL_INLINE void rl_find_dot_unit(rl_int8_strip *s, const rl_int8_layer *a, rl_size unit) {
-    s->quads = rl_blocks(a->depth, 4);
-    rl_find_unit(s, a, unit, s->quads * RL_QUAD_BYTES);
+RL_INLINE void rl_find_dot_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit) {
+    u->quads = rl_blocks(a->depth, 4);
+    rl_find_unit(u, a, unit, u->quads * RL_QUAD_BYTES);
     if (RL_COMPACT) return;
     const rl_size step_bytes = RL_DOT_QUADS * RL_DOT_VECTORS * RL_LANES * 4;
-    s->prefetch = (uintptr_t)s->weights + (uintptr_t)(rl_blocks(s->columns, RL_PANEL) * s->panel_step);
-    s->prefetch_step = (uintptr_t)rl_blocks(step_bytes, rl_blocks(s->end_row - s->row, RL_DOT_ROWS));
+    u->prefetch = (uintptr_t)u->weights + (uintptr_t)(rl_blocks(u->strip.columns, RL_PANEL) * u->panel_step);
+    u->prefetch_step = (uintptr_t)rl_blocks(step_bytes, rl_blocks(u->end_row - u->strip.row, RL_DOT_ROWS));
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from rushlight.ir.quantized import BYTES_EACH, Scheme
+from rushlight.ir.quantized import Scheme
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType
 from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
@@ -28,7 +28,7 @@ class WeightOnly(Blocked[RoundedLayer]):
         return problem.source is None and problem.weight.scheme == self.scheme
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
-        return gemm_cycles(machine, problem.shape, problem.weight.qvalues[0].numel(), BYTES_EACH[self.scheme])
+        return gemm_cycles(machine, problem.shape, problem.weight.qvalues[0].numel(), problem.weight.bits / 8)
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         return {"panels": packed(plan, problem.weight, problem.groups)}
@@ -48,7 +48,8 @@ class WeightOnly(Blocked[RoundedLayer]):
         }
 
 
-_FLOATS = "kernels/weight_only/narrow_floats.h"
+_FLOATS, _INT4 = "kernels/weight_only/narrow_floats.h", "kernels/weight_only/int4.h"
 FLOAT16 = WeightOnly("rl_float16_weights", _FLOATS, solves=[ROUNDED_LAYERS], scheme="float16")
 INT8 = WeightOnly("rl_int8_weights", _FLOATS, solves=[ROUNDED_LAYERS], scheme="int8")
-INT4 = WeightOnly("rl_int4_weights", "kernels/weight_only/int4.h", solves=[ROUNDED_LAYERS], scheme="int4")
+INT4 = WeightOnly("rl_int4_weights", _INT4, solves=[ROUNDED_LAYERS], scheme="int4")
+SYMMETRIC_INT4 = WeightOnly("rl_int4_symmetric_weights", _INT4, solves=[ROUNDED_LAYERS], scheme="symmetric int4")

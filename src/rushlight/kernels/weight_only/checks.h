@@ -40,3 +40,7 @@ RL_FUNCTION void rl_int8_weights_check(rl_machine *m, const rl_int8_weights_args
 RL_FUNCTION void rl_int4_weights_check(rl_machine *m, const rl_int4_weights_args *a, rl_size work) {
     rl_narrow_check(m, &a->product, work, rl_int4_panel_bytes(rl_bounded_depth(&a->product)));
 }
+
+RL_FUNCTION void rl_int4_symmetric_weights_check(rl_machine *m, const rl_int4_symmetric_weights_args *a, rl_size work) {
+    rl_narrow_check(m, &a->product, work, rl_int4_panel_bytes(rl_bounded_depth(&a->product)));
+}

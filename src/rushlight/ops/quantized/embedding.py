@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from rushlight.ir.quantized import GROUP, Rounded
+from rushlight.ir.quantized import GROUP, IN_QUADS, Rounded
 from rushlight.kernels.quantized.packing import by_column, packed
 from rushlight.ops.elements import computed
 from rushlight.ops.quantized.conversions import Result
@@ -30,13 +30,16 @@ def _embedding(plan: Planner, out: Result, table: Rounded, indices: View, **attr
 
     if table.scheme == "float16":
         value = _from_float16(stored(column))
-    elif table.scheme == "int4":
+    elif table.group:
         first = apply("quotient", column, GROUP) * (1 + GROUP // 8)
         word, pair = stored(first + 1 + apply("quotient", column & GROUP - 1, 8)), stored(first)
         qvalue = apply("shift_right", word, (column & 7) * 4) & 15
-        value = qvalue.to(torch.float32) * _as_float(pair & -0x10000) + _as_float(pair * 0x10000)
+        if table.scheme == "int4":
+            value = qvalue.to(torch.float32) * _as_float(pair & -0x10000) + _as_float(pair * 0x10000)
+        else:
+            value = (qvalue - 8).to(torch.float32) * _as_float(pair)
     else:
-        is_dot = table.scheme == "dot"
+        is_dot = table.scheme in IN_QUADS
         qvalue = stored(apply("quotient", column, 4), 4, column & 3) if is_dot else stored(column, more=4 * width)
         value = qvalue.to(torch.float32) * loops.read(by_column(plan, table.scales.numpy()), [row])
     return computed(plan, out.type, value)

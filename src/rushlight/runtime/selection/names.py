@@ -6,7 +6,7 @@ import torch
 
 from rushlight.deps.names import pytorch_spelling, without_overload
 from rushlight.ir.schema import operator_name
-from rushlight.ops.registry import FOREIGN_LOWERINGS
+from rushlight.ops.registry import FOREIGN_DECOMPOSITIONS, FOREIGN_EXPANSIONS, FOREIGN_LOWERINGS
 from rushlight.plan.planner import DTYPES
 from rushlight.torch_api import OpOverload, OpOverloadPacket, all_schemas, is_in_dispatcher, schema_of
 
@@ -29,8 +29,8 @@ def name_of(operator: OpOverload | OpOverloadPacket | str) -> str:
 @cache
 def known_operators() -> frozenset[str]:
     """Whether or not they can be compiled. TorchScript's own, such as prim::ListConstruct, are not all here."""
-    schemas = all_schemas()
-    return frozenset({*(schema.name for schema in schemas), *map(name_of, FOREIGN_LOWERINGS)})
+    schemas, foreign = all_schemas(), (*FOREIGN_EXPANSIONS, *FOREIGN_DECOMPOSITIONS, *FOREIGN_LOWERINGS)
+    return frozenset({*(schema.name for schema in schemas), *map(name_of, foreign)})
 
 
 @cache

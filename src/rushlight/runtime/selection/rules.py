@@ -62,7 +62,9 @@ def _own_rules() -> dict[str, list[Rule]]:
         add(operator, Kind.LOWERING, lowering, *CONVERSIONS.values())
     for operator, expansions in registry.EXPANSIONS.items():
         add(operator, Kind.EXPANSION, *expansions)
-    for operator, decomposition in registry.DECOMPOSITIONS.items():
+    for name, expansion in registry.FOREIGN_EXPANSIONS.items():
+        add(name, Kind.EXPANSION, expansion)
+    for operator, decomposition in (*registry.DECOMPOSITIONS.items(), *registry.FOREIGN_DECOMPOSITIONS.items()):
         add(operator, Kind.TRACED, decomposition)
     for recurrent, cell in CELLS.items():
         add(str(recurrent), Kind.EXPANSION, recurrence_as_scans, cell)
