@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race memory pretrained chat fuzz packed targets emulated web
+.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained chat fuzz packed targets emulated web
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -39,6 +39,11 @@ bench: $(VENV)/installed-bench
 race: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/race.py models $(ARGS)
 	$(BIN)/python benchmarks/race.py layers --seed $(or $(SEED),2) $(ARGS)
+
+# timm would bring a torchvision that is built for CUDA.
+accuracy: $(VENV)/installed-bench
+	$(PIP) --no-deps timm
+	$(BIN)/python benchmarks/quantized_accuracy.py $(MODELS)
 
 memory: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/build_memory.py $(MODELS)

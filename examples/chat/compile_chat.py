@@ -37,7 +37,9 @@ class Cached(nn.Module):
         return self.model(tokens[None], None, None, self.cache, logits_to_keep=1).logits[0, 0]
 
 
-def compile_model(model: PreTrainedModel, folder: Path, quantize: str | None = None) -> None:
+def compile_model(
+    model: PreTrainedModel, folder: Path, quantize: str | None = None, calibration: object = None
+) -> None:
     rushlight.build(
         Cached(model).eval(),
         out=folder,
@@ -45,6 +47,7 @@ def compile_model(model: PreTrainedModel, folder: Path, quantize: str | None = N
         entries={"prefill": torch.arange(16), "decode": torch.tensor([1])},
         dynamic_shapes={"prefill": [{0: Dim("count", max=CHUNK)}]},
         quantize=quantize,
+        calibration=calibration,
     )
 
 
