@@ -130,7 +130,7 @@ def _write(path: Path, entries: Entries, job: Compilation, manifest: Manifest, r
     plans = [(interface, job.plans[interface.entry]) for interface, _ in entries]
     plans.append((Interface(RUNTIME, [], [], [], "reset"), job.reset))
     steps = [step for _, plan in plans for step in plan.steps]
-    packed = {id(step): packed_step(step) for step in steps}
+    packed = {id(step): packed_step(step, manifest["runtime"]["arithmetic"]) for step in steps}
     require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
     described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
     write_model_file(path, plans, packed, {"entries": described, **job.report})

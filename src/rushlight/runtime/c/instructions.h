@@ -7,17 +7,16 @@
 
 #define RL_MOST_LANES 512
 
-/* Generated, with the arithmetic of the chosen operators. Bits 0 to 2 of `uniform` are as in rl_shortcuts. */
-RL_FUNCTION int rl_calculate(int64_t code, void *y, const void *a, const void *b, const void *c, rl_size lanes,
-                             unsigned uniform);
+/* Generated, with the arithmetic of the chosen operators. g[0] is the result, and the operands follow it. */
+RL_FUNCTION int rl_calculate(int64_t code, const rl_grid *g, rl_size rows, rl_size width);
 
-/* Registers of floats that were not filled, with a bit for each. A borrowed one is read where it lies in memory,
-   and a uniform one has only its first vector. */
+/* Registers of floats that were not filled, with a bit for each. Their floats are read where they lie in memory or,
+   if a row has the same in every lane, from one vector: then the grid's step is 0. */
 #define RL_MOST_SHORTCUTS 16
 
 typedef struct {
-    unsigned borrowed, uniform;
-    float *places[RL_MOST_SHORTCUTS];
+    unsigned taken;
+    rl_grid grids[RL_MOST_SHORTCUTS];
 } rl_shortcuts;
 
 RL_INLINE unsigned rl_bit_of(int64_t number) { return number < RL_MOST_SHORTCUTS ? 1u << number : 0; }
@@ -25,38 +24,51 @@ RL_INLINE void *rl_register(const rl_recipe *recipe, int64_t number) {
     return recipe->registers + number * 8 * recipe->lanes;
 }
 
-RL_INLINE void *rl_floats_of(const rl_recipe *recipe, const rl_shortcuts *s, int64_t number) {
-    return s->borrowed & rl_bit_of(number) ? s->places[number] : rl_register(recipe, number);
-}
-
-/* The first operand of an instruction that is not arithmetic. */
-RL_INLINE void *rl_filled(const rl_recipe *recipe, rl_shortcuts *s, int64_t number, int64_t dtype, rl_size lanes) {
-    void *x = dtype == rushlight_FLOAT32 ? rl_floats_of(recipe, s, number) : rl_register(recipe, number);
-    if (s->uniform & rl_bit_of(number)) rl_fill_lanes(x, *(int32_t *)x, rushlight_FLOAT32, lanes);
-    s->uniform &= ~rl_bit_of(number);
-    return x;
-}
-
-RL_INLINE int rl_do_arithmetic(const rl_recipe *recipe, const rl_shortcuts *s, const rl_instruction *each, void *y,
-                               rl_size lanes) {
-    const int64_t numbers[3] = {each->a, each->b, each->c};
-    const void *x[3];
-    unsigned uniform = 0, has_floats = rl_operand_dtype_of(each->code) == rushlight_FLOAT32;
-    RL_UNROLL for (int i = 0; i < 3; i++) {
-        x[i] = has_floats ? rl_floats_of(recipe, s, numbers[i]) : rl_register(recipe, numbers[i]);
-        uniform |= (unsigned)((s->uniform & rl_bit_of(numbers[i])) != 0) << i;
+/* The first operand of an instruction that needs its rows end to end. */
+RL_FUNCTION void *rl_filled(const rl_recipe *recipe, rl_shortcuts *s, int64_t number, int64_t dtype, rl_size rows,
+                            rl_size width) {
+    rl_grid own = {rl_register(recipe, number), width, 1};
+    if (dtype != rushlight_FLOAT32 || !(s->taken & rl_bit_of(number))) return own.first;
+    const rl_grid *g = s->grids + number;
+    if (g->step && (rows == 1 || g->row_step == width)) return g->first;
+    /* From the end, since the vectors that stand for rows are at the start of the same register. */
+    for (rl_size row = rows - 1; row >= 0; row--) {
+        rl_grid to = {own.first + row * width, 0, 1}, from = {g->first + row * g->row_step, 0, g->step};
+        rl_copy_floats(&to, &from, 1, width);
     }
-    return rl_calculate(each->code, y, x[0], x[1], x[2], lanes, uniform);
+    s->taken &= ~rl_bit_of(number);
+    return own.first;
 }
 
-/* Where the result goes, if the next instruction only stores it there and ends the recipe. Else null. */
-RL_INLINE float *rl_stored_at(const rl_instruction *each, const rl_instruction *end, const rl_place_in_loop *p,
-                              rl_size width) {
+/* Where the result goes, if the instruction ends an activation, or if the next only stores it and ends the recipe. */
+RL_INLINE int rl_is_stored_at(rl_grid *y, const rl_instruction *each, const rl_instruction *end,
+                              const rl_place_in_loop *p, rl_size width) {
     const rl_instruction *store = each + 1;
+    if (rl_dtype_of(each->code) != rushlight_FLOAT32 || p->rows * width % RL_LANES) return 0;
+    if (p->tile) return store == end && rl_set_grid(y, p->tile->first, p->tile->row_step, 1);
     int is_last = end - each == 2 && rl_operation_of(store->code) == RL_STORE && store->a == each->target;
-    if (!is_last || each->is_single || store->is_single || p->rows * width % RL_LANES) return NULL;
-    int has_floats = rl_dtype_of(each->code) == rushlight_FLOAT32 && rl_dtype_of(store->code) == rushlight_FLOAT32;
-    return has_floats ? rl_adjacent_floats(p, rl_access_of(p, store), width) : NULL;
+    return is_last && !store->is_single && rl_dtype_of(store->code) == rushlight_FLOAT32 &&
+           rl_find_floats(y, p, rl_access_of(p, store), 0, width);
+}
+
+/* Returns a status, or -1 if the recipe is done. */
+RL_INLINE int rl_do_arithmetic(const rl_recipe *recipe, rl_shortcuts *s, const rl_instruction *each,
+                               const rl_instruction *end, const rl_place_in_loop *p, rl_size width) {
+    const int64_t numbers[4] = {each->target, each->a, each->b, each->c};
+    int has_floats = rl_operand_dtype_of(each->code) == rushlight_FLOAT32 && !each->is_single;
+    int takes_grids = has_floats && rl_is_narrow(rl_dtype_of(each->code)), is_flat = 1;
+    rl_grid g[4];
+    RL_UNROLL for (int i = 0; i < 4; i++) {
+        const rl_grid *found = i && takes_grids && s->taken & rl_bit_of(numbers[i]) ? s->grids + numbers[i] : NULL;
+        if (found) rl_set_grid(g + i, found->first, found->row_step, found->step);
+        else rl_set_grid(g + i, rl_register(recipe, numbers[i]), width, 1);
+        is_flat &= g[i].row_step == g[i].step * width;
+    }
+    if (has_floats && !takes_grids) g[1].first = rl_filled(recipe, s, each->a, rushlight_FLOAT32, p->rows, width);
+    int is_stored = takes_grids && rl_is_stored_at(g, each, end, p, width);
+    is_flat &= g[0].row_step == width;
+    int status = rl_calculate(each->code, g, is_flat ? 1 : p->rows, is_flat ? p->rows * width : width);
+    return status ? status : -is_stored;
 }
 
 /* Fills each row of y from one lane of x. */
@@ -74,45 +86,48 @@ RL_INLINE void rl_count_positions(uint64_t *y, const rl_place_in_loop *p, const 
     }
 }
 
-/* On rows of `block` lanes. An activation is in no loop, so `p` is null for it. */
+/* On rows of `block` lanes. */
 RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const rl_place_in_loop *p, rl_size block) {
     const rl_instruction *each = instructions.items, *end = each + instructions.count;
-    rl_size rows = p ? p->rows : 1;
+    rl_size rows = p->rows;
     rl_shortcuts s;
-    s.borrowed = s.uniform = 0;
+    s.taken = p->tile && rl_set_grid(s.grids, p->tile->first, p->tile->row_step, 1);
     for (int status = RL_OK; each < end; each++) {
         int64_t operation = rl_operation_of(each->code), dtype = rl_dtype_of(each->code);
         rl_size width = each->is_single ? 1 : block, lanes = rows * width;
         void *y = rl_register(recipe, each->target), *b = rl_register(recipe, each->b);
-        unsigned target = rl_bit_of(each->target), uniform = 0, borrowed = 0;
+        unsigned target = rl_bit_of(each->target), taken = 0;
+        rl_grid *shortcut = s.grids + (target ? each->target : 0);
         /* What the last instruction makes may be for another part of the recipe, which has no shortcuts. */
         int may_skip = target && dtype == rushlight_FLOAT32 && !each->is_single && each + 1 < end;
         if (operation >= RL_ARITHMETIC) {
-            float *stored = rl_stored_at(each, end, p, width);
-            status = rl_do_arithmetic(recipe, &s, each, stored ? stored : y, lanes);
-            if (stored) return status;
+            status = rl_do_arithmetic(recipe, &s, each, end, p, width);
         } else if (operation == RL_LITERAL) {
-            rl_fill_lanes(y, each->number, dtype, may_skip ? 1 : lanes), uniform = may_skip;
+            rl_fill_lanes(y, each->number, dtype, may_skip ? 1 : lanes);
+            taken = may_skip && rl_set_grid(shortcut, y, 0, 0);
         } else if (operation == RL_SPLAT) {
-            uniform = may_skip && rows == 1;
-            void *x = rl_filled(recipe, &s, each->a, dtype, rows * block);
-            rl_spread_rows(y, x, dtype, rows, uniform ? RL_LANES : width);
+            void *x = rl_filled(recipe, &s, each->a, dtype, rows, block);
+            taken = may_skip && (rows == 1 || width % RL_LANES == 0);
+            for (rl_size i = 0; i < rows && taken; i++) rl_store((float *)y + i * RL_LANES, rl_splat(((float *)x)[i]));
+            if (taken) rl_set_grid(shortcut, y, rows == 1 ? 0 : RL_LANES, 0);
+            else rl_spread_rows(y, x, dtype, rows, width);
         } else if (operation == RL_POSITION) {
             rl_count_positions(y, p, rl_access_of(p, each), width);
         } else if (operation == RL_SUM_ROWS) {
             status = rl_sum_rows(p, rl_access_of(p, each), y, lanes);
         } else if (operation >= RL_REDUCE_SUM) {
-            void *terms = rl_filled(recipe, &s, each->a, rl_operand_dtype_of(each->code), rows * block);
+            void *terms = rl_filled(recipe, &s, each->a, rl_operand_dtype_of(each->code), rows, block);
             rl_reduce(p, each->code, y, terms, b, rl_register(recipe, each->c), lanes);
         } else {
             const rl_size *access = rl_access_of(p, each);
-            float *place = operation == RL_LOAD && may_skip ? rl_adjacent_floats(p, access, width) : NULL;
-            void *x = operation >= RL_STORE ? rl_filled(recipe, &s, each->a, dtype, rows * block) : y;
-            if (place) s.places[each->target] = place, borrowed = 1;
-            else status = rl_transfer(p, access, each->code, x, b, width);
+            int is_moved = operation == RL_LOAD_AT && rows == 1;
+            taken = may_skip && (operation == RL_LOAD || is_moved) &&
+                    rl_find_floats(shortcut, p, access, is_moved ? *(int64_t *)b : 0, width);
+            void *x = operation >= RL_STORE ? rl_filled(recipe, &s, each->a, dtype, rows, block) : y;
+            if (!taken) status = rl_transfer(p, access, each->code, x, b, width);
         }
-        if (status) return status;
-        s.uniform = (s.uniform & ~target) | uniform * target, s.borrowed = (s.borrowed & ~target) | borrowed * target;
+        if (status) return status < 0 ? RL_OK : status;
+        s.taken = (s.taken & ~target) | taken * target;
     }
     return RL_OK;
 }
@@ -120,10 +135,11 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
 RL_FUNCTION rl_list rl_read_instructions(rl_machine *m, int64_t index, int64_t registers) {
     rl_list list = rl_list_at(m, index, sizeof(rl_instruction));
     const rl_instruction *each = list.items;
+    static const rl_grid nothing[4] = {{0, 0, 0}};
     for (rl_size left = m->is_dry ? list.count : 0; left; left--, each++) {
         rl_holds(m, each->code >= 0 && rl_below(each->target, registers) && rl_below(each->a, registers) &&
                         rl_below(each->b, registers) && rl_below(each->c, registers));
-        if (rl_operation_of(each->code) > RL_SUM_ROWS) rl_fail(m, rl_calculate(each->code, 0, 0, 0, 0, 0, 0));
+        if (rl_operation_of(each->code) > RL_SUM_ROWS) rl_fail(m, rl_calculate(each->code, nothing, 1, 0));
     }
     return list;
 }

@@ -68,7 +68,7 @@ RL_INLINE rl_size rl_rows_in_block(const rl_loop_args *a, rl_size block, rl_size
 
 RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
     const rl_recipe *recipe = a->recipe;
-    rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis, 1};
+    rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis, 1, NULL};
     const rl_size block = a->is_sequential ? 1 : recipe->lanes, length = a->extents[a->lane_axis];
     rl_size *counters = m->counters, *lane = counters + a->lane_axis, rows = rl_rows_in_block(a, block, length);
     int status = RL_OK, has_terms = rl_start_axes(a, counters, a->outer_rank, a->rank) && recipe->each.count;

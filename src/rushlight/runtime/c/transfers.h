@@ -1,12 +1,24 @@
 /* Moves a block of elements between a register and memory. The rows of a block lie end to end in the register. */
 #include "runtime/c/extents.h"
 
+/* Floats in rows. */
+typedef struct {
+    float *first;
+    rl_size row_step, step;
+} rl_grid;
+
+RL_INLINE int rl_set_grid(rl_grid *g, float *first, rl_size row_step, rl_size step) {
+    g->first = first, g->row_step = row_step, g->step = step;
+    return 1;
+}
+
 /* Where a loop is. An access is an address or a number, and then its step along each axis. */
 typedef struct {
     rl_machine *m;
     const rl_size *extents, *accesses;
     rl_size outer_rank, rank, lane_axis;
     rl_size rows; /* in the block. They lie along the axis before the lanes'. */
+    const rl_grid *tile; /* An activation is in no loop. It has only rows, and these floats to replace. */
 } rl_place_in_loop;
 
 RL_INLINE int rl_is_narrow(int64_t dtype) { return dtype == rushlight_FLOAT32 || dtype == rushlight_BOOL; }
@@ -37,25 +49,26 @@ RL_FUNCTION void rl_fill_lanes(void *y, int64_t bits, int64_t dtype, rl_size lan
     for (; i < lanes; i++) ((int64_t *)y)[i] = bits;
 }
 
-/* Floats in rows. */
-typedef struct {
-    float *first;
-    rl_size row_step, step;
-} rl_grid;
+RL_REUSED void rl_copy_row(float *y, rl_size to_step, const float *x, rl_size from_step, rl_size count) {
+    rl_size i = 0;
+    if (to_step == 1 && from_step == 1) {
+        for (; i + RL_LANES <= count; i += RL_LANES) rl_store(y + i, rl_load(x + i));
+        if (i < count) rl_store_part(y + i, rl_load_part(x + i, count - i), count - i);
+    } else if (to_step == 1 && from_step == 0) {
+        rl_vec same = rl_splat(*x);
+        for (; i + RL_LANES <= count; i += RL_LANES) rl_store(y + i, same);
+        if (i < count) rl_store_part(y + i, same, count - i);
+    } else {
+        for (; i < count; i++) y[i * to_step] = x[i * from_step];
+    }
+}
 
 RL_FUNCTION void rl_copy_floats(const rl_grid *to, const rl_grid *from, rl_size rows, rl_size count) {
     rl_size to_step = to->step, from_step = from->step, to_row = to->row_step, from_row = from->row_step;
     float *y = to->first, *x = from->first;
-    int is_on_vectors = to_step == 1 && (from_step == 1 || from_step == 0);
-    for (rl_size i = 0; i < count && is_on_vectors; i += RL_LANES) {
-        rl_size lanes = rl_least(count - i, RL_LANES), row = 0;
-        for (; row < rows && from_step; row++)
-            rl_store_part(y + row * to_row + i, rl_load_part(x + row * from_row + i, lanes), lanes);
-        for (; row < rows; row++) rl_store_part(y + row * to_row + i, rl_splat(x[row * from_row]), lanes);
-    }
-    for (rl_size row = 0; row < rows && !is_on_vectors; row++) {
-        for (rl_size i = 0; i < count; i++) y[row * to_row + i * to_step] = x[row * from_row + i * from_step];
-    }
+    if (count == 1) to_step = to_row, from_step = from_row, count = rows, rows = 1;
+    for (rl_size row = 0; row < rows; row++)
+        rl_copy_row(y + row * to_row, to_step, x + row * from_row, from_step, count);
 }
 
 /* Whether the region holds `count` floats, `step` apart, from the offset `first` on. */
@@ -64,13 +77,18 @@ RL_INLINE int rl_has_floats(const rl_region *r, uint64_t first, rl_size step, rl
     return step == (int32_t)step && rl_has_element(r, first, 4) && rl_has_element(r, last, 4);
 }
 
-/* Where a block's floats are, if they lie as in a register, with room for whole vectors. Else null. */
-RL_FUNCTION float *rl_adjacent_floats(const rl_place_in_loop *p, const rl_size *access, rl_size width) {
-    if (access[1 + p->lane_axis] != 1 || (p->rows > 1 && rl_row_step(p, access) != width)) return NULL;
+/* Finds a block's floats, if arithmetic can take them as they lie: in rows of whole vectors, or else end to end and
+   with room for a whole last vector. They lie `move` further on than the access says. */
+RL_FUNCTION int rl_find_floats(rl_grid *g, const rl_place_in_loop *p, const rl_size *access, int64_t move,
+                               rl_size width) {
+    rl_size row_step = p->rows > 1 ? access[p->lane_axis] : width, rows = row_step == width ? 1 : p->rows;
+    if (access[1 + p->lane_axis] != 1 || (rows > 1 && (width % RL_LANES || row_step != (int32_t)row_step))) return 0;
     const rl_region *r = rl_region_of(p->m, access);
-    uint64_t first = (uint64_t)r->offset + 4 * rl_access_offset(p, access);
-    int fits = rl_has_floats(r, first, 1, (p->rows * width + RL_LANES - 1) & -RL_LANES);
-    return fits ? (float *)(r->start + (uintptr_t)first) : NULL;
+    uint64_t top = (uint64_t)r->offset + 4 * (rl_access_offset(p, access) + (uint64_t)move);
+    uint64_t bottom = top + 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
+    rl_size count = rows > 1 ? width : (p->rows * width + RL_LANES - 1) & -RL_LANES;
+    return rl_has_floats(r, top, 1, count) && (rows == 1 || rl_has_floats(r, bottom, 1, count)) &&
+           rl_set_grid(g, (float *)(r->start + (uintptr_t)top), row_step, 1);
 }
 
 RL_INLINE void rl_load_lane(void *y, rl_size i, uintptr_t address, int64_t dtype) {
@@ -109,7 +127,8 @@ RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *access, in
             if (rows > 1 && !rl_has_floats(&r, top + down, step, width)) return rushlight_BAD_MODEL;
             rl_grid memory = {(float *)(r.start + (uintptr_t)top), row_step, step};
             rl_grid lanes = {(float *)x + lane, width, 1};
-            rl_copy_floats(is_store ? &memory : &lanes, is_store ? &lanes : &memory, rows, width);
+            if (is_moved && !is_store) rl_copy_row(lanes.first, 1, memory.first, step, width);
+            else rl_copy_floats(is_store ? &memory : &lanes, is_store ? &lanes : &memory, rows, width);
             continue;
         }
         for (rl_size i = lane; i < lane + width; i++, first += (uint64_t)step) {

@@ -1,7 +1,7 @@
 """The runtime's arithmetic: a C function for each operation on a block of lanes, by compiled loops' formulas."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import permutations
 
 import torch
@@ -11,6 +11,7 @@ from rushlight.emit.expressions import define, statements
 from rushlight.emit.text import C_TYPES, block
 from rushlight.plan.nests import Operation
 from rushlight.plan.scalars import COMPARISONS, MATH, SPECIAL
+from rushlight.runtime.emit.idioms import IDIOMS
 from rushlight.runtime.emit.numbering import DTYPES, Opcode
 
 F32, F64, FLAG, WHOLE = torch.float32, torch.float64, torch.bool, torch.int64
@@ -31,6 +32,7 @@ def opcodes(functions: Collection[tuple[str, torch.dtype]]) -> list[Opcode]:
     by_dtype = {F32: (*floats, "sqrt", "pow"), F64: floats, FLAG: ON_FLAGS, WHOLE: (*_ON_NUMBERS, *_ON_INTEGERS)}
     pairs = [(op, dtype) for dtype, ops in by_dtype.items() for op in ops] + sorted(functions, key=str)
     found = [Opcode(op, FLAG if op in COMPARISONS else dtype, dtype) for op, dtype in dict.fromkeys(pairs)]
+    found += [Opcode(name, F32, F32) for name, idiom in IDIOMS.items() if idiom.needs_only(functions)]
     found += [Opcode("cast", *pair) for pair in permutations(LANE_DTYPES, 2)]
     found += [Opcode("cast", dtype, WHOLE) for dtype in DTYPES if dtype not in LANE_DTYPES]
     return [*found, Opcode("reinterpret", F32, torch.int32), Opcode("reinterpret", torch.int32, F32)]
@@ -45,13 +47,17 @@ def arithmetic_source(chosen: list[Opcode]) -> str:
     lines = ["typedef float rl_loose_vec __attribute__((vector_size(sizeof(rl_vec)), aligned(4), may_alias));", ""]
     lines += [line for each in chosen for line in (*_function(each), "")]
     cases = [f"case {each.code}: return {function_name(each)}({_call(each)});" for each in chosen]
-    operands = "void *y, const void *a, const void *b, const void *c"
-    head = f"RL_FUNCTION int rl_calculate(int64_t code, {operands}, rl_size lanes, unsigned uniform)"
+    head = "RL_FUNCTION int rl_calculate(int64_t code, const rl_grid *g, rl_size rows, rl_size width)"
     return "\n".join([*lines, *block(head, [*block("switch (code)", cases), "return rushlight_BAD_KERNEL;"]), ""])
 
 
+def _takes_grids(opcode: Opcode) -> bool:
+    """As rl_do_arithmetic has it. The others find their operands' rows end to end."""
+    return opcode.operand == F32 and opcode.dtype in (F32, FLAG)
+
+
 def _call(opcode: Opcode) -> str:
-    return ", ".join(["y", *"abc"[: len(_operands(opcode))], "lanes", *["uniform"] * (opcode.operand == F32)])
+    return "g, rows, width" if _takes_grids(opcode) else "g, width"
 
 
 def _operands(opcode: Opcode) -> list[torch.dtype]:
@@ -64,26 +70,37 @@ def _operands(opcode: Opcode) -> list[torch.dtype]:
     return [opcode.operand] * (1 if opcode.op in ("neg", "abs", "cast", "reinterpret") else 2)
 
 
-def _function(opcode: Opcode) -> list[str]:
+def _operations(opcode: Opcode) -> Sequence[Operation]:
+    if opcode.op in IDIOMS:
+        return IDIOMS[opcode.op].operations
     operands = _operands(opcode)
     on_vectors = {opcode.dtype, *operands} <= {F32, FLAG}
-    operations = [Operation("argument", each, varies=on_vectors) for each in operands]
-    operations.append(Operation(opcode.op, opcode.dtype, tuple(range(len(operands))), varies=on_vectors))
+    arguments = [Operation("argument", each, access=n, varies=on_vectors) for n, each in enumerate(operands, 1)]
+    return [*arguments, Operation(opcode.op, opcode.dtype, tuple(range(len(operands))), varies=on_vectors)]
 
-    def lane(dtype: torch.dtype) -> str:
-        if on_vectors:
-            return "rl_loose_vec" if dtype == F32 else "rl_ints"
-        return "int32_t" if dtype == FLAG else C_TYPES[lane_dtype(dtype)]
 
-    def read(number: int, dtype: torch.dtype) -> str:
-        index = f"i & ((rl_size)(uniform >> {number} & 1) - 1)" if dtype == F32 else "i"
-        return f"((const {lane(dtype)} *){'abc'[number]})[{index}]" + " != 0" * (dtype == FLAG and not on_vectors)
+def _function(opcode: Opcode) -> list[str]:
+    """g[0] is the result, and the operands follow it."""
+    operations, takes_grids = _operations(opcode), _takes_grids(opcode)
+    on_vectors, places = operations[-1].varies, [0, *sorted(each.access for each in operations if each.access)]
 
-    body = [define(operations, number, read(number, dtype)) for number, dtype in enumerate(operands)]
-    body += statements(operations, len(operands))
-    body.append(f"(({lane(opcode.dtype)} *)y)[i] = {'-' * (opcode.dtype == FLAG and not on_vectors)}v{len(operands)};")
-    parameters = "".join(f"const void *{name}, " for name in "abc"[: len(operands)])
-    loop = block(f"for (rl_size i = 0; i{' * RL_LANES' * on_vectors} < lanes; i++)", body)
-    uniform = ", unsigned uniform" * (opcode.operand == F32)
-    head = f"RL_FUNCTION int {function_name(opcode)}(void *y, {parameters}rl_size lanes{uniform})"
-    return block(head, [*loop, "return RL_OK;"])
+    def element(place: int, dtype: torch.dtype) -> str:
+        if not on_vectors:
+            return f"(({'int32_t' if dtype == FLAG else C_TYPES[lane_dtype(dtype)]} *)x{place})[i]"
+        index = f"(i & mask{place})" if place and takes_grids else "i"
+        return f"*({'rl_loose_vec' if dtype == F32 else 'rl_ints'} *)(x{place} + {index})"
+
+    body = []
+    for number, each in enumerate(operations):
+        read = each.access and element(each.access, each.dtype) + " != 0" * (each.dtype == FLAG and not on_vectors)
+        body += [define(operations, number, read)] if read else statements(operations, number)
+    sign = "-" * (opcode.dtype == FLAG and not on_vectors)
+    body.append(f"{element(0, opcode.dtype)} = {sign}v{len(operations) - 1};")
+    lines = block(f"for (rl_size i = 0; i < width; i += {'RL_LANES' if on_vectors else 1})", body)
+    if takes_grids:
+        masks = ", ".join(f"mask{place} = -g[{place}].step" for place in places[1:])
+        down = ", ".join(f"x{place} += g[{place}].row_step" for place in places)
+        lines = [f"rl_size {masks};", *block("for (;;)", [*lines, "if (--rows <= 0) break;", f"{down};"])]
+    firsts = ", ".join(f"*x{place} = g[{place}].first" for place in places)
+    head = f"RL_FUNCTION int {function_name(opcode)}(const rl_grid *g, {'rl_size rows, ' * takes_grids}rl_size width)"
+    return block(head, [f"float {firsts};", *lines, "return RL_OK;"])

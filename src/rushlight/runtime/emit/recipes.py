@@ -13,6 +13,7 @@ from rushlight.plan.nests import Nest, Operation
 from rushlight.plan.scalars import COMPARISONS
 from rushlight.plan.steps import Activation
 from rushlight.runtime.emit.arithmetic import F32, F64, FLAG, ON_FLAGS, WHOLE, lane_dtype
+from rushlight.runtime.emit.idioms import IDIOMS
 from rushlight.runtime.emit.numbering import Opcode
 
 
@@ -59,10 +60,10 @@ class Recipe:
 
 
 @cache
-def activation_recipe(activation: Activation) -> Recipe:
+def activation_recipe(activation: Activation, idioms: tuple[str, ...]) -> Recipe:
     recipe = Recipe(kept=[Register(F32, True)])
     x = next(number for number, each in enumerate(activation.operations) if each.op == "argument")
-    writer = _Writer(activation.operations, recipe.parts[2], {x: recipe.kept[0]})
+    writer = _Writer(activation.operations, recipe.parts[2], {x: recipe.kept[0]}, idioms)
     result = writer.in_every_lane(len(activation.operations) - 1)
     if writer.instructions and writer.instructions[-1].opcode.operand == F32:
         writer.instructions[-1] = replace(writer.instructions[-1], target=recipe.kept[0])
@@ -72,9 +73,9 @@ def activation_recipe(activation: Activation) -> Recipe:
 
 
 @cache
-def loop_recipe(nest: Nest, lane_axis: int) -> Recipe:
+def loop_recipe(nest: Nest, lane_axis: int, idioms: tuple[str, ...]) -> Recipe:
     recipe, varying = Recipe(), [strides[lane_axis] != 0 for strides in nest.strides]
-    first, each, last = (_Writer(nest.operations, part, {}, varying) for part in recipe.parts)
+    first, each, last = (_Writer(nest.operations, part, {}, idioms, varying) for part in recipe.parts)
     writer = each if nest.is_scan else last
     for number, operation in enumerate(nest.operations):
         if operation.op.startswith("reduce_"):
@@ -122,6 +123,7 @@ class _Writer:
     operations: Sequence[Operation]
     instructions: list[Instruction]
     known: dict[int, Register]
+    idioms: Sequence[str]  # that the runtime holds
     varying_accesses: Sequence[bool] = ()
 
     def add(self, opcode: Opcode, varies: bool, *operands: Register | None, number: int = 0) -> Register:
@@ -145,12 +147,18 @@ class _Writer:
             is_float = operation.dtype.is_floating_point
             return self.literal((float if is_float else ast.literal_eval)(operation.literal), operation.dtype, varies)
         if number not in self.known:
-            self.known[number] = self._computed(operation)
+            self.known[number] = self._computed(self._as_idiom(number) or operation)
         found = self.known[number]
         return self.add(Opcode("splat", found.dtype, found.dtype), True, found) if varies > found.varies else found
 
     def in_every_lane(self, number: int) -> Register:
         return self.value(number, varies=True)
+
+    def _as_idiom(self, number: int) -> Operation | None:
+        for name in self.idioms:
+            if operands := IDIOMS[name].operands(self.operations, number):
+                return Operation(name, F32, tuple(operands))
+        return None
 
     def _computed(self, operation: Operation) -> Register:
         if operation.access is not None:

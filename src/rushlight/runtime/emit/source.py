@@ -42,6 +42,7 @@ def runtime_source(
     common += [headers.paste("runtime/c/table.h")] if is_dynamic else []
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(arithmetic),
+        headers.paste("runtime/c/transfers.h"),
         arithmetic,
         "#define RL_ACTIVATIONS 1\n" + headers.paste("runtime/c/activation.h") + headers.paste("runtime/c/loop.h"),
         *(headers.paste(each.check_header) for each in chosen),

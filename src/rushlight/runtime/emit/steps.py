@@ -1,6 +1,6 @@
 """What a model file says of each kind of step: the kernel's name, and its arguments in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Activation, Extern, Step
 from rushlight.plan.threads import accesses_of, extents_of, reads_what_it_stored
 from rushlight.plan.views import Buffer, View
-from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP
+from rushlight.runtime.emit.arithmetic import F32, function_name
+from rushlight.runtime.emit.idioms import IDIOMS
+from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP, Opcode
 from rushlight.runtime.emit.recipes import Recipe, activation_recipe, loop_recipe
 
 _FEW_LANES = 16
@@ -25,12 +27,14 @@ class PackedStep(NamedTuple):
     arguments: Sequence[Word]
 
 
-def packed_step(step: Step) -> PackedStep:
+def packed_step(step: Step, arithmetic: Collection[str] = ()) -> PackedStep:
+    """`arithmetic` names the runtime's functions, of which the step takes any that are quicker than their parts."""
+    idioms = tuple(name for name in IDIOMS if function_name(Opcode(name, F32, F32)) in arithmetic)
     if isinstance(step.kernel, Nest):
-        return PackedStep(LOOP, "CPU", _loop(step, step.kernel))
+        return PackedStep(LOOP, "CPU", _loop(step, step.kernel, idioms))
     if isinstance(step.kernel, Extern):
         return PackedStep(BOUND_FUNCTION, "CPU", list(_bound_function(step, step.kernel)))
-    return PackedStep(step.kernel.name, step.kernel.backend, list(map(_word, step.arguments.values())))
+    return PackedStep(step.kernel.name, step.kernel.backend, [_word(each, idioms) for each in step.arguments.values()])
 
 
 def operator_of(step: Step) -> str:
@@ -39,20 +43,22 @@ def operator_of(step: Step) -> str:
     return step.operator if isinstance(step.kernel, Extern) else called.replace(".", "::", 1)
 
 
-def _word(argument: View | Size | float | Activation | None) -> Word:
+def _word(argument: View | Size | float | Activation | None, idioms: tuple[str, ...]) -> Word:
     if isinstance(argument, float):
         with np.errstate(over="ignore"):
             return int(np.float32(argument).view(np.int32))
-    return activation_recipe(argument) if isinstance(argument, Activation) else 0 if argument is None else argument
+    if isinstance(argument, Activation):
+        return activation_recipe(argument, idioms)
+    return 0 if argument is None else argument
 
 
-def _loop(step: Step, nest: Nest) -> list[Word]:
+def _loop(step: Step, nest: Nest, idioms: tuple[str, ...]) -> list[Word]:
     """As rl_loop_args has them."""
     extents = extents_of(step, nest)
     accesses, reads_output = accesses_of(step, nest), reads_what_it_stored(step, nest)
     is_sequential = reads_output and nest.vector_axis is None
     lane_axis = _lane_axis(nest, list(map(typical, extents)), reads_output or nest.operations[-1].op == "put")
-    head = [loop_recipe(nest, lane_axis), nest.outer_rank, len(extents), lane_axis, int(is_sequential)]
+    head = [loop_recipe(nest, lane_axis, idioms), nest.outer_rank, len(extents), lane_axis, int(is_sequential)]
     return [*head, *extents, *(word for access in accesses for word in access)]
 
 
