@@ -47,6 +47,7 @@ def over_argument(odd: Function) -> Function:
 FITS = [
     Fit("expm1_over_r", lambda r: mp.expm1(r) / r, -0.347, 0.347, 5, leading=(1,)),
     Fit("rough_exp", mp.exp, -0.347, 0.347, 5, leading=(1,)),
+    Fit("r_over_tanh", lambda z: 1 / over_argument(mp.tanh)(z), 0, 0.0301, 2, leading=(1,)),
     Fit("erf_rest", lambda z: over_argument(mp.erf)(z) - 1, 0, 1, 6, weight=lambda z: 1),
     Fit("log_erfc", lambda d: mp.log(mp.erfc(1 + d)), 0, 3, 6, weight=lambda d: mp.erfc(1 + d)),
     Fit("scaled_erfc", scaled_erfc, -1, 0.68, 9),

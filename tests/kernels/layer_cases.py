@@ -56,6 +56,33 @@ def linear(rng: Random, rows=ROWS, columns=COLUMNS, depths=(1, 2, 5, 16, 37)) ->
     return _layer(rng, f"linear to {columns}", F.linear, torch.randn(rows, depth), _weight(columns, depth), bias)
 
 
+def narrow_linear(rng: Random) -> Case:
+    return linear(rng, [15, 16, 63, 65, 131], [1, 2, 3, 5], [3, 16, 17, 40, 100])
+
+
+def matrices_by_vectors(rng: Random) -> Case:
+    rows, depth = rng.choice([16, 33, 70]), rng.choice([9, 32, 50])
+    return Case(
+        "matrices by vectors", torch.bmm, [torch.randn(3, rows, depth), torch.randn(3, depth, rng.randint(1, 2))]
+    )
+
+
+def lookup(rng: Random) -> Case:
+    x, axis = torch.randn([rng.choice([2, 5, 17, 32]) for _ in range(3)]), rng.randrange(3)
+    index, everywhere = torch.randint(x.shape[axis], (7,)), torch.randint(x.shape[axis], (2, 2, 2))
+    functions = {
+        "index_select": lambda x, i, _: x.index_select(axis, i),
+        "from the end": lambda x, i, _: x.movedim(axis, 0)[-1 - i, ..., ::2],
+        "two indices": lambda x, i, _: x.movedim(axis, 1)[:, i, -i % 2 - 1],
+        "gather": lambda x, _, i: x.gather(axis, i),
+        "index_add": lambda x, i, _: x.index_add(axis, i, x.index_select(axis, i.flip(0))),
+        "scatter_add": lambda x, _, i: x.scatter_add(axis, i, x * 2),
+        "accumulate": lambda x, i, _: x.movedim(axis, 0).index_put((-i,), x.movedim(axis, 0)[1] + 1, accumulate=True),
+    }
+    name = rng.choice(list(functions))
+    return Case(f"{name} along {axis}", functions[name], [x, index, everywhere])
+
+
 def large_linear(rng: Random) -> Case:
     return linear(rng, [1, 7, 119, 121, 187, 263], [5, 65, 131], [3, 767, 769, 1543])
 
@@ -214,6 +241,18 @@ def average_pool(rng: Random) -> Case:
     return _pooling(
         rng, F.avg_pool2d, count_include_pad=rng.random() < 0.5, divisor_override=rng.choice([None, None, 3])
     )
+
+
+def planar_pool(rng: Random) -> Case:
+    sizes = rng.choice([[2500], [70], [3, 1100], [45, 50], [13, 33], [5, 9, 40]])
+    taps = [rng.randint(2, min(size, 6)) for size in sizes]
+    options = {"stride": [rng.choice([1, 2, 2, 3]) for _ in sizes], "padding": [rng.randint(0, t // 2) for t in taps]}
+    kind = rng.choice(["max", "avg"])
+    options |= (
+        {"dilation": rng.randint(1, 1 + (min(sizes) > 12)), "ceil_mode": rng.random() < 0.5} if kind == "max" else {}
+    )
+    pool = partial(getattr(F, f"{kind}_pool{len(sizes)}d"), kernel_size=taps, **options)
+    return Case(f"{kind} of {taps}, {options}", pool, [torch.randn(2, 2, *sizes)])
 
 
 def adaptive_pool(rng: Random) -> Case:
@@ -414,6 +453,10 @@ COUNTS = {
     permutation: 10,
     pixel_shuffle: 8,
     upsampling_convolution: 14,
+    narrow_linear: 10,
+    matrices_by_vectors: 3,
+    lookup: 21,
+    planar_pool: 16,
 }
 
 

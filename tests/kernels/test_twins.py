@@ -40,6 +40,7 @@ LAYERS = {
     "rl_f32_grouped": (lambda: convolution(64, 64, groups=8), (1, 64, 9, 7)),
     "rl_f32_planar_convolution": (lambda: convolution(5, 3, 5), (2, 5, 21, 47)),
     "rl_f32_planar_pool": (lambda: nn.AvgPool2d(3, 2, 1), (1, 3, 21, 63)),
+    "rl_f32_row_dots": (lambda: nn.Linear(47, 2, bias=False), (2, 5, 21, 47)),
     "rl_f32_resize": (lambda: nn.Upsample(scale_factor=1.5, mode="bilinear"), (1, 3, 17, 21)),
     "rl_f32_strips": (inverted_residual, (2, 8, 30, 31)),
     "rl_sparse_panels": (pruned, (1, 64, 12, 16)),

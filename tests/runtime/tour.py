@@ -81,6 +81,7 @@ def tour():
         "exponential": (torch.linalg.matrix_exp, (r(2, 3, 3).double(),), None),
         "gather": (lambda x, i: (x[i], x.gather(1, i[:, None])), (r(4, 3), torch.tensor([2, 0])), None),
         "scatter": (lambda x, i: x.index_add(1, i, x[:, :2]), (r(4, 3), torch.tensor([2, 2])), None),
+        "row_dots": (nn.Sequential(nn.Linear(20, 2), nn.Hardswish()), (r(31, 20),), None),
         "reductions": (
             lambda x: (x.sum(0), (x * x).sum(0), x.mean(), x.argmax(1), x.cumprod(1), (x > 0).any(0)),
             (r(3, 20),),

@@ -8,6 +8,7 @@ from rushlight.deps.search import Search
 LOOP = "rl_loop"  # the one kernel of every operator that has no tuned one
 ACTIVATE = "rl_activate_rows"  # Every layer can call it, and it holds all of a model's fused activations.
 CALCULATE = "rl_calculate"  # its switch over the arithmetic
+_LOOKUPS = {"rl_f32_gather", "rl_f32_scatter_add"}  # Any rule with a subscript seems to need them.
 
 
 class RuntimeOperators:
@@ -28,7 +29,7 @@ class RuntimeOperators:
 
     def chain_on(self, operator: str) -> list[str]:
         """To the nearest operator that has a tuned kernel, unless this one has functions of its own."""
-        tuned = [each for each, functions in self.functions.items() if self.kernels.intersection(functions)]
+        tuned = [each for each, functions in self.functions.items() if self.kernels & {*functions} - _LOOKUPS]
         return [] if self.functions[operator] else Search(self.callees.get, [operator]).chain(tuned)[1:]
 
     def brought_in(self, root: str) -> set[str]:

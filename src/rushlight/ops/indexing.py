@@ -1,9 +1,11 @@
 """Operators that read at positions held in tensors. Every index is checked before it is used."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,9 +13,10 @@ from torch import Tensor
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
-from rushlight.ir.sizes import Shape, equal, upper_bound
+from rushlight.ir.sizes import Shape, Size, equal, lower_bound, simplified, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.kernels.gemm.packing import pack_rows
+from rushlight.kernels.indexing import GATHER, Lookup
 from rushlight.ops.data_dependent import true_places
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import decomposes, expands, lowers
@@ -25,25 +28,60 @@ aten = torch.ops.aten
 MASKS = (torch.bool, torch.uint8)
 
 
-def _spread(index: View, shape: Shape, axes_after: int) -> Scalar:
+class Index(NamedTuple):
+    """Each value, which must be below `size`, stands for so many times `step` elements."""
+
+    values: View
+    size: Size
+    step: Size
+    wraps: bool = False  # A negative value counts from the end.
+
+    def place(self) -> Scalar:
+        signed = load(self.values).to(torch.int64)
+        return checked(where(signed < 0, signed + position(self.size), signed) if self.wraps else signed, self.size)
+
+
+def displacement_of(indices: Sequence[Index]) -> Scalar:
+    return reduce(operator.add, (each.place() * position(each.step) for each in indices))
+
+
+def _spread(index: View, shape: Shape, axes_after: int) -> View:
     """An index tensor whose last axis is followed by `axes_after` more in the result."""
     widened = replace(index, shape=index.shape + (1,) * axes_after, strides=index.strides + (0,) * axes_after)
-    return load(widened.broadcast(shape)).to(torch.int64)
+    return widened.broadcast(shape)
 
 
-def _gathered(plan: Planner, out: TensorType, x: View, strides: Shape, displacement: Scalar) -> View:
-    return computed(plan, out, load(View(x.buffer, out.shape, strides, x.offset), displacement))
+def _joined(plan: Planner, indices: Sequence[Index]) -> Sequence[Index]:
+    """Several indices as one, where each sum of theirs serves more than one element."""
+    shape, strides = indices[0].values.shape, zip(*(each.values.strides for each in indices), strict=True)
+    own = tuple(size if any(step != 0 for step in steps) else 1 for size, steps in zip(shape, strides, strict=True))
+    if len(indices) == 1 or own == shape or any(lower_bound(each.step) < 0 for each in indices):
+        return indices
+    sums = displacement_of([each._replace(values=replace(each.values, shape=own)) for each in indices])
+    span = simplified(1 + sum((each.size - 1) * each.step for each in indices))
+    return [Index(computed(plan, TensorType(torch.int64, own), sums).broadcast(shape), span, 1)]
+
+
+def _gathered(plan: Planner, out: TensorType, x: View, strides: Shape, indices: Sequence[Index]) -> View:
+    table, y = View(x.buffer, out.shape, strides, x.offset), plan.allocate(out)
+    indices = _joined(plan, indices) if lower_bound(out.count) else indices
+    if len(indices) == 1 and GATHER.applies(lookup := Lookup(table, y, *indices[0]), plan.machine):
+        GATHER.lower(plan, lookup)
+    else:
+        plan.store(y, load(table, displacement_of(indices)))
+    return y
 
 
 @lowers("embedding")
 def _embedding(plan: Planner, out: TensorType, table: View, indices: View, **only_for_training: Any) -> View:
-    row = checked(_spread(indices, out.shape, 1), table.shape[0])
+    rows = Index(_spread(indices, out.shape, 1), table.shape[0], table.strides[0])
     if table not in plan.tied:
-        return _gathered(plan, out, table, (0,) * indices.rank + table.strides[1:], row * position(table.strides[0]))
+        return _gathered(plan, out, table, (0,) * indices.rank + table.strides[1:], [rows])
     # A linear layer has the same weights, so the rows are read from its panels and stored once.
-    packed, panel = pack_rows(plan, table), plan.machine.panel
+    packed, panel, row = pack_rows(plan, table), plan.machine.panel, rows.place()
     displacement = apply("quotient", row, panel) * position(packed.strides[0]) + (row & panel - 1)
-    return _gathered(plan, out, packed, (0,) * indices.rank + (panel,), displacement)
+    columns = View(packed.buffer, out.shape, (0,) * indices.rank + (panel,), packed.offset)
+    return computed(plan, out, load(columns, displacement))
 
 
 @lowers("index_select")
@@ -59,12 +97,12 @@ def _gather(plan: Planner, out: TensorType, x: View, index: View, dim: int, spar
     if out.count == 0:
         return plan.allocate(out)
     x, index = plan.reshape(x, x.shape or (1,)), plan.reshape(index, index.shape or (1,))
-    return plan.reshape(_along(plan, replace(out, shape=index.shape), x, dim, load(index)), out.shape)
+    return plan.reshape(_along(plan, replace(out, shape=index.shape), x, dim, index), out.shape)
 
 
-def _along(plan: Planner, out: TensorType, x: View, axis: int, index: Scalar) -> View:
+def _along(plan: Planner, out: TensorType, x: View, axis: int, index: View) -> View:
     strides = tuple(0 if each == axis % x.rank else stride for each, stride in enumerate(x.strides))
-    return _gathered(plan, out, x, strides, checked(index, x.shape[axis]) * position(x.strides[axis]))
+    return _gathered(plan, out, x, strides, [Index(index, x.shape[axis], x.strides[axis])])
 
 
 @expands("_unsafe_index.Tensor")
@@ -99,17 +137,14 @@ class Indexed:
     axes: tuple[int | None, ...]
     indices: Mapping[int, View]
 
-    def locate(self, x: View) -> tuple[View, Scalar]:
-        """Each picked element lies that far from the view's."""
+    def locate(self, x: View) -> tuple[View, list[Index]]:
+        """The indices say how far each picked element lies from the view's."""
         after = self.axes[::-1].index(None) if None in self.axes else 0
-        displacement = position(0)
-        for number, (axis, index) in enumerate(self.indices.items()):
-            signed = _spread(index, self.shape, after)
-            step = checked(where(signed < 0, signed + position(x.shape[axis]), signed), x.shape[axis])
-            step *= position(x.strides[axis])
-            displacement = displacement + step if number else step
         strides = tuple(0 if axis is None else x.strides[axis] for axis in self.axes)
-        return View(x.buffer, self.shape, strides, x.offset), displacement
+        return View(x.buffer, self.shape, strides, x.offset), [
+            Index(_spread(index, self.shape, after), x.shape[axis], x.strides[axis], wraps=True)
+            for axis, index in self.indices.items()
+        ]
 
 
 def indexed(plan: Planner, x: View, indices: Sequence[View | None], expected: Shape) -> Indexed:
@@ -146,8 +181,8 @@ def _index(plan: Planner, out: TensorType, x: View, indices: Sequence[View | Non
     picked = indexed(plan, x, indices, out.shape)
     for size, found in zip(out.shape, picked.shape, strict=True):
         plan.require(equal(size, found))
-    view, displacement = picked.locate(x)
-    return _gathered(plan, out, x, view.strides, displacement)
+    view, located = picked.locate(x)
+    return _gathered(plan, out, x, view.strides, located)
 
 
 @expands("one_hot")

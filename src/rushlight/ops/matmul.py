@@ -10,7 +10,7 @@ from rushlight.ir.nodes import Constant, Operand, Value
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import PRODUCTS, Epilogue, Product
-from rushlight.kernels.gemm import MATMUL
+from rushlight.kernels.gemm import BATCHED_PRODUCTS
 from rushlight.kernels.sparse import is_mostly_zeros
 from rushlight.ops.registry import decomposes, expands, layer
 from rushlight.plan.planner import Planner
@@ -100,5 +100,5 @@ def _matmul(plan: Planner, out: TensorType, epilogue: Epilogue, a: View, b: View
 
     result = plan.allocate(out)
     x, b = stacked(a if a.has_unit_stride() else plan.dense(a)), stacked(b)
-    MATMUL.lower(plan, Product(x, b.moved(1, 2), stacked(result), epilogue.laid_out(plan, None)))
+    BATCHED_PRODUCTS.lower(plan, Product(x, b.moved(1, 2), stacked(result), epilogue.laid_out(plan, None)))
     return result

@@ -14,8 +14,7 @@ from rushlight.ir.sizes import Shape, Size, product, simplified
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels.common.layouts import prefers_planes
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
-from rushlight.kernels.planar import PLANAR_POOL
-from rushlight.kernels.pooling import AVERAGE_POOL, MAX_POOL, Pooling
+from rushlight.kernels.pooling import AVERAGE_POOL, MAX_POOL, PLANAR_POOL, Pooling
 from rushlight.kernels.registry import Kernel, at_sizes
 from rushlight.ops.elements import identity_of
 from rushlight.ops.registry import LOWERINGS, expands, lowers
@@ -88,7 +87,9 @@ def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
     window = Window(**fields)
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
-        for problem in _cheapest_passes(plan, Pooling(x, y, window, {})):
+        whole = Pooling(x, y, window, {})
+        is_planar = y.count != 0 and prefers_planes(plan, PLANAR_POOL, MAX_POOL, whole)
+        for problem in [whole] if is_planar else _cheapest_passes(plan, whole):
             x = y = _in_best_layout(plan, MAX_POOL, replace(problem, x=x), {"divisor": 0})
     else:
         pool = _Pool(x, y, window)

@@ -14,12 +14,13 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.indexing import SCATTER_ADD, Lookup
 from rushlight.ops.data_dependent import running_count
 from rushlight.ops.elements import computed, identity_of, read
-from rushlight.ops.indexing import clamped_indices, indexed
+from rushlight.ops.indexing import Index, clamped_indices, displacement_of, indexed
 from rushlight.ops.registry import decomposes, expands, lowers
 from rushlight.plan.planner import Planner
-from rushlight.plan.scalars import Scalar, apply, checked, load, position, put, scalar, where
+from rushlight.plan.scalars import Scalar, apply, checked, load, put, scalar, where
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
@@ -33,8 +34,14 @@ _COMBINE: dict[str | None, Callable[[Scalar, Scalar], Scalar]] = {
 }
 
 
-def _write(plan: Planner, target: View, displacement: Scalar, value: Scalar, reduce: str | None) -> None:
-    plan.store(target, put(_COMBINE[reduce](load(target, displacement), value.to(target.dtype)), displacement))
+def _write(plan: Planner, target: View, indices: Sequence[Index], source: View | Scalar, reduce: str | None) -> None:
+    adds = _COMBINE[reduce] is operator.add and len(indices) == 1
+    if adds and isinstance(source, View) and source.dtype == target.dtype:
+        lookup = Lookup(target, source.broadcast(target.shape), *indices[0])
+        if SCATTER_ADD.applies(lookup, plan.machine):
+            return SCATTER_ADD.lower(plan, lookup)
+    value, displacement = read(source, target.shape) if isinstance(source, View) else source, displacement_of(indices)
+    return plan.store(target, put(_COMBINE[reduce](load(target, displacement), value.to(target.dtype)), displacement))
 
 
 @expands("index_put")
@@ -58,7 +65,7 @@ def _index_put(
     picked, result = indexed(plan, x, indices, values.shape), plan.writable(x)
     while values.rank > len(picked.shape):
         values = values.selected(0, 0)
-    _write(plan, *picked.locate(result), read(values, picked.shape), "sum" if accumulate else None)
+    _write(plan, *picked.locate(result), values, "sum" if accumulate else None)
     return result
 
 
@@ -86,18 +93,18 @@ def _scatter(
         return x
     result, index = plan.writable(x), plan.reshape(index, index.shape or (1,))
 
-    def write(into: View, element: Scalar, how: str | None) -> None:
+    def write(into: View, element: View | Scalar, how: str | None) -> None:
         into = plan.reshape(into, into.shape or (1,))
         strides = tuple(0 if axis == dim % into.rank else stride for axis, stride in enumerate(into.strides))
-        displacement = checked(load(index), into.shape[dim]) * position(into.strides[dim])
-        _write(plan, replace(into, shape=index.shape, strides=strides), displacement, element, how)
+        along = Index(index, into.shape[dim], into.strides[dim])
+        _write(plan, replace(into, shape=index.shape, strides=strides), [along], element, how)
 
     if reduce and not include_self:
         write(result, scalar(identity_of(reduce, x.dtype), x.dtype), None)
     if source is None:
         write(result, scalar(value, x.dtype), reduce)
     else:  # It may be larger than the index.
-        write(result, load(replace(plan.reshape(source, source.shape or (1,)), shape=index.shape)), reduce)
+        write(result, replace(plan.reshape(source, source.shape or (1,)), shape=index.shape), reduce)
     if reduce == "mean":
         if x.dtype == torch.bool:
             raise UnsupportedError("bools have no mean")

@@ -1,7 +1,7 @@
 """Loop nests as data. A nest says what is computed, and leaves sizes and strides to its arguments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
@@ -138,6 +138,14 @@ def _merged(axes: list[_Axis]) -> list[_Axis]:
             axis = _Axis(simplified(merged.pop().extent * axis.extent), axis.strides)
         merged.append(axis)
     return merged
+
+
+def in_fewest_loops(*views: View) -> list[View]:
+    """Views of one shape, with the same elements in the same order."""
+    every = (_Axis(size, tuple(view.strides[axis] for view in views)) for axis, size in enumerate(views[0].shape))
+    axes = _merged([axis for axis in every if axis.extent != 1])
+    shape = tuple(axis.extent for axis in axes)
+    return [replace(view, shape=shape, strides=tuple(a.strides[n] for a in axes)) for n, view in enumerate(views)]
 
 
 def _vectorize(

@@ -19,3 +19,11 @@ RL_INLINE rl_vec rl_look_up_lanes(rl_vec first, rl_vec second, rl_ints places) {
     return rl_gather(both, places);
 #endif
 }
+
+/* Every other float, of which `second` starts with the last of `first`. */
+RL_INLINE rl_vec rl_even_lanes(rl_vec first, rl_vec second) {
+    rl_vec even = first;
+    RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++)
+        even[lane] = 2 * lane < RL_LANES ? first[2 * lane % RL_LANES] : second[(2 * lane + 1) % RL_LANES];
+    return even;
+}

@@ -1,11 +1,20 @@
 """Linear layers, 1x1 convolutions and batched matrix products."""
 
+from rushlight import c_source
+from rushlight.ir.sizes import Size, blocks, same, upper_bound
 from rushlight.kernels.common.layer import CONVOLUTIONS, PRODUCTS, Convolution, Layer, Product
 from rushlight.kernels.gemm.blocking import Blocked, gemm_cycles
 from rushlight.kernels.gemm.packing import pack
-from rushlight.kernels.registry import Arguments
+from rushlight.kernels.registry import Arguments, Choice, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
+from rushlight.plan.threads import CACHE_LINE
+
+_ROW_DOTS = "kernels/gemm/row_dots.h"
+_DOTTED_ROWS = c_source.constants(_ROW_DOTS)["RL_DOTTED_ROWS"]
+_PER_LOADED_VECTOR, _PER_DOT = 2, 7  # in multiply-adds of whole vectors
+
+BATCHED_PRODUCTS = Choice[Product]()  # whose weights may differ from call to call, and are never sparse
 
 
 class Matmul(Blocked[Layer]):
@@ -33,4 +42,35 @@ class Matmul(Blocked[Layer]):
         return super().arguments(plan, problem) | {"x": x, "y": y, **strides} | problem.epilogue.arguments()
 
 
-MATMUL = Matmul("rl_f32_matmul", "kernels/gemm/matmul.h", solves=[PRODUCTS, CONVOLUTIONS])
+class RowDots(Kernel[Layer]):
+    def applies(self, problem: Layer, machine: Machine) -> bool:
+        """It writes whole rows, so those of several groups must not lie side by side."""
+        if isinstance(problem, Product):
+            has_whole_rows = problem.panels is None and same(problem.y.strides[1], problem.columns)
+        else:
+            has_whole_rows = problem.groups == 1 and MATMUL.applies(problem, machine)
+        return has_whole_rows and not machine.is_compact and upper_bound(problem.columns) < CACHE_LINE
+
+    def cycles(self, problem: Layer, machine: Machine) -> float:
+        dots = problem.groups * blocks(problem.rows, CACHE_LINE) * CACHE_LINE * problem.columns
+        return machine.cycles(dots * (blocks(problem.depth, CACHE_LINE) * _PER_LOADED_VECTOR + _PER_DOT) * CACHE_LINE)
+
+    def prepare(self, plan: Planner, problem: Layer) -> Layer:
+        return problem.as_product(plan)
+
+    def weights(self, plan: Planner, problem: Layer) -> Arguments:
+        weight = plan.dense(problem.weight)
+        return {"weights": weight, "weights_batch": weight.strides[0]}
+
+    def units(self, problem: Layer, machine: Machine) -> Size:
+        return problem.groups * blocks(problem.rows, _DOTTED_ROWS)
+
+    def arguments(self, plan: Planner, problem: Layer) -> Arguments:
+        x, y = problem.x, problem.y
+        sizes = {"rows": problem.rows, "columns": problem.columns, "depth": problem.depth}
+        strides = {"x_batch": x.strides[0], "x_step": x.strides[1], "y_batch": y.strides[0]}
+        return {"x": x, "y": y, **sizes, **strides, **problem.epilogue.arguments()}
+
+
+MATMUL = Matmul("rl_f32_matmul", "kernels/gemm/matmul.h", solves=[PRODUCTS, CONVOLUTIONS, BATCHED_PRODUCTS])
+ROW_DOTS = RowDots("rl_f32_row_dots", _ROW_DOTS, solves=[PRODUCTS, CONVOLUTIONS, BATCHED_PRODUCTS])

@@ -2,6 +2,7 @@
 #include "kernels/common/checks.h"
 #include "kernels/gemm/matmul.h"
 #include "kernels/gemm/pack.h"
+#include "kernels/gemm/row_dots.h"
 
 RL_INLINE int64_t rl_packed_floats(int64_t columns, int64_t depth) {
     return rl_times(rl_blocks(columns, RL_PANEL) * RL_PANEL, depth);
@@ -25,6 +26,17 @@ RL_FUNCTION int64_t rl_gemm_check(rl_machine *m, const rl_gemm *g, rl_size work,
 RL_FUNCTION void rl_f32_matmul_check(rl_machine *m, const rl_f32_matmul_args *a, rl_size work) {
     const rl_gemm *g = &a->gemm;
     RL_READS(g->x, rl_gemm_check(m, g, work, 1, 1, 1, 0), g->x_batch, g->rows, g->x_step, g->depth);
+}
+
+RL_FUNCTION void rl_f32_row_dots_check(rl_machine *m, const rl_f32_row_dots_args *a, rl_size work) {
+    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth >= 0);
+    int64_t batch = rl_blocks(work, rl_blocks(a->rows, RL_DOTTED_ROWS)), results = rl_wide(a->rows) * a->columns;
+    RL_READS(a->x, batch, a->x_batch, a->rows, a->x_step, a->depth);
+    RL_READS(a->weights, batch, a->weights_batch, rl_wide(a->columns) * a->depth);
+    RL_WRITES(a->y, batch, a->y_batch, results);
+    RL_MAY_READ(a->epilogue.residual, batch, a->y_batch, results);
+    RL_MAY_READ(a->epilogue.bias, batch * a->columns);
+    rl_activation_check(m, &a->epilogue);
 }
 
 RL_FUNCTION void rl_f32_pack_check(rl_machine *m, const rl_f32_pack_args *a, rl_size work) {

@@ -86,10 +86,23 @@ RL_INLINE rl_vec rl_sigmoid(rl_vec x) {
     return scaled / (scaled + 0x1p32f);
 }
 
+#if RL_LANES > 4 /* The wide instruction sets all fuse rl_fma, without which this would be less accurate. */
+/* The tangent of a sum. Here x is n ln 2 / 2 + r, whose parts have the tangents (2^n - 1) / (2^n + 1) and r / q.
+   Rounding in n ln 2 counts for little, since the result flattens out as n grows. */
+RL_INLINE rl_vec rl_tanh(rl_vec x) {
+    static const float r_over_tanh[] = {1.0f, 0.3333325f, -0.022133699f};
+    x = rl_clamp(x, rl_splat(-10), rl_splat(10));
+    rl_vec rounded = rl_fma(x, rl_splat(2 * RL_LOG2_E), rl_splat(RL_ROUNDER + 127)), n = rounded - (RL_ROUNDER + 127);
+    rl_vec power = (rl_vec)((rl_bits)rounded << 23), r = rl_fma(n, rl_splat(-(RL_LN2_HIGH + RL_LN2_LOW) / 2), x);
+    rl_vec q = RL_POLYNOMIAL(r * r, r_over_tanh), below = 1 - power, above = 1 + power;
+    return rl_fma(-below, q, above * r) / rl_fma(above, q, -below * r);
+}
+#else
 RL_INLINE rl_vec rl_tanh(rl_vec x) {
     rl_vec e = rl_expm1_moderate(2 * rl_min(rl_splat(10), rl_abs(x)));
     return rl_copysign(e / (e + 2), x);
 }
+#endif
 
 /* e^|x| / 2, which stays finite a little longer than e^|x|. */
 RL_INLINE rl_vec rl_half_exp_abs(rl_vec x) {

@@ -1,15 +1,15 @@
-"""Convolution and pooling with each channel in a plane of its own, and vectors that run along its rows."""
+"""Convolution with each channel in a plane of its own, and vectors that run along its rows."""
 
 from math import prod
 
-from rushlight.ir.sizes import Size, typical
+from rushlight.ir.sizes import Size, product, typical
 from rushlight.kernels.common.layer import Convolution
 from rushlight.kernels.planar.staging import Staged
-from rushlight.kernels.pooling import Pooling
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.threads import CACHE_LINE
+from rushlight.plan.views import View
 
 # In multiply-adds of whole vectors: a load across two cache lines, finding a vector's place, storing it,
 # and an activation, of which only the share of idle lanes counts.
@@ -51,33 +51,21 @@ class PlanarConvolution(Kernel[Convolution]):
     def _staged(self, problem: Convolution) -> Staged:
         groups, columns, *depth = problem.weight.shape
         per_tap = columns + max(_LOAD - columns % _TILE_COLUMNS, 0) * (columns % _TILE_COLUMNS > 0)
-        width = max(typical(problem.y.shape[-1]), 1)
+        x, y = _in_long_rows(problem)
+        width = max(typical(y.shape[-1]), 1)
         idle = -width % CACHE_LINE / (width + -width % CACHE_LINE) * (problem.epilogue.activation is not None)
         per_vector = prod(depth) * per_tap + _PLACING + columns * (_FINISHING + idle * _ACTIVATING)
-        return Staged(problem.x, problem.y, problem.window, groups, per_vector)
+        return Staged(x, y, problem.window, groups, per_vector)
 
 
-class PlanarPool(Kernel[Pooling]):
-    scratch = "scratch"
-
-    def applies(self, problem: Pooling, machine: Machine) -> bool:
-        if not Staged.suits(problem.x, problem.window, machine):
-            return False
-        return 4 * self._staged(problem).cut(machine).floats <= machine.l2_bytes
-
-    def cycles(self, problem: Pooling, machine: Machine) -> float:
-        return machine.cycles(self._staged(problem).cut(machine).operations)
-
-    def units(self, problem: Pooling, machine: Machine) -> Size:
-        return self._staged(problem).units(machine)
-
-    def arguments(self, plan: Planner, problem: Pooling) -> Arguments:
-        return self._staged(problem).arguments(plan) | dict(problem.options)
-
-    def _staged(self, problem: Pooling) -> Staged:
-        per_vector = prod(problem.window.taps) * _LOAD + _PLACING + _FINISHING
-        return Staged(problem.x, problem.y, problem.window, problem.x.shape[1], per_vector)
+def _in_long_rows(problem: Convolution) -> tuple[View, View]:
+    """Where each pixel is computed from itself alone, a plane can be one row, and then no vector is part empty."""
+    x, y = problem.x, problem.y
+    row = (*[1] * (y.rank - 3), product(y.shape[2:]))
+    if not (problem.is_product and set(problem.window.stride) == {1}):
+        return x, y
+    flat_x, flat_y = (each.reshaped((*each.shape[:2], *row)) for each in (x, y))
+    return (flat_x, flat_y) if flat_x and flat_y else (x, y)
 
 
 PLANAR_CONVOLUTION = PlanarConvolution("rl_f32_planar_convolution", "kernels/planar/convolution.h")
-PLANAR_POOL = PlanarPool("rl_f32_planar_pool", "kernels/planar/pool.h")

@@ -1,7 +1,6 @@
-/* What planar convolutions and pools read and write. */
+/* What planar convolutions read and write. */
 #include "kernels/common/checks.h"
 #include "kernels/planar/convolution.h"
-#include "kernels/planar/pool.h"
 
 /* Returns the number of outputs, or 0 if the check has failed. */
 RL_FUNCTION int64_t rl_planar_check(rl_machine *m, const rl_planar *a, rl_size work) {
@@ -43,9 +42,4 @@ RL_FUNCTION void rl_f32_planar_convolution_check(rl_machine *m, const rl_f32_pla
     RL_MAY_READ(a->epilogue.residual, outputs);
     RL_MAY_READ(a->epilogue.bias, columns);
     rl_activation_check(m, &a->epilogue);
-}
-
-RL_FUNCTION void rl_f32_planar_pool_check(rl_machine *m, const rl_f32_planar_pool_args *a, rl_size work) {
-    RL_NEEDS(a->layer.channels == 1 && a->layer.columns == 1);
-    rl_planar_check(m, &a->layer, work);
 }

@@ -84,7 +84,7 @@ RL_FUNCTION void rl_f32_planar_convolution(const rl_f32_planar_convolution_args 
     rl_start_stage(&s, layer);
     for (rl_size unit = begin; unit < end; unit++) {
         rl_planar_unit u;
-        rl_stage_unit(&u, &s, layer, unit, 0);
+        rl_stage_unit(&u, &s, layer, unit);
         for (rl_planar_block b; rl_next_block(&b, &u, &s, w);) {
             for (rl_size column = 0, taken; column < layer->columns; column += taken) {
                 rl_size own = u.group * layer->columns + column;

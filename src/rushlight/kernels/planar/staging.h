@@ -1,8 +1,9 @@
-/* What the kernels share whose vectors run along the rows of an image, with each channel in a plane of its own.
+/* Inputs for a convolution whose vectors run along the rows of an image, with each channel in a plane of its own.
 
    A unit of work is `segment` pixels of `band` output rows, in one plane of one group. Its inputs are staged first:
    copied with their padding, and with every `stride_x`-th pixel side by side. Then each tap of a vector of outputs is
    one load, at an offset that is the same for all of them. */
+#include "kernels/common/lanes.h"
 #include "kernels/common/planes.h"
 
 #define RL_PLANAR_VECTORS 6 /* of pixels, in a block */
@@ -61,13 +62,6 @@ RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a) {
     for (; k < s->depth; k++) s->offsets[k] = s->offsets[k - taps] + (int32_t)(s->rows * row);
 }
 
-RL_INLINE rl_vec rl_even_lanes(rl_vec first, rl_vec second) {
-    rl_vec even = first;
-    RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++)
-        even[lane] = 2 * lane < RL_LANES ? first[2 * lane % RL_LANES] : second[(2 * lane + 1) % RL_LANES];
-    return even;
-}
-
 /* The last vector steps back, so that every move is whole and reads nothing beyond the last pixel. */
 RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_size count) {
     rl_size last = count - RL_LANES;
@@ -88,8 +82,9 @@ RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_s
 
 /* Stages `rows` rows, of which those from `first` to `end` are in the image, with the pixels from `left` to `right`. */
 RL_INLINE void rl_stage_rows(float *to, rl_size to_step, rl_size pitch, const float *from, const rl_window *w,
-                             rl_size rows, rl_size first, rl_size end, rl_size left, rl_size right, rl_vec padding) {
+                             rl_size rows, rl_size first, rl_size end, rl_size left, rl_size right) {
     rl_size from_step = w->row_step, stride = w->stride_x;
+    const rl_vec padding = rl_splat(0);
     for (rl_size row = 0; row < rows; row++, to += to_step) {
         int is_inside = first <= row && row < end;
         for (rl_size i = 0; i < left && is_inside; i += RL_LANES) rl_store(to + i, padding);
@@ -98,7 +93,7 @@ RL_INLINE void rl_stage_rows(float *to, rl_size to_step, rl_size pitch, const fl
     }
 }
 
-RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_planar *a, rl_size unit, float padding) {
+RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_planar *a, rl_size unit) {
     const rl_window *w = &a->window;
     const rl_planes *p = &a->planes;
     rl_size segments = rl_blocks(w->out_width, a->segment), bands = rl_blocks(w->out_height, a->band);
@@ -121,8 +116,7 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
                 rl_size z = plane * p->stride_z - p->pad_front + tap * p->dilation_z;
                 int is_seen = rl_inside(z, p->planes) && left < right && first < rl_least(end, rows);
                 const float *from = is_seen ? a->x + (at + z * p->plane_step) : NULL;
-                rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right,
-                              rl_splat(padding));
+                rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right);
                 int has_gap = rows < s->rows || channel + 1 == a->channels; /* which a last vector reaches into */
                 if (!phase && has_gap) rl_store(to + rows * row_floats, rl_splat(0));
             }

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import torch
 
 from rushlight.ir.nodes import Primitive
+from rushlight.kernels.indexing import GATHER, SCATTER_ADD
 from rushlight.kernels.registry import Kernel
 from rushlight.kernels.transpose import TRANSPOSES
 from rushlight.passes.split_complex import is_transform
@@ -98,7 +99,7 @@ def _floats_in(found: References) -> Iterator[torch.dtype]:
 def _lowered(found: References, inner: torch.dtype, dtype: torch.dtype) -> Edges:
     """No rule converts its operands in order to reach a float32 kernel."""
     kernels = {each for each in found.objects if isinstance(each, Kernel)}
-    if any(each.backend == "CPU" and each.dtype == torch.float32 for each in kernels):
+    if any(each.backend == "CPU" and each.dtype == torch.float32 for each in kernels - {GATHER, SCATTER_ADD}):
         kernels |= {*TRANSPOSES}  # They lay out the operands of the others.
     for_any_dtype = {each for each in kernels if each.dtype is None}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)

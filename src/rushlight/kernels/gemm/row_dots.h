@@ -1,0 +1,81 @@
+/* A product with few columns, which would leave most of a tile's lanes idle. Here vectors run along the depth.
+   A unit of work is RL_DOTTED_ROWS rows of one product. */
+#include "kernels/common/epilogue.h"
+
+#define RL_DOTTED_ROWS 64 /* Model files count their work in these. */
+#define RL_DOTS_TOGETHER (RL_LANES < 4 ? RL_LANES : 4)
+
+/* weights is [batch][column][depth], and the rows of y lie end to end. */
+typedef struct {
+    const float *x, *weights;
+    float *y;
+    rl_size rows, columns, depth, x_step, x_batch, weights_batch, y_batch;
+    rl_epilogue epilogue;
+} rl_f32_row_dots_args;
+
+/* Joins `count` vectors, whose lanes hold parts of `held` totals each, into one. It then holds all of their totals. */
+RL_INLINE rl_vec rl_join_totals(rl_vec *parts, int count, int held) {
+    RL_UNROLL for (int level = 0; level < 2; level++) {
+        const int apart = 1 << level, distance = held << level;
+        rl_ints is_second = (rl_lane_numbers() & distance) != 0;
+        RL_UNROLL for (int i = 0; i < 4; i += 2 * apart) {
+            if (i + apart >= count) continue;
+            rl_vec a = parts[i], b = parts[i + apart];
+            parts[i] = rl_select(is_second, b, a) + rl_swap_lanes(rl_select(is_second, a, b), distance);
+        }
+    }
+    return parts[0];
+}
+
+/* Each lane gets the dot product of one of `rows` rows. */
+RL_INLINE rl_vec rl_dots_of_rows(const float *x, rl_size step, rl_size rows, const float *weights, rl_size depth) {
+    rl_vec groups[RL_LANES / RL_DOTS_TOGETHER];
+    for (rl_size group = 0, row = 0; row < RL_LANES; group++, row += RL_DOTS_TOGETHER) {
+        rl_vec sums[RL_DOTS_TOGETHER];
+        const float *from[RL_DOTS_TOGETHER];
+        RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++)
+            sums[i] = rl_splat(0), from[i] = x + rl_least(row + i, rows - 1) * step;
+        rl_size k = 0;
+        for (; k + RL_LANES <= depth; k += RL_LANES) {
+            rl_vec w = rl_load(weights + k);
+            RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++) sums[i] = rl_fma(rl_load(from[i] + k), w, sums[i]);
+        }
+        if (k < depth) {
+            rl_vec w = rl_load_part(weights + k, depth - k);
+            RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++)
+                sums[i] = rl_fma(rl_load_part(from[i] + k, depth - k), w, sums[i]);
+        }
+        groups[group] = rl_join_totals(sums, RL_DOTS_TOGETHER, 1);
+    }
+    return rl_join_totals(groups, RL_LANES / RL_DOTS_TOGETHER, RL_DOTS_TOGETHER);
+}
+
+RL_FUNCTION void rl_f32_row_dots(const rl_f32_row_dots_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->rows > 0 && a->columns > 0 && a->depth >= 0);
+    const rl_epilogue *e = &a->epilogue;
+    const rl_size columns = a->columns, depth = a->depth, blocks = rl_blocks(a->rows, RL_DOTTED_ROWS);
+    rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    for (rl_size unit = begin; unit < end; unit++) {
+        rl_size batch = unit / blocks, first = unit % blocks * RL_DOTTED_ROWS;
+        rl_size rows = rl_least(a->rows - first, RL_DOTTED_ROWS), at = batch * a->y_batch + first * columns;
+        const float *x = a->x + batch * a->x_batch + first * a->x_step;
+        const float *weights = a->weights + batch * a->weights_batch;
+        float *y = a->y + at;
+        for (rl_size row = 0; row < rows; row += RL_LANES) {
+            rl_size count = rl_least(rows - row, RL_LANES);
+            for (rl_size column = 0; column < columns; column++) {
+                float totals[RL_LANES];
+                rl_vec sums = rl_dots_of_rows(x + row * a->x_step, a->x_step, count, weights + column * depth, depth);
+                rl_store(totals, e->bias ? sums + e->bias[batch * columns + column] : sums);
+                for (rl_size i = 0; i < count; i++) y[(row + i) * columns + column] = totals[i];
+            }
+        }
+        for (rl_size i = 0; i < rows * columns; i += RL_LANES) {
+            rl_size lanes = rl_least(rows * columns - i, RL_LANES);
+            rl_vec sum = rl_load_part(y + i, lanes);
+            if (e->residual) sum += rl_load_part(e->residual + at + i, lanes);
+            rl_store_part(y + i, rl_clamp(sum, low, high), lanes);
+        }
+        rl_activate(e, y, 1, rows * columns, 0);
+    }
+}

@@ -1,0 +1,74 @@
+/* Reads, or adds to, the places of a table that a tensor of indices names. Every index is checked before it is used.
+
+   Three loops run through the table, the picked elements and the indices, each by steps of its own. */
+
+/* An index moves the place in the table by `step`. It is below `size`, and counts from the end if it `wraps`. */
+typedef struct {
+    const int64_t *indices;
+    rl_size size, step, wraps, outer, middle, inner;
+    rl_size table_outer, table_middle, table_inner;
+    rl_size picked_outer, picked_middle, picked_inner;
+    rl_size index_outer, index_middle, index_inner;
+} rl_lookup;
+
+/* A unit of work is one turn of the two outer loops. */
+typedef struct {
+    const float *table;
+    float *picked;
+    rl_lookup lookup;
+} rl_f32_gather_args;
+
+/* Two indices may name the same place, so all of the work is one unit. */
+typedef struct {
+    float *table;
+    const float *picked;
+    rl_lookup lookup;
+} rl_f32_scatter_add_args;
+
+RL_INLINE void rl_move_row(float *to, rl_size to_step, const float *from, rl_size from_step, rl_size count, int adds) {
+    int is_adjacent = to_step == 1 && from_step == 1;
+    for (rl_size i = 0; i < count && is_adjacent; i += RL_LANES) {
+        rl_size lanes = rl_least(count - i, RL_LANES);
+        rl_vec x = rl_load_part(from + i, lanes);
+        rl_store_part(to + i, adds ? rl_load_part(to + i, lanes) + x : x, lanes);
+    }
+    for (rl_size i = 0; i < count && !is_adjacent; i++)
+        to[i * to_step] = adds ? to[i * to_step] + from[i * from_step] : from[i * from_step];
+}
+
+/* One index serves a whole row, or else each element has its own. */
+RL_INLINE int rl_look_up_rows(float *to, const float *from, const rl_lookup *l, rl_size begin, rl_size end, int adds) {
+    const rl_size inner = l->inner, size = l->size, step = l->step, wrap = l->wraps ? size : 0;
+    const rl_size table_inner = l->table_inner, picked_inner = l->picked_inner, index_inner = l->index_inner;
+    for (rl_size outer = begin / l->middle, middle = begin % l->middle; begin < end; begin++) {
+        rl_size table = outer * l->table_outer + middle * l->table_middle;
+        rl_size picked = outer * l->picked_outer + middle * l->picked_middle;
+        rl_size place = outer * l->index_outer + middle * l->index_middle;
+        for (rl_size i = 0; i < inner; i++, table += table_inner, picked += picked_inner, place += index_inner) {
+            int64_t index = l->indices[place];
+            if ((uint64_t)(index += index < 0 ? wrap : 0) >= (uint64_t)size) return RL_BAD_INDEX;
+            rl_size at = table + (rl_size)index * step;
+            float *y = to + (adds ? at : picked);
+            const float *x = from + (adds ? picked : at);
+            if (!index_inner) {
+                rl_move_row(y, adds ? table_inner : picked_inner, x, adds ? picked_inner : table_inner, inner, adds);
+                break;
+            }
+            *y = adds ? *y + *x : *x;
+        }
+        if (++middle == l->middle) middle = 0, outer++;
+    }
+    return RL_OK;
+}
+
+RL_FUNCTION int rl_f32_gather(const rl_f32_gather_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(a->lookup.middle > 0 && a->lookup.size >= 0);
+    return rl_look_up_rows(a->picked, a->table, &a->lookup, begin, end, 0);
+}
+
+RL_FUNCTION int rl_f32_scatter_add(const rl_f32_scatter_add_args *a, rl_size begin, rl_size end) {
+    RL_ASSERT(begin == 0 && end == 1 && a->lookup.size >= 0);
+    (void)begin, (void)end;
+    rl_size rows = a->lookup.outer * a->lookup.middle;
+    return rows ? rl_look_up_rows(a->table, a->picked, &a->lookup, 0, rows, 1) : RL_OK;
+}
