@@ -1,7 +1,6 @@
 """Races int8 against our own float32 and against ONNX Runtime's int8, on one thread.
 
-`python benchmarks/quantized.py [NAME...]` takes models of the zoo or of the wide set.
-docs/quantization.md has the method.
+It takes the names of models of the zoo or of the wide set. docs/quantization.md has the method.
 """
 
 import logging
@@ -13,8 +12,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Annotated
 
 import torch
+import typer
 import wide
 import zoo
 from peers import OUT, Peer, onnx_file, onnx_runtime
@@ -52,30 +53,36 @@ def onnx_int8(path: Path, calibration: Sequence[Batch] | None) -> Peer:
     return onnx_runtime(result)
 
 
-def race(name: str) -> tuple[list[str], list[float]]:
+def race(name: str, avx2: bool) -> tuple[list[str], list[float]]:
     model, examples = (zoo if name in zoo.MODELS else wide).load(name)
     calibration = None if name in UNCALIBRATED else [[*map(torch.randn_like, examples)] for _ in range(3)]
     program = rushlight.trace(model, examples)
-    quantized = rushlight.build(program, out=OUT / f"{name}-int8", quantize="int8", calibration=calibration)
-    runners = {"int8": quantized, "float32": rushlight.build(program)}
-    with suppress(Exception):  # ONNX Runtime fails to quantize some models, in several ways.
-        runners["peer"] = onnx_int8(onnx_file(name, model, examples), calibration)
+    build = partial(rushlight.build, program, target="avx2" if avx2 else "native")
+    quantized = build(out=OUT / f"{name}-int8", quantize="int8", calibration=calibration)
+    runners = {"int8": quantized, "float32": build()}
+    if not avx2:
+        with suppress(Exception):  # ONNX Runtime fails to quantize some models, in several ways.
+            runners["peer"] = onnx_int8(onnx_file(name, model, examples), calibration)
     arrays = [each.numpy() for each in examples]
     times = interleaved({kind: partial(run, *arrays) for kind, run in runners.items()}, False, 7, 0.06)
-    speeds = [speedup(times["int8"], times[each]) if each in times else 0 for each in ("float32", "peer")]
+    rivals = ["float32", "peer"][: 2 - avx2]
+    speeds = [speedup(times["int8"], times[each]) if each in times else 0 for each in rivals]
     widened, seconds = len((quantized.quantization or {})["widened"]), statistics.median(times["int8"])
     row = [name, str(widened), format_seconds(seconds), *(f"{each:.2f}x" if each else "it fails" for each in speeds)]
     print(*row, file=sys.stderr)
     return row, speeds
 
 
-def main(names: list[str]) -> None:
+def main(
+    names: Annotated[list[str] | None, typer.Argument()] = None,
+    avx2: Annotated[bool, typer.Option(help="Hold rushlight to AVX2, and leave out ONNX Runtime.")] = False,
+) -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    rows, speeds = zip(*map(race, names), strict=True)
-    print_table(["Model", "Layers widened", "int8", "vs float32", "vs ONNX Runtime's int8"], rows)
+    rows, speeds = zip(*(race(name, avx2) for name in names or [*zoo.MODELS, *wide.MODELS]), strict=True)
+    print_table(["Model", "Layers widened", "int8", "vs float32", "vs ONNX Runtime's int8"][: 5 - avx2], rows)
     print(
         "\nGeometric mean:",
         ", ".join(f"{statistics.geometric_mean(filter(None, each)):.2f}x" for each in zip(*speeds, strict=True)),
@@ -83,4 +90,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*zoo.MODELS, *wide.MODELS])
+    typer.run(main)

@@ -24,7 +24,7 @@ def _parameters(rng: Random, *shape: int, zeros: float = 0) -> tuple[torch.Tenso
 def _pointwise(rng: Random, like: torch.Tensor):
     """A layer that reads codes, so that what comes before it must write them."""
     parameters = _parameters(rng, 3, like.shape[-1] if like.dim() == 2 else like.shape[1], *[1] * (like.dim() - 2))
-    return lambda y: [F.linear, F.conv1d, F.conv2d][like.dim() - 2](y, *parameters)
+    return lambda y: [F.linear, F.conv1d, F.conv2d, F.conv3d][like.dim() - 2](y, *parameters)
 
 
 def _layer(rng: Random, description: str, layer, x: torch.Tensor, can_go_on: bool = True) -> Case:
@@ -82,7 +82,23 @@ def depthwise(rng: Random, is_integer: bool) -> Case:
 
 
 def volume(rng: Random) -> Case:
-    return _convolution(rng, rng.choice([1, 2]), 2, 3, (2, 1, 2), can_go_on=False)
+    return _convolution(rng, 2, 2, 3, (2, 1, 2), can_go_on=False)
+
+
+def integer_volume(rng: Random) -> Case:
+    taps = rng.choice([(1, 1, 1), (2, 1, 2), (3, 3, 3), (2, 4, 4)])
+    return _convolution(rng, 1, rng.choice([1, 3, 9]), rng.choice(COLUMNS[1:-1]), taps)
+
+
+def wide_3x3(rng: Random) -> Case:
+    inputs, planes = rng.choice([32, 37, 48, 70]), rng.choice([(), (), (), (1,), (3,)])
+    parameters, padding = (
+        _parameters(rng, rng.choice([32, 47, 64, 79]), inputs, *planes, 3, 3),
+        rng.choice([0, 1, 1, 2]),
+    )
+    x = torch.randn(rng.choice([1, 2]), inputs, *[3] * len(planes), rng.randint(13, 16), rng.randint(13, 19))
+    convolve = F.conv3d if planes else F.conv2d
+    return _layer(rng, f"3x3 by {tuple(parameters[0].shape)}", lambda x: convolve(x, *parameters, 1, padding), x)
 
 
 def transposed(rng: Random) -> Case:
@@ -193,7 +209,7 @@ def _made(counts: dict, seed: int) -> list[Case]:
 
 def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     counts = {linear: 12, large_linear: 3, convolution: 24 if is_static else 10, volume: 1, transposed: 2, embedding: 5}
-    counts |= {expanded: 6} if is_static else {deep_linear: 6, language: 5}
+    counts |= {expanded: 6, integer_volume: 8, wide_3x3: 8} if is_static else {deep_linear: 6, language: 5}
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
 

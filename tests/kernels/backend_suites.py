@@ -41,7 +41,9 @@ class QuantizedSuite(Suite):
         assert status == 0
 
         def is_right(case, found, expected) -> bool:
-            has_floats = case.description.startswith("transposed") or case.inputs[0].dim() == 5
+            has_floats = case.description.startswith("transposed") or (
+                case.inputs[0].dim() == 5 and "groups=2" in case.description
+            )
             if self.kind == "static" and not has_floats:
                 return torch.equal(torch.tensor(found), expected)
             return accuracy.error(found, expected) <= accuracy.LIMIT
@@ -51,8 +53,9 @@ class QuantizedSuite(Suite):
 
 
 def _unwidened(kind: str, seed: int) -> Suite:
-    """An output of a few elements may well be ruined, and its layer is what must be tested."""
-    with patch.dict(modes._RUINOUS, dict.fromkeys(modes._RUINOUS, math.inf)):
+    """A layer of a few outputs may well be ruined or thin, and it is what must be tested."""
+    never = dict.fromkeys(modes._RUINOUS, math.inf)
+    with patch.dict(modes._RUINOUS, never), patch.object(modes, "_MANY_ROWS", math.inf):
         return QuantizedSuite(kind, seed)
 
 

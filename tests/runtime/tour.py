@@ -123,10 +123,14 @@ def quantized_tour():
     def dilated(x):
         return [F.conv2d(x, depthwise.weight[:4], None, 1, 2, gap, 4) for gap in (1, 2)]
 
+    cube, square = nn.Conv3d(2, 3, 2, padding=1), nn.Conv2d(32, 32, 3, padding=1)
+    volume, image = torch.randn(2, 2, 2, 3, 2), torch.randn(1, 32, 12, 12)
     both, rows = (x, torch.tensor([0, 2])), [None, {0: Dim("rows", max=5)}]
     return {
         "static": (images, (x,), {"quantize": "int8", "calibration": [x]}),
         "dilated": (dilated, (x,), {"quantize": "int8", "calibration": [x]}),
+        "volume": (cube, (volume,), {"quantize": "int8", "calibration": [volume]}),
+        "winograd_int8": (square, (image,), {"quantize": "int8", "calibration": [image]}),
         "language": (language, both[1:], {"quantize": "int4"}),
         "given": (given, (wide,), {}),
         **{mode: (layers, both, {"quantize": mode, "dynamic_shapes": rows}) for mode in ("int8", "int4", "float16")},

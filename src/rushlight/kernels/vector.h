@@ -11,6 +11,7 @@
    It may also define any of these as 1:
      RL_HAS_MASKS                   moving part of a vector is one instruction
      RL_MULTIPLIES_BY_LANE          a product can take any one lane of a vector as its factor
+     RL_MULTIPLIES_HALVES           one instruction adds the products of each lane's two 16-bit halves
      RL_COMPACT                     flash is scarce, and there is no cache to plan for
    And it may bring:
      RL_UNROLLED                    the steps of depth that the full tile unrolls, if not 4

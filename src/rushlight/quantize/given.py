@@ -51,7 +51,7 @@ def as_given(traced: Programs, programs: Programs, machine: Machine) -> tuple[Pr
     for entry, program in programs.items():
         functions = dict(program.functions)
         for name, function in program.functions.items():
-            roles = {call: role for call in function.body if (role := role_of(call))}
+            roles = {call: role for call in function.body if (role := role_of(call, machine))}
             layers: dict[Call, Layer] = {}
             if machine.holds(FULL_PRODUCT.name):
                 functions[name] = _Keeper(function, roles, layers, rounded, has_integers=name == ENTRY).quantized()
@@ -184,7 +184,7 @@ class _Keeper(Quantizer):
         x, scale = role.inputs[0], self._qvalues[role.inputs[0]][1]
         is_direct = isinstance(x, Call) and is_call(x.args[0], ROUND) and x.args[0].args[1:] == x.args[1:]  # type: ignore[union-attr]
         has_one = isinstance(scale, Value) and scale.tensor_type.count == 1
-        return role.is_linear or (is_direct and has_one and not role.is_depthwise)
+        return role.is_linear or (is_direct and has_one and not role.needs_calibration)
 
     def _at_run_time(self, x: Value, axes: tuple[int, ...], pad: tuple[int, ...], is_mixed: bool) -> QuantizedOperand:
         qvalues, *qparams = self._qvalues[x]

@@ -13,6 +13,8 @@ from rushlight.ir.nodes import Call, Constant, Function, Recomputed, Value, is_c
 from rushlight.ir.quantized import QuantParams
 from rushlight.ir.sizes import lower_bound, product, upper_bound
 from rushlight.ir.walk import find_users, reads
+from rushlight.kernels.quantized.bands import PRODUCT_3D
+from rushlight.machine.processors import Machine
 from rushlight.ops.pooling import MAXIMA
 from rushlight.ops.registry import QUANTIZED
 
@@ -65,11 +67,16 @@ class Role:
         return bool(self.weight and groups != 1 and self.weight.tensor_type.shape[:2] == (groups, 1))
 
     @property
+    def needs_calibration(self) -> bool:
+        """Whether it has no kernel for inputs whose scale is found at run time."""
+        return self.is_depthwise or bool(self.weight and self.weight.tensor_type.rank > 4)
+
+    @property
     def keeps_qparams(self) -> bool:
         return self.kind is Kind.VIEW or self.fused.main.callee is MAXIMA
 
 
-def role_of(call: Call) -> Role | None:
+def role_of(call: Call, machine: Machine) -> Role | None:
     fused = Fused.of(call)
     if not fused.roles or not (fused.main.callee in QUANTIZED or fused.main.callee in _VIEWS):
         return None
@@ -78,7 +85,7 @@ def role_of(call: Call) -> Role | None:
     if any(each.tensor_type.dtype != torch.float32 or each.tensor_type.count == 0 for each in (main, call, *floats)):
         return None
     if main.callee in (*_LAYERS, aten.embedding.default):
-        return _with_weight(fused)
+        return _with_weight(fused, machine)
     if main.callee in _VIEWS:
         return Role(Kind.VIEW, fused, operands)
     return Role(Kind.CARRIER, fused, operands) if _can_carry(fused, operands) else None
@@ -95,12 +102,13 @@ def with_tokens_noted(function: Function, roles: dict[Call, Role]) -> dict[Call,
     return {call: replace(role, is_on_tokens=not tokens.isdisjoint(role.inputs)) for call, role in roles.items()}
 
 
-def _with_weight(fused: Fused) -> Role | None:
+def _with_weight(fused: Fused, machine: Machine) -> Role | None:
     main, is_layer = fused.main, fused.main.callee in _LAYERS
     x, weight, bias = fused.args if is_layer else (fused.args[1], fused.args[0], None)
     if not isinstance(x, Value) or not isinstance(weight, Constant):
         return None
-    has_kernel = is_layer and weight.tensor_type.rank <= 4 and not main.attrs.get("transposed")
+    takes_volumes = main.attrs.get("groups") == 1 and machine.holds(PRODUCT_3D.name)
+    has_kernel = is_layer and (weight.tensor_type.rank <= 4 or takes_volumes) and not main.attrs.get("transposed")
     has_fixed_bias = bias is None or (isinstance(bias, Constant) and bool(bias.tensor.isfinite().all()))
     is_integer = has_kernel and has_fixed_bias and product(weight.tensor_type.shape[1:]) <= _DEEPEST
     return Role(Kind.INTEGER_LAYER if is_integer else Kind.WEIGHTS_ONLY, fused, [x], weight)

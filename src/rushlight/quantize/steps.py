@@ -97,7 +97,7 @@ def quantized(
 
 def _roles(program: Program, mode: str, is_kept: Callable[[Role], bool], machine: Machine) -> dict[str, Roles]:
     def of(function: Function) -> Roles:
-        roles = {call: role for call in function.body if (role := role_of(call)) and not is_kept(role)}
+        roles = {call: role for call in function.body if (role := role_of(call, machine)) and not is_kept(role)}
         worthy = {call: role for call, role in roles.items() if is_worth_rounding(role, mode, machine)}
         return with_tokens_noted(function, worthy)
 

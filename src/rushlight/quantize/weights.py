@@ -96,7 +96,7 @@ class Weights:
         if has_integers and role.kind is Kind.INTEGER_LAYER:
             if mode == "int8" and qparams:
                 return self._static(role, qparams)
-            if mode == "int8" and not role.is_depthwise:
+            if mode == "int8" and not role.needs_calibration:
                 is_fine = self._is_fine(role)
                 rounded = self._once(role, "pairs", to_pairs, can_mix=True) if is_fine else self._fours(role)
                 return Layer(role, rounded, bias, "dynamic")

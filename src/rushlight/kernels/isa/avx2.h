@@ -1,6 +1,7 @@
 /* AVX2 with FMA: 16 registers of 8 floats. vector.h states what each function must do. */
 #define RL_CAN_RUN_AVX2 rl_has_avx2(0x06)
 #define RL_AVX2 1
+#define RL_MULTIPLIES_HALVES 1
 #define RL_HAS_MASKS 1
 #define RL_LANES 8
 #define RL_REGISTERS 16

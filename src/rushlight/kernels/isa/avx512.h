@@ -2,6 +2,7 @@
 #define RL_F_DQ_BW_VL (1u << 16 | 1u << 17 | 1u << 30 | 1u << 31)
 #define RL_CAN_RUN_AVX512 (rl_has_avx2(0xe6) && rl_cpuid_has(7, 0, RL_EBX, RL_F_DQ_BW_VL))
 #define RL_AVX512 1
+#define RL_MULTIPLIES_HALVES 1
 #define RL_HAS_MASKS 1
 #define RL_LANES 16
 #define RL_REGISTERS 32

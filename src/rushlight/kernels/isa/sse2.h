@@ -2,6 +2,7 @@
 #include "kernels/isa/four_lanes.h"
 
 #define RL_SSE2 1
+#define RL_MULTIPLIES_HALVES 1
 #define RL_REGISTERS 16
 #define RL_TILE_ROWS 5
 #define RL_TILE_VECTORS 2

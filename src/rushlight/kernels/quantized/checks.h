@@ -9,6 +9,7 @@
 #include "kernels/quantized/pool.h"
 #include "kernels/quantized/product.h"
 #include "kernels/quantized/sliding.h"
+#include "kernels/quantized/winograd.h"
 
 RL_INLINE int rl_is_qvalue(rl_size zero) { return rl_below(zero, 256); }
 
@@ -56,14 +57,26 @@ RL_INLINE int64_t rl_groups_in(const rl_int8_layer *a, rl_size work) {
     return rl_blocks(work, rl_wide(rl_blocks(a->rows, a->row_block)) * rl_blocks(a->columns, RL_COLUMN_BLOCK));
 }
 
+RL_FUNCTION void rl_int8_results_check(rl_machine *m, const rl_int8_layer *a, int64_t groups) {
+    int64_t panels = groups * rl_blocks(a->columns, RL_PANEL), channels = groups * a->columns;
+    RL_NEEDS(rl_is_qvalue(a->residual_zero));
+    RL_READS(a->offsets, panels * RL_PANEL);
+    RL_READS(a->scales, panels * RL_PANEL);
+    RL_MAY_READ(a->epilogue.bias, panels * RL_PANEL);
+    RL_MAY_READ(a->epilogue.residual, a->rows, a->y_step, channels);
+    RL_MAY_READ(a->quantized_residual, a->rows, a->y_step, channels + RL_SPARE_BYTES);
+    rl_result_check(m, &a->result, a->rows, a->y_step, channels);
+    rl_activation_check(m, &a->epilogue);
+}
+
 /* Each row reads `reach` quantized values at each tap, or `padding` of them. */
 RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_size work, int64_t tap_bytes,
                                      int64_t reach, int64_t padding) {
     const rl_window *w = &a->window;
-    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0 && rl_is_qvalue(a->residual_zero));
+    RL_NEEDS(a->rows > 0 && a->columns > 0 && a->depth > 0 && a->row_block > 0);
     RL_NEEDS(!w->taps_y || rl_is_window(w, 1));
     int64_t groups = rl_groups_in(a, work);
-    int64_t panels = groups * rl_blocks(a->columns, RL_PANEL), channels = groups * a->columns;
+    int64_t panels = groups * rl_blocks(a->columns, RL_PANEL);
     if (w->taps_y) {
         int64_t images = rl_blocks(a->rows, rl_wide(w->out_height) * w->out_width);
         RL_READS(a->x, groups, a->depth, RL_VOLUMES(images, &rl_one_plane, w), reach);
@@ -72,13 +85,7 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
         RL_READS(a->x, groups, a->depth, a->rows, w->pixel_step, reach);
     }
     RL_READS(a->weights, rl_times(rl_times(panels, rl_count_taps(w)), tap_bytes));
-    RL_READS(a->offsets, panels * RL_PANEL);
-    RL_READS(a->scales, panels * RL_PANEL);
-    RL_MAY_READ(a->epilogue.bias, panels * RL_PANEL);
-    RL_MAY_READ(a->epilogue.residual, a->rows, a->y_step, channels);
-    RL_MAY_READ(a->quantized_residual, a->rows, a->y_step, channels + RL_SPARE_BYTES);
-    rl_result_check(m, &a->result, a->rows, a->y_step, channels);
-    rl_activation_check(m, &a->epilogue);
+    rl_int8_results_check(m, a, groups);
 }
 
 RL_FUNCTION void rl_dot_layer_check(rl_machine *m, const rl_int8_layer *a, rl_size work) {
@@ -100,6 +107,36 @@ RL_FUNCTION void rl_int8_product_by_channel_check(rl_machine *m, const rl_int8_p
     RL_NEEDS(layer->rows > 0 && layer->columns > 0 && layer->row_block > 0);
     RL_READS(a->inverse_scales, rl_groups_in(layer, work) * rl_blocks(layer->columns, RL_PANEL) * RL_PANEL);
     rl_dot_layer_check(m, layer, work);
+}
+
+RL_FUNCTION void rl_banded_layer_check(rl_machine *m, const rl_int8_banded_layer *a, rl_size work) {
+    const rl_int8_layer *layer = &a->layer;
+    const rl_window *w = &layer->window;
+    const rl_planes *p = &a->planes;
+    RL_NEEDS(rl_is_window(w, 1) && rl_are_planes(p) && p->planes > 0 && rl_below(a->band - 1, 1 << 16));
+    RL_NEEDS(layer->rows > 0 && layer->columns > 0 && layer->depth > 0 && layer->row_block == layer->rows);
+    int64_t planes = layer->rows / (rl_wide(w->out_height) * w->out_width), quads = rl_blocks(layer->depth, 4);
+    int64_t panels = rl_blocks(layer->columns, RL_PANEL), bands = rl_blocks(w->out_height, 2 * a->band);
+    RL_NEEDS(work <= rl_times(planes * bands, rl_blocks(layer->columns, RL_COLUMN_BLOCK)));
+    RL_READS(layer->x, RL_VOLUMES(rl_blocks(planes, p->out_planes), p, w), quads * 4);
+    RL_READS(layer->padding, quads * 4);
+    RL_READS(layer->weights, rl_times(rl_window_floats(w, p, 1), rl_times(panels, quads * RL_QUAD_BYTES)));
+    RL_MAY_READ(a->inverse_scales, panels * RL_PANEL);
+    rl_int8_results_check(m, layer, 1);
+}
+
+RL_FUNCTION void rl_int8_product_3d_check(rl_machine *m, const rl_int8_product_3d_args *a, rl_size work) {
+    rl_banded_layer_check(m, &a->banded, work);
+}
+
+RL_FUNCTION void rl_int8_winograd_check(rl_machine *m, const rl_int8_winograd_args *a, rl_size work) {
+    const rl_int8_banded_layer *banded = &a->banded;
+    const rl_window *w = &banded->layer.window;
+    rl_banded_layer_check(m, banded, work);
+    RL_NEEDS(!m->status && w->taps_y == 3 && w->taps_x == 3);
+    RL_NEEDS(w->stride_y == 1 && w->stride_x == 1 && w->dilation_y == 1 && w->dilation_x == 1);
+    RL_NEEDS(rl_wide(banded->planes.taps_z) * rl_blocks(banded->layer.depth, 4) * 4 <= RL_DEEPEST_TILES);
+    RL_MAY_WRITE(a->scratch, 16 * rl_widened_depth(banded) * (rl_widened_columns(&banded->layer) + RL_INTEGER_TILES));
 }
 
 RL_FUNCTION void rl_dynamic_layer_check(rl_machine *m, const rl_int8_dynamic_layer *a, rl_size work) {

@@ -32,7 +32,7 @@ def is_depthwise(weight: torch.Tensor, groups: int) -> bool:
 
 @dataclass(frozen=True)
 class RoundedLayer(Problem):
-    """x is [row, channel], or with a window [image, channel, row, column]. y is dense, with its axes in `order`.
+    """x is [row, channel], or with a window [image, channel, *places]. y is dense, with its axes in `order`.
 
     `source` has the scale and zero point of x, unless that holds floats. `qparams` is that of y.
     """
@@ -110,19 +110,19 @@ class StaticProduct(IntegerLayer):
     scales_channels: bool = field(kw_only=True, default=False)  # Each of its results' has its own scale.
 
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        is_by_channel = _inverse_scales(problem) is not None and not _can_scale_early(problem)
-        return _is_static(problem) and (problem.weight.scheme, is_by_channel) == (self.scheme, self.scales_channels)
+        is_alike = (problem.weight.scheme, scales_late(problem)) == (self.scheme, self.scales_channels)
+        return is_static(problem) and is_alike and problem.y.rank < 5
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         found: Arguments = {"weights": packed(plan, problem.weight, problem.groups)}
         if self.scales_channels:
-            found["inverse_scales"] = by_column(plan, _inverse_scales(problem), problem.groups)
-        return found | _static_constants(plan, problem, problem.depth)
+            found["inverse_scales"] = by_column(plan, inverse_scales(problem), problem.groups)
+        return found | static_constants(plan, problem, problem.depth)
 
 
 class StaticDepthwise(IntegerLayer):
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return _is_static(problem) and is_depthwise(problem.weight.qvalues, problem.groups)
+        return is_static(problem) and is_depthwise(problem.weight.qvalues, problem.groups)
 
     def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
         return machine.cycles(problem.rows * problem.weight.qvalues.numel() * 4)  # pointer, widening, product and sum
@@ -133,7 +133,7 @@ class StaticDepthwise(IntegerLayer):
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         panels = np.ascontiguousarray(by_panel(problem.weight.qvalues.flatten(1).numpy()[None], plan.machine.panel))
-        return {"weights": plan.constant(panels)} | _static_constants(plan, problem, COLUMN_BLOCK)
+        return {"weights": plan.constant(panels)} | static_constants(plan, problem, COLUMN_BLOCK)
 
 
 class SlidingDepthwise(StaticDepthwise):
@@ -157,7 +157,7 @@ class DynamicProduct(IntegerLayer):
     scheme: Scheme = field(kw_only=True)
 
     def applies(self, problem: RoundedLayer, machine: Machine) -> bool:
-        return problem.source is not None and not _is_static(problem) and problem.weight.scheme == self.scheme
+        return problem.source is not None and not is_static(problem) and problem.weight.scheme == self.scheme
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         weight, groups = problem.weight, problem.groups
@@ -196,14 +196,19 @@ class Int4Product(Blocked[RoundedLayer]):
         return super().arguments(plan, problem) | tensors | epilogue | _dynamic_arguments(plan, problem)
 
 
-def _is_static(problem: RoundedLayer) -> bool:
+def is_static(problem: RoundedLayer) -> bool:
     return problem.source is not None and not isinstance(problem.source.zero, View)
 
 
-def _inverse_scales(problem: RoundedLayer) -> Any:
+def inverse_scales(problem: RoundedLayer) -> Any:
     """Those of the result, if it has one for each channel."""
     scale = problem.qparams and problem.qparams.scale
     return 1 / scale.array().ravel() if isinstance(scale, View) else None
+
+
+def scales_late(problem: RoundedLayer) -> bool:
+    """Whether the kernel must give each channel of the result its own scale, after the epilogue."""
+    return inverse_scales(problem) is not None and not _can_scale_early(problem)
 
 
 def _can_scale_early(problem: RoundedLayer) -> bool:
@@ -224,7 +229,7 @@ def _dynamic_arguments(plan: Planner, problem: RoundedLayer) -> Arguments:
     return {"bias": bias and by_column(plan, bias.array(), problem.groups), "qparams_rows": rows, **qparams}
 
 
-def _static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Arguments:
+def static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Arguments:
     """A bias that was rounded joins the sums' offsets. A tap in the padding reads `reach` quantized values."""
     x, weight, bias = problem.source, problem.weight, problem.bias
     assert x
@@ -232,7 +237,7 @@ def _static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Argum
     is_rounded = bias and not weight.is_given
     steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias and is_rounded else 0
     offsets = (steps - x.zero * _totals(weight).astype(np.int64)).astype(np.int32)
-    if (inverse := _inverse_scales(problem)) is not None and _can_scale_early(problem):
+    if (inverse := inverse_scales(problem)) is not None and _can_scale_early(problem):
         scales = scales * inverse
     columns = {name: by_column(plan, each, problem.groups) for name, each in (("scales", scales), ("offsets", offsets))}
     floats = by_column(plan, bias.array(), problem.groups) if bias and not is_rounded else None

@@ -1,4 +1,4 @@
-/* A layer's activation, as a recipe. It finds its argument in the first register, and its last instruction makes the result. */
+/* A layer's activation, as a recipe. Its argument is in the first register, and its last instruction is the result. */
 #include "kernels/common/epilogue.h"
 #include "runtime/c/instructions.h"
 
