@@ -178,9 +178,9 @@ def given(rng: Random) -> Case:
     return Case(f"{bits} bits, {columns=}, {group=}, {inputs=}", function, [torch.randn(rng.choice(ROWS), depth)])
 
 
-def expanded(rng: Random) -> Case:
+def expanded(rng: Random, activation: str) -> Case:
     """Each channel between the two layers has its own scale."""
-    channels, activation = rng.choice(COLUMNS[1:]), rng.choice(list(ACTIVATIONS))
+    channels = rng.choice(COLUMNS[1:])
     first, second = _parameters(rng, channels, 4, 1, 1), _parameters(rng, channels, 1, 3, 3)
 
     def function(x):
@@ -209,7 +209,8 @@ def _made(counts: dict, seed: int) -> list[Case]:
 
 def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     counts = {linear: 12, large_linear: 3, convolution: 24 if is_static else 10, volume: 1, transposed: 2, embedding: 5}
-    counts |= {expanded: 6, integer_volume: 8, wide_3x3: 8} if is_static else {deep_linear: 6, language: 5}
+    counts |= {partial(expanded, activation=name): 2 for name in ACTIVATIONS if is_static}
+    counts |= {integer_volume: 8, wide_3x3: 8} if is_static else {deep_linear: 6, language: 5}
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
 

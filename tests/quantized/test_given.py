@@ -41,6 +41,29 @@ def test_each_flow_runs_on_the_integer_kernels(flow, tmp_path):
     assert library.quantization["mode"] == "given"
 
 
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.Conv3d])
+def test_a_relu_that_was_not_fused_stays_on_integers(kind, tmp_path):
+    def make():
+        return torch.randn(1, 3, *[6] * (2 if kind is nn.Conv2d else 3))
+
+    model = nn.Sequential(ao.QuantStub(), kind(3, 16, 3), nn.ReLU(), kind(16, 5, 3), ao.DeQuantStub()).eval()
+    model.qconfig = ao.get_default_qconfig(engine())
+    ao.prepare(model, inplace=True)(make())
+    library, _ = built(tmp_path, ao.convert(model, inplace=True), make())
+    assert_mostly_equal(library, model, make)
+    assert [each["activations"] for each in library.quantization["layers"]] == ["static"] * 2
+
+
+@pytest.mark.parametrize("has_vnni", [False, True])
+def test_torchao_spells_its_product_to_suit_the_processor(has_vnni, tmp_path, monkeypatch):
+    model, make = made_by("int8 dynamic")
+    monkeypatch.setattr("torchao.kernel.intmm._cpu_is_vnni_supported", lambda: has_vnni)
+    monkeypatch.setattr("torchao.kernel.intmm._cpu_is_amx_tile_supported", lambda: False)
+    library, manifest = built(tmp_path, model, make())
+    assert_mostly_equal(library, model, make)
+    assert "int8_full_product" in kernels_of(manifest)
+
+
 @pytest.mark.parametrize("flow", ["convert", "PT2E x86 dynamic", "int4 weights", "int4 dynamic"])
 def test_they_pack_for_a_shared_runtime(flow, exact_runtime, monkeypatch, tmp_path):
     exact_bounds.patch_packing(monkeypatch)

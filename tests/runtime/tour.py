@@ -123,8 +123,8 @@ def quantized_tour():
     def dilated(x):
         return [F.conv2d(x, depthwise.weight[:4], None, 1, 2, gap, 4) for gap in (1, 2)]
 
-    cube, square = nn.Conv3d(2, 3, 2, padding=1), nn.Conv2d(32, 32, 3, padding=1)
-    volume, image = torch.randn(2, 2, 2, 3, 2), torch.randn(1, 32, 12, 12)
+    cube, square = nn.Conv3d(2, 3, 2, padding=1), nn.Conv2d(32, 16, 3, padding=1)
+    volume, image = torch.randn(2, 2, 2, 3, 2), torch.randn(1, 32, 18, 20)
     both, rows = (x, torch.tensor([0, 2])), [None, {0: Dim("rows", max=5)}]
     return {
         "static": (images, (x,), {"quantize": "int8", "calibration": [x]}),

@@ -91,7 +91,7 @@ def test_every_kernel_and_function_has_an_operator():
 def test_a_convolutional_network_brings_nothing_foreign():
     found = symbols("conv2d batch_norm hardtanh relu6 add adaptive_avg_pool2d flatten dropout linear pad", FLOAT)
     wanted = "convolution|depthwise|winograd|overlap_add|matmul|pack|average_pool|floor|fmod|round|trunc"
-    wanted += "|grouped|planar|transpose|interleave"
+    wanted += "|grouped|planar|transpose|interleave|row_dots|gather|scatter_add"
     assert not {name for name in found if not re.search(wanted, name) or "f64" in name}
 
 
@@ -102,7 +102,8 @@ def test_dtypes_select():
     assert symbols("lgamma hypot", FLOAT) == {"rl_f64_lgamma"}
     assert "rl_sinh" in symbols("sin")  # The complex sine needs it.
     for dtype in (DOUBLE, torch.int32):
-        assert not [name for name in symbols("conv2d linear softmax max_pool2d", dtype) if "f32" in name]
+        found = symbols("conv2d linear softmax max_pool2d", dtype)
+        assert {name for name in found if "f32" in name} <= {"rl_f32_gather", "rl_f32_scatter_add"}  # for subscripts
     assert not [name for name in symbols("rms_norm upsample_bilinear2d fft_rfft stft", FLOAT) if "f64" in name]
 
 

@@ -1,7 +1,7 @@
-"""The hand-written kernels, a folder for each family: its C, its reach checks, and the records in `__init__.py`."""
+"""The hand-written kernels, a folder for each family: its C, its reach checks, and its records."""
 
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
-for _family in iter_modules(__path__):
-    import_module(f"{__name__}.{_family.name}")
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

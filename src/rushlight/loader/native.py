@@ -32,7 +32,9 @@ STATUSES = {
     BAD_INDEX: "an index is out of range",
     API["BAD_DIVISOR"]: "an integer was divided by zero",
     API["BAD_CALL"]: "a bound C function reported a failure",
-    API["BAD_VALUE"]: "the data fails one of the model's checks, or gives a size outside its range",
+    API["BAD_VALUE"]: (
+        "the data fails one of the model's checks, gives a size outside its range, or has a NaN where int8 is needed"
+    ),
 }
 CONTEXT_BYTES = 256  # more than any context takes
 _ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH")  # its offset, the size of an entry, and their number

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from rushlight.ir.fused import Fused
+from rushlight.ir.fused import Fused, clamp_bounds
 from rushlight.ir.nodes import ENTRY, Call, Function, Operand, Value, is_call
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.quantized import DEQUANTIZE, GROUP, QUANT_MAX, ROUND, QuantParams, Rounded, Scheme
@@ -148,7 +148,8 @@ class _Keeper(Quantizer):
 
     def _levels_of_result(self, call: Call, role: Role) -> tuple[QuantParams, int] | None:
         """Those that the model rounds it to next, if its kernel can."""
-        if role.keeps_qparams:
+        is_relu = not role.fused.activation and clamp_bounds([role.fused.main]) == (0, math.inf)
+        if role.keeps_qparams or is_relu:  # Zero is always a level.
             return self.qparams_of[role.inputs[0]], self._tops[role.inputs[0]]
         user, *others = self._users[call]
         if others or not isinstance(user, Call) or user.callee is not ROUND or not isinstance(user.args[2], int):

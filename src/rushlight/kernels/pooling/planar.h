@@ -7,6 +7,7 @@
 #define RL_POOLED_FLOATS 2048 /* in the lines of a unit */
 #define RL_POOLED_LINE 16     /* A segment is read as a multiple of this, whatever the vector. */
 #define RL_POOLED_ROWS 4      /* that are made together */
+#define RL_ANY_STRIDE 3       /* This and longer ones share one loop. */
 
 typedef struct {
     const float *x;
@@ -46,7 +47,7 @@ RL_INLINE void rl_pool_vectors(const rl_pooling_pass *p, float *to, const float 
         RL_UNROLL for (int i = 0; i < rows; i++) {
             const float *x = from + tap * p->gap + i * p->from_step;
             rl_size read = stride == 2 ? RL_LANES : lanes;
-            rl_vec pixels = stride ? rl_load_part(x, read) : rl_load_strided(x, p->stride, read);
+            rl_vec pixels = stride == RL_ANY_STRIDE ? rl_load_strided(x, p->stride, read) : rl_load_part(x, read);
             first[i] = rl_pooled(pixels, first[i], is_max);
             if (stride == 2) second[i] = rl_pooled(rl_load(x + RL_LANES - 1), second[i], is_max);
         }
@@ -57,12 +58,11 @@ RL_INLINE void rl_pool_vectors(const rl_pooling_pass *p, float *to, const float 
     }
 }
 
-/* A `stride` of 0 stands for any. */
 RL_INLINE void rl_pool_rows(const rl_pooling_pass *given, int stride, int is_max) {
     rl_pooling_pass p; /* A copy, which no store can change. */
     rl_copy_words(&p, given, sizeof p);
     for (rl_size row = 0, taken; row < p.rows; row += taken) {
-        taken = stride && p.rows - row >= RL_POOLED_ROWS ? RL_POOLED_ROWS : 1;
+        taken = stride != RL_ANY_STRIDE && p.rows - row >= RL_POOLED_ROWS ? RL_POOLED_ROWS : 1;
         float *to = p.to + row * p.to_step;
         const float *from = p.from + row * p.from_step;
         for (rl_size i = 0; i < p.count; i += RL_LANES) {
@@ -75,8 +75,8 @@ RL_INLINE void rl_pool_rows(const rl_pooling_pass *given, int stride, int is_max
 
 RL_FUNCTION void rl_pool_pass(const rl_pooling_pass *p) {
     RL_UNROLL for (int is_max = 0; is_max < 2; is_max++) {
-        RL_UNROLL for (int stride = 0; stride <= 2; stride++) {
-            if (p->is_max == is_max && (p->stride > 2 ? 0 : p->stride) == stride) rl_pool_rows(p, stride, is_max);
+        RL_UNROLL for (int stride = 1; stride <= RL_ANY_STRIDE; stride++) {
+            if (p->is_max == is_max && rl_least(p->stride, RL_ANY_STRIDE) == stride) rl_pool_rows(p, stride, is_max);
         }
     }
 }

@@ -1,7 +1,7 @@
 /* 3x3 convolution by Winograd's F(2x2), in 16-bit integers: 16 products for 36, and exactly the same sums.
 
-   That is quicker where the widest product is of pairs of halves. A processor with a dot product multiplies directly.
-   The weights are those of rl_int8_product, and are transformed as they are needed. */
+   That is quicker where the widest product is of 16-bit integers, the halves of a lane. A processor with a dot product
+   multiplies directly. The weights are those of rl_int8_product, and are transformed as they are needed. */
 #include "kernels/quantized/bands.h"
 
 #define RL_INTEGER_TILES 6     /* of 2x2 outputs, which are multiplied together */
@@ -176,11 +176,13 @@ RL_INLINE int rl_multiply_tiles(const rl_int8_banded_layer *a, const rl_int8_ban
                 rl_transform_pixels(inputs + i * step + tap * depth, RL_INTEGER_TILES * step, layer, plane,
                                     top - w->pad_top, left - w->pad_left);
             }
-            if (top < b->bottom && (count++, left += 2) >= w->out_width) left = 0, top += 2;
+            if (top >= b->bottom) continue;
+            count++, left += 2;
+            if (left >= w->out_width) left = 0, top += 2;
         }
         for (rl_size column = 0; column < columns; column += RL_LANES) {
             rl_size j = column / RL_LANES % 2;
-            if (!j) rl_multiply_places(sums, inputs, step, weights + column * 32 * pairs, pairs);
+            if (!j) rl_multiply_places(sums, inputs, step, weights + column * 16 * 2 * pairs, pairs);
             rl_transform_sums(strips, column, sums, j, rl_load_ints(layer->offsets + b->column + column));
         }
         status = rl_finish_tiles(layer, strips, b, first_top, first_left, count);

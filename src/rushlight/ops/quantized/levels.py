@@ -181,9 +181,24 @@ def _there_and_back(builder: Builder, out: TensorType, x: Value, *qparams: Any, 
     return _dequantized(builder, out.dtype, _quantized(builder, torch.int32, x, levels, low, high), levels)
 
 
+def _before_made_unsigned(a: Operand) -> Value | None:
+    """On a processor with VNNI, torchao multiplies `(a.int() + 128).byte()`, and takes the 128 out afterwards."""
+    cast = aten._to_copy.default
+    for callee, dtype in ((cast, torch.uint8), (aten.add.Tensor, torch.int32), (cast, torch.int32)):
+        if not (isinstance(a, Call) and a.callee is callee and a.tensor_type.dtype == dtype):
+            return None
+        if callee is aten.add.Tensor and (a.args[1], a.attrs["alpha"]) != (128, 1):
+            return None
+        a = a.args[0]
+    return a if isinstance(a, Value) and a.tensor_type.dtype == torch.int8 else None
+
+
 @expands("_int_mm")
 def _product_of_levels(builder: Builder, out: TensorType, a: Value, b: Value) -> Operand:
     """Sums of levels are on their way to be scaled in float32, so they may be rounded to it here."""
+    if (signed := _before_made_unsigned(a)) and isinstance(b, Constant):
+        added = Constant(128 * b.tensor.sum(0, dtype=torch.int32), sources=b.sources)
+        return builder.call(aten.add.Tensor, builder.add(out, aten._int_mm.default, signed, b), added)
     qvalues, low = _as_rounded(builder, a)
     if not (qvalues and isinstance(b, Constant) and -QUANT_MAX <= low <= 0):
         return None

@@ -40,20 +40,21 @@ RL_FUNCTION void *rl_filled(const rl_recipe *recipe, rl_shortcuts *s, int64_t nu
     return own.first;
 }
 
-/* Where the result goes, if the instruction ends an activation, or if the next only stores it and ends the recipe. */
-RL_INLINE int rl_is_stored_at(rl_grid *y, const rl_instruction *each, const rl_instruction *end,
-                              const rl_place_in_loop *p, rl_size width) {
+/* Points y at memory, if the instruction ends an activation, or if the next only stores it and ends the recipe. */
+RL_INLINE int rl_point_at_output(rl_grid *y, const rl_instruction *each, const rl_instruction *end,
+                                 const rl_place_in_loop *p, rl_size width) {
     const rl_instruction *store = each + 1;
     if (rl_dtype_of(each->code) != rushlight_FLOAT32 || p->rows * width % RL_LANES) return 0;
-    if (p->tile) return store == end && rl_set_grid(y, p->tile->first, p->tile->row_step, 1);
+    if (p->tile && store == end) rl_set_grid(y, p->tile->first, p->tile->row_step, 1);
+    if (p->tile) return store == end;
     int is_last = end - each == 2 && rl_operation_of(store->code) == RL_STORE && store->a == each->target;
     return is_last && !store->is_single && rl_dtype_of(store->code) == rushlight_FLOAT32 &&
            rl_find_floats(y, p, rl_access_of(p, store), 0, width);
 }
 
-/* Returns a status, or -1 if the recipe is done. */
+/* Sets `is_stored` if the result has gone straight to memory, which ends the recipe. */
 RL_INLINE int rl_do_arithmetic(const rl_recipe *recipe, rl_shortcuts *s, const rl_instruction *each,
-                               const rl_instruction *end, const rl_place_in_loop *p, rl_size width) {
+                               const rl_instruction *end, const rl_place_in_loop *p, rl_size width, int *is_stored) {
     const int64_t numbers[4] = {each->target, each->a, each->b, each->c};
     int has_floats = rl_operand_dtype_of(each->code) == rushlight_FLOAT32 && !each->is_single;
     int takes_grids = has_floats && rl_is_narrow(rl_dtype_of(each->code)), is_flat = 1;
@@ -65,10 +66,9 @@ RL_INLINE int rl_do_arithmetic(const rl_recipe *recipe, rl_shortcuts *s, const r
         is_flat &= g[i].row_step == g[i].step * width;
     }
     if (has_floats && !takes_grids) g[1].first = rl_filled(recipe, s, each->a, rushlight_FLOAT32, p->rows, width);
-    int is_stored = takes_grids && rl_is_stored_at(g, each, end, p, width);
+    *is_stored = takes_grids && rl_point_at_output(g, each, end, p, width);
     is_flat &= g[0].row_step == width;
-    int status = rl_calculate(each->code, g, is_flat ? 1 : p->rows, is_flat ? p->rows * width : width);
-    return status ? status : -is_stored;
+    return rl_calculate(each->code, g, is_flat ? 1 : p->rows, is_flat ? p->rows * width : width);
 }
 
 /* Fills each row of y from one lane of x. */
@@ -91,8 +91,9 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
     const rl_instruction *each = instructions.items, *end = each + instructions.count;
     rl_size rows = p->rows;
     rl_shortcuts s;
-    s.taken = p->tile && rl_set_grid(s.grids, p->tile->first, p->tile->row_step, 1);
-    for (int status = RL_OK; each < end; each++) {
+    s.taken = p->tile != NULL;
+    if (p->tile) rl_set_grid(s.grids, p->tile->first, p->tile->row_step, 1);
+    for (int status = RL_OK, is_stored = 0; each < end; each++) {
         int64_t operation = rl_operation_of(each->code), dtype = rl_dtype_of(each->code);
         rl_size width = each->is_single ? 1 : block, lanes = rows * width;
         void *y = rl_register(recipe, each->target), *b = rl_register(recipe, each->b);
@@ -101,10 +102,11 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
         /* What the last instruction makes may be for another part of the recipe, which has no shortcuts. */
         int may_skip = target && dtype == rushlight_FLOAT32 && !each->is_single && each + 1 < end;
         if (operation >= RL_ARITHMETIC) {
-            status = rl_do_arithmetic(recipe, &s, each, end, p, width);
+            status = rl_do_arithmetic(recipe, &s, each, end, p, width, &is_stored);
         } else if (operation == RL_LITERAL) {
             rl_fill_lanes(y, each->number, dtype, may_skip ? 1 : lanes);
-            taken = may_skip && rl_set_grid(shortcut, y, 0, 0);
+            taken = (unsigned)may_skip;
+            if (taken) rl_set_grid(shortcut, y, 0, 0);
         } else if (operation == RL_SPLAT) {
             void *x = rl_filled(recipe, &s, each->a, dtype, rows, block);
             taken = may_skip && (rows == 1 || width % RL_LANES == 0);
@@ -126,7 +128,7 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
             void *x = operation >= RL_STORE ? rl_filled(recipe, &s, each->a, dtype, rows, block) : y;
             if (!taken) status = rl_transfer(p, access, each->code, x, b, width);
         }
-        if (status) return status < 0 ? RL_OK : status;
+        if (status || is_stored) return status;
         s.taken = (s.taken & ~target) | taken * target;
     }
     return RL_OK;

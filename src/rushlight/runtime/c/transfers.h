@@ -7,9 +7,8 @@ typedef struct {
     rl_size row_step, step;
 } rl_grid;
 
-RL_INLINE int rl_set_grid(rl_grid *g, float *first, rl_size row_step, rl_size step) {
+RL_INLINE void rl_set_grid(rl_grid *g, float *first, rl_size row_step, rl_size step) {
     g->first = first, g->row_step = row_step, g->step = step;
-    return 1;
 }
 
 /* Where a loop is. An access is an address or a number, and then its step along each axis. */
@@ -87,8 +86,9 @@ RL_FUNCTION int rl_find_floats(rl_grid *g, const rl_place_in_loop *p, const rl_s
     uint64_t top = (uint64_t)r->offset + 4 * (rl_access_offset(p, access) + (uint64_t)move);
     uint64_t bottom = top + 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
     rl_size count = rows > 1 ? width : (p->rows * width + RL_LANES - 1) & -RL_LANES;
-    return rl_has_floats(r, top, 1, count) && (rows == 1 || rl_has_floats(r, bottom, 1, count)) &&
-           rl_set_grid(g, (float *)(r->start + (uintptr_t)top), row_step, 1);
+    if (!rl_has_floats(r, top, 1, count) || (rows > 1 && !rl_has_floats(r, bottom, 1, count))) return 0;
+    rl_set_grid(g, (float *)(r->start + (uintptr_t)top), row_step, 1);
+    return 1;
 }
 
 RL_INLINE void rl_load_lane(void *y, rl_size i, uintptr_t address, int64_t dtype) {

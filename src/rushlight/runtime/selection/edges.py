@@ -99,7 +99,8 @@ def _floats_in(found: References) -> Iterator[torch.dtype]:
 def _lowered(found: References, inner: torch.dtype, dtype: torch.dtype) -> Edges:
     """No rule converts its operands in order to reach a float32 kernel."""
     kernels = {each for each in found.objects if isinstance(each, Kernel)}
-    if any(each.backend == "CPU" and each.dtype == torch.float32 for each in kernels - {GATHER, SCATTER_ADD}):
+    needing_layouts = kernels - {GATHER, SCATTER_ADD}  # Those take any strides.
+    if any(each.backend == "CPU" and each.dtype == torch.float32 for each in needing_layouts):
         kernels |= {*TRANSPOSES}  # They lay out the operands of the others.
     for_any_dtype = {each for each in kernels if each.dtype is None}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)
