@@ -28,13 +28,18 @@ RL_INLINE void rl_add_floats(float *to, const float *from, rl_size count) {
 RL_INLINE void rl_add_taps(const rl_window *w, rl_size channels, const float *taps, float *y, rl_size first,
                            rl_size end) {
     rl_size run = w->dilation_x == 1 ? w->taps_x : 1; /* taps that land side by side */
+    /* A load that straddles a recent store waits for it, so then neighbouring patches are added in different passes. */
+    rl_size passes = w->stride_x * channels % RL_LANES ? 4 : 1;
     for (rl_size tap = 0; tap < w->taps_x; tap += run) {
         rl_size shift = tap * w->dilation_x - w->pad_left;
-        rl_size patch = rl_blocks(rl_most(first - shift - run + 1, 0), w->stride_x);
-        for (rl_size start; patch < w->width && (start = patch * w->stride_x + shift) < end; patch++) {
-            rl_size from = rl_most(start, first), count = rl_least(start + run, end) - from;
-            rl_add_floats(y + from * channels, taps + patch * w->pixel_step + (tap + from - start) * channels,
-                          count * channels);
+        rl_size lowest = rl_blocks(rl_most(first - shift - run + 1, 0), w->stride_x);
+        for (rl_size pass = lowest; pass < lowest + passes; pass++) {
+            for (rl_size patch = pass, start; patch < w->width && (start = patch * w->stride_x + shift) < end;
+                 patch += passes) {
+                rl_size from = rl_most(start, first), count = rl_least(start + run, end) - from;
+                rl_add_floats(y + from * channels, taps + patch * w->pixel_step + (tap + from - start) * channels,
+                              count * channels);
+            }
         }
     }
 }

@@ -19,6 +19,7 @@ _JOINED_BLOCK = 12  # rows, where one thread's neighbouring blocks are joined ag
 _USUAL_BLOCK = 120  # rows, over which a block's weights are read often enough to hide their fetching
 _NARROWEST_TILE, _SHORTEST_TILE = 8, 3  # of the full and short tiles, in any instruction set
 _TILE_OVERHEAD = 8  # Starting and storing a tile's sums, in steps of its depth.
+_LONE_VECTOR = 6  # more columns, whose time a tile of one wide vector takes, since it waits for its loads
 
 
 class Blocked(Kernel[P]):
@@ -93,4 +94,5 @@ def gemm_cycles(machine: Machine, shape: tuple[int, int, int], depth: int, weigh
     """Of (batch, rows, columns). Tiles reach into the zeros that fill out a panel."""
     batch, rows, columns = shape
     width = batch * blocks(columns, machine.panel) * machine.panel
-    return machine.cycles(rows_computed(rows) * width * (depth + _TILE_OVERHEAD), width * depth * weight_bytes)
+    slowed = width + batch * _LONE_VECTOR * (0 < columns % (2 * CACHE_LINE) <= CACHE_LINE and not machine.is_compact)
+    return machine.cycles(rows_computed(rows) * slowed * (depth + _TILE_OVERHEAD), width * depth * weight_bytes)

@@ -29,7 +29,7 @@ class PlanarConvolution(Kernel[Convolution]):
     def cycles(self, problem: Convolution, machine: Machine) -> float:
         """Each block of pixels reads all of its group's weights, which is slow once they overflow the cache."""
         weight_bytes = 4 * prod(problem.weight.shape)
-        slowing = 1 + weight_bytes / problem.groups / machine.l2_bytes
+        slowing = 1 + (weight_bytes / problem.groups / machine.l2_bytes) ** 2
         return machine.cycles(self._staged(problem).cut(machine).operations * slowing, weight_bytes)
 
     def tile_shapes(self, problem: Convolution, machine: Machine) -> set[str]:

@@ -26,7 +26,7 @@ HEADER = "kernels/winograd/pairs.h"
 _NO_PIXEL, _MOST_TILES = (c_source.constants(HEADER)[name] for name in ("RL_NO_PIXEL", "RL_MOST_PAIRED_TILES"))
 _FEWEST_TILES, _MOST_COLUMNS = 24, 128  # in a unit
 # In multiply-adds: spreading an element along one axis, finding a term's pixels, and gathering a column of a plane.
-_SPREADING, _FINDING, _GATHERING = 5, 64, 10
+_SPREADING, _FINDING, _GATHERING = 5, 160, 10
 
 # For a run of 1, 2 or 3 taps, each term's plane, its two pixels and its shares of the taps. Pixels count from the first
 # output's first tap, in steps of a tap. No term brings an output a pixel from outside its window.
@@ -110,7 +110,8 @@ class Pairs(Kernel[Convolution]):
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
         tiles, depths, columns = _tiles(problem), _depths(problem), problem.columns
-        per_element = _SPREADING * sum(bool(axis.apart) for axis in _axes(problem)) + _FINDING / problem.depth
+        spread = blocks(problem.depth, CACHE_LINE) * CACHE_LINE * sum(bool(axis.apart) for axis in _axes(problem))
+        per_element = (spread * _SPREADING + _FINDING) / problem.depth
         spreading = sum(depths) * per_element * blocks(columns, self._columns(problem, machine))
         transforms = machine.cycles(tiles * (spreading + len(depths) * max(columns, CACHE_LINE) * _GATHERING))
         arithmetic = sum(gemm_cycles(machine, (1, tiles, columns), depth, weight_bytes=0) for depth in depths)
