@@ -67,6 +67,11 @@ def matrices_by_vectors(rng: Random) -> Case:
     )
 
 
+def short_softmax(rng: Random) -> Case:
+    x, function = torch.randn(3, rng.randint(86, 99), rng.randint(2, 8)), rng.choice([F.softmax, F.log_softmax])
+    return Case(f"{function.__name__} of short rows", lambda x: function(x, -1), [x])
+
+
 def lookup(rng: Random) -> Case:
     x, axis = torch.randn([rng.choice([2, 5, 17, 32]) for _ in range(3)]), rng.randrange(3)
     index, everywhere = torch.randint(x.shape[axis], (7,)), torch.randint(x.shape[axis], (2, 2, 2))
@@ -457,6 +462,7 @@ COUNTS = {
     matrices_by_vectors: 3,
     lookup: 21,
     planar_pool: 16,
+    short_softmax: 3,
 }
 
 

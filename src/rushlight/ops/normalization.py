@@ -19,6 +19,7 @@ from rushlight.plan.threads import CACHE_LINE
 from rushlight.plan.views import View
 
 aten = torch.ops.aten
+_SHORT_ROW, _MANY_ROWS = 8, 256  # Such rows leave half of a wide vector idle, and are worth turning into columns.
 
 
 def scale_and_shift(builder: Builder, x: Value, scale: Operand, shift: Operand) -> Any:
@@ -98,6 +99,10 @@ def _as_columns(x: View, axis: int) -> View | None:
 def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:
     require_float32(x)
     x = plan.reshape(x, x.shape or (1,))
+    length = typical(x.shape[dim])
+    is_short = 1 < length <= _SHORT_ROW and typical(x.count) >= _MANY_ROWS * length and x.has_unit_stride(dim)
+    if is_short and plan.machine.holds(COLUMN_SOFTMAX.name) and not plan.machine.is_compact:
+        x = plan.dense(x, [dim % x.rank, *(axis for axis in x.order() if axis != dim % x.rank)])
     if plan.machine.holds(COLUMN_SOFTMAX.name) and (matrices := _as_columns(x, dim % x.rank)):
         y = plan.allocate(TensorType(out.dtype, x.shape), x.order())
         COLUMN_SOFTMAX.lower(plan, Rows(matrices, y, {"is_log": is_log}))

@@ -88,7 +88,7 @@ def _maxima(plan: Planner, out: TensorType, x: View, **fields: Shape) -> View:
     x, y = _as_images(plan, x, out, window)
     if out.dtype == torch.float32:
         whole = Pooling(x, y, window, {})
-        is_planar = y.count != 0 and prefers_planes(plan, PLANAR_POOL, MAX_POOL, whole)
+        is_planar = y.count != 0 and x.has_unit_stride() and prefers_planes(plan, PLANAR_POOL, MAX_POOL, whole)
         for problem in [whole] if is_planar else _cheapest_passes(plan, whole):
             x = y = _in_best_layout(plan, MAX_POOL, replace(problem, x=x), {"divisor": 0})
     else:

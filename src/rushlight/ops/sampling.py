@@ -25,7 +25,7 @@ from rushlight.plan.views import View
 _FILTERS = (LINEAR, None, CUBIC)  # by interpolation mode; None takes the nearest pixel
 _ZEROS, _BORDER, _REFLECTION = range(3)
 _OUTSIDE = -1
-_FEW_CHANNELS = 3
+_FEW_CHANNELS = 6
 
 
 @lowers("grid_sampler grid_sampler_2d grid_sampler_3d _grid_sampler_2d_cpu_fallback")

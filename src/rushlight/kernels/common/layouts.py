@@ -11,7 +11,7 @@ from rushlight.plan.views import View
 
 # In multiply-adds, for an element of a square that is turned on vectors, and for one that is moved otherwise.
 _ON_VECTORS, _ALONE = 12, 16
-_BEYOND_CACHE = 1.5  # times as long
+_BEYOND_CACHE = 2  # times as long
 _WORTH_ITS_CODE = 1.1  # times as fast. Most libraries that have a planar kernel have its rival too.
 
 

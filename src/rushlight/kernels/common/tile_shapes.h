@@ -1,8 +1,8 @@
-/* The shapes of register tile that a library links only where it uses them. A plainer one can stand in for each. */
+/* The shapes of register tile that a library links only where it uses them. A plainer one can stand in for most. */
 enum {
     RL_FULL_TILE = 1, RL_SHORT_TILE = 2, RL_NARROW_TILE = 4, RL_ONE_ROW_TILE = 8, RL_TWO_ROW_TILE = 16,
     RL_THREE_ROW_TILE = 32, RL_PLANAR_TILE = 64, RL_FOUR_PLANE_TILE = 128, RL_THREE_PLANE_TILE = 256,
-    RL_TWO_PLANE_TILE = 512
+    RL_TWO_PLANE_TILE = 512, RL_MAXIMA_TILE = 1024, RL_AVERAGES_TILE = 2048
 };
 #ifndef RL_TILE_SHAPES
 #define RL_TILE_SHAPES (-1) /* A shared runtime has all. */

@@ -11,6 +11,8 @@ from rushlight.plan.threads import CACHE_LINE
 _SLIDING = "kernels/depthwise/sliding.h"
 _PIXELS = c_source.constants(_SLIDING)["RL_SLIDING_PIXELS"]
 _FINISHING = 3  # in multiply-adds
+# Pixels that lie a multiple of these bytes apart share a few sets of the first cache, and take so many times as long.
+_SETS_APART, _SHARING_SETS = 1024, 1.6
 
 
 class Depthwise(Kernel[Convolution]):
@@ -63,7 +65,8 @@ class Sliding(Depthwise):
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
         width = max(problem.y.shape[-1], 1)
-        return float(super().cycles(problem, machine) * blocks(width, _PIXELS) * _PIXELS / width)
+        slowing = _SHARING_SETS if 4 * problem.groups % _SETS_APART == 0 else 1
+        return float(super().cycles(problem, machine) * slowing * blocks(width, _PIXELS) * _PIXELS / width)
 
     def units(self, problem: Convolution, machine: Machine) -> Size:
         return super().units(problem, machine) * blocks(problem.y.shape[-1], self._segment(problem, machine))

@@ -75,6 +75,11 @@ RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_s
             i = rl_least(i, last);
             rl_store(to + i, rl_even_lanes(rl_load(from + 2 * i), rl_load(from + 2 * i + RL_LANES - 1)));
         }
+    } else if (stride == 2 && count > 0) {
+        rl_size span = 2 * count - 1;
+        rl_vec first = rl_load_part(from, rl_least(span, RL_LANES)), second = first;
+        if (span > RL_LANES) second = rl_load_part(from + RL_LANES - 1, span - RL_LANES + 1);
+        rl_store_part(to, rl_even_lanes(first, second), count);
     } else {
         for (rl_size i = 0; i < count; i++) to[i] = from[i * stride];
     }

@@ -62,6 +62,9 @@ class PlanarPool(Kernel[Pooling]):
         rows = product(problem.y.shape[:-1]) * (down + along)
         return machine.cycles((rows + self.units(problem, machine) * _PER_PLANE) * _LINE)
 
+    def tile_shapes(self, problem: Pooling, machine: Machine) -> set[str]:
+        return {"RL_MAXIMA_TILE" if problem.options["divisor"] == 0 else "RL_AVERAGES_TILE"}
+
     def units(self, problem: Pooling, machine: Machine) -> Size:
         (images, channels, *places), (band, segment) = problem.y.shape, self._cut(problem)
         *planes, height, width = 1, *places

@@ -3,6 +3,7 @@
    A unit of work is `segment` pixels of `band` output rows, in one plane. y is dense. */
 #include "kernels/common/lanes.h"
 #include "kernels/common/planes.h"
+#include "kernels/common/tile_shapes.h"
 
 #define RL_POOLED_FLOATS 2048 /* in the lines of a unit */
 #define RL_POOLED_LINE 16     /* A segment is read as a multiple of this, whatever the vector. */
@@ -75,6 +76,7 @@ RL_INLINE void rl_pool_rows(const rl_pooling_pass *given, int stride, int is_max
 
 RL_FUNCTION void rl_pool_pass(const rl_pooling_pass *p) {
     RL_UNROLL for (int is_max = 0; is_max < 2; is_max++) {
+        if (!RL_COMPACT && !RL_LINKS(is_max ? RL_MAXIMA_TILE : RL_AVERAGES_TILE)) continue;
         RL_UNROLL for (int stride = 1; stride <= RL_ANY_STRIDE; stride++) {
             if (p->is_max == is_max && rl_least(p->stride, RL_ANY_STRIDE) == stride) rl_pool_rows(p, stride, is_max);
         }
