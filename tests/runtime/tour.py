@@ -43,7 +43,7 @@ def tour():
         "linear": (nn.Sequential(nn.Linear(5, 7), nn.GELU("tanh")), (r(3, 5),), rows),
         "matmul": (lambda a, b, c: a @ b + c, (r(2, 3, 4), r(2, 4, 5), r(2, 3, 5)), None),
         "convolution": on_images(nn.Conv2d(4, 2, 2, 2, 1, groups=2), 2, 4, 5, 4),
-        "convolution_3d": on_images(nn.Conv3d(4, 2, 2, padding=1, groups=2), 2, 4, 2, 3, 2),
+        "convolution_3d": on_images(nn.Conv3d(4, 12, 2, padding=1, groups=2), 2, 4, 2, 3, 2),
         "winograd": on_images(nn.Conv2d(32, 32, 3, padding=1), 1, 32, 9, 7),
         "winograd_2x2": on_images(nn.Conv2d(32, 128, 3, padding=1), 1, 32, 9, 7),
         "winograd_2x4": on_images(nn.Conv2d(32, 32, 3, padding=1), 2, 32, 7, 7),

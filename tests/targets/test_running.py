@@ -98,6 +98,13 @@ def test_all_targets_share_one_weights_file(built):
     assert len({(built(target) / "net.weights").read_bytes() for target in RUNNABLE}) == 1
 
 
+def test_targets_share_int8_weights_whatever_their_products(tmp_path):
+    x, layer = torch.randn(1, 32, 20, 20), torch.nn.Conv2d(32, 32, 3)
+    for name in (names := [runnable("linux-x86_64-sse2"), runnable("linux-aarch64-dotprod")]):
+        rushlight.build(layer, x, tmp_path / name, target=name, quantize="int8", calibration=[x])
+    assert len({read_manifest(tmp_path / name)["fingerprint"] for name in names}) == 1
+
+
 def test_run_uses_the_emulator_and_bench_refuses_it(cli, built, tmp_path):
     folder, inputs = built(runnable(EMULATED)), varied_inputs()
     for number, each in enumerate(inputs):

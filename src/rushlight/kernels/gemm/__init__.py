@@ -42,30 +42,25 @@ class Matmul(Blocked[Layer]):
         return super().arguments(plan, problem) | {"x": x, "y": y, **strides} | problem.epilogue.arguments()
 
 
-class RowDots(Kernel[Layer]):
-    def applies(self, problem: Layer, machine: Machine) -> bool:
-        """It writes whole rows, so those of several groups must not lie side by side."""
-        if isinstance(problem, Product):
-            has_whole_rows = problem.panels is None and same(problem.y.strides[1], problem.columns)
-        else:
-            has_whole_rows = problem.groups == 1 and MATMUL.applies(problem, machine)
+class RowDots(Kernel[Product]):
+    """Convolutions to few channels have the planar kernel."""
+
+    def applies(self, problem: Product, machine: Machine) -> bool:
+        has_whole_rows = problem.panels is None and same(problem.y.strides[1], problem.columns)
         return has_whole_rows and not machine.is_compact and upper_bound(problem.columns) < CACHE_LINE
 
-    def cycles(self, problem: Layer, machine: Machine) -> float:
+    def cycles(self, problem: Product, machine: Machine) -> float:
         dots = problem.groups * blocks(problem.rows, CACHE_LINE) * CACHE_LINE * problem.columns
         return machine.cycles(dots * (blocks(problem.depth, CACHE_LINE) * _PER_LOADED_VECTOR + _PER_DOT) * CACHE_LINE)
 
-    def prepare(self, plan: Planner, problem: Layer) -> Layer:
-        return problem.as_product(plan)
-
-    def weights(self, plan: Planner, problem: Layer) -> Arguments:
+    def weights(self, plan: Planner, problem: Product) -> Arguments:
         weight = plan.dense(problem.weight)
         return {"weights": weight, "weights_batch": weight.strides[0]}
 
-    def units(self, problem: Layer, machine: Machine) -> Size:
+    def units(self, problem: Product, machine: Machine) -> Size:
         return problem.groups * blocks(problem.rows, _DOTTED_ROWS)
 
-    def arguments(self, plan: Planner, problem: Layer) -> Arguments:
+    def arguments(self, plan: Planner, problem: Product) -> Arguments:
         x, y = problem.x, problem.y
         sizes = {"rows": problem.rows, "columns": problem.columns, "depth": problem.depth}
         strides = {"x_batch": x.strides[0], "x_step": x.strides[1], "y_batch": y.strides[0]}
@@ -73,4 +68,4 @@ class RowDots(Kernel[Layer]):
 
 
 MATMUL = Matmul("rl_f32_matmul", "kernels/gemm/matmul.h", solves=[PRODUCTS, CONVOLUTIONS, BATCHED_PRODUCTS])
-ROW_DOTS = RowDots("rl_f32_row_dots", _ROW_DOTS, solves=[PRODUCTS, CONVOLUTIONS, BATCHED_PRODUCTS])
+ROW_DOTS = RowDots("rl_f32_row_dots", _ROW_DOTS, solves=[PRODUCTS, BATCHED_PRODUCTS])

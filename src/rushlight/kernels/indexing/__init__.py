@@ -35,8 +35,7 @@ class Gather(Kernel[Lookup]):
     def applies(self, problem: Lookup, machine: Machine) -> bool:
         """A single loop is quicker when it is generated, and threads can share it."""
         has_dtypes = (problem.picked.dtype, problem.indices.dtype) == (torch.float32, torch.int64)
-        is_held = machine.holds(self.name) and not machine.is_compact
-        return has_dtypes and is_held and 1 < problem.loops()[0].rank <= len(_LOOPS)
+        return has_dtypes and machine.holds(self.name) and 1 < problem.loops()[0].rank <= len(_LOOPS)
 
     def prepare(self, plan: Planner, problem: Lookup) -> Lookup:
         table, picked, indices = (each.broadcast((1, *each.shape)[-len(_LOOPS) :]) for each in problem.loops())

@@ -80,13 +80,8 @@ class Winograd(Banded):
         return machine.cycles(tiles * each + padded * depth * _FILTER) + finishing
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
-        """Any runtime may be given a model file, but a library knows whether it will ever need the scratch."""
-        machine = plan.machine
-        is_used = any(
-            each.constant("RL_MULTIPLIES_HALVES") and not each.only_helps_integers for each in machine.variants
-        )
-        kind = TensorType(torch.int16, (self._halves(problem),))
-        scratch = plan.allocate(kind) if is_used or machine.held_kernels is not None else None
+        """Targets share a weights file only if they plan alike, so those with a dot product get the scratch too."""
+        scratch = plan.allocate(TensorType(torch.int16, (self._halves(problem),)))
         return super().arguments(plan, problem) | {"scratch": scratch}
 
     def _depth(self, problem: RoundedLayer) -> int:

@@ -136,7 +136,7 @@ RL_FUNCTION void rl_int8_winograd_check(rl_machine *m, const rl_int8_winograd_ar
     RL_NEEDS(!m->status && w->taps_y == 3 && w->taps_x == 3);
     RL_NEEDS(w->stride_y == 1 && w->stride_x == 1 && w->dilation_y == 1 && w->dilation_x == 1);
     RL_NEEDS(rl_wide(banded->planes.taps_z) * rl_blocks(banded->layer.depth, 4) * 4 <= RL_DEEPEST_TILES);
-    RL_MAY_WRITE(a->scratch, 16 * rl_widened_depth(banded) * (rl_widened_columns(&banded->layer) + RL_INTEGER_TILES));
+    RL_WRITES(a->scratch, 16 * rl_widened_depth(banded) * (rl_widened_columns(&banded->layer) + RL_INTEGER_TILES));
 }
 
 RL_FUNCTION void rl_dynamic_layer_check(rl_machine *m, const rl_int8_dynamic_layer *a, rl_size work) {

@@ -8,7 +8,7 @@
 #define RL_DEEPEST_TILES 1024  /* channels of all planes. Four times a sum must fit 32 bits. */
 #define RL_WIDENED_CHANNELS 32 /* Transformed inputs are padded to these, whatever the vector. */
 
-/* scratch holds a block's transformed weights, and then the transformed inputs of some tiles. It may be null. */
+/* scratch holds a block's transformed weights, and then the transformed inputs of some tiles. */
 typedef struct {
     rl_int8_banded_layer banded;
     int16_t *scratch;
@@ -194,7 +194,7 @@ RL_FUNCTION int rl_int8_winograd(const rl_int8_winograd_args *a, rl_size begin, 
     const rl_int8_layer *layer = &a->banded.layer;
     RL_ASSERT(layer->window.taps_y == 3 && layer->window.taps_x == 3);
     RL_ASSERT(rl_widened_depth(&a->banded) <= RL_DEEPEST_TILES);
-    if (!a->scratch || layer->depth < RL_HALVES) return rl_multiply_bands(&a->banded, begin, end);
+    if (layer->depth < RL_HALVES) return rl_multiply_bands(&a->banded, begin, end);
     int16_t *inputs = a->scratch + 16 * rl_widened_depth(&a->banded) * rl_widened_columns(layer);
     int status = RL_OK;
     rl_size transformed = -1;
