@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import rushlight
+from rushlight.ops import convolution
 
 
 class Model(nn.Module):
@@ -49,3 +50,14 @@ def test_each_layer_goes_by_its_own_name_for_a_tied_weight(name, quantized):
     model[1].weight = model[0].weight
     report = rushlight.build(model, torch.arange(3), quantize="int8", keep_float=name).quantization
     assert [each["module"] for each in report["layers"]] == quantized
+
+
+def test_the_check_gives_a_float_layer_the_same_layout(monkeypatch):
+    """Another kernel would round a few values the other way, and a deep model would then be refused."""
+    seen, choose = [], convolution.prefers_planes
+    monkeypatch.setattr(
+        convolution, "prefers_planes", lambda plan, *rest: seen.append(plan.nears_output) or choose(plan, *rest)
+    )
+    model, x = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 1)), torch.randn(1, 3, 9, 9)
+    rushlight.build(model, x, quantize="int8", calibration=[x], keep_float=["0"])
+    assert seen == [False, False]
