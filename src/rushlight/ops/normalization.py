@@ -99,11 +99,11 @@ def _as_columns(x: View, axis: int) -> View | None:
 def _softmax(is_log: bool, plan: Planner, out: TensorType, x: View, dim: int, half_to_float: bool) -> View:
     require_float32(x)
     x = plan.reshape(x, x.shape or (1,))
-    length = typical(x.shape[dim])
+    length, has_columns = typical(x.shape[dim]), plan.machine.holds(COLUMN_SOFTMAX.name)
     is_short = 1 < length <= _SHORT_ROW and typical(x.count) >= _MANY_ROWS * length and x.has_unit_stride(dim)
-    if is_short and plan.machine.holds(COLUMN_SOFTMAX.name) and not plan.machine.is_compact:
+    if has_columns and is_short and not plan.machine.is_compact:
         x = plan.dense(x, [dim % x.rank, *(axis for axis in x.order() if axis != dim % x.rank)])
-    if plan.machine.holds(COLUMN_SOFTMAX.name) and (matrices := _as_columns(x, dim % x.rank)):
+    if has_columns and (matrices := _as_columns(x, dim % x.rank)):
         y = plan.allocate(TensorType(out.dtype, x.shape), x.order())
         COLUMN_SOFTMAX.lower(plan, Rows(matrices, y, {"is_log": is_log}))
         return y

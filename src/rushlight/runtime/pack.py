@@ -25,6 +25,7 @@ from rushlight.loader.library import Library
 from rushlight.lower.order import Compilation, lower
 from rushlight.model_file import MAGIC, read_header
 from rushlight.passes.order import OPTIMIZE, run_passes
+from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Extern, Step
 from rushlight.quantize.options import Quantization, quantization_of
 from rushlight.runtime.emit.model_file import write_model_file
@@ -122,7 +123,8 @@ def pack_file(
                 collect_garbage(header.size)
                 verdict = check_variants(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)
-    sparse = dict.fromkeys(step.span.module for step in steps if packed_step(step).backend == "SparseCPU")
+    tuned = ((step.kernel, step.span) for step in steps if isinstance(step.kernel, CKernel))
+    sparse = dict.fromkeys(span.module for kernel, span in tuned if kernel.backend == "SparseCPU")
     return Packed(verdict, target, report.get("quantization"), list(sparse))
 
 

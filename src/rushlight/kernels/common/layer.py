@@ -66,6 +66,11 @@ class Layer(Problem):
         """Whether each row of the result is made from one row of the input."""
         return True
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it is a product that skips no row of the input."""
+        return True
+
     def as_product(self, plan: Planner) -> "Product":
         raise NotImplementedError
 
@@ -114,6 +119,10 @@ class Convolution(Layer):
     def is_product(self) -> bool:
         sizes = map(blocks, self.x.shape[2:], self.window.stride)
         return set(self.window.taps) == {1} and not any(self.window.padding) and all(map(same, sizes, self.y.shape[2:]))
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.is_product and set(self.window.stride) == {1}
 
     def with_channels_last(self, plan: Planner) -> "Convolution":
         return replace(self, x=channels_last(plan, self.x))

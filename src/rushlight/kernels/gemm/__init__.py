@@ -2,7 +2,7 @@
 
 from rushlight import c_source
 from rushlight.ir.sizes import Size, blocks, same, upper_bound
-from rushlight.kernels.common.layer import CONVOLUTIONS, PRODUCTS, Convolution, Layer, Product
+from rushlight.kernels.common.layer import CONVOLUTIONS, PRODUCTS, Layer, Product
 from rushlight.kernels.gemm.blocking import Blocked, gemm_cycles
 from rushlight.kernels.gemm.packing import pack
 from rushlight.kernels.registry import Arguments, Choice, Kernel
@@ -22,7 +22,7 @@ class Matmul(Blocked[Layer]):
 
     def applies(self, problem: Layer, machine: Machine) -> bool:
         """With a stride, the pixels would have to be gathered first."""
-        return problem.is_product and not (isinstance(problem, Convolution) and set(problem.window.stride) != {1})
+        return problem.is_pointwise
 
     def cycles(self, problem: Layer, machine: Machine) -> float:
         return gemm_cycles(machine, problem.shape, problem.depth)

@@ -61,9 +61,9 @@ class PlanarConvolution(Kernel[Convolution]):
 def _in_long_rows(problem: Convolution) -> tuple[View, View]:
     """Where each pixel is computed from itself alone, a plane can be one row, and then no vector is part empty."""
     x, y = problem.x, problem.y
-    row = (*[1] * (y.rank - 3), product(y.shape[2:]))
-    if not (problem.is_product and set(problem.window.stride) == {1}):
+    if not problem.is_pointwise:
         return x, y
+    row = (*[1] * (y.rank - 3), product(y.shape[2:]))
     flat_x, flat_y = (each.reshaped((*each.shape[:2], *row)) for each in (x, y))
     return (flat_x, flat_y) if flat_x and flat_y else (x, y)
 

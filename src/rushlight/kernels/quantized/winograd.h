@@ -136,7 +136,7 @@ RL_INLINE void rl_transform_sums(rl_int8_strip *strips, rl_size column, rl_tile_
     }
 }
 
-/* The strips hold `count` tiles from `tile` on, which may lie in several rows of tiles. */
+/* The strips hold `count` tiles from (top, left) on, which may lie in several rows of tiles. */
 RL_INLINE int rl_finish_tiles(const rl_int8_layer *a, rl_int8_strip *strips, const rl_int8_band *b, rl_size top,
                               rl_size left, rl_size count) {
     const rl_size width = a->window.out_width;

@@ -27,7 +27,7 @@ class PackedStep(NamedTuple):
     arguments: Sequence[Word]
 
 
-def packed_step(step: Step, arithmetic: Collection[str] = ()) -> PackedStep:
+def packed_step(step: Step, arithmetic: Collection[str]) -> PackedStep:
     """`arithmetic` names the runtime's functions, of which the step takes any that are quicker than their parts."""
     idioms = tuple(name for name in IDIOMS if function_name(Opcode(name, F32, F32)) in arithmetic)
     if isinstance(step.kernel, Nest):
