@@ -8,13 +8,15 @@ from typer import Argument, Option
 from rushlight.cli.console import out
 from rushlight.cli.run import EntryName, ModelFile
 from rushlight.errors import Error
-from rushlight.loader.contexts import is_emulated
-from rushlight.loader.folder import reading
+from rushlight.loader.contexts import check_model_given, is_emulated
+from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.library import Library
-from rushlight.report.hot_spots import by_module, by_operator
+from rushlight.report.counts import count_call, count_steps
+from rushlight.report.hot_spots import by_module, by_operator, counts_by_module
 from rushlight.report.peak import Peak
 from rushlight.report.profile import latency, made_up_inputs, step_times
 from rushlight.report.units import format_seconds
+from rushlight.toolchain.emulators import emulator_for, runner_of
 from rushlight.toolchain.targets import described_target
 
 _SECONDS = 1.0
@@ -28,10 +30,13 @@ def bench(
     model: ModelFile = None,
     lists_all: Annotated[bool, Option("--all", help="List every module, not only the slowest.")] = False,
 ) -> None:
-    """Measure a library's latency, in total, by module and by operator, or a model file's in total."""
+    """Measure a library's latency, in total, by module and by operator, or a model file's in total.
+
+    For an Arm library that needs an emulator, count its instructions.
+    """
     with reading(folder) as manifest:
         if is_emulated(target := described_target(manifest["target"])):
-            raise Error(f"{folder} is for {target.name}, and an emulator's times mean nothing: measure on the device")
+            return _count(folder, manifest, name, model, threads, None if lists_all else _SLOWEST)
         entry = Library(folder, manifest, model=model, threads=threads).entry(name)
         inputs = made_up_inputs(entry.description)
         if model is None:
@@ -43,3 +48,22 @@ def bench(
     total = latency(entry, inputs, _SECONDS)
     on = "one thread" if threads == 1 else f"{threads} threads"
     out.print(f"Latency: {format_seconds(total)} in total (median, {on}, called from Python)")
+    return None
+
+
+def _count(
+    folder: Path, manifest: Manifest, name: str | None, model: Path | None, threads: int, most: int | None
+) -> None:
+    target = described_target(manifest["target"])
+    if not (target.machine.is_arm and emulator_for(target)):
+        raise Error(f"{folder} is for {target.name}, and an emulator's times mean nothing: measure on the device")
+    if threads != 1:
+        raise Error("an emulator counts the instructions of one thread: leave out --threads")
+    check_model_given(folder, manifest, model)
+    total = count_call(folder, manifest, name, model)
+    if model is None:
+        out.print(counts_by_module(count_steps(folder, manifest, name), most), "", soft_wrap=False)
+    out.print(f"Instructions: {total:,} in total (one call, with {target.machine.isa.name}, {runner_of(target)})")
+    out.print(
+        "These are counts, not time: an instruction may take several cycles, or share one. Time it on the device."
+    )

@@ -11,6 +11,7 @@ from rushlight.emit.header import state_stack_use
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.emit.provenance import describe_uses
+from rushlight.emit.variants import takes_instructions
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
@@ -62,11 +63,11 @@ def compile_plans(
     }
     if delivery:
         check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
-        write_files(folder, library_companions(interfaces, target.system, manifest))
+        write_files(folder, library_companions(interfaces, target, manifest))
     if embeds_weights:
         embed_weights(folder, name)
-    functions = ("init", "reset", *["use_threads"] * target.machine.has_threads, *manifest["entries"])
-    exports = [f"{name}_{each}" for each in functions]
+    options = {"use_threads": target.machine.has_threads, "use_instructions": takes_instructions(target.machine)}
+    exports = [f"{name}_{each}" for each in ("init", "reset", *filter(options.get, options), *manifest["entries"])]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:

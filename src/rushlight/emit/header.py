@@ -7,7 +7,7 @@ from rushlight.emit import threads
 from rushlight.emit.interface import Interface
 from rushlight.emit.template import fill
 from rushlight.emit.text import comment
-from rushlight.emit.variants import variant_field
+from rushlight.emit.variants import instructions_declaration, variant_field
 from rushlight.machine.processors import Machine
 
 _EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
@@ -22,6 +22,7 @@ def header_source(interfaces: Sequence[Interface], machine: Machine, embeds_weig
         **sizes,
         threads=threads.context_field(machine),
         use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", machine),
+        use_instructions=instructions_declaration(name, machine),
         level=variant_field(machine),
         embedded=_EMBEDDED * embeds_weights,
         entries="\n\n".join(map(_declaration, interfaces)),

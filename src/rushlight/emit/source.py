@@ -10,7 +10,7 @@ from rushlight.emit.externs import extern_kernel, extern_sources
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.step_table import StepTable
 from rushlight.emit.text import block, indented
-from rushlight.emit.variants import source_in_variants
+from rushlight.emit.variants import instructions_definition, source_in_variants
 from rushlight.machine.processors import Machine
 from rushlight.plan.nests import Nest
 from rushlight.plan.signatures import CKernel
@@ -33,6 +33,7 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     ]
     plain = ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
     kernels = source_in_variants(machine, common, vectorized, plain)
+    entry_points += instructions_definition(name, machine)
     return "\n".join([kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(externs.values())])
 
 

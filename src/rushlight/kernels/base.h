@@ -80,6 +80,10 @@ RL_INLINE size_t rl_swap_float_mode(const size_t *mode) {
     size_t before;
     __asm__ volatile("mrs %0, fpcr" : "=r"(before));
     if (mode) __asm__ volatile("msr fpcr, %0" : : "r"(*mode) : "memory");
+#elif defined(__arm__) && defined(__ARM_FP)
+    size_t before;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(before));
+    if (mode) __asm__ volatile("vmsr fpscr, %0" : : "r"(*mode) : "memory");
 #else
     size_t before = 0;
     (void)mode;

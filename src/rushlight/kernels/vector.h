@@ -17,6 +17,7 @@
      RL_UNROLLED                    the steps of depth that the full tile unrolls, if not 4
      RL_OWN_PANEL                   RL_PANEL for a library that has no other variant: 8, 16, 32 or 64, and whole vectors
      RL_DOT(sums, x, w)             adds to each lane four products of x - RL_DOT_BIAS, unsigned, and w, signed
+     RL_PAIRED_DOT(sums, x, w)      the same, but neighbouring products are first added in 16 bits
    The quantized kernels have plain C for any width, and quicker forms under tags such as RL_AVX2. */
 _Static_assert(RL_TILE_ROWS * RL_TILE_VECTORS < RL_REGISTERS, "a tile's sums must stay in registers");
 

@@ -42,13 +42,17 @@ def is_emulated(target: Target) -> bool:
     return not (target.runs_here() or (target.is_this_machines() and obstacle_to_running(target)))
 
 
-def open_context(
-    folder: Path, manifest: Manifest, code: Path | None, model: Path | None, variant: str | None
-) -> AnyContext:
+def check_model_given(folder: Path, manifest: Manifest, model: Path | None) -> None:
     if "runtime" in manifest and model is None:
         raise Error(f"{folder} is a shared runtime, which runs the files that `rushlight pack` makes: give a model")
     if "runtime" not in manifest and model is not None:
         raise Error(f"{folder} is one model's own library, and runs no model file: give a shared runtime")
+
+
+def open_context(
+    folder: Path, manifest: Manifest, code: Path | None, model: Path | None, variant: str | None
+) -> AnyContext:
+    check_model_given(folder, manifest, model)
     built_for = described_target(manifest["target"])
     target = built_for.at_variant(INSTRUCTION_SETS[variant]) if variant else built_for
     context: Context | PackedContext | EmulatedContext | EmulatedPackedContext
@@ -62,6 +66,6 @@ def open_context(
     except CannotRunError as error:
         where = target.label or target.architecture
         raise CannotRunError(error.reason, f"{folder} was built for {where}, and") from error
-    if variant and len(variants := built_for.machine.variants) > 1:
+    if variant and len(variants := built_for.machine.linked_variants) > 1:
         context.use_variant(variants.index(target.machine.isa))
     return context

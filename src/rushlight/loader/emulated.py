@@ -1,7 +1,7 @@
 """The C API of a library, and of a shared runtime, inside an emulator."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from rushlight.model_file import read_description, read_header
 from rushlight.toolchain.targets import Target
 
 Arrays = Sequence[NDArray[Any]]
+Start = Callable[[Mapping[str, int]], Guest]  # in the place of start_guest, from its `functions`
 
 _RUNTIME_FUNCTIONS = {"memory_bytes": 3, "init": 5, "run": 6, "reset": 1, "missing": 3}
 _LONGEST_NAME = 200
@@ -83,10 +84,11 @@ def _argument_count(entry: Mapping[str, Any]) -> int:
 class EmulatedContext(_Emulated):
     """As native.Context."""
 
-    def __init__(self, folder: Path, manifest: Manifest, target: Target) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, target: Target, start: Start | None = None) -> None:
         name, self.description, self.entries = manifest["name"], manifest, manifest["entries"]
         functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
-        guest = start_guest(folder, name, {f"{name}_{each}": count for each, count in functions.items()}, target)
+        functions = {f"{name}_{each}": count for each, count in functions.items()}
+        guest = start(functions) if start else start_guest(folder, name, functions, target)
         super().__init__(guest, name)
         weights, memory_bytes = mapped_weights(folder, manifest), manifest["memory_bytes"]
         placed = (0, 0) if weights is None else (guest.place(weights, is_constant=True), weights.size)
@@ -108,9 +110,14 @@ class EmulatedContext(_Emulated):
 class EmulatedPackedContext(_Emulated):
     """As packed.PackedContext."""
 
-    def __init__(self, folder: Path, manifest: Manifest, model: Path, target: Target) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, model: Path, target: Target, start: Start | None = None
+    ) -> None:
         functions = {f"{RUNTIME}_{each}": count for each, count in _RUNTIME_FUNCTIONS.items()}
-        header, guest = read_header(model), start_guest(folder, RUNTIME, functions, target)
+        header, guest = (
+            read_header(model),
+            start(functions) if start else start_guest(folder, RUNTIME, functions, target),
+        )
         super().__init__(guest, RUNTIME)
         contents, self._answers = mapped(model), guest.place(np.zeros(2, guest.word))
         whole = guest.place(contents, is_constant=True), contents.size

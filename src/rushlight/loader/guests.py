@@ -102,6 +102,11 @@ class Qemu(Guest):
         self.stack_used = max(self.stack_used, int(answer[1]))
         return int(answer[0])
 
+    def log(self) -> str:
+        """All that the emulator has printed."""
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
     def _ask(self, *request: int, sent: NDArray[Any] | None = None, answer: NDArray[Any] | None = None) -> None:
         assert self._process.stdin and self._process.stdout
         try:
@@ -114,8 +119,7 @@ class Qemu(Guest):
             self._process.wait()
             if not isinstance(error, BrokenPipeError):
                 raise
-            self._log.seek(0)
-            said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            said = self.log().strip().rpartition("\n")[2]
             raise Error(f"the library stopped under {self._emulator.name}, so load it again. {said}".strip()) from None
 
 
@@ -179,6 +183,8 @@ def start_guest(folder: Path, name: str, functions: Mapping[str, int], target: T
     if obstacle := obstacle_to_running(target):
         raise CannotRunError(obstacle)
     assert emulator
-    path = file_in(folder, target.system.library.format(name) if emulator is WASMTIME else f"lib{name}.a")
+    path = file_in(
+        folder, target.library_of(name, target.machine.variants[0]) if emulator is WASMTIME else f"lib{name}.a"
+    )
     require_file(path)
     return Wasmtime(path, functions) if emulator is WASMTIME else Qemu(path, functions, target, emulator)

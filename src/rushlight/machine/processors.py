@@ -36,13 +36,28 @@ class Machine:
     held_kernels: frozenset[str] | None = None  # those of a shared runtime, which may be older than some
     cuts_finely: bool = True  # The first shared runtimes neither join short blocks nor take narrow groups of columns.
     triple_name: str = ""  # where it is not the architecture's
+    abi: str = ""  # the end of the triple, on 32-bit Arm
     compile_flags: str = "-O2"
-    qemu_cpu: str = ""  # the plainest of the architecture, or else the board
+    qemu_cpu: str = ""  # the plainest of the architecture
+
+    @property
+    def linked_variants(self) -> tuple[InstructionSet, ...]:
+        """Those that share the library. Each of the others is NAME.c compiled again, into a file of its own."""
+        return tuple(each for each in self.variants if not each.compile_flags) or self.variants
 
     @property
     def isa(self) -> InstructionSet:
-        """The best, which plans are made for."""
-        return self.variants[-1]
+        """The best in the library, which plans are made for."""
+        return self.linked_variants[-1]
+
+    @property
+    def family(self) -> str:
+        """The architecture, as QEMU and the C library name it."""
+        return "arm" if self.abi else self.architecture
+
+    @property
+    def is_arm(self) -> bool:
+        return self.family in ("arm", "aarch64")
 
     @property
     def lanes(self) -> int:
@@ -87,7 +102,7 @@ class Machine:
 _WRAP = "-fwrapv"
 # Offsets are signed, so they reach half of the addresses. The rest of that half is for the stack and the code.
 _HALF = 2**31 - 2**20
-# What is left of the emulated board, which has several times the memory of any Cortex-M4 chip.
+# What is left of the emulated board, which has several times the memory of most Cortex-M chips.
 _FLASH, _RAM = 16_000_000, 4_000_000
 
 # Padding before loops is a twentieth of the code, and makes none of it faster.
@@ -103,13 +118,37 @@ WASM32 = Machine(
     has_threads=False,  # A module's memory is its own.
     compile_flags=f"-O2 -msimd128 {_WRAP}",
 )
-CORTEX_M4 = Machine(  # It has no caches, so their sizes only bound a kernel's scratch.
-    "arm",
+ARMV7 = Machine(
+    "armv7",
     word_bytes=4,
-    memory=MemoryLimits(_FLASH, _RAM, _FLASH + _RAM),
-    vectors_per_cycle=0.25,
-    has_threads=False,
-    triple_name="thumbv7em",
-    compile_flags=f"-Oz {_WRAP} -mcpu=cortex-m4 -mfpu=fpv4-sp-d16",
-    qemu_cpu="mps2-an386",
+    memory=MemoryLimits(_HALF, _HALF, _HALF),
+    vectors_per_cycle=1,
+    triple_name="thumbv7a",
+    abi="eabihf",
+    compile_flags=f"-O2 {_WRAP} -mfpu=neon",
+    qemu_cpu="cortex-a9",
 )
+ANDROID_ARMV7 = replace(ARMV7, abi="eabi", compile_flags=f"{ARMV7.compile_flags} -mfloat-abi=softfp")
+
+
+def _microcontroller(core: str, triple_name: str, fpu: str | None) -> Machine:
+    """Most have no caches, so the sizes of those only bound a kernel's scratch."""
+    return Machine(
+        "arm",
+        word_bytes=4,
+        memory=MemoryLimits(_FLASH, _RAM, _FLASH + _RAM),
+        vectors_per_cycle=0.25,
+        has_threads=False,
+        triple_name=triple_name,
+        abi="eabihf" if fpu else "eabi",
+        compile_flags=f"-Oz {_WRAP} -mcpu={core}" + f" -mfpu={fpu}" * bool(fpu),
+        qemu_cpu=core,
+    )
+
+
+# Doubles are optional in each of these FPUs, so none is asked for them.
+CORTEX_M0PLUS = _microcontroller("cortex-m0plus", "thumbv6m", None)
+CORTEX_M4 = _microcontroller("cortex-m4", "thumbv7em", "fpv4-sp-d16")
+CORTEX_M7 = _microcontroller("cortex-m7", "thumbv7em", "fpv5-sp-d16")
+CORTEX_M33 = _microcontroller("cortex-m33", "thumbv8m.main", "fpv5-sp-d16")
+CORTEX_M55 = _microcontroller("cortex-m55", "thumbv8.1m.main", "fp-armv8-fullfp16-sp-d16")

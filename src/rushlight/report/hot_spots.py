@@ -1,7 +1,7 @@
 """Where a library's time goes, and how near each part is to the machine's peak."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +24,32 @@ class TimedStep:
     @classmethod
     def of(cls, step: dict[str, Any], seconds: float, runs: float) -> "TimedStep":
         """A step may run any number of times in a call. Older manifests do not say what one does."""
-        operator = (step["origin"] or [step["operator"]])[0].removeprefix("aten.").split(".")[0]
         flops, size = (round(step.get(each, 0) * runs) for each in ("flops", "bytes"))
-        return cls(step["module"] or "(top)", operator, seconds, flops, size)
+        return cls(_module_of(step), _operator_of(step), seconds, flops, size)
+
+
+def _module_of(step: Mapping[str, Any]) -> str:
+    return str(step["module"] or "(top)")
+
+
+def _operator_of(step: Mapping[str, Any]) -> str:
+    return str((step["origin"] or [step["operator"]])[0].removeprefix("aten.").split(".")[0])
+
+
+def counts_by_module(counts: Sequence[tuple[Mapping[str, Any], int]], most: int | None) -> Table:
+    """From each step and the instructions that it executed."""
+    totals, operators = Counter[str](), defaultdict[str, dict[str, None]](dict)
+    for step, count in counts:
+        totals[module := _module_of(step)] += count
+        operators[module][_operator_of(step)] = None
+    rows = [(count, module, ", ".join(operators[module])) for module, count in totals.most_common(most)]
+    if rest := len(totals) - len(rows):
+        rows.append((totals.total() - sum(count for count, _, _ in rows), f"{rest} more", "--all lists them"))
+    figures = (Column(title, justify="right", no_wrap=True) for title in ("Instructions", "Share"))
+    table = Table(*figures, *(Column(title, overflow="fold") for title in ("Module", "Operators")), box=None)
+    for count, *names in rows:
+        table.add_row(f"{count:,}", f"{count / (totals.total() or 1):.1%}", *names)
+    return table
 
 
 def by_module(steps: Sequence[TimedStep], peak: Peak, threads: int, most: int | None) -> Table:

@@ -60,17 +60,22 @@ def latency(entry: Entry, inputs: Sequence[object], seconds: float) -> float:
     return statistics.median(times)
 
 
+def copy_source(folder: Path, manifest: Manifest, scratch: Path, wrapper: str) -> Path:
+    """As library.c, beside the file of this package that includes it."""
+    source = file_in(folder, f"{manifest['name']}.c")
+    if not source.is_file():
+        raise Error(f"{source} is missing, and measuring by module needs it")
+    shutil.copy(source, scratch / "library.c")
+    (scratch / wrapper).write_bytes(files(__package__).joinpath(wrapper).read_bytes())
+    return scratch
+
+
 def step_times(
     folder: Path, manifest: Manifest, name: str, inputs: Sequence[object], seconds: float, threads: int = 1
 ) -> list[TimedStep]:
     """The median time in each step. The shipped library has no clock, so its source is compiled again with one."""
-    source = file_in(folder, f"{manifest['name']}.c")
-    if not source.is_file():
-        raise Error(f"{source} is missing, and timing by module needs it")
     with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
-        scratch = Path(temporary)
-        shutil.copy(source, scratch / "library.c")
-        (scratch / "profiler.c").write_bytes(files(__package__).joinpath("profiler.c").read_bytes())
+        scratch = copy_source(folder, manifest, Path(temporary), "profiler.c")
         compile_object(scratch, "profiler.c", "profiler.o", described_target(manifest["target"]), may_import=True)
         link_shared(scratch, "profiler.o", "profiler.so")
         entry = Library(folder, manifest, scratch / "profiler.so", threads=threads).entry(name)

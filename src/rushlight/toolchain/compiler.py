@@ -46,13 +46,13 @@ def _uses_libc(target: Target, may_import: bool) -> bool:
 
 
 def target_flags(target: Target) -> list[str]:
-    flags = f"{target.machine.compile_flags} {target.system.compile_flags}".split()
+    flags = f"{target.machine.compile_flags} {target.machine.isa.compile_flags} {target.system.compile_flags}".split()
     return [f"--target={target.triple}", *flags, f"-isystem{_HEADERS}", *_libc_headers(target)]
 
 
 def _libc_headers(target: Target) -> list[str]:
     """Only a user's bound functions include them. The package has none for Android, so those are Linux's."""
-    family = {"x86_64": "x86", "riscv64": "riscv"}.get(target.architecture, target.architecture)
+    family = {"x86_64": "x86", "riscv64": "riscv"}.get(target.architecture, target.machine.family)
     folders = {
         Format.ELF: (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"),
         Format.MACH_O: ("any-darwin-any",),
@@ -71,11 +71,16 @@ def compile_library(
     compile_object(folder, f"{name}.c", compiled.name, target, may_import)
     if system.format in (Format.ELF, Format.FIRMWARE) and not _uses_libc(target, may_import):
         linker.drop_what_is_unused(compiled, exports)
-    linker.link_library(folder, name, system, exports, may_import)
+    if system.format is Format.FIRMWARE:
+        linker.drop_stack_note(compiled)
+    linker.link_library(folder, name, system, target.library_of(name, target.machine.isa), exports, may_import)
     linker.archive(folder, name, system)
     if system.format is Format.FIRMWARE:
         sizes = Compiled(flash_bytes(compiled), stack_bytes(compiled))
     else:
-        sizes = Compiled((folder / system.library.format(name)).stat().st_size)
+        sizes = Compiled((folder / target.library_of(name, target.machine.isa)).stat().st_size)
+    for variant in (each for each in target.machine.variants if each.compile_flags and each != target.machine.isa):
+        compile_object(folder, f"{name}.c", compiled.name, target.at_variant(variant), may_import)
+        linker.link_wasm(compiled, target.library_of(name, variant), exports, may_import)
     compiled.unlink()
     return sizes

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from rushlight.toolchain.boards import board_of
 from rushlight.toolchain.systems import Format
 from rushlight.toolchain.targets import Target
 
@@ -32,12 +33,12 @@ def emulator_for(target: Target) -> Emulator | None:
         case Format.WASM:
             return WASMTIME
         case Format.FIRMWARE:
-            arguments = ("-machine", plainest, *_FIRMWARE.split())
+            arguments = (*board_of(target.machine).qemu_options.split(), *_FIRMWARE.split())
             return Emulator("qemu-system-arm", "apt install qemu-system-arm", arguments)
         case Format.ELF:
             named = (each.qemu_cpu if each.features else plainest for each in target.machine.variants)
             if processors := list(filter(None, named)):
-                return Emulator(f"qemu-{target.architecture}", "apt install qemu-user", ("-cpu", processors[-1]))
+                return Emulator(f"qemu-{target.machine.family}", "apt install qemu-user", ("-cpu", processors[-1]))
     return None
 
 

@@ -15,8 +15,10 @@ _COFF = "-lldmingw -dll -noentry -nodefaultlib -opt:ref,icf -Brepro"
 _WASM = "--no-entry --strip-all --compress-relocations --stack-first -z stack-size=65536 --export=__heap_base"
 
 
-def link_library(folder: Path, name: str, system: System, exports: Sequence[str], may_import: bool) -> None:
-    source, output = f"{name}.o", system.library.format(name)
+def link_library(
+    folder: Path, name: str, system: System, output: str, exports: Sequence[str], may_import: bool
+) -> None:
+    source = f"{name}.o"
     match system.format:
         case Format.ELF:
             link_shared(folder, source, output, system, *([] if may_import else ["--no-undefined"]))
@@ -33,7 +35,7 @@ def link_library(folder: Path, name: str, system: System, exports: Sequence[str]
                 advice = "\nA DLL cannot leave a function to the application: give bind source that imports nothing."
                 raise Error(f"{error}{advice * may_import}") from error
         case Format.WASM:
-            _link_wasm(folder / source, output, exports, *["--import-undefined"] * may_import)
+            link_wasm(folder / source, output, exports, may_import)
         case Format.FIRMWARE:
             if not may_import:
                 zig("ld.lld", f"--entry={exports[0]}", source, "-o", os.devnull, folder=folder)
@@ -44,19 +46,27 @@ def link_shared(folder: Path, object_file: str, output: str, system: System = LI
     return zig("ld.lld", *flags, object_file, "-o", output, folder=folder)
 
 
-def _link_wasm(compiled: Path, output: str, exports: Sequence[str], *more: str) -> str:
-    flags = [*_WASM.split(), *(f"--export={each}" for each in exports), *more]
+def link_wasm(compiled: Path, output: str, exports: Sequence[str], may_import: bool, *more: str) -> str:
+    flags = [*_WASM.split(), *(f"--export={each}" for each in exports), *["--import-undefined"] * may_import, *more]
     return zig("wasm-ld", *flags, compiled.name, "-o", output, folder=compiled.parent)
 
 
 def wasm_map(compiled: Path, exports: Sequence[str]) -> str:
-    return _link_wasm(compiled, "again.wasm", exports, "--import-undefined", "--print-map")
+    return link_wasm(compiled, "again.wasm", exports, True, "--print-map")
 
 
 def drop_what_is_unused(compiled: Path, exports: Sequence[str]) -> None:
     """So an ELF archive holds only the support that it needs, whatever flags the application is linked with."""
     flags = ["--relocatable", "--unique", "--gc-sections", *(f"--undefined={each}" for each in exports)]
     zig("ld.lld", *flags, compiled.name, "-o", compiled.name, folder=compiled.parent)
+
+
+def drop_stack_note(compiled: Path) -> None:
+    """GNU ld warns if only some objects say that the stack is not executable, and no firmware's own do."""
+    script = compiled.with_suffix(".ld")
+    script.write_text("SECTIONS { /DISCARD/ : { *(.note.GNU-stack) } }", encoding="utf-8")
+    zig("ld.lld", "--relocatable", "--unique", script.name, compiled.name, "-o", compiled.name, folder=compiled.parent)
+    script.unlink()
 
 
 def archive(folder: Path, name: str, system: System) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from rushlight.errors import Error
+from rushlight.machine import processors
 from rushlight.machine.instruction_sets import InstructionSet, instruction_sets_of
-from rushlight.machine.processors import AARCH64, CORTEX_M4, RISCV64, WASM32, X86_64, Machine
+from rushlight.machine.processors import AARCH64, X86_64, Machine
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, Format, System
 
 
@@ -30,10 +31,14 @@ class Target:
 
     @property
     def triple(self) -> str:
-        return self.system.triple.format(self.machine.triple_name or self.architecture)
+        return self.system.triple.format(self.machine.triple_name or self.architecture, self.machine.abi)
 
     def at_variant(self, variant: InstructionSet) -> "Target":
         return replace(self, machine=replace(self.machine, variants=(variant,)))
+
+    def library_of(self, name: str, variant: InstructionSet) -> str:
+        """The file that holds a variant."""
+        return self.system.library.format(f"{name}-{variant.name}" if variant.compile_flags else name)
 
     def serving(self, has_integer_kernels: bool) -> "Target":
         return self if has_integer_kernels else replace(self, machine=self.machine.for_floats())
@@ -79,19 +84,25 @@ class Platform:
         return [Target(self.machine.with_variants(variants), self.system, name) for name, variants in choices.items()]
 
 
-_X86, _BEYOND_NEON = instruction_sets_of("x86_64"), instruction_sets_of("aarch64")[1:]
+_X86, _ARM64 = instruction_sets_of("x86_64"), instruction_sets_of("aarch64")
 
 PLATFORMS = (
     Platform("linux-x86_64", LINUX, X86_64, _X86, _X86),
-    Platform("linux-aarch64", LINUX, AARCH64, ("neon",), _BEYOND_NEON),
-    Platform("linux-riscv64", LINUX, RISCV64, ("portable",)),
-    Platform("android-arm64", ANDROID, AARCH64, ("neon",), _BEYOND_NEON),
+    Platform("linux-aarch64", LINUX, AARCH64, _ARM64, _ARM64),
+    Platform("linux-armv7", LINUX, processors.ARMV7, ("neon32",)),
+    Platform("linux-riscv64", LINUX, processors.RISCV64, ("portable",)),
+    Platform("android-arm64", ANDROID, AARCH64, _ARM64, _ARM64),
+    Platform("android-armv7", ANDROID, processors.ANDROID_ARMV7, ("neon32",)),
     Platform("android-x86_64", ANDROID, X86_64, ("sse2", "avx2"), ("sse2", "avx2")),
-    Platform("macos-arm64", MACOS, AARCH64, ("dotprod",)),
-    Platform("ios-arm64", IOS, AARCH64, ("neon",), _BEYOND_NEON),
+    Platform("macos-arm64", MACOS, AARCH64, _ARM64[1:]),
+    Platform("ios-arm64", IOS, AARCH64, _ARM64, _ARM64),
     Platform("windows-x86_64", WINDOWS, X86_64, _X86, _X86),
-    Platform("wasm32", WASM, WASM32, ("simd128",)),
-    Platform("cortex-m4", BARE_METAL, CORTEX_M4, ("scalar",)),
+    Platform("wasm32", WASM, processors.WASM32, ("simd128", "relaxed")),
+    Platform("cortex-m0plus", BARE_METAL, processors.CORTEX_M0PLUS, ("scalar",)),
+    Platform("cortex-m4", BARE_METAL, processors.CORTEX_M4, ("scalar",)),
+    Platform("cortex-m7", BARE_METAL, processors.CORTEX_M7, ("scalar",)),
+    Platform("cortex-m33", BARE_METAL, processors.CORTEX_M33, ("scalar",)),
+    Platform("cortex-m55", BARE_METAL, processors.CORTEX_M55, ("helium",)),
 )
 TARGETS = {target.name: target for each in PLATFORMS for target in each.targets()}
 

@@ -8,14 +8,15 @@ from rushlight.emit.companions.templates import read
 from rushlight.emit.interface import Interface
 from rushlight.toolchain.pool import POOL_HEADER
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, WASM, System
+from rushlight.toolchain.targets import Target
 
 
-def library_companions(interfaces: Sequence[Interface], system: System, manifest: Mapping[str, Any]) -> dict[str, str]:
+def library_companions(interfaces: Sequence[Interface], target: Target, manifest: Mapping[str, Any]) -> dict[str, str]:
     """The text of each file, by name."""
-    first, embeds_weights = interfaces[0], manifest["embeds_weights"]
+    first, system, embeds_weights = interfaces[0], target.system, manifest["embeds_weights"]
     files = cmake.package(first.name, system, has_weights_file=not embeds_weights) | _pool(system)
-    files |= (example.firmware if system is BARE_METAL else example.program)(first, embeds_weights)
-    files |= jni.example(first, manifest["target"]["architecture"], embeds_weights) if system is ANDROID else {}
+    files |= (example.firmware if system is BARE_METAL else example.program)(first, target, embeds_weights)
+    files |= jni.example(first, target.machine, embeds_weights) if system is ANDROID else {}
     return files | (javascript.library_module(interfaces, manifest) if system is WASM else {})
 
 

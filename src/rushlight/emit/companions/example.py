@@ -4,7 +4,10 @@ from rushlight.emit.companions.templates import fill
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import indented, literal
 from rushlight.ir.sizes import product, typical
+from rushlight.toolchain.boards import board_of
 from rushlight.toolchain.monitor import SOURCES
+from rushlight.toolchain.systems import Format
+from rushlight.toolchain.targets import Target
 
 _READ_WEIGHTS = """\
     FILE *file = fopen("{name}.weights", "rb");
@@ -16,6 +19,7 @@ _READ_WEIGHTS = """\
     size_t weights_bytes = fread(weights, 1, {name}_WEIGHTS_BYTES, file);
     fclose(file);"""
 _NO_WEIGHTS = "    void *weights = NULL; /* They are in the library. */\n    size_t weights_bytes = 0;"
+_USE_INSTRUCTIONS = "\n    if (status == {name}_OK) status = {name}_use_instructions(&context, instructions());"
 _WEIGHTS_IN_FLASH = """\
 /* The weights stay in flash. */
 extern const char weights[];
@@ -23,14 +27,17 @@ __asm__(".pushsection .rodata.weights, \\"a\\"\\n.balign 8\\nweights: .incbin \\
 _NO_WEIGHTS_IN_FLASH = "static const void *const weights = NULL; /* They are in the library, and so in flash. */"
 
 
-def program(interface: Interface, embeds_weights: bool) -> dict[str, str]:
+def program(interface: Interface, target: Target, embeds_weights: bool) -> dict[str, str]:
     ports = interface.ports
     tensors = [
         f"{port.c_type} *{port.identifier} = allocate({typical_count(port)} * sizeof({port.c_type}));" for port in ports
     ]
+    is_apples = target.system.format is Format.MACH_O
     text = fill(
         "example.c",
         **_call(interface),
+        ask_processor=("\n" + fill("ask_apple.c", name=interface.name)) * is_apples,
+        use_instructions=_USE_INSTRUCTIONS.format(name=interface.name) * is_apples,
         weights=_NO_WEIGHTS if embeds_weights else _READ_WEIGHTS.format(name=interface.name),
         tensors="\n".join(indented([*tensors, *_fills(interface)])),
         prints=_prints(interface, 'printf("{}");', 'printf(" %g", (double){});'),
@@ -39,18 +46,20 @@ def program(interface: Interface, embeds_weights: bool) -> dict[str, str]:
     return {"example.c": text}
 
 
-def firmware(interface: Interface, embeds_weights: bool) -> dict[str, str]:
-    ports = interface.ports
+def firmware(interface: Interface, target: Target, embeds_weights: bool) -> dict[str, str]:
+    ports, board = interface.ports, board_of(target.machine)
     text = fill(
         "firmware.c",
         **_call(interface),
+        compiler_options=f"-target thumb-freestanding-{target.machine.abi} -mcpu={board.zig_cpu}",
+        qemu_options=board.qemu_options,
         board=(SOURCES / "board.h").read_text(encoding="utf-8"),
         weights=_NO_WEIGHTS_IN_FLASH if embeds_weights else _WEIGHTS_IN_FLASH.format(name=interface.name),
         tensors="\n".join(f"static {port.c_type} {port.identifier}[{typical_count(port) or 1}];" for port in ports),
         fills="\n".join(indented(_fills(interface))),
         prints=_prints(interface, 'print("{}");', "print_number((float){});"),
     )
-    return {"example.c": text, "example.ld": (SOURCES / "board.ld").read_text(encoding="utf-8")}
+    return {"example.c": text, "example.ld": board.linker_script()}
 
 
 def typical_count(port: Port) -> int:

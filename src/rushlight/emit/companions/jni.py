@@ -5,6 +5,7 @@ from rushlight.emit.companions.templates import fill
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import indented
 from rushlight.ir.sizes import product, upper_bound
+from rushlight.machine.processors import Machine
 
 # How a ByteBuffer spells each type, with a cast to it.
 _JAVA_TYPES = {
@@ -18,15 +19,21 @@ _JAVA_TYPES = {
 _SIZE_BYTES = 8
 
 
-def example(interface: Interface, architecture: str, embeds_weights: bool) -> dict[str, str]:
+def example(interface: Interface, machine: Machine, embeds_weights: bool) -> dict[str, str]:
     buffers = {port.identifier: _most_bytes(port) for port in interface.ports}
     buffers |= dict.fromkeys(interface.reported_sizes(), _SIZE_BYTES)
     sizes = {f"size_{each.name}": each.example for each in interface.dimensions}  # A bare name may be a keyword.
+    is_arm64 = machine.architecture == "aarch64"
+
+    def on_arm64(template: str) -> str:
+        return ("\n" + fill(template, name=interface.name)) * is_arm64
+
     native = fill(
         "jni.c",
         name=interface.name,
         entry=interface.entry,
-        architecture=architecture,
+        zig_target="arm-linux-eabi -mcpu=cortex_a9" if machine.abi else f"{machine.architecture}-linux-none",
+        use_instructions=on_arm64("use_instructions.c"),
         parameters="".join([*(f", int64_t {each}" for each in sizes), *(f", jobject {each}" for each in buffers)]),
         arguments="".join(
             [*(f",\n        (size_t){each}" for each in sizes)]
@@ -38,6 +45,8 @@ def example(interface: Interface, architecture: str, embeds_weights: bool) -> di
         "Example.java",
         name=interface.name,
         parameters="".join([*(f", long {each}" for each in sizes), *(f", ByteBuffer {each}" for each in buffers)]),
+        ask_processor=on_arm64("AskProcessor.java"),
+        use_instructions="\n        check(useInstructions(context, instructions()));" * is_arm64,
         weights="null" if embeds_weights else f'map("{interface.name}.weights")',
         tensors="\n".join(indented(indented([*lines, *map(_fill, interface.inputs)]))),
         arguments="".join(f", {each}" for each in (*sizes.values(), *buffers)),

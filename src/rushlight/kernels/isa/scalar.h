@@ -1,6 +1,9 @@
 /* A microcontroller: 32 registers of one float, no cache, little flash. vector.h states what each function must do. */
 #include "kernels/isa/square_root.h"
 
+#if defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
+#define RL_DSP 1
+#endif
 #define RL_COMPACT 1
 #define RL_LANES 1
 #define RL_REGISTERS 32

@@ -74,10 +74,10 @@ RL_FUNCTION int rl_multiply_bands(const rl_int8_banded_layer *a, rl_size begin, 
         rl_find_dot_unit(u, &layer, b.column / RL_COLUMN_BLOCK);
         u->panel_step *= p->taps_z, u->weights = layer.weights + b.column / RL_PANEL * u->panel_step;
         u->strip.inverse_scales = a->inverse_scales, v.a = a, v.plane = b.plane;
-        if (RL_DOT_BIAS) rl_undo_dot_bias(u, start);
+        if (RL_DOT_BIAS) rl_undo_dot_bias(u, start), u->start = start;
         const rl_size width = layer.window.out_width, above = b.plane * layer.window.out_height;
         u->strip.row = (above + b.top) * width, u->end_row = (above + b.bottom) * width;
-        status = rl_walk_unit(&layer, u, sum, rl_finish_strip);
+        status = rl_walk_unit(&layer, u, sum, rl_finisher_of(&layer, a->inverse_scales));
     }
     return status;
 }

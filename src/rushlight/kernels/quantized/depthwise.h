@@ -1,13 +1,15 @@
 /* Depthwise convolution on bytes. There is one group, whose columns are the channels. A panel is [taps][RL_PANEL]. */
+#include "kernels/quantized/arm/depthwise.h"
 #include "kernels/quantized/finish.h"
 
 typedef struct {
     rl_int8_layer layer;
 } rl_int8_depthwise_args;
 
+#if !defined(RL_DEPTHWISE_ROWS)
 RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
     for (size_t j = 0; j < (size_t)u->strip.columns; j += RL_LANES) {
-        const int8_t *b = u->b + j / RL_PANEL * u->panel_step + j % RL_PANEL;
+        const int8_t *b = rl_taps_of(u, u->b, j);
         rl_words sums[RL_DOT_ROWS];
         RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++)
             sums[i] = (rl_words)rl_load_ints(u->so_far + i * u->so_far_step + j);
@@ -21,6 +23,7 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
             rl_store_ints(u->sums + i * RL_COLUMN_BLOCK + j, (rl_ints)sums[i]);
     }
 }
+#endif
 
 RL_FUNCTION int rl_int8_depthwise(const rl_int8_depthwise_args *a, rl_size begin, rl_size end) {
     rl_int8_unit u;
@@ -28,7 +31,7 @@ RL_FUNCTION int rl_int8_depthwise(const rl_int8_depthwise_args *a, rl_size begin
     for (rl_size unit = begin; unit < end && !status; unit++) {
         rl_find_unit(&u, &a->layer, unit, RL_PANEL);
         u.x += u.column;
-        status = rl_walk_unit(&a->layer, &u, rl_depthwise_rows, rl_finish_strip);
+        status = rl_walk_unit(&a->layer, &u, rl_depthwise_rows, rl_finisher_of(&a->layer, NULL));
     }
     return status;
 }

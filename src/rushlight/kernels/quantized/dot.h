@@ -7,6 +7,7 @@
      RL_DOT_ROWS, RL_DOT_VECTORS           the largest tile whose sums stay in registers
      rl_add_quads(sums, x, w, n, sharing)  adds 1 to RL_DOT_QUADS quads of (x - RL_DOT_BIAS) * w
      rl_multiply(inputs, weights)          on whole lanes */
+#include "kernels/quantized/arm/neon_dot.h"
 #include "kernels/quantized/halves.h"
 
 /* How many weights may share a 16-bit sum. Pairs are neighbours, and fours are at 0, 1, 4 and 5 of two quads. */
@@ -16,12 +17,18 @@ enum { RL_ALONE = 1, RL_IN_PAIRS = 2, RL_IN_FOURS = 4 };
 #define RL_DOT_BIAS 0
 #endif
 
-#if defined(RL_DOT)
+#if defined(RL_NEON)
+#define RL_DOT_QUADS 1
+#elif defined(RL_DOT)
 #define RL_DOT_ROWS RL_TILE_ROWS
 #define RL_DOT_VECTORS RL_TILE_VECTORS
 #define RL_DOT_QUADS 1
 #elif defined(RL_SSE2) || defined(RL_SIMD128) || RL_COMPACT
-#define RL_DOT_ROWS (RL_COMPACT ? 2 : 4)
+#if defined(RL_DSP)
+#define RL_DOT_ROWS 2
+#else
+#define RL_DOT_ROWS 4
+#endif
 #define RL_DOT_VECTORS 2
 #define RL_DOT_QUADS 1
 #else
@@ -50,20 +57,23 @@ RL_INLINE rl_halves rl_pair_sums(rl_ints x, rl_ints w) {
     return rl_even_qvalues(x) * rl_even_weights(w) + rl_odd_qvalues(x) * rl_odd_weights(w);
 }
 
-RL_INLINE rl_ints rl_add_halves(rl_halves x) {
-#if defined(RL_NEON)
-    return vpaddlq_s16((int16x8_t)x);
-#else
-    return ((rl_ints)((rl_words)x << 16) >> 16) + ((rl_ints)x >> 16);
+RL_INLINE rl_ints rl_add_halves(rl_halves x) { return ((rl_ints)((rl_words)x << 16) >> 16) + ((rl_ints)x >> 16); }
 #endif
-}
 #endif
+
+/* Whether weights with headroom take a quicker way than those without. */
+#if RL_DOT_QUADS > 1 || (defined(RL_NEON) && !defined(RL_DOTPROD)) || defined(RL_PAIRED_DOT)
+#define RL_USES_HEADROOM 1
 #endif
 
 RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w, int quads, int sharing) {
     (void)quads, (void)sharing;
 #if defined(RL_DOT)
     return (rl_ints)RL_DOT(sums, x[0], w[0]);
+#elif defined(RL_PAIRED_DOT)
+    if (sharing != RL_ALONE) return (rl_ints)RL_PAIRED_DOT(sums, x[0], w[0]);
+    sums = rl_add_products(sums, rl_even_qvalues(x[0]) - (uint16_t)RL_DOT_BIAS, rl_even_weights(w[0]));
+    return rl_add_products(sums, rl_odd_qvalues(x[0]) - (uint16_t)RL_DOT_BIAS, rl_odd_weights(w[0]));
 #else
 #if RL_DOT_QUADS > 1
     if (sharing != RL_ALONE) {
@@ -77,11 +87,7 @@ RL_INLINE rl_ints rl_add_quads(rl_ints sums, const rl_ints *x, const rl_ints *w,
 #endif
 }
 
-RL_INLINE rl_ints rl_splat_quad(const uint8_t *from) {
-    int32_t quad;
-    __builtin_memcpy(&quad, from, sizeof quad);
-    return (rl_ints){0} + quad;
-}
+RL_INLINE rl_ints rl_splat_quad(const uint8_t *from) { return (rl_ints){0} + rl_load_quad(from); }
 
 /* A quantized value's upper half is 0, so the quicker product of halves serves. */
 RL_INLINE rl_ints rl_multiply(rl_ints qvalues, rl_ints weights) {

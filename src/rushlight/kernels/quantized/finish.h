@@ -1,11 +1,6 @@
 /* From a strip's sums to its results, where the input's scale and zero point were settled at build time.
    The quick ways take whole vectors, and go down one vector of columns at a time to keep its constants in registers. */
-#include "kernels/quantized/layer.h"
-
-RL_INLINE rl_vec rl_inverse_scales(const rl_int8_layer *a, const rl_int8_strip *s, rl_size column) {
-    if (s->inverse_scales) return rl_load(s->inverse_scales + s->parameters + column);
-    return rl_splat(rl_real_value(a->result.inverse_scale));
-}
+#include "kernels/quantized/arm/requantize.h"
 
 /* Straight from sums to quantized values. Nothing on this way can make a NaN. */
 RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, int has_more) {
@@ -89,18 +84,37 @@ RL_INLINE int rl_encode_strip_rows(const rl_int8_layer *a, rl_int8_strip *s) {
     return status;
 }
 
+RL_INLINE int rl_goes_straight_to_bytes(const rl_int8_layer *a) {
+    return !a->result.y && !a->epilogue.activation && !a->epilogue.residual;
+}
+
 RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     const rl_epilogue *e = &a->epilogue;
-    int is_whole = RL_LANES > 1 && s->columns % RL_LANES == 0;
-    if (is_whole && !a->result.y && !e->activation && !e->residual) {
+    int is_whole = !RL_COMPACT && s->columns % RL_LANES == 0;
+#if !defined(RL_NEON)
+    if (is_whole && rl_goes_straight_to_bytes(a)) {
         if (a->quantized_residual || e->bias) rl_finish_in_registers(a, s, 1);
         else rl_finish_in_registers(a, s, 0);
         return RL_OK;
     }
+#endif
     float *y = a->result.y ? a->result.y + s->at : s->results;
     rl_size step = a->result.y ? a->y_step : RL_COLUMN_BLOCK;
     if (is_whole && !e->residual && !a->quantized_residual) rl_scale_columns(a, s, y, step);
     else rl_scale_rows(a, s, y, step);
     rl_activate(e, y, s->rows, s->columns, step);
     return a->result.y ? RL_OK : is_whole ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
+}
+
+/* The planner folds the result's scale into `scales` where it can, and drops a clamp that the bytes' range implies. */
+RL_REUSED rl_strip_finisher *rl_finisher_of(const rl_int8_layer *a, const float *inverse_scales) {
+#if defined(RL_NEON) || RL_COMPACT
+    const rl_epilogue *e = &a->epilogue;
+    if (!rl_goes_straight_to_bytes(a)) return rl_finish_strip;
+    int has_clamp = e->low != rl_real_bits(-RL_INFINITY) || e->high != rl_real_bits(RL_INFINITY);
+    int has_scale = inverse_scales || a->result.inverse_scale != rl_real_bits(1);
+    return has_clamp || has_scale || e->bias || a->quantized_residual ? rl_requantize_with_epilogue : rl_requantize;
+#else
+    return (void)a, (void)inverse_scales, rl_finish_strip;
+#endif
 }

@@ -4,7 +4,7 @@
 typedef uint16_t rl_halves __attribute__((vector_size(sizeof(rl_vec))));
 typedef int16_t rl_signed_halves __attribute__((vector_size(sizeof(rl_vec))));
 
-#if RL_LANES == 1 && defined(__ARM_FEATURE_DSP)
+#if defined(RL_DSP)
 #define RL_DEFINE_WIDENING(name, instruction)                \
     RL_INLINE rl_halves name(rl_ints x) {                    \
         int32_t halves;                                      \
@@ -32,7 +32,7 @@ RL_INLINE rl_ints rl_add_products(rl_ints sums, rl_halves a, rl_halves b) {
     return (rl_ints)((rl_words)sums + (rl_words)_mm_madd_epi16((__m128i)a, (__m128i)b));
 #elif defined(RL_SIMD128)
     return (rl_ints)((rl_words)sums + (rl_words)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b));
-#elif RL_LANES == 1 && defined(__ARM_FEATURE_DSP)
+#elif defined(RL_DSP)
     int32_t sum;
     __asm__("smlad %0, %1, %2, %3" : "=r"(sum) : "r"((int32_t)a), "r"((int32_t)b), "r"(sums[0]));
     return (rl_ints){sum};

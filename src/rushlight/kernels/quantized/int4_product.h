@@ -2,12 +2,7 @@
 
    A weight is (q - 8) * scale, with a scale for each `group` along the depth. For each group, a panel has RL_PANEL
    scales and then [group / 8][RL_PANEL] words. A word has one quad in its bytes' low halves, and the next in the high. */
-#include "kernels/gemm/gemm.h"
-#include "kernels/quantized/dot.h"
-
-#define RL_INT4_RUN 32 /* So many products add up within 16 bits. A group is a multiple of it. */
-#define RL_INT4_ROWS (RL_DOT_QUADS > 1 || RL_DOT_ROWS < 4 ? RL_DOT_ROWS : RL_DOT_ROWS - 1)
-#define RL_INT4_VECTORS (RL_DOT_VECTORS * RL_LANES <= RL_PANEL ? RL_DOT_VECTORS : 2)
+#include "kernels/quantized/int4_tile.h"
 
 /* `totals` has the sum of each column's weights. It and the bias are filled out to whole panels. y is dense.
    A unit of work is as in rl_gemm. */
@@ -19,65 +14,7 @@ typedef struct {
     rl_epilogue epilogue;
 } rl_int4_product_args;
 
-typedef int8_t rl_lane_bytes __attribute__((vector_size(sizeof(rl_vec))));
-
-/* A dot product has room for weights 16 times as large, which are quicker to unpack. */
-#if defined(RL_DOT)
-#define RL_INT4_UNIT 0x1p-4f
-RL_INLINE void rl_unpack_quads(rl_ints *w, rl_words packed) {
-    packed ^= 0x88888888;
-    w[0] = (rl_ints)(packed << 4 & 0xf0f0f0f0), w[1] = (rl_ints)(packed & 0xf0f0f0f0);
-}
-#else
-#define RL_INT4_UNIT 1
-RL_INLINE void rl_unpack_quads(rl_ints *w, rl_words packed) {
-    w[0] = (rl_ints)((rl_lane_bytes)(packed & 0x0f0f0f0f) - 8);
-    w[1] = (rl_ints)((rl_lane_bytes)(packed >> 4 & 0x0f0f0f0f) - 8);
-}
-#endif
-
-/* The sums of a run are made in 16 bits where that is quicker, and widened at its end. */
-#if RL_DOT_QUADS > 1
-RL_INLINE rl_ints rl_add_to_run(rl_ints sums, rl_ints x, rl_ints w) {
-    return (rl_ints)rl_as_computed((rl_vec)((rl_halves)sums + rl_pair_sums(x, w)));
-}
-RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(rl_add_halves((rl_halves)sums)); }
-#else
-RL_INLINE rl_ints rl_add_to_run(rl_ints sums, rl_ints x, rl_ints w) { return rl_add_quads(sums, &x, &w, 1, RL_ALONE); }
-RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(sums); }
-#endif
-
 RL_INLINE rl_size rl_int4_group_bytes(rl_size group) { return (4 + group / 2) * RL_PANEL; }
-
-/* Adds to `totals` for `height` rows. `b` has the first scales of each vector, and `ahead` is fetched meanwhile. */
-RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *b,
-                            rl_size depth, rl_size group, uintptr_t ahead, int height) {
-    const rl_size run = RL_DOT_QUADS > 1 ? RL_INT4_RUN : rl_least(group & -group, 256), line = 4 * RL_PANEL;
-    for (rl_size k = 0, at = 0; k < depth;) {
-        rl_size scales_at = at;
-        if (!RL_COMPACT) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
-        at += line;
-        for (rl_size group_end = k + group; k < group_end;) {
-            rl_ints sums[RL_INT4_ROWS][RL_INT4_VECTORS], w[RL_INT4_VECTORS][2];
-            RL_UNROLL for (int i = 0; i < height * RL_INT4_VECTORS; i++) sums[i % height][i / height] = (rl_ints){0};
-            for (rl_size step = 0; step < run / 8; step++, k += 8, at += line) {
-                if (!RL_COMPACT) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
-                RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++)
-                    rl_unpack_quads(w[j], (rl_words)rl_load_ints(b[j] + at));
-                RL_UNROLL for (int i = 0; i < 2 * height; i++) {
-                    rl_ints quad = rl_splat_quad(x[i / 2] + k + i % 2 * 4);
-                    RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++)
-                        sums[i / 2][j] = rl_add_to_run(sums[i / 2][j], quad, w[j][i % 2]);
-                }
-            }
-            RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++) {
-                rl_vec scale = (rl_vec)rl_load_ints(b[j] + scales_at);
-                RL_UNROLL for (int i = 0; i < height; i++)
-                    totals[i][j] = rl_fma(rl_sums_of_run(sums[i][j]), scale, totals[i][j]);
-            }
-        }
-    }
-}
 
 /* RL_INT4_VECTORS vectors of columns, in up to RL_INT4_ROWS rows. */
 RL_FUNCTION void rl_int4_block(const rl_int4_product_args *a, rl_size row, rl_size rows, rl_size column, int is_first) {
@@ -100,7 +37,7 @@ RL_FUNCTION void rl_int4_block(const rl_int4_product_args *a, rl_size row, rl_si
         rl_size qparams = a->qparams_rows == 1 ? row + i : (row + i) / a->qparams_rows;
         for (rl_size j = 0, first = column; j < RL_INT4_VECTORS && first < a->columns; j++, first += RL_LANES) {
             rl_size lanes = rl_least(a->columns - first, RL_LANES), at = (row + i) * a->columns + first;
-            rl_vec value = totals[i][j] * RL_INT4_UNIT - rl_load(a->totals + first) * (a->x_zeros[qparams] - RL_DOT_BIAS);
+            rl_vec value = totals[i][j] * RL_INT4_UNIT - rl_load(a->totals + first) * (a->x_zeros[qparams] - RL_INT4_BIAS);
             value *= a->x_scales[qparams];
             if (e->bias) value += rl_load(e->bias + first);
             if (e->residual) value += rl_load_part(e->residual + at, lanes);

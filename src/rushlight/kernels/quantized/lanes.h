@@ -9,6 +9,7 @@ typedef int8_t rl_signed_bytes __attribute__((vector_size(RL_LANES)));
         __builtin_memcpy(&lanes, from, sizeof lanes); \
         return lanes;                           \
     }
+RL_DEFINE_LOAD(rl_load_quad, int32_t)
 RL_DEFINE_LOAD(rl_load_ints, rl_ints)
 RL_DEFINE_LOAD(rl_load_bytes, rl_bytes)
 RL_DEFINE_LOAD(rl_load_signed_bytes, rl_signed_bytes)
@@ -40,15 +41,63 @@ RL_INLINE rl_ints rl_load_qvalues(const uint8_t *from) { return __builtin_conver
 RL_INLINE rl_ints rl_load_int8(const int8_t *from) {
     return __builtin_convertvector(rl_load_signed_bytes(from), rl_ints);
 }
+#if defined(RL_HELIUM) || (defined(RL_NEON) && defined(__aarch64__))
+RL_INLINE rl_ints rl_nearest(rl_vec x) { return vcvtnq_s32_f32(x); }
+#else
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)(x + 0x1.8p23f) - 0x4b400000; }
+#endif
 RL_INLINE rl_bytes rl_narrow(rl_ints x) { return __builtin_convertvector(x, rl_bytes); }
 #endif
 
+/* The quantized values that are nearest to so many steps from the zero, however many those are. */
+RL_INLINE rl_ints rl_saturated(rl_vec steps, rl_size zero) {
+#if defined(RL_DSP) && defined(__ARM_FP)
+    float rounded = steps[0];
+    int32_t qvalue;
+    __asm__("vcvtr.s32.f32 %1, %1\n vmov %0, %1\n qadd %0, %0, %2\n usat %0, #8, %0"
+            : "=&r"(qvalue), "+t"(rounded)
+            : "r"(zero));
+    return (rl_ints){qvalue};
+#else
+    return rl_nearest(rl_clamp(steps, rl_splat((float)-zero), rl_splat((float)(255 - zero)))) + (int32_t)zero;
+#endif
+}
+
 RL_INLINE void rl_store_qvalues(uint8_t *to, rl_ints x, rl_size count) {
+#if defined(RL_HELIUM)
+    vstrbq_p_u32(to, (uint32x4_t)x, vctp32q(count));
+#else
     rl_bytes qvalues = rl_narrow(x);
     if (count == RL_LANES) {
         __builtin_memcpy(to, &qvalues, sizeof qvalues);
     } else {
         for (rl_size lane = 0; lane < count; lane++) to[lane] = qvalues[lane];
     }
+#endif
 }
+
+#if defined(RL_NEON)
+/* The nearest to four vectors of steps from the zero, however large they are. */
+RL_INLINE uint8x16_t rl_sixteen_qvalues(const rl_vec *steps, rl_size zero) {
+    int16x4_t parts[4];
+    RL_UNROLL for (int v = 0; v < 4; v++) {
+#if defined(__aarch64__)
+        parts[v] = vqmovn_s32(rl_nearest(steps[v]));
+#else
+        parts[v] = vmovn_s32(rl_nearest(rl_clamp(steps[v], rl_splat(-256), rl_splat(256))));
+#endif
+    }
+    const int16x8_t zeros = vdupq_n_s16((int16_t)zero);
+    return vcombine_u8(vqmovun_s16(vqaddq_s16(vcombine_s16(parts[0], parts[1]), zeros)),
+                       vqmovun_s16(vqaddq_s16(vcombine_s16(parts[2], parts[3]), zeros)));
+}
+
+RL_INLINE void rl_store_bytes(uint8_t *to, uint8x16_t bytes, rl_size count) {
+    if (count == 16) vst1q_u8(to, bytes);
+    RL_UNROLL for (int part = 8; part; part /= 2) {
+        if (!(count & part)) continue;
+        __builtin_memcpy(to, &bytes, (size_t)part), to += part;
+        bytes = part == 8 ? vextq_u8(bytes, bytes, 8) : (uint8x16_t)((uint64x2_t)bytes >> 8 * part % 64);
+    }
+}
+#endif

@@ -3,6 +3,7 @@
 #include "kernels/quantized/qvalues.h"
 #include "kernels/quantized/dot.h"
 
+#define RL_QUAD_BYTES (4 * RL_PANEL)
 #define RL_STRIP_ROWS (RL_COMPACT ? RL_DOT_ROWS : 12 / RL_DOT_ROWS * RL_DOT_ROWS)
 
 /* For each group: y = epilogue(scales * (offsets + x[rows][taps * depth] * weights) + quantized_residual).
@@ -48,6 +49,20 @@ typedef struct {
 } rl_int8_unit;
 
 RL_INLINE rl_size rl_count_taps(const rl_window *w) { return rl_most(w->taps_y * w->taps_x, 1); }
+
+/* A column's weights among those from `b` on: in a product's panels, and in a depthwise layer's. */
+RL_INLINE const int8_t *rl_quads_of(const rl_int8_unit *u, const int8_t *b, size_t column) {
+    return b + column / RL_PANEL * u->panel_step + column % RL_PANEL * 4;
+}
+
+RL_INLINE const int8_t *rl_taps_of(const rl_int8_unit *u, const int8_t *b, size_t column) {
+    return b + column / RL_PANEL * u->panel_step + column % RL_PANEL;
+}
+
+RL_INLINE rl_vec rl_inverse_scales(const rl_int8_layer *a, const rl_int8_strip *s, rl_size column) {
+    if (s->inverse_scales) return rl_load(s->inverse_scales + s->parameters + column);
+    return rl_splat(rl_real_value(a->result.inverse_scale));
+}
 
 /* A panel has `tap_bytes` of weights for each tap. */
 RL_FUNCTION void rl_find_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit, rl_size tap_bytes) {

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from rushlight import c_source
-from rushlight.ir.quantized import QuantParams, Rounded, Scheme
+from rushlight.ir.quantized import QUANT_MAX, QuantParams, Rounded, Scheme
 from rushlight.ir.sizes import Size, blocks, largest, product
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window
@@ -95,6 +95,9 @@ class IntegerLayer(Blocked[RoundedLayer]):
             epilogue = replace(epilogue, residual=None)
         after = epilogue.laid_out(plan, None, problem.order).arguments() | result_arguments(problem.y, problem.qparams)
         del after["bias"]  # It comes with the weights.
+        if _early_inverse(problem) is not None:
+            after["inverse_scale"] = 1.0
+            after |= {"low": -np.inf, "high": np.inf} if _is_clamp_implied(problem) else {}
         return {
             **dict(zip(("quantized_residual", "residual_scale", "residual_zero"), parts, strict=True)),
             **super().arguments(plan, problem) | problem.window_arguments() | {"y_step": len(problem.weight.qvalues)},
@@ -202,20 +205,44 @@ def is_static(problem: RoundedLayer) -> bool:
 
 def inverse_scales(problem: RoundedLayer) -> Any:
     """Those of the result, if it has one for each channel."""
-    scale = problem.qparams and problem.qparams.scale
-    return 1 / scale.array().ravel() if isinstance(scale, View) else None
+    return _inverses(problem.qparams) if problem.qparams and isinstance(problem.qparams.scale, View) else None
 
 
 def scales_late(problem: RoundedLayer) -> bool:
     """Whether the kernel must give each channel of the result its own scale, after the epilogue."""
-    return inverse_scales(problem) is not None and not _can_scale_early(problem)
+    return inverse_scales(problem) is not None and _early_inverse(problem) is None
 
 
-def _can_scale_early(problem: RoundedLayer) -> bool:
-    """A ReLU gives the same whether the result's scales come before it or after."""
-    epilogue = problem.epilogue
-    has_only_relu = epilogue.low in (0, -np.inf) and epilogue.high == np.inf and epilogue.activation is None
-    return has_only_relu and epilogue.residual is None
+def _early_inverse(problem: RoundedLayer) -> Any:
+    """The result's inverse scales, if they can join those of the sums. A ReLU gives the same before them or after."""
+    epilogue, has_float_bias = problem.epilogue, problem.bias and problem.weight.is_given
+    if not (is_static(problem) and problem.qparams) or has_float_bias or epilogue.activation or epilogue.residual:
+        return None
+    has_only_relu = epilogue.low in (0, -np.inf) and epilogue.high == np.inf
+    with np.errstate(over="ignore"):
+        is_finite = np.isfinite(_scales_of_sums(problem) * _inverses(problem.qparams)).all()
+    return _inverses(problem.qparams) if is_finite and (has_only_relu or _is_clamp_implied(problem)) else None
+
+
+def _is_clamp_implied(problem: RoundedLayer) -> bool:
+    """Whether both of its bounds round to the ends of the result's range, or lie beyond them."""
+    assert problem.qparams
+    bounds, inverses = (problem.epilogue.low, problem.epilogue.high), _inverses(problem.qparams).astype(np.float64)
+    low, high = (np.rint(each * inverses) + problem.qparams.zero for each in bounds)
+    return bool((low <= 0).all() and (high >= QUANT_MAX).all())
+
+
+def _scales(scale: float | View) -> Any:
+    return scale.array().ravel() if isinstance(scale, View) else np.float32([scale])
+
+
+def _inverses(qparams: QuantParams) -> Any:
+    return 1 / _scales(qparams.scale)
+
+
+def _scales_of_sums(problem: RoundedLayer) -> Any:
+    assert problem.source
+    return problem.weight.scales.numpy() * _scales(problem.source.scale)
 
 
 def _dynamic_arguments(plan: Planner, problem: RoundedLayer) -> Arguments:
@@ -233,11 +260,11 @@ def static_constants(plan: Planner, problem: RoundedLayer, reach: int) -> Argume
     """A bias that was rounded joins the sums' offsets. A tap in the padding reads `reach` quantized values."""
     x, weight, bias = problem.source, problem.weight, problem.bias
     assert x
-    scales = weight.scales.numpy() * (x.scale.array().ravel() if isinstance(x.scale, View) else np.float32(x.scale))
+    scales = _scales_of_sums(problem)
     is_rounded = bias and not weight.is_given
     steps = np.rint(bias.array() / np.where(scales, scales, 1).astype(np.float64)) if bias and is_rounded else 0
     offsets = (steps - x.zero * _totals(weight).astype(np.int64)).astype(np.int32)
-    if (inverse := inverse_scales(problem)) is not None and _can_scale_early(problem):
+    if (inverse := _early_inverse(problem)) is not None:
         scales = scales * inverse
     columns = {name: by_column(plan, each, problem.groups) for name, each in (("scales", scales), ("offsets", offsets))}
     floats = by_column(plan, bias.array(), problem.groups) if bias and not is_rounded else None

@@ -14,15 +14,22 @@ typedef struct {
 RL_INLINE rl_ints rl_pool_qvalues(const rl_int8_pool_args *a, const uint8_t *x, const rl_extent *down,
                                 const rl_extent *across) {
     const rl_window *w = &a->window;
-    rl_ints largest = (rl_ints){0} - 255;
-    rl_words sum = {0};
+    const int32_t zero = (int32_t)a->x_zero;
+    const rl_size step = w->pixel_step, dilation = w->dilation_x, first = across->first, end = across->end;
+    rl_ints found = (rl_ints){0} - (a->is_average ? 0 : 255);
     for (rl_size row = down->first; row < down->end; row += w->dilation_y) {
-        for (rl_size column = across->first; column < across->end; column += w->dilation_x) {
-            rl_ints steps = rl_load_qvalues(x + row * w->row_step + column * w->pixel_step) - (int32_t)a->x_zero;
-            sum += (rl_words)steps, largest ^= (largest ^ steps) & (steps > largest);
+        const uint8_t *pixels = x + row * w->row_step;
+        if (a->is_average) {
+            for (rl_size column = first; column < end; column += dilation)
+                found = (rl_ints)((rl_words)found + (rl_words)(rl_load_qvalues(pixels + column * step) - zero));
+        } else {
+            for (rl_size column = first; column < end; column += dilation) {
+                rl_ints steps = rl_load_qvalues(pixels + column * step) - zero;
+                found ^= (found ^ steps) & (steps > found);
+            }
         }
     }
-    return a->is_average ? (rl_ints)sum : largest;
+    return found;
 }
 
 RL_FUNCTION void rl_int8_pool(const rl_int8_pool_args *a, rl_size begin, rl_size end) {

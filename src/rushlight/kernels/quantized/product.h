@@ -3,19 +3,21 @@
 #include "kernels/quantized/finish.h"
 #include "kernels/quantized/tile.h"
 
-/* Gives back what RL_DOT_BIAS takes from each column. */
-RL_INLINE void rl_undo_dot_bias(rl_int8_unit *u, int32_t *start) {
+/* Gives back what RL_DOT_BIAS takes from each column, in `start`. */
+RL_INLINE void rl_undo_dot_bias(const rl_int8_unit *u, int32_t *start) {
     const rl_ints zero_qvalues = {0};
-    for (rl_size j = 0; j < rl_blocks(u->strip.columns, RL_PANEL) * RL_PANEL; j += RL_LANES) {
-        const int8_t *b = u->weights + j / RL_PANEL * u->panel_step + j % RL_PANEL * 4;
-        rl_ints taken = {0};
-        for (rl_size k = 0; k < u->panel_step; k += RL_QUAD_BYTES) {
-            rl_ints w = rl_load_ints(b + k);
-            taken = rl_add_quads(taken, &zero_qvalues, &w, 1, RL_ALONE);
+    for (rl_size first = 0; first < u->strip.columns; first += RL_PANEL) {
+        const int8_t *b = rl_quads_of(u, u->weights, first);
+        rl_ints taken[RL_PANEL / RL_LANES] = {{0}};
+        for (const int8_t *end = b + u->panel_step; b < end; b += RL_QUAD_BYTES) {
+            RL_UNROLL for (int j = 0; j < RL_PANEL; j += RL_LANES) {
+                rl_ints w = rl_load_ints(b + 4 * j);
+                taken[j / RL_LANES] = rl_add_quads(taken[j / RL_LANES], &zero_qvalues, &w, 1, RL_ALONE);
+            }
         }
-        rl_store_ints(start + j, (rl_ints)((rl_words)rl_load_ints(u->start + j) - (rl_words)taken));
+        RL_UNROLL for (int j = 0; j < RL_PANEL; j += RL_LANES)
+            rl_store_ints(start + first + j, (rl_ints)((rl_words)rl_load_ints(u->start + first + j) - (rl_words)taken[j / RL_LANES]));
     }
-    u->start = start;
 }
 
 RL_FUNCTION int rl_static_product(const rl_int8_layer *a, rl_row_summer *sum, const float *inverse_scales,
@@ -23,11 +25,14 @@ RL_FUNCTION int rl_static_product(const rl_int8_layer *a, rl_row_summer *sum, co
     rl_int8_unit u;
     int32_t start[RL_COLUMN_BLOCK];
     int status = RL_OK;
-    for (rl_size unit = begin; unit < end && !status; unit++) {
+    for (rl_size unit = begin, undone = -1; unit < end && !status; unit++) {
         rl_find_dot_unit(&u, a, unit);
         u.strip.inverse_scales = inverse_scales;
-        if (RL_DOT_BIAS) rl_undo_dot_bias(&u, start);
-        status = rl_walk_unit(a, &u, sum, rl_finish_strip);
+        if (RL_DOT_BIAS) {
+            if (undone != u.strip.parameters) rl_undo_dot_bias(&u, start);
+            undone = u.strip.parameters, u.start = start;
+        }
+        status = rl_walk_unit(a, &u, sum, rl_finisher_of(a, inverse_scales));
     }
     return status;
 }

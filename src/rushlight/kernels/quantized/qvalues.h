@@ -13,13 +13,22 @@ RL_INLINE rl_vec rl_decode(const uint8_t *from, rl_size zero, float scale) {
 /* What lies beyond the range goes to its end. NaN has no quantized value, so it fails. */
 RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float inverse_scale, rl_size zero) {
     RL_ASSERT(0 <= zero && zero <= 255);
-    rl_vec low = rl_splat((float)-zero), high = rl_splat((float)(255 - zero));
     rl_ints has_nan = {0};
-    for (rl_size i = 0; i < count; i += RL_LANES) {
+    rl_size i = 0;
+#if defined(RL_NEON)
+    for (; i + 16 <= count; i += 16) {
+        rl_vec steps[4];
+        RL_UNROLL for (int v = 0; v < 4; v++) steps[v] = rl_load(from + i + 4 * v) * inverse_scale;
+        rl_vec largest = rl_max(rl_max(steps[0], steps[1]), rl_max(steps[2], steps[3])); /* NEON's keeps any NaN. */
+        has_nan |= largest != largest;
+        vst1q_u8(to + i, rl_sixteen_qvalues(steps, zero));
+    }
+#endif
+    for (; i < count; i += RL_LANES) {
         rl_size lanes = rl_least(count - i, RL_LANES);
-        rl_vec steps = rl_clamp(rl_load_part(from + i, lanes) * inverse_scale, low, high);
+        rl_vec steps = rl_load_part(from + i, lanes) * inverse_scale;
         has_nan |= steps != steps;
-        rl_store_qvalues(to + i, rl_nearest(steps) + (int32_t)zero, lanes);
+        rl_store_qvalues(to + i, rl_saturated(steps, zero), lanes);
     }
     return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
 }

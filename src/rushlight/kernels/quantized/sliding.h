@@ -1,8 +1,9 @@
 /* Depthwise convolution on bytes, in which each pixel that is loaded serves several taps. Its arguments and its units
    of work are those of rl_int8_depthwise, and there is no dilation along the row.
 
-   It multiplies in floats, which is the quickest way, and exact while the sums stay below 2^24. */
-#include "kernels/quantized/finish.h"
+   It multiplies in floats, which is exact while the sums stay below 2^24, and the quickest way but on Arm. */
+#include "kernels/quantized/arm/stacked.h"
+#include "kernels/quantized/depthwise.h"
 
 #define RL_MOST_EXACT_TAPS 512
 #define RL_BYTE_PIXELS 7
@@ -13,6 +14,14 @@ typedef struct {
     rl_int8_layer layer;
 } rl_int8_sliding_args;
 
+#if defined(RL_NEON) || RL_COMPACT
+RL_FUNCTION int rl_int8_sliding(const rl_int8_sliding_args *a, rl_size begin, rl_size end) {
+#if defined(RL_DOTPROD)
+    if (rl_can_stack(&a->layer.window)) return rl_stacked_depthwise(&a->layer, begin, end);
+#endif
+    return rl_int8_depthwise((const void *)a, begin, end);
+}
+#else
 /* So many `taps` that lie a stride apart, as the outputs do. `pixels` points at the inputs under them. */
 RL_INLINE void rl_slide_bytes(rl_vec *sums, const uint8_t *const *pixels, rl_size channel, const int8_t *weights,
                               rl_size weights_step, int taps) {
@@ -34,7 +43,7 @@ typedef struct {
 
 RL_FUNCTION void rl_add_tap_runs(rl_int8_unit *u, const rl_tap_run *runs, rl_size count, rl_size weights_step) {
     for (size_t j = 0; j < (size_t)u->strip.columns; j += RL_LANES) {
-        const int8_t *b = u->weights + j / RL_PANEL * u->panel_step + j % RL_PANEL;
+        const int8_t *b = rl_taps_of(u, u->weights, j);
         rl_vec sums[RL_BYTE_PIXELS];
         RL_UNROLL for (int i = 0; i < RL_BYTE_PIXELS; i++) sums[i] = rl_splat(0);
         for (const rl_tap_run *r = runs; r < runs + count; r++) {
@@ -103,3 +112,4 @@ RL_FUNCTION int rl_int8_sliding(const rl_int8_sliding_args *args, rl_size begin,
     }
     return status;
 }
+#endif

@@ -1,10 +1,9 @@
 /* The register tile under integer linear layers and convolutions.
 
    Weights are packed in panels of RL_PANEL columns, each [taps][quads][RL_PANEL][4] and filled out with zeros. */
-#include "kernels/quantized/layer.h"
+#include "kernels/quantized/arm/staged.h"
 
-#define RL_QUAD_BYTES (4 * RL_PANEL)
-
+#if !defined(RL_STAGED_QUADS)
 RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a, rl_size k, const int8_t **b,
                            int height, int width, int quads, int sharing) {
     rl_ints w[RL_DOT_VECTORS][RL_DOT_QUADS], x[RL_DOT_QUADS];
@@ -27,22 +26,22 @@ RL_INLINE void rl_dot_tile(rl_int8_unit *u, rl_size column, int height, int widt
     RL_UNROLL for (int j = 0; j < width; j++) {
         size_t first = (size_t)column + (size_t)j * RL_LANES;
         int shares_panel = RL_PANEL % (RL_DOT_VECTORS * RL_LANES) == 0 && j;
-        b[j] = shares_panel ? b[0] + j * RL_LANES * 4 : u->b + first / RL_PANEL * u->panel_step + first % RL_PANEL * 4;
+        b[j] = shares_panel ? b[0] + j * RL_LANES * 4 : rl_quads_of(u, u->b, first);
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_load_ints(u->so_far + i * u->so_far_step + first);
     }
     rl_size quads = u->quads;
-    uintptr_t prefetch = RL_COMPACT ? 0 : u->prefetch, prefetch_step = RL_COMPACT ? 0 : u->prefetch_step;
+    uintptr_t prefetch = u->prefetch, prefetch_step = u->prefetch_step;
     for (rl_size tap = 0; tap < u->taps; tap++) {
         const void *const *a = u->a + tap * RL_DOT_ROWS;
         rl_size k = 0;
         for (; k + RL_DOT_QUADS <= quads; k += RL_DOT_QUADS, prefetch += prefetch_step) {
-            if (!RL_COMPACT) __builtin_prefetch((const void *)prefetch, 0, 2);
+            __builtin_prefetch((const void *)prefetch, 0, 2);
             RL_UNROLL for (int q = 0; q < RL_DOT_QUADS; q += at_once)
                 rl_dot_step(sums, a, k + q, b, height, width, at_once, sharing);
         }
         if (RL_DOT_QUADS > 1 && k < quads) rl_dot_step(sums, a, k, b, height, width, 1, sharing);
     }
-    if (!RL_COMPACT) u->prefetch = prefetch;
+    u->prefetch = prefetch;
     int32_t *to = u->sums + column;
     RL_UNROLL for (int i = 0; i < height; i++) {
         RL_UNROLL for (int j = 0; j < width; j++) rl_store_ints(to + i * RL_COLUMN_BLOCK + j * RL_LANES, sums[i][j]);
@@ -54,7 +53,7 @@ RL_INLINE void rl_dot_rows(rl_int8_unit *u, int sharing) {
     /* A tile may reach into the zeros that fill out a panel, but no further. */
     for (rl_size column = 0, left; (left = u->strip.columns - column) > 0;) {
         if (full <= RL_PANEL || left > full - RL_PANEL) {
-            if (RL_LANES > 1 && u->rows == 1) rl_dot_tile(u, column, 1, RL_DOT_VECTORS, sharing);
+            if (u->rows == 1) rl_dot_tile(u, column, 1, RL_DOT_VECTORS, sharing);
             else rl_dot_tile(u, column, RL_DOT_ROWS, RL_DOT_VECTORS, sharing);
             column += full;
         } else if (left > RL_PANEL) {
@@ -64,14 +63,19 @@ RL_INLINE void rl_dot_rows(rl_int8_unit *u, int sharing) {
         }
     }
 }
+#endif
 
 RL_FUNCTION void rl_dot_in_fours(rl_int8_unit *u) { rl_dot_rows(u, RL_IN_FOURS); }
 
 #if RL_DOT_QUADS > 1
 RL_FUNCTION void rl_dot_in_pairs(rl_int8_unit *u) { rl_dot_rows(u, RL_IN_PAIRS); }
+#else
+RL_FUNCTION void rl_dot_in_pairs(rl_int8_unit *u) { rl_dot_in_fours(u); }
+#endif
+
+#if defined(RL_USES_HEADROOM)
 RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_rows(u, RL_ALONE); }
 #else /* Nothing is summed in 16 bits, so one tile serves all weights. */
-RL_FUNCTION void rl_dot_in_pairs(rl_int8_unit *u) { rl_dot_in_fours(u); }
 RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_in_fours(u); }
 #endif
 
@@ -79,8 +83,9 @@ RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_in_fours(u); }
 RL_INLINE void rl_find_dot_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit) {
     u->quads = rl_blocks(a->depth, 4);
     rl_find_unit(u, a, unit, u->quads * RL_QUAD_BYTES);
-    if (RL_COMPACT) return;
+#if !defined(RL_STAGED_QUADS)
     const rl_size step_bytes = RL_DOT_QUADS * RL_DOT_VECTORS * RL_LANES * 4;
     u->prefetch = (uintptr_t)u->weights + (uintptr_t)(rl_blocks(u->strip.columns, RL_PANEL) * u->panel_step);
     u->prefetch_step = (uintptr_t)rl_blocks(step_bytes, rl_blocks(u->end_row - u->strip.row, RL_DOT_ROWS));
+#endif
 }

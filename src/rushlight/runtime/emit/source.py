@@ -9,7 +9,7 @@ from rushlight import c_source
 from rushlight.c_source import Headers
 from rushlight.emit import threads
 from rushlight.emit.text import block, indented
-from rushlight.emit.variants import source_in_variants, variant_field
+from rushlight.emit.variants import instructions_declaration, instructions_definition, source_in_variants, variant_field
 from rushlight.kernels.registry import BACKENDS, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.runtime.emit.arithmetic import arithmetic_source
@@ -22,6 +22,7 @@ def runtime_header(is_dynamic: bool, machine: Machine) -> str:
     dynamic = c_source.read("runtime/c/rushlight_dynamic.h") * is_dynamic
     use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", machine)
     parts = {"level": variant_field(machine), "threads": threads.context_field(machine), "use_threads": use_threads}
+    parts["use_instructions"] = instructions_declaration("rushlight", machine)
     return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic, **parts)
 
 
@@ -53,7 +54,12 @@ def runtime_source(
         headers.paste("runtime/c/statements.h"),
     ]
     api = f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("runtime/c/api.h")
-    return source_in_variants(machine, common, vectorized, plain) + "\n" + api
+    return (
+        source_in_variants(machine, common, vectorized, plain)
+        + "\n"
+        + api
+        + instructions_definition("rushlight", machine)
+    )
 
 
 def _step(kernel: Kernel[Any], is_dynamic: bool) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rushlight.errors import CannotRunError, Error
 from rushlight.machine.instruction_sets import INSTRUCTION_SETS
+from rushlight.toolchain.boards import board_of
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.systems import Format
 from rushlight.toolchain.targets import Target
@@ -21,7 +22,8 @@ def link_monitor(archive: Path, functions: Mapping[str, int], target: Target, fo
         shutil.copy(source, folder)
     (folder / "functions.h").write_text(_calls(functions), encoding="utf-8")
     compile_object(folder, "monitor.c", "monitor.o", target.at_variant(INSTRUCTION_SETS["portable"]))
-    script = [f"--script={SOURCES / 'board.ld'}"] * (target.system.format is Format.FIRMWARE)
+    if script := ["--script=board.ld"] * (target.system.format is Format.FIRMWARE):
+        (folder / "board.ld").write_text(board_of(target.machine).linker_script(), encoding="utf-8")
     try:
         zig("ld.lld", *script, "--gc-sections", "monitor.o", archive.absolute(), "-o", "monitor", folder=folder)
     except Error as error:

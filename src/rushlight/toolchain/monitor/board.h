@@ -1,4 +1,4 @@
-/* Starts a Cortex-M4, and talks to a debugger or an emulator by semihosting. The linker script names the memory. */
+/* Starts a Cortex-M, and talks to a debugger or an emulator by semihosting. The linker script names the memory. */
 extern char stack_bottom[], stack_top[], data_start[], data_end[], data_in_code[], zeroed_start[], zeroed_end[];
 
 int main(void);
@@ -21,8 +21,10 @@ static void leave(int status) {
 }
 
 void _start(void) {
+#if defined(__ARM_FP)
     *(volatile uint32_t *)0xe000ed88 |= 0xf << 20; /* The floating-point unit starts switched off. */
     __asm__ volatile("dsb; isb");
+#endif
     for (volatile char *at = data_start, *from = data_in_code; at < data_end; at++) *at = *from++;
     for (volatile char *at = zeroed_start; at < zeroed_end; at++) *at = 0;
     leave(main());

@@ -1,8 +1,8 @@
-/* Arm's MPS2 board with a Cortex-M4 (AN386). Its largest memory plays the flash that holds the weights. */
+/* QEMU's board ${board}. Its largest memory plays the flash that holds the weights. */
 MEMORY {
-    CODE (rx) : ORIGIN = 0x00000000, LENGTH = 4M
-    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
-    FLASH (r) : ORIGIN = 0x21000000, LENGTH = 16M
+    CODE (rx) : ORIGIN = ${code}, LENGTH = ${code_kilobytes}K
+    RAM (rw) : ORIGIN = ${ram}, LENGTH = 4M
+    FLASH (r) : ORIGIN = ${flash}, LENGTH = 16M
 }
 
 ENTRY(_start)

@@ -15,12 +15,15 @@ enum request {
 
 static void serve(void);
 
+/* An emulator that counts instructions notes its count whenever this reads. */
+__attribute__((noinline)) void count_mark(const void *address) { (void)*(const volatile char *)address; }
+
 #include "functions.h"
 
 #if defined(__linux__)
 #include "linux.h"
 #else
-#include "mps2.h"
+#include "firmware.h"
 #endif
 
 static void transfer(int stream, void *buffer, uintptr_t bytes) {

@@ -1,8 +1,11 @@
-/* What Arm's run-time ABI asks for on a core with 32-bit integers and single floats. All of it passes its numbers in
-   integer registers, so floats and doubles go by their bits. */
+/* What Arm's run-time ABI asks for on a core with 32-bit integers. All of it passes its numbers in integer registers,
+   so floats and doubles go by their bits. */
 #include "soft_double.h"
 
 #define RL_ALIAS(name, of) static __typeof__(of) name __attribute__((used, alias(#of)))
+
+/* No wchar_t or enum crosses the API, and saying so lets firmware with any size of either link the archive. */
+__asm__(".eabi_attribute Tag_ABI_PCS_wchar_t, 0\n.eabi_attribute Tag_ABI_enum_size, 0");
 
 RL_SUPPORT void __aeabi_memcpy(void *to, const void *from, size_t count) { memcpy(to, from, count); }
 RL_SUPPORT void __aeabi_memset(void *to, size_t count, int byte) { memset(to, byte, count); }
@@ -33,6 +36,27 @@ RL_SUPPORT uint64_t __aeabi_lasr(uint64_t x, int by) {
     uint64_t signs = 0 - (x >> 63);
     return __aeabi_llsr(x ^ signs, by) ^ signs;
 }
+
+#if !defined(__ARM_FEATURE_IDIV)
+/* The remainder is the upper half. */
+RL_SUPPORT uint64_t __aeabi_uidivmod(uint32_t a, uint32_t b) {
+    uint32_t quotient = 0, bit = 1;
+    while (b <= a >> 1 && bit) b <<= 1, bit <<= 1;
+    for (; bit; b >>= 1, bit >>= 1) {
+        if (a >= b) a -= b, quotient |= bit;
+    }
+    return (uint64_t)a << 32 | quotient;
+}
+
+RL_SUPPORT uint64_t __aeabi_idivmod(int32_t a, int32_t b) {
+    uint64_t found = __aeabi_uidivmod(a < 0 ? 0 - (uint32_t)a : (uint32_t)a, b < 0 ? 0 - (uint32_t)b : (uint32_t)b);
+    uint32_t quotient = (uint32_t)found, rest = (uint32_t)(found >> 32);
+    return (uint64_t)(a < 0 ? 0 - rest : rest) << 32 | ((a ^ b) < 0 ? 0 - quotient : quotient);
+}
+
+RL_ALIAS(__aeabi_uidiv, __aeabi_uidivmod);
+RL_ALIAS(__aeabi_idiv, __aeabi_idivmod);
+#endif
 
 /* The quotient and the remainder. As a vector, they come back in four registers. */
 typedef uint64_t rl_division __attribute__((vector_size(16)));
@@ -83,3 +107,7 @@ RL_ALIAS(__aeabi_d2ulz, __aeabi_d2lz);
 RL_ALIAS(__aeabi_d2iz, __aeabi_d2lz);
 RL_ALIAS(__aeabi_d2uiz, __aeabi_d2lz);
 RL_ALIAS(__aeabi_f2ulz, __aeabi_f2lz);
+
+#if !defined(__ARM_FP)
+#include "armv6m.h"
+#endif

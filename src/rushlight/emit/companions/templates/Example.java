@@ -23,7 +23,7 @@ public final class Example {
     static native long memoryBytes();
 
     static native int init(ByteBuffer context, ByteBuffer weights, ByteBuffer memory);
-
+@ask_processor@
     static native int run(ByteBuffer context@parameters@);
 
     static ByteBuffer allocate(long bytes) {
@@ -44,7 +44,7 @@ public final class Example {
         ByteBuffer context = allocate(contextBytes());
         weights = @weights@;
         memory = allocate(memoryBytes());
-        check(init(context, weights, memory));
+        check(init(context, weights, memory));@use_instructions@
 
 @tensors@
         check(run(context@arguments@));

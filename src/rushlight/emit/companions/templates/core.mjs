@@ -29,6 +29,17 @@ async function bytesOf(source) {
   return source.buffer ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
 }
 
+// A module with one relaxed SIMD instruction.
+const RELAXED = new Uint8Array([
+  0, 97, 115, 109, 1, 0, 0, 0, 1, 6, 1, 96, 1, 123, 1, 123, 3, 2, 1, 0, 10, 13, 1, 11, 0, 32, 0, 32, 0, 32, 0, 253, 147, 2, 11,
+]);
+
+// The relaxed build is only faster. So the plain one serves wherever that is not deployed, or refuses the engine.
+async function startBest(wasm, relaxed, plain, start) {
+  if (wasm !== undefined) return start(wasm);
+  return WebAssembly.validate(RELAXED) ? start(relaxed).catch(() => start(plain)) : start(plain);
+}
+
 // One instance of the module. Its memory only grows, and goes when the model does.
 async function instantiate(wasm, imports = {}) {
   const bound = Object.entries(imports).map(([name, call]) => [name, (...words) => call(exports.memory, ...words)]);

@@ -16,7 +16,7 @@ static void *allocate(size_t bytes) {
     }
     return memory;
 }
-
+@ask_processor@
 int main(void) {
 @weights@
     void *memory = allocate(@name@_MEMORY_BYTES);
@@ -24,7 +24,7 @@ int main(void) {
 @tensors@
 
     @name@_context context;
-    int status = @name@_init(&context, weights, weights_bytes, memory, @name@_MEMORY_BYTES);
+    int status = @name@_init(&context, weights, weights_bytes, memory, @name@_MEMORY_BYTES);@use_instructions@
     if (status == @name@_OK) status = @name@_@entry@(@arguments@);
     if (status == @name@_OK) {
 @prints@

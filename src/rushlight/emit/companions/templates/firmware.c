@@ -1,8 +1,9 @@
 /* Firmware that runs @name@ once on made-up inputs, with no C library and no heap. In this folder:
 
-       python -m ziglang cc -target thumb-freestanding-eabihf -mcpu=cortex_m4+vfp4d16sp -Os \
+       python -m ziglang cc @compiler_options@ -Os \
            -T example.ld example.c lib@name@.a -o example.elf
-       qemu-system-arm -machine mps2-an386 -nographic -semihosting -kernel example.elf
+       qemu-system-arm @qemu_options@ \
+           -nographic -semihosting -kernel example.elf
 
    Each build writes this file again, so make your changes in a copy. */
 #include "@name@.h"

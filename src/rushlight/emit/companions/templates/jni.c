@@ -1,6 +1,6 @@
 /* The native half of Example.java. It needs no header from the NDK or the JDK. In this folder:
 
-       python -m ziglang cc -target @architecture@-linux-none -shared -nostdlib -O2 -s -Wl,-z,max-page-size=16384 \
+       python -m ziglang cc -target @zig_target@ -shared -nostdlib -O2 -s -Wl,-z,max-page-size=16384 \
            example-jni.c lib@name@.a -o lib@name@_jni.so
 
    Put the result in the app's jniLibs. For a class in a package, the names below become Java_com_company_Example_...
@@ -33,7 +33,7 @@ int32_t Java_Example_init(JNIEnv *env, jobject type, jobject context, jobject we
         address_of(env, weights, @name@_WEIGHTS_BYTES), @name@_WEIGHTS_BYTES,
         address_of(env, memory, @name@_MEMORY_BYTES), @name@_MEMORY_BYTES);
 }
-
+@use_instructions@
 /* Each buffer must have room for the largest tensor that it can hold. */
 int32_t Java_Example_run(JNIEnv *env, jobject type, jobject context@parameters@) {
     (void)type;

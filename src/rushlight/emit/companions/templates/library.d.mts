@@ -6,7 +6,7 @@ export interface Model {
 }
 
 export interface Options {
-    /** By default, @name@.wasm beside this module. */
+    /** By default, @name@-relaxed.wasm beside this module if the engine has relaxed SIMD, and else @name@.wasm. */
     wasm?: Source;
     /** By default, @name@.weights beside this module, unless the weights are embedded. */
     weights?: Source;

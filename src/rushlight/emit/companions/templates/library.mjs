@@ -2,8 +2,14 @@
 
 const ENTRIES = @entries@;
 
-export async function load({ wasm = new URL("@name@.wasm", import.meta.url), weights = @weights@, imports } = {}) {
-  const [heap, bytes] = await Promise.all([instantiate(wasm, imports), weights && bytesOf(weights)]);
+export async function load({ wasm, weights = @weights@, imports } = {}) {
+  const files = [new URL("@name@-relaxed.wasm", import.meta.url), new URL("@name@.wasm", import.meta.url)];
+  const fetched = weights && bytesOf(weights);
+  return startBest(wasm, ...files, (code) => start(code, fetched, imports));
+}
+
+async function start(wasm, weights, imports) {
+  const [heap, bytes] = await Promise.all([instantiate(wasm, imports), weights]);
   const context = heap.reserve(64), placed = bytes ? [heap.place(bytes), bytes.length] : [0, 0];
   check(heap.exports.@name@_init(context, ...placed, heap.reserve(@memory_bytes@), @memory_bytes@));
 

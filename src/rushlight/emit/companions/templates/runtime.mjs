@@ -3,8 +3,14 @@
 const TENSOR_WORDS = @tensor_words@, BAD_KERNEL = @bad_kernel@;
 const DTYPES = @dtypes@;
 
-export async function load(model, { wasm = new URL("@name@.wasm", import.meta.url) } = {}) {
-  const [heap, bytes] = await Promise.all([instantiate(wasm), bytesOf(model)]);
+export async function load(model, { wasm } = {}) {
+  const files = [new URL("@name@-relaxed.wasm", import.meta.url), new URL("@name@.wasm", import.meta.url)];
+  const fetched = bytesOf(model);
+  return startBest(wasm, ...files, (code) => start(code, fetched));
+}
+
+async function start(wasm, model) {
+  const [heap, bytes] = await Promise.all([instantiate(wasm), model]);
   const { exports, view } = heap, context = heap.reserve(64), answers = heap.reserve(8), file = heap.place(bytes);
   const textAt = (address) => {
     const rest = view(Uint8Array, address);

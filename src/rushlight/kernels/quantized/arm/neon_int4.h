@@ -1,0 +1,79 @@
+/* The tile of int4_product.h, with NEON. Nibbles are multiplied unsigned, as they are stored, which is the least
+   unpacking. So a run's sums start from -8 times the sum of its inputs. */
+#include "kernels/gemm/gemm.h"
+#include "kernels/quantized/dot.h"
+
+#if defined(RL_NEON)
+#define RL_INT4_VECTORS 4
+#define RL_INT4_UNIT 1
+#define RL_INT4_BIAS 0
+
+/* In every lane, for 32 inputs. */
+RL_INLINE int32x4_t rl_less_eightfold(int32x4_t sums, const uint8_t *x) {
+    int32x4_t parts = (int32x4_t)vpaddlq_u16(vpadalq_u8(vpaddlq_u8(vld1q_u8(x)), vld1q_u8(x + 16)));
+    parts = rl_add_neighbours(parts, parts);
+    return vmlsq_n_s32(sums, rl_add_neighbours(parts, parts), 8);
+}
+
+#if defined(RL_DOTPROD)
+#define RL_INT4_ROWS 4
+
+RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_size k, const uint8_t *b, int height) {
+    RL_UNROLL for (int line = 0; line < 4; line++) {
+        RL_UNROLL for (int j = 0; j < 4; j++) {
+            uint8x16_t packed = vld1q_u8(b + line * 4 * RL_PANEL + 16 * j), low = packed & 15, high = packed >> 4;
+            RL_UNROLL for (int i = 0; i < height; i++) {
+                int8x16_t quads = (int8x16_t)vld1q_u8(x[i] + k + line / 2 * 16);
+                sums[i][j] = rl_unsigned_dot_by_lane(sums[i][j], (int8x16_t)low, quads, line % 2 * 2);
+                sums[i][j] = rl_unsigned_dot_by_lane(sums[i][j], (int8x16_t)high, quads, line % 2 * 2 + 1);
+            }
+        }
+    }
+}
+#else
+#define RL_INT4_ROWS (RL_REGISTERS / 16)
+
+/* A 16-bit lane has room for its eight products of a run. */
+RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_size k, const uint8_t *b, int height) {
+    uint16x8_t parts[RL_INT4_ROWS][4][2];
+    RL_UNROLL for (int i = 0; i < 8 * height; i++) parts[i / 8][i / 2 % 4][i % 2] = vdupq_n_u16(0);
+    for (int line = 0; line < 4; line++, k += 8, b += 4 * RL_PANEL) {
+        RL_UNROLL for (int j = 0; j < 8; j++) {
+            uint8x16_t packed = vld1q_u8(b + j / 2 * 16), w = j % 2 ? packed >> 4 : packed & 15;
+            RL_UNROLL for (int i = 0; i < height; i++) {
+                uint8x16_t quad = (uint8x16_t)rl_in_every_lane(rl_load_quad(x[i] + k + j % 2 * 4));
+                uint16x8_t *part = parts[i][j / 2];
+                part[0] = vmlal_u8(part[0], vget_low_u8(quad), vget_low_u8(w));
+                part[1] = vmlal_u8(part[1], vget_high_u8(quad), vget_high_u8(w));
+            }
+        }
+    }
+    RL_UNROLL for (int i = 0; i < 4 * height; i++) {
+        const uint16x8_t *part = parts[i / 4][i % 4];
+        sums[i / 4][i % 4] += rl_add_neighbours((int32x4_t)vpaddlq_u16(part[0]), (int32x4_t)vpaddlq_u16(part[1]));
+    }
+}
+#endif
+
+/* The four vectors are one panel, which lies in one piece, so the processor fetches it unasked. */
+RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *panels,
+                            rl_size depth, rl_size group, uintptr_t ahead, int height) {
+    const uint8_t *b = panels[0];
+    (void)ahead;
+    for (rl_size k = 0; k < depth;) {
+        const uint8_t *scales = b;
+        int32x4_t sums[RL_INT4_ROWS][4];
+        RL_UNROLL for (int i = 0; i < height; i++) {
+            sums[i][0] = vdupq_n_s32(0);
+            for (rl_size at = k; at < k + group; at += 32) sums[i][0] = rl_less_eightfold(sums[i][0], x[i] + at);
+            sums[i][1] = sums[i][2] = sums[i][3] = sums[i][0];
+        }
+        b += 4 * RL_PANEL;
+        for (rl_size end = k + group; k < end; k += 32, b += 16 * RL_PANEL) rl_add_int4_run(sums, x, k, b, height);
+        RL_UNROLL for (int i = 0; i < 4 * height; i++) {
+            rl_vec scale = (rl_vec)rl_load_ints(scales + i % 4 * 16);
+            totals[i / 4][i % 4] = rl_fma(vcvtq_f32_s32(sums[i / 4][i % 4]), scale, totals[i / 4][i % 4]);
+        }
+    }
+}
+#endif
