@@ -50,7 +50,8 @@ def _code(path: str) -> str:
 def helper_headers() -> dict[str, str]:
     """The header that defines each function that generated loops may call."""
     paths = [f"kernels/math/{file.name}" for file in sorted(ROOT.glob("kernels/math/*.h"))]
-    return {name: path for path in (*paths, "kernels/loops.h") for name in _DEFINITION.findall(read(path))}
+    paths += ["kernels/loops.h", "kernels/quantized/lanes.h"]
+    return {name: path for path in paths for name in _DEFINITION.findall(read(path))}
 
 
 @cache

@@ -21,6 +21,7 @@ _ON_FLAGS = _ON_VECTORS | {"where": "({0} & {1}) | (~{0} & {2})", "cast": "{0} !
 _ON_FLOATS = _ON_ANY | {
     **{op: f"rl_{op}({{splats}})[0]" for op in (*MATH, "abs")},
     "where": "{0} ? {1} : {2}",
+    "encode": "(uint8_t)rl_saturated(rl_splat({1}), {0})[0]",
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
 }
@@ -81,6 +82,8 @@ def scalar_value(op: str, dtype: torch.dtype, operand_dtype: torch.dtype, names:
 
 
 def _guard(op: str, names: Sequence[str]) -> list[str]:
+    if op == "encode":
+        return [f"if ({names[1]} != {names[1]}) return RL_BAD_VALUE;"]
     if op == "checked":
         return [f"if ((uint64_t){names[0]} >= (uint64_t){names[1]}) return RL_BAD_INDEX;"]
     return [f"if ({names[1]} == 0) return RL_BAD_DIVISOR;"] if op in ("quotient", "remainder") else []

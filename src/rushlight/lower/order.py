@@ -8,6 +8,9 @@ from typing import Any
 from rushlight.errors import Note
 from rushlight.ir.program import Programs
 from rushlight.lower.calls import choose_kernels
+from rushlight.lower.encoding import encode_in_loops
+from rushlight.lower.lean_strips import run_in_strips
+from rushlight.lower.overlaps import overlap_results
 from rushlight.lower.residuals import reuse_residuals
 from rushlight.lower.state import plan_state
 from rushlight.lower.strips import fuse_strips
@@ -70,7 +73,10 @@ LOWER: dict[str, Callable[[Compilation], Compilation]] = {
     "choose-kernels": _choose_kernels,
     "block-transposes": _on_each(block_transposes),
     "fuse-strips": _on_each(fuse_strips),
+    "encode-in-loops": _on_each(encode_in_loops),
     "reuse-residuals": _on_each(reuse_residuals),
+    "run-in-strips": _on_each(run_in_strips),
+    "overlap-results": _on_each(overlap_results),
 }
 
 

@@ -1,4 +1,4 @@
-"""Places the workspace's buffers, so that two share bytes only if no step has both alive."""
+"""Places the workspace's buffers, so that two share bytes only if no step has both alive, or the Plan allows it."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,17 @@ import numpy as np
 
 from rushlight.c_source import ALIGNMENT
 from rushlight.ir.sizes import upper_bound
+from rushlight.plan.overlapping import fit_overlapping
 from rushlight.plan.steps import Let, Plan, Repeat, Step, While, walk
 from rushlight.plan.views import Buffer
 
 
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def room_for(buffer: Buffer) -> int:
+    return aligned(upper_bound(buffer.count) * buffer.dtype.itemsize)
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,29 @@ def place_workspace(plan: Plan) -> Workspace:
         offsets[view.buffer] = start
         start += aligned(upper_bound(view.count) * view.dtype.itemsize)
     rest = _place_temporaries(plan)
+    if plan.leads:
+        rest = _tightened(plan, rest)
     return Workspace(offsets | {buffer: start + at for buffer, at in rest.offsets.items()}, start + rest.size)
+
+
+def _tightened(plan: Plan, apart: Workspace) -> Workspace:
+    """The least size, found by halving, in which results can be laid over their operands."""
+    alive, too_small, best = lifetimes(plan), -ALIGNMENT, apart
+    sizes = {buffer: room_for(buffer) for buffer in alive}
+    leads = {pair: aligned(lead) for pair, lead in plan.leads.items()}
+    while best.size - too_small > ALIGNMENT:
+        size = aligned((too_small + best.size + 1) // 2 - ALIGNMENT // 2)
+        if (offsets := fit_overlapping(alive, sizes, leads, size)) is None:
+            too_small = size
+        else:
+            best = Workspace(offsets, size)
+    return best
 
 
 def _place_temporaries(plan: Plan) -> Workspace:
     """Largest first, each in the lowest gap among the buffers that are alive with it."""
     alive = lifetimes(plan)
-    sizes = {buffer: aligned(upper_bound(buffer.count) * buffer.dtype.itemsize) for buffer in alive}
+    sizes = {buffer: room_for(buffer) for buffer in alive}
     order = sorted(alive, key=sizes.__getitem__, reverse=True)
     # In arrays, since thousands of buffers may be alive at once.
     first, stop = (np.array([getattr(alive[each], end) for each in order]) for end in ("start", "stop"))

@@ -18,7 +18,8 @@ from rushlight.ir.types import TensorType
 from rushlight.machine.processors import Machine
 from rushlight.plan.nests import make_nest
 from rushlight.plan.scalars import Scalar, load
-from rushlight.plan.steps import Block, Branch, Let, Require, Step
+from rushlight.plan.signatures import Problem
+from rushlight.plan.steps import Block, Branch, Elementwise, Let, Require, Step
 from rushlight.plan.views import Buffer, View, dense_strides
 
 # Integers are compared and divided as int64, which rules out uint64.
@@ -96,7 +97,8 @@ class Planner:
         """Computes `value` for each element of `out`, which is broadcast along the axes that are reduced."""
         if product(size for axis, size in enumerate(out.shape) if is_scan or axis not in reduced) != 0:
             nest, work, arguments = make_nest(out, value.to(out.dtype), reduced, is_scan)
-            self.steps.append(Step(nest, work, arguments, self.operator, self.span, self.calls))
+            problem = Problem() if reduced or is_scan else Elementwise(out, value.to(out.dtype))
+            self.steps.append(Step(nest, work, arguments, self.operator, self.span, self.calls, problem))
 
     def copy(self, out: View, source: View) -> None:
         self.store(out, load(source.broadcast(out.shape)))

@@ -42,7 +42,7 @@ class Access:
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """`op` is literal, position, load, put, checked, cast, where, a reduction's name after `reduce_`, or arithmetic.
+    """`op` is literal, position, load, put, checked, encode, cast, where, `reduce_` and a name, or arithmetic.
 
     Python's operators build further expressions. A plain number takes the dtype of the Scalar beside it.
     """
@@ -161,6 +161,11 @@ def put(value: Scalar, displacement: Scalar) -> Scalar:
 def checked(index: Scalar, size: Size) -> Scalar:
     """The index itself. The kernel stops with a status unless it is in [0, size)."""
     return Scalar("checked", torch.int64, (index.to(torch.int64), position(size)))
+
+
+def encoded(steps: Scalar, zero: int) -> Scalar:
+    """The quantized value so many steps from the zero point. The kernel stops with a status at a NaN."""
+    return Scalar("encode", torch.uint8, (scalar(zero, torch.int32), steps))
 
 
 def apply(op: str, *operands: Number) -> Scalar:

@@ -9,6 +9,7 @@ import torch
 from rushlight.ir.nodes import Call, Span
 from rushlight.ir.sizes import Dimension, Size
 from rushlight.plan.nests import Nest, Operation
+from rushlight.plan.scalars import Scalar
 from rushlight.plan.signatures import CKernel, Problem
 from rushlight.plan.views import Buffer, View
 
@@ -33,6 +34,14 @@ class Extern:
 
 # A View is passed as the address of its first element, and None as a null pointer or zero.
 Argument: TypeAlias = View | Size | float | Activation | None
+
+
+@dataclass(frozen=True)
+class Elementwise(Problem):
+    """What a nest that reduces nothing was made from."""
+
+    out: View
+    value: Scalar
 
 
 @dataclass(frozen=True)
@@ -106,7 +115,7 @@ def walk(block: Block) -> Iterator[Statement]:
     for statement in block:
         yield statement
         for inner in vars(statement).values():
-            if isinstance(inner, list):
+            if isinstance(inner, list) and not isinstance(statement, Step):
                 yield from walk(inner)
 
 
@@ -126,13 +135,15 @@ def with_steps(block: Block, rewrite: Callable[[Step], Block]) -> Block:
 class Plan:
     """One entry point. Inputs and outputs are dense, row-major and the caller's, and `state` lasts between calls.
 
-    Other buffers are weights or workspace.
+    Other buffers are weights or workspace. `leads` has the pairs (result, operand) that may share bytes while both are
+    alive, if the result starts at least so many bytes before the operand.
     """
 
     body: Block
     inputs: list[View]
     outputs: list[View]
     state: Sequence[View] = ()
+    leads: Mapping[tuple[Buffer, Buffer], int] = field(default_factory=dict)
 
     @property
     def steps(self) -> list[Step]:

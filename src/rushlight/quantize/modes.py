@@ -18,6 +18,7 @@ Cost = Mapping[str, float]  # as in the report
 # A layer ruins a model if, as the only one that is quantized, it gives the outputs this error.
 # That is several times what the mode costs a layer's own results.
 _RUINOUS = {"float16": 0.05, "int8": 0.05, "int4": 0.3}
+_STANDING_OUT = 2  # times the error of all the remaining layers together
 _SMALL_SHARE = 1 / 16  # of the weights
 _MANY_ROWS = 1024
 
@@ -61,14 +62,19 @@ class Choice:
     errors: dict[Hashable, float] = field(default_factory=dict)
 
 
-def without_ruin(asked: Modes, cost_of: Callable[[Modes], Cost]) -> Choice:
+def without_ruin(asked: Modes, cost_of: Callable[[Modes], Cost], machine: Machine) -> Choice:
+    """A float layer can take a model off a microcontroller, so there the culprits must also stand out from the rest.
+
+    Where they do not, it is the model that magnifies any error.
+    """
     choice = Choice(asked, cost_of(asked))
     culprits = _Culprits(asked, _error(choice.cost), lambda modes: _error(cost_of(modes)))
+    modes, errors = asked, dict[Hashable, float]()
     for key, error in culprits.worst_first(above=max(map(_RUINOUS.__getitem__, asked.values()), default=0)):
-        choice.modes, choice.errors[key] = _widened(choice.modes, key), choice.errors.get(key, error)
-    if choice.errors:
-        choice.cost = cost_of(choice.modes)
-    return choice
+        modes, errors = _widened(modes, key), errors | {key: errors.get(key, error)}
+        if machine.is_compact and error > _STANDING_OUT * _error(cost := cost_of(modes)):
+            choice = Choice(modes, cost, errors)
+    return Choice(modes, cost_of(modes), errors) if errors and not machine.is_compact else choice
 
 
 def meet_limit(choice: Choice, max_error: float, cost_of: Callable[[Modes], Cost]) -> None:

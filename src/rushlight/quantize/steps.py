@@ -24,6 +24,10 @@ from rushlight.quantize.weights import Layer, Weights, is_worth_rounding
 
 _POOR = {"error": 0.2, "changed": 0.2}
 _POOR_COSINE = 0.9
+_UNCALIBRATED = (
+    "without calibration, int8 keeps its activations in float32, so on a microcontroller it saves only flash: it takes "
+    "more RAM than float32, and can be slower. Give calibration data"
+)
 
 Roles = dict[Call, Role]
 
@@ -76,7 +80,9 @@ def quantized(
     seen = [each for example in examples for each in entries[example.entry].calibration.seen or [example]]
     unseen = [each for example in examples for each in entries[example.entry].calibration.held_out or [example]]
     judge = Judge(optimized, seen)
-    choice = without_ruin(first_modes(layers, options.mode, machine), lambda modes: judge.cost(in_modes(modes)))
+    choice = without_ruin(
+        first_modes(layers, options.mode, machine), lambda modes: judge.cost(in_modes(modes)), machine
+    )
     if given:
         judge = Judge(optimized, unseen)
         choice.cost = judge.cost(in_modes(choice.modes))
@@ -92,6 +98,8 @@ def quantized(
         ],
     }
     _warn(report)
+    if machine.is_compact and options.mode == "int8" and not given:
+        warnings.warn(Note(_UNCALIBRATED), stacklevel=1)
     return in_modes(choice.modes), {"quantization": report}
 
 

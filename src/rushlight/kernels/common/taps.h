@@ -40,7 +40,7 @@ RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows,
     for (rl_size i = 0; i < height; i++, a++) {
         rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * w->stride_x - w->pad_left;
         rl_size corner = pixel->image * w->image_step + top * w->row_step + left * w->pixel_step;
-        if (!RL_COMPACT && top >= 0 && left >= 0 && top + reach_y < w->height && left + reach_x < w->width) {
+        if (top >= 0 && left >= 0 && top + reach_y < w->height && left + reach_x < w->width) {
             for (rl_size tap = 0; tap < count; tap++) a[tap * height] = start + (corner + taps->offset[tap]) * bytes;
         } else {
             for (rl_size tap = 0; tap < count; tap++) {

@@ -233,7 +233,7 @@ def _is_clamp_implied(problem: RoundedLayer) -> bool:
 
 
 def _scales(scale: float | View) -> Any:
-    return scale.array().ravel() if isinstance(scale, View) else np.float32([scale])
+    return scale.array().ravel() if isinstance(scale, View) else np.array([scale], np.float32)
 
 
 def _inverses(qparams: QuantParams) -> Any:

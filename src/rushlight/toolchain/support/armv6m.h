@@ -13,7 +13,9 @@ RL_SUPPORT uint64_t __aeabi_lmul(uint64_t a, uint64_t b) {
 
 RL_SUPPORT int __clzsi2(uint32_t x) {
     int zeros = !x;
-    for (int width = 16; width; width >>= 1) {
+#pragma clang loop unroll(full)
+    for (int log = 4; log >= 0; log--) {
+        const int width = 1 << log;
         if (!(x >> (32 - width))) zeros += width, x <<= width;
     }
     return zeros;

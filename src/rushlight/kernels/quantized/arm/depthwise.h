@@ -1,4 +1,4 @@
-/* The sums of a depthwise layer with any window: 16 channels at a time with NEON, and 4 with the DSP instructions. */
+/* The sums of a depthwise layer with any window: 16 channels at a time with NEON or Helium, and else 4. */
 #include "kernels/quantized/layer.h"
 
 #if defined(RL_NEON)
@@ -31,7 +31,31 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
         }
     }
 }
-#elif defined(RL_DSP)
+#elif defined(RL_HELIUM)
+#define RL_DEPTHWISE_ROWS 1
+
+/* Widening products take the even lanes or the odd ones, so the sums are held apart in the same way. */
+RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
+    for (rl_size row = 0; row < u->rows; row++) {
+        for (rl_size j = 0; j < u->strip.columns; j += 16) {
+            const int32_t *from = u->so_far + row * u->so_far_step + j;
+            int32x4x2_t sums[] = {vld2q_s32(from), vld2q_s32(from + 8)};
+            const int8_t *b = rl_taps_of(u, u->b, j);
+            const void *const *a = u->a + row;
+            rl_size taps = u->taps;
+            do {
+                RL_UNROLL for (int half = 0; half < 2; half++) {
+                    int16x8_t x = (int16x8_t)vldrbq_u16((const uint8_t *)*a + j + 8 * half), w = vldrbq_s16(b + 8 * half);
+                    sums[half].val[0] = vaddq_s32(sums[half].val[0], vmullbq_int_s16(x, w));
+                    sums[half].val[1] = vaddq_s32(sums[half].val[1], vmulltq_int_s16(x, w));
+                }
+                a += RL_DOT_ROWS, b += RL_PANEL;
+            } while (--taps);
+            RL_UNROLL for (int half = 0; half < 2; half++) vst2q_s32(u->sums + row * RL_COLUMN_BLOCK + j + 8 * half, sums[half]);
+        }
+    }
+}
+#elif RL_COMPACT
 #define RL_DEPTHWISE_ROWS 1
 
 RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
@@ -42,6 +66,7 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
             const int8_t *b = rl_taps_of(u, u->b, j);
             const void *const *a = u->a + row;
             rl_size taps = u->taps;
+#if defined(RL_DSP)
             __asm__("1: ldr r0, [%[a]], %[a_step]\n ldr r2, [%[b]], %[b_step]\n ldr r0, [r0, %[j]]\n"
                     "sxtb16 r3, r2\n uxtb16 r1, r0\n smlabb %0, r1, r3, %0\n smlatt %2, r1, r3, %2\n"
                     "sxtb16 r3, r2, ror #8\n uxtb16 r1, r0, ror #8\n smlabb %1, r1, r3, %1\n smlatt %3, r1, r3, %3\n"
@@ -50,6 +75,13 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
                       [taps] "+&r"(taps)
                     : [j] "r"(j), [a_step] "i"(RL_DOT_ROWS * sizeof *a), [b_step] "i"(RL_PANEL)
                     : "r0", "r1", "r2", "r3", "cc", "memory");
+#else
+            do {
+                const uint8_t *x = (const uint8_t *)*a + j;
+                RL_UNROLL for (int i = 0; i < 4; i++) sums[i] = (int32_t)((uint32_t)sums[i] + (uint32_t)(x[i] * b[i]));
+                a += RL_DOT_ROWS, b += RL_PANEL;
+            } while (--taps);
+#endif
             int32_t *to = u->sums + row * RL_COLUMN_BLOCK + j;
             RL_UNROLL for (int i = 0; i < 4; i++) to[i] = sums[i];
         }

@@ -24,36 +24,39 @@ RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_stage *stage, rl_size at
     }
 }
 
-#define RL_ADD_ROW(sum, address) "vldrw.u32 q1, " address "\n vmlava.s8 " sum ", q0, q1\n"
-#define RL_STEPS(other_rows)                                                                                        \
-    __asm__("dlstp.32 lr, %[count]\n"                                                                               \
-            "1: vldrw.u32 q0, [%q[quads], %[step]]!\n vaddva.s8 %[total], q0\n" other_rows                          \
-            RL_ADD_ROW("%0", "[%[x]], #16") "letp lr, 1b"                                                           \
-            : "+&Te"(sums[0]), "+&Te"(sums[1]), "+&Te"(sums[2]), "+&Te"(sums[3]), [total] "+&Te"(total),            \
-              [quads] "+&w"(quads), [x] "+&r"(x)                                                                    \
-            : [count] "r"(count), [step] "i"(4 * RL_QUAD_BYTES), [row] "i"(sizeof stage->rows[0])                   \
-            : "q0", "q1", "lr", "memory")
+/* `row` is a digit, and its sum is in register `sum`. r8 has the weights' total. */
+#define RL_LOAD_SUM(row, sum) "ldr " sum ", [%[sums], #" row " * %c[sums_step]]\n"
+#define RL_ADD_ROW(row, sum) "vldrw.u32 q1, [r1, #" row " * %c[row_bytes]]\n vmlava.s8 " sum ", q0, q1\n"
+#define RL_STORE_SUM(row, sum) "add " sum ", " sum ", r8, lsl #7\n str " sum ", [%[sums], #" row " * %c[sums_step]]\n"
+#define RL_NO_ROWS(action) ""
+#define RL_THREE_ROWS(action) action("1", "r2") action("2", "r4") action("3", "r6")
+#define RL_COLUMNS_OF_PANEL(other_rows)                                                                       \
+    __asm__ volatile("1:" RL_LOAD_SUM("0", "r0") other_rows(RL_LOAD_SUM)                                      \
+                     "mov r8, #0\n mov r1, %[stage]\n vadd.i32 q2, %q[gather], %[b]\n dlstp.32 lr, %[count]\n" \
+                     "2: vldrw.u32 q0, [q2, #4 * %c[quad_bytes]]!\n vaddva.s8 r8, q0\n" other_rows(RL_ADD_ROW) \
+                     "vldrw.u32 q1, [r1], #16\n vmlava.s8 r0, q0, q1\n letp lr, 2b\n"                         \
+                     RL_STORE_SUM("0", "r0") other_rows(RL_STORE_SUM)                                         \
+                     "add %[sums], #4\n add %[b], #4\n subs %[columns], #1\n bne 1b"                          \
+                     : [sums] "+&r"(sums), [b] "+&r"(b), [columns] "+&r"(columns)                             \
+                     : [stage] "r"(stage), [count] "r"(count), [gather] "w"(gather),                          \
+                       [quad_bytes] "i"(RL_QUAD_BYTES), [row_bytes] "i"(sizeof stage->rows[0]),               \
+                       [sums_step] "i"(RL_COLUMN_BLOCK * sizeof *sums)                                        \
+                     : "r0", "r1", "r2", "r4", "r6", "r8", "lr", "q0", "q1", "q2", "cc", "memory")
 
-RL_INLINE void rl_helium_tiles(const rl_int8_unit *u, const rl_stage *stage, const int8_t *b, rl_size count, int height) {
-    const uint32x4_t a_step_before = (uint32x4_t)(rl_lane_numbers() - 4) * RL_QUAD_BYTES;
-    const rl_size step = u->so_far_step;
-    for (rl_size column = 0; column < u->strip.columns; column++) {
-        uint32x4_t quads = a_step_before + (uint32_t)(uintptr_t)rl_quads_of(u, b, column);
-        uint32_t sums[4] = {0}, total = 0;
-        const int32_t *from = u->so_far + column;
-        const rl_stage *x = stage;
-        RL_UNROLL for (int i = 0; i < height; i++) sums[i] = (uint32_t)from[i * step];
-        if (height == 1) RL_STEPS("");
-        else RL_STEPS(RL_ADD_ROW("%1", "[%[x], %[row]]") RL_ADD_ROW("%2", "[%[x], #2 * %c[row]]")
-                      RL_ADD_ROW("%3", "[%[x], #3 * %c[row]]"));
-        int32_t *to = u->sums + column;
-        RL_UNROLL for (int i = 0; i < height; i++) to[i * RL_COLUMN_BLOCK] = (int32_t)(sums[i] + 128 * total);
-    }
-}
-
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_stage *stage, const int8_t *weights, rl_size count,
+                                 int sharing) {
+    const rl_ints gather = (rl_lane_numbers() - 4) * RL_QUAD_BYTES; /* Each gathering moves on first. */
     (void)sharing;
-    if (u->rows == 1) rl_helium_tiles(u, stage, b, count, 1);
-    else rl_helium_tiles(u, stage, b, count, RL_DOT_ROWS);
+    for (rl_size first = 0; first < u->strip.columns; first += RL_PANEL) {
+        int32_t *sums = u->sums + first;
+        const int32_t *from = u->so_far + first;
+        for (rl_size i = 0, rows = u->rows, step = u->so_far_step; i < rows; i++, from += step) {
+            RL_UNROLL for (int j = 0; j < RL_PANEL; j += 4) vstrwq_s32(sums + i * RL_COLUMN_BLOCK + j, vldrwq_s32(from + j));
+        }
+        const int8_t *b = rl_quads_of(u, weights, first);
+        rl_size columns = rl_least(u->strip.columns - first, RL_PANEL);
+        if (u->rows == 1) RL_COLUMNS_OF_PANEL(RL_NO_ROWS);
+        else RL_COLUMNS_OF_PANEL(RL_THREE_ROWS);
+    }
 }
 #endif

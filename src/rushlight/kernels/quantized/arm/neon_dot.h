@@ -48,14 +48,15 @@ RL_INLINE int32x4_t rl_dot(int32x4_t sums, int8x16_t x, int8x16_t w) {
 #else
 #define RL_DOT_ROWS 4
 
-/* Clang would fill only the lower half, and then move down the upper half of all that it is multiplied by. */
-RL_INLINE int8x16_t rl_in_every_lane(int32_t quad) {
-    int8x16_t lanes = (int8x16_t)vdupq_n_s32(quad);
+/* Keeps a vector whole. Clang would load it lane by lane, or keep half of it and move the other operand's halves. */
+RL_INLINE int32x4_t rl_as_loaded(int32x4_t lanes) {
 #if defined(__aarch64__)
     __asm__ volatile("" : "+w"(lanes));
 #endif
     return lanes;
 }
+
+RL_INLINE int8x16_t rl_in_every_lane(int32_t quad) { return (int8x16_t)rl_as_loaded(vdupq_n_s32(quad)); }
 
 RL_INLINE int32x4_t rl_dot(int32x4_t sums, int8x16_t x, int8x16_t w) {
     int32x4_t low = vpaddlq_s16(vmull_s8(vget_low_s8(x), vget_low_s8(w)));

@@ -132,11 +132,13 @@ RL_INLINE int8x8_t rl_half_of(int8x16_t x, int half) { return half ? vget_high_s
 RL_INLINE void rl_widening_steps(int32x4_t sums[][8], const int32_t *x, const int8_t *b, int height, int pairs,
                                  int quads) {
     int8x16_t w[2][4];
+    int32x4_t rows[2];
+    RL_UNROLL for (int q = 0; q < quads; q++) rows[q] = rl_as_loaded(vld1q_s32(x + 4 * q));
     RL_UNROLL for (int j = 0; j < quads * pairs / 2; j++)
         w[j % quads][j / quads] = vld1q_s8(b + j % quads * RL_QUAD_BYTES + j / quads * 16);
     RL_UNROLL for (int i = 0; i < height; i++) {
         int8x16_t quad[2];
-        RL_UNROLL for (int q = 0; q < quads; q++) quad[q] = rl_in_every_lane(vld1q_s32(x + 4 * q)[i]);
+        RL_UNROLL for (int q = 0; q < quads; q++) quad[q] = rl_in_every_lane(rows[q][i]);
         RL_UNROLL for (int j = 0; j < pairs; j++) {
             int16x8_t products = vmull_s8(rl_half_of(quad[0], j % 2), rl_half_of(w[0][j / 2], j % 2));
             if (quads == 2) products = vmlal_s8(products, rl_half_of(quad[1], j % 2), rl_half_of(w[1][j / 2], j % 2));
