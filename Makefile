@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained chat fuzz packed targets emulated web
+.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained chat fuzz packed targets emulated web arm
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -60,6 +60,9 @@ targets: $(VENV)/installed-test benchmarks/web/node_modules
 
 emulated: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --target $(or $(TARGET),cortex-m4) --numprocesses 2 --dist loadfile --quiet
+
+arm: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.arm $(ARGS)
 
 web: $(VENV)/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)

@@ -29,8 +29,12 @@ from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import TARGETS, Target
 
 # Beside this machine's own instruction sets. Android's kernels are Linux's.
-_OTHERS = {"x86_64": ["neon", "dotprod", "linux-x86_64-sse2"], "aarch64": ["linux-x86_64-sse2", "linux-x86_64-avx2"]}
-EMULATED_TARGETS = [*_OTHERS[platform.machine()], "linux-riscv64", "wasm32", "cortex-m4"]
+_OTHERS = {
+    "x86_64": ["neon", "dotprod", "i8mm", "linux-x86_64-sse2"],
+    "aarch64": ["linux-x86_64-sse2", "linux-x86_64-avx2"],
+}
+EMULATED_TARGETS = [*_OTHERS[platform.machine()], "linux-riscv64", "linux-armv7", "wasm32", "relaxed"]
+EMULATED_TARGETS += ["cortex-m0plus", "cortex-m4", "cortex-m55"]
 
 _DRIVER = Path(__file__).with_name("sanitized_driver.c")
 _SANITIZE = ["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -130,7 +134,9 @@ class Suite:
     def as_shipped(self, target: str, folder: Path) -> Program:
         """The same with the compiler and flags of a real build. A forbidden page follows each buffer."""
         if target in TARGETS:
-            return self._emulated(target, folder)
+            return self._emulated(TARGETS[target], folder)
+        if target == "relaxed":
+            return self._emulated(TARGETS["wasm32"].at_variant(INSTRUCTION_SETS[target]), folder)
         isa = INSTRUCTION_SETS[target]
         emulator = [require(f"qemu-{isa.architecture}")] if target in EMULATED_TARGETS else []
         self.emit(target, folder)
@@ -139,8 +145,7 @@ class Suite:
         subprocess.run([sys.executable, "-m", "ziglang", "ld.lld", "driver.o", "-o", "driver"], cwd=folder, check=True)
         return partial(_through_pipes, [*emulator, folder / "driver"])
 
-    def _emulated(self, name: str, folder: Path) -> Program:
-        target = TARGETS[name]
+    def _emulated(self, target: Target, folder: Path) -> Program:
         if obstacle := obstacle_to_running(target):
             pytest.skip(obstacle)
         # Any statement between two steps ends a run of the table.

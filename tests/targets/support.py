@@ -13,6 +13,8 @@ from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import TARGETS
 
 RUNNABLE = ["linux-x86_64", "linux-aarch64", "linux-riscv64", "android-arm64", "android-x86_64", "wasm32", "cortex-m4"]
+RUNNABLE += ["linux-armv7", "android-armv7"]
+OTHER_CORES = ["cortex-m0plus", "cortex-m7", "cortex-m33", "cortex-m55"]
 NARROW = ["wasm32", "cortex-m4"]
 
 

@@ -16,7 +16,7 @@ import pytest
 import torch
 from checks import assert_close, require
 from product.support import output_of
-from targets.support import made_up, runnable, varied_model
+from targets.support import OTHER_CORES, made_up, runnable, varied_model
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.16)
@@ -75,9 +75,11 @@ def test_cmake_refuses_two_folders_with_one_name(copy, tmp_path):
     assert result.returncode and "--name" in result.stderr
 
 
-@pytest.mark.parametrize("embed_weights", [False, True])
-def test_the_firmware_runs_on_the_board(copy, embed_weights):
-    folder = copy(runnable("cortex-m4"), embed_weights=embed_weights)
+@pytest.mark.parametrize(
+    ("core", "embed_weights"), [("cortex-m4", True), *((each, False) for each in ["cortex-m4", *OTHER_CORES])]
+)
+def test_the_firmware_runs_on_the_board(copy, core, embed_weights):
+    folder = copy(runnable(core), embed_weights=embed_weights)
     assert_starts_as_the_model(follow_the_comment(folder / "example.c"))
 
 

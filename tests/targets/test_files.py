@@ -9,7 +9,7 @@ import torch
 from checks import require
 from elftools.elf.elffile import ELFFile
 from product.support import FILES, contents, output_of
-from targets.support import RUNNABLE
+from targets.support import OTHER_CORES, RUNNABLE
 
 import rushlight
 from rushlight.loader.folder import read_manifest
@@ -19,13 +19,15 @@ API = {"net_init", "net_forward", "net_reset", "net_use_threads"}
 FORMATS = {
     "linux-x86_64": ("libnet.so", "elf64-x86-64"),
     "linux-aarch64": ("libnet.so", "elf64-littleaarch64"),
+    "linux-armv7": ("libnet.so", "elf32-littlearm"),
+    "android-armv7": ("libnet.so", "elf32-littlearm"),
     "linux-riscv64": ("libnet.so", "elf64-littleriscv"),
     "android-arm64": ("libnet.so", "elf64-littleaarch64"),
     "android-x86_64": ("libnet.so", "elf64-x86-64"),
     "macos-arm64": ("libnet.dylib", "Mach-O arm64"),
     "ios-arm64": ("libnet.dylib", "Mach-O arm64"),
     "windows-x86_64": ("net.dll", "COFF-x86-64"),
-    "cortex-m4": ("libnet.a", "elf32-littlearm"),
+    **dict.fromkeys(["cortex-m4", *OTHER_CORES], ("libnet.a", "elf32-littlearm")),
 }
 
 
@@ -39,7 +41,7 @@ def test_the_archive_exports_the_api_and_imports_nothing(built, target):
     (library, file_format), archive = FORMATS[target], built(target) / "libnet.a"
     for file in (archive, built(target) / library):
         assert f"Format: {file_format}" in output_of(require("llvm-readobj"), "--file-headers", file)
-    expected = API - {"net_use_threads"} if target == "cortex-m4" else API
+    expected = API - {"net_use_threads"} if target.startswith("cortex") else API
     assert symbols(archive, "--defined-only", "--extern-only") == expected
     assert symbols(archive, "--undefined-only") == set()
 

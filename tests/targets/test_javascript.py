@@ -1,9 +1,11 @@
 """The ES module, in Node."""
 
 import json
+import shutil
 
 import pytest
 import torch
+import wasmtime
 from checks import assert_close, require
 from product.support import output_of
 from targets.support import runnable, varied_inputs, varied_model, varied_program
@@ -13,6 +15,12 @@ from rushlight.runtime.build import build_runtime
 from rushlight.runtime.selection.roots import roots_of, selection_of
 from rushlight.toolchain.targets import TARGETS
 
+FLAGS = []
+RELAXED = list(
+    wasmtime.wat2wasm(
+        "(module (func (param v128) (result v128) (f32x4.relaxed_madd (local.get 0) (local.get 0) (local.get 0))))"
+    )
+)
 SCRIPT = """
 const [module, source, calls] = JSON.parse(process.argv[1]);
 const model = await (await import(module)).load(...source);
@@ -34,7 +42,7 @@ def tensor(x):
 def answers(module, calls, *source):
     """For each call, its outputs or the message that it threw. A call of None resets."""
     job = json.dumps([module.as_uri(), list(map(str, source)), calls])
-    found = json.loads(output_of(require("node"), "--input-type=module", "--eval", SCRIPT, job))
+    found = json.loads(output_of(require("node"), *FLAGS, "--input-type=module", "--eval", SCRIPT, job))
     return [
         [torch.tensor(data).view(shape) for data, shape in each] if isinstance(each, list) else each for each in found
     ]
@@ -51,6 +59,17 @@ def assert_follows_the_model(module, *source):
 @pytest.mark.parametrize("embed_weights", [False, True])
 def test_the_module_follows_the_model(built, embed_weights):
     assert_follows_the_model(built("wasm32", embed_weights=embed_weights) / "net.mjs")
+
+
+@pytest.mark.parametrize("removed", ["net.wasm", "net-relaxed.wasm"])
+def test_an_engine_with_relaxed_simd_takes_that_build_if_it_is_there(built, tmp_path, monkeypatch, removed):
+    folder = shutil.copytree(built("wasm32"), tmp_path / "copy")
+    (folder / removed).unlink()
+    if "experimental-wasm-relaxed-simd" in output_of(require("node"), "--v8-options"):
+        monkeypatch.setitem(globals(), "FLAGS", ["--experimental-wasm-relaxed-simd"])
+    if output_of("node", *FLAGS, "--print", f"WebAssembly.validate(new Uint8Array({RELAXED}))").strip() != "true":
+        pytest.skip("this Node has no relaxed SIMD")
+    assert_follows_the_model(folder / "net.mjs")
 
 
 def test_a_shared_runtime_runs_a_model_file(tmp_path):

@@ -9,7 +9,15 @@ import pytest
 import torch
 from checks import assert_close, check, require
 from product.support import refusal
-from targets.support import NARROW, RUNNABLE, assert_follows_the_model, runnable, varied_inputs, varied_model
+from targets.support import (
+    NARROW,
+    OTHER_CORES,
+    RUNNABLE,
+    assert_follows_the_model,
+    runnable,
+    varied_inputs,
+    varied_model,
+)
 from torch import nn
 from torch.export import Dim
 
@@ -24,7 +32,7 @@ from rushlight.toolchain.targets import TARGETS
 EMULATED = "linux-riscv64"
 
 
-@pytest.mark.parametrize("target", [*RUNNABLE, "linux-aarch64-dotprod"])
+@pytest.mark.parametrize("target", [*RUNNABLE, *OTHER_CORES, "linux-aarch64-dotprod"])
 def test_a_loaded_folder_follows_the_model(built, target):
     folder = built(runnable(target))
     assert read_manifest(folder)["error"] < 1e-5
@@ -170,8 +178,9 @@ def test_the_stated_stack_holds_a_long_sort(tmp_path):
     assert library.entry(None).context.guest.stack_used <= read_manifest(tmp_path)["stack_bytes"]
 
 
-def test_the_stated_stack_holds_the_deepest_call(built):
-    folder = built(runnable("cortex-m4"))
+@pytest.mark.parametrize("core", ["cortex-m4", *OTHER_CORES])
+def test_the_stated_stack_holds_the_deepest_call(built, core):
+    folder = built(runnable(core))
     library, stated = rushlight.load(folder), read_manifest(folder)["stack_bytes"]
     assert_follows_the_model(library)
     assert 0.8 * stated < library.entry(None).context.guest.stack_used <= stated

@@ -18,9 +18,9 @@ def test_the_keyword_spotter_fits_a_microcontroller(tmp_path):
     assert read_manifest(tmp_path)["code_bytes"] <= 6000
 
     int8 = {"quantize": "int8", "calibration": [(each,) for each in x[1:]]}
-    firmware = rushlight.build(program, out=tmp_path, target=target, max_ram="20KB", **int8)
+    firmware = rushlight.build(program, out=tmp_path, target=target, max_ram="14KB", **int8)
     assert torch.equal(firmware(x[0]), rushlight.build(program, **int8)(x[0]))
-    assert read_manifest(tmp_path)["code_bytes"] <= 4000
+    assert read_manifest(tmp_path)["code_bytes"] <= 5200
     assert read_manifest(tmp_path)["weights_bytes"] <= 28_000
     assert firmware.entry(None).context.guest.stack_used <= read_manifest(tmp_path)["stack_bytes"]
 

@@ -11,6 +11,8 @@ from rushlight.machine.instruction_sets import InstructionSet, name_in_variant
 from rushlight.machine.processors import COMMON_PANEL, Machine
 
 _NAME_OR_TEXT = re.compile(r'/\*.*?\*/|"[^"\n]*"|\b((?:rl|RL)_\w+)', re.DOTALL)
+# gcc inlines only into code that has all of the same features, so a newer -mcpu must be added to, and not replaced.
+_FROM_ARMV8_2 = '#if !defined(__ARM_FEATURE_DOTPROD)\n#pragma GCC target("arch=armv8.2-a+crypto")\n#endif'
 _USE_INSTRUCTIONS = "int {name}_use_instructions({name}_context *context, unsigned instructions)"
 
 
@@ -107,6 +109,7 @@ def _enable(isa: InstructionSet, is_required: bool) -> str:
             f'#pragma clang attribute push(__attribute__((target("{isa.features}"))), apply_to = function)',
             "#else",
             "#pragma GCC push_options",
+            *[_FROM_ARMV8_2] * (isa.architecture == "aarch64"),
             f'#pragma GCC target("{isa.gcc_features or isa.features}")',
             "#endif",
         ]

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from rushlight.ir.sizes import same
+from rushlight.ir.sizes import same, simplified
 from rushlight.kernels.quantized import Encoding
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Access, Scalar, encoded, in_order, load
 from rushlight.plan.steps import Elementwise, Plan, Statement, Step
-from rushlight.plan.views import Buffer
+from rushlight.plan.views import Buffer, View
 
 
 def encode_in_loops(plan: Plan, machine: Machine) -> Plan:
@@ -31,8 +31,11 @@ def _merge_around(step: Step, body: list[Statement], is_handed_on: Callable[[Buf
     """Takes in the loops just before it, and the copy after it, which may follow the filling of its padding."""
     problem, inverse = step.problem, step.arguments["inverse_scale"]
     assert isinstance(problem, Encoding) and isinstance(inverse, float)
-    loop = Elementwise(problem.y, encoded(load(problem.x) * inverse, problem.qparams.zero))
     first = last = next(place for place, each in enumerate(body) if each is step)
+    x, y, before = problem.x, problem.y, _loop_of(body[first - 1])
+    if before and before.out.buffer is x.buffer and _fills(before.out) and _fills(x):
+        x, y = before.out, replace(before.out, buffer=y.buffer)  # Its axes may be finer, and any serve here.
+    loop = Elementwise(y, encoded(load(x) * inverse, problem.qparams.zero))
     while first and (before := _loop_of(body[first - 1])) and is_handed_on(before.out.buffer):
         if not (merged := _inlined(before, loop)):
             break
@@ -62,40 +65,41 @@ def _loop_of(statement: Statement) -> Elementwise | None:
     return statement.problem if isinstance(statement, Step) and isinstance(statement.problem, Elementwise) else None
 
 
+def _fills(view: View) -> bool:
+    return view.offset == 0 and same(view.count, view.buffer.count) and view.is_dense(view.order())
+
+
 def _writes(statement: Statement, buffer: Buffer) -> bool:
     return bool((loop := _loop_of(statement)) and loop.out.buffer is buffer)
 
 
 def _inlined(producer: Elementwise, consumer: Elementwise) -> Elementwise | None:
-    """If the consumer reads each of the producer's results once, along the same axes in any order."""
-    out, shape = producer.out, consumer.out.shape
+    """If the consumer reads the producer's results in one place, and strides can say where their operands are."""
+    out = producer.out
     reads = [part for part in in_order(consumer.value) if part.buffer is out.buffer]
-    if len(reads) != 1 or reads[0].operands or not (access := reads[0].access) or producer.value.op == "put":
+    if len(reads) != 1 or reads[0].operands or not reads[0].access or producer.value.op == "put":
         return None
-    own = {
-        (size, stride): axis
-        for axis, (size, stride) in enumerate(zip(out.shape, out.strides, strict=True))
-        if size != 1
-    }
-    axes = [own.pop(each, None) for each in zip(shape, access.strides, strict=True)]
-    if (
-        own
-        or not same(access.offset, out.offset)
-        or any(axis is None and size != 1 for axis, size in zip(axes, shape, strict=True))
-    ):
+    read = View(out.buffer, consumer.out.shape, reads[0].access.strides, reads[0].access.offset)
+    moved = {part.access: _as_read(part.access, out, read) for part in in_order(producer.value) if part.access}
+    if not all(moved.values()):
         return None
-
-    def turned(part: Scalar) -> Scalar:
-        if not (part.access and (strides := part.access.strides)):
-            return part
-        return replace(
-            part, access=Access(part.access.offset, tuple(0 if axis is None else strides[axis] for axis in axes))
-        )
-
-    inner = _rewritten(producer.value, turned)
+    inner = _rewritten(producer.value, lambda part: replace(part, access=part.access and moved[part.access]))
     return replace(
         consumer, value=_rewritten(consumer.value, lambda part: inner if part.buffer is out.buffer else part)
     )
+
+
+def _as_read(access: Access, out: View, read: View) -> Access | None:
+    """An access of the loops that store `out`, in the loops that load `read`."""
+    if not any(access.strides):
+        return Access(access.offset, (0,) * read.rank)
+    own = View(out.buffer, out.shape, access.strides, out.offset)
+    if own.is_same_place(out):
+        return Access(simplified(access.offset + read.offset - out.offset), read.strides)
+    is_whole = same(read.count, out.count) and out.is_dense(out.order()) and read.is_dense(order := read.order())
+    if not (is_whole and (turned := own.permuted(out.order()).reshaped(read.permuted(order).shape))):
+        return None
+    return Access(access.offset, tuple(turned.strides[order.index(axis)] for axis in range(read.rank)))
 
 
 def _rewritten(value: Scalar, rewrite: Callable[[Scalar], Scalar]) -> Scalar:

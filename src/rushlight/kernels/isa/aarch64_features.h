@@ -2,7 +2,7 @@
 enum { RL_HAS_DOTPROD = 1, RL_HAS_I8MM = 2 };
 
 #if defined(__linux__)
-enum { RL_OPEN_AT = 56, RL_CLOSE = 57, RL_READ = 63, RL_UNAME = 160 };
+enum { RL_CALL_OPEN_AT = 56, RL_CALL_CLOSE = 57, RL_CALL_READ = 63, RL_CALL_UNAME = 160 };
 
 RL_INLINE long rl_system_call(long number, long a, long b, long c) {
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
@@ -13,14 +13,14 @@ RL_INLINE long rl_system_call(long number, long a, long b, long c) {
 /* From the auxiliary vector. It is -1 in an Android app's release build, which may not open that. */
 RL_INLINE int rl_listed_features(void) {
     enum { HERE = -100, CLOSE_ON_EXEC = 1 << 19, CAPABILITIES = 16, MORE_CAPABILITIES = 26 };
-    long file = rl_system_call(RL_OPEN_AT, HERE, (long)"/proc/self/auxv", CLOSE_ON_EXEC);
+    long file = rl_system_call(RL_CALL_OPEN_AT, HERE, (long)"/proc/self/auxv", CLOSE_ON_EXEC);
     if (file < 0) return -1;
     int found = 0;
-    for (uint64_t pair[2] = {0, 0}; rl_system_call(RL_READ, file, (long)pair, sizeof pair) == sizeof pair;) {
+    for (uint64_t pair[2] = {0, 0}; rl_system_call(RL_CALL_READ, file, (long)pair, sizeof pair) == sizeof pair;) {
         if (pair[0] == CAPABILITIES && pair[1] >> 20 & 1) found |= RL_HAS_DOTPROD;
         if (pair[0] == MORE_CAPABILITIES && pair[1] >> 13 & 1) found |= RL_HAS_I8MM;
     }
-    rl_system_call(RL_CLOSE, file, 0, 0);
+    rl_system_call(RL_CALL_CLOSE, file, 0, 0);
     return found;
 }
 
@@ -28,7 +28,7 @@ RL_INLINE int rl_listed_features(void) {
 RL_INLINE int rl_features_in_registers(void) {
     char names[6][65];
     unsigned version[2] = {0, 0};
-    if (rl_system_call(RL_UNAME, (long)names, 0, 0)) return 0;
+    if (rl_system_call(RL_CALL_UNAME, (long)names, 0, 0)) return 0;
     const char *digit = names[2];
     for (int part = 0; part < 2 && (!part || *digit++ == '.'); part++) {
         while (*digit >= '0' && *digit <= '9') version[part] = 10 * version[part] + (unsigned)(*digit++ - '0');

@@ -11,6 +11,9 @@
 #include "kernels/quantized/sliding.h"
 #include "kernels/quantized/winograd.h"
 
+/* Helium gathers them as words, which must be aligned. */
+#define RL_READS_QUADS(weights, count) RL_TOUCHES(weights, 4, RL_READ, count)
+
 RL_INLINE int rl_is_qvalue(rl_size zero) { return rl_below(zero, 256); }
 
 RL_FUNCTION void rl_result_check(rl_machine *m, const rl_result *r, int64_t rows, int64_t step, int64_t columns) {
@@ -84,7 +87,7 @@ RL_FUNCTION void rl_int8_layer_check(rl_machine *m, const rl_int8_layer *a, rl_s
     } else {
         RL_READS(a->x, groups, a->depth, a->rows, w->pixel_step, reach);
     }
-    RL_READS(a->weights, rl_times(rl_times(panels, rl_count_taps(w)), tap_bytes));
+    RL_READS_QUADS(a->weights, rl_times(rl_times(panels, rl_count_taps(w)), tap_bytes / 4));
     rl_int8_results_check(m, a, groups);
 }
 
@@ -120,7 +123,7 @@ RL_FUNCTION void rl_banded_layer_check(rl_machine *m, const rl_int8_banded_layer
     RL_NEEDS(work <= rl_times(planes * bands, rl_blocks(layer->columns, RL_COLUMN_BLOCK)));
     RL_READS(layer->x, RL_VOLUMES(rl_blocks(planes, p->out_planes), p, w), quads * 4);
     RL_READS(layer->padding, quads * 4);
-    RL_READS(layer->weights, rl_times(rl_window_floats(w, p, 1), rl_times(panels, quads * RL_QUAD_BYTES)));
+    RL_READS_QUADS(layer->weights, rl_times(rl_window_floats(w, p, 1), rl_times(panels, quads * RL_PANEL)));
     RL_MAY_READ(a->inverse_scales, panels * RL_PANEL);
     rl_int8_results_check(m, layer, 1);
 }

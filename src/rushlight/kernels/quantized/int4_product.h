@@ -22,26 +22,30 @@ RL_FUNCTION void rl_int4_block(const rl_int4_product_args *a, rl_size row, rl_si
     const uint8_t *x[RL_INT4_ROWS], *b[RL_INT4_VECTORS];
     rl_vec totals[RL_INT4_ROWS][RL_INT4_VECTORS];
     rl_size panel_bytes = a->depth / a->group * rl_int4_group_bytes(a->group);
-    for (int j = 0; j < RL_INT4_VECTORS; j++) {
-        rl_size first = column + j * RL_LANES < a->columns ? column + j * RL_LANES : column;
+    RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++) {
+        size_t first = (size_t)(column + j * RL_LANES < a->columns ? column + j * RL_LANES : column);
         b[j] = a->panels + first / RL_PANEL * panel_bytes + first % RL_PANEL * 4;
-        for (int i = 0; i < RL_INT4_ROWS; i++) totals[i][j] = rl_splat(0);
+        RL_UNROLL for (int i = 0; i < RL_INT4_ROWS; i++) totals[i][j] = rl_splat(0);
     }
-    for (int i = 0; i < RL_INT4_ROWS; i++) x[i] = a->x + (row + rl_least(i, rows - 1)) * a->x_step;
+    RL_UNROLL for (int i = 0; i < RL_INT4_ROWS; i++) x[i] = a->x + (row + rl_least(i, rows - 1)) * a->x_step;
     uintptr_t ahead = (uintptr_t)b[RL_INT4_VECTORS - 1] + (is_first ? 2048 : 0);
     if (RL_LANES > 1 && rows == 1) rl_int4_tile(totals, x, b, a->depth, a->group, ahead, 1);
     else rl_int4_tile(totals, x, b, a->depth, a->group, ahead, RL_INT4_ROWS);
 
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    const float *weight_totals = a->totals + column, *bias = e->bias, *residual = e->residual;
+    const rl_size width = rl_least(a->columns - column, RL_INT4_VECTORS * RL_LANES);
     for (rl_size i = 0; i < rows; i++) {
-        rl_size qparams = a->qparams_rows == 1 ? row + i : (row + i) / a->qparams_rows;
-        for (rl_size j = 0, first = column; j < RL_INT4_VECTORS && first < a->columns; j++, first += RL_LANES) {
-            rl_size lanes = rl_least(a->columns - first, RL_LANES), at = (row + i) * a->columns + first;
-            rl_vec value = totals[i][j] * RL_INT4_UNIT - rl_load(a->totals + first) * (a->x_zeros[qparams] - RL_INT4_BIAS);
-            value *= a->x_scales[qparams];
-            if (e->bias) value += rl_load(e->bias + first);
-            if (e->residual) value += rl_load_part(e->residual + at, lanes);
-            rl_store_part(a->y + at, rl_clamp(value, low, high), lanes);
+        const rl_size qparams = a->qparams_rows == 1 ? row + i : (row + i) / a->qparams_rows, at = (row + i) * a->columns + column;
+        const float zero = a->x_zeros[qparams] - RL_INT4_BIAS, scale = a->x_scales[qparams];
+        float *y = a->y + at;
+        for (rl_size j = 0; j < width; j += RL_LANES) {
+            rl_size lanes = rl_least(width - j, RL_LANES);
+            rl_vec value = totals[i][(size_t)j / RL_LANES] * RL_INT4_UNIT - rl_load(weight_totals + j) * zero;
+            value *= scale;
+            if (bias) value += rl_load(bias + column + j);
+            if (residual) value += rl_load_part(residual + at + j, lanes);
+            rl_store_part(y + j, rl_clamp(value, low, high), lanes);
         }
     }
 }

@@ -42,7 +42,7 @@ RL_INLINE rl_ints rl_load_int8(const int8_t *from) {
     return __builtin_convertvector(rl_load_signed_bytes(from), rl_ints);
 }
 #if defined(RL_HELIUM) || (defined(RL_NEON) && defined(__aarch64__))
-RL_INLINE rl_ints rl_nearest(rl_vec x) { return vcvtnq_s32_f32(x); }
+RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)vcvtnq_s32_f32(x); }
 #else
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)(x + 0x1.8p23f) - 0x4b400000; }
 #endif
@@ -82,9 +82,9 @@ RL_INLINE uint8x16_t rl_sixteen_qvalues(const rl_vec *steps, rl_size zero) {
     int16x4_t parts[4];
     RL_UNROLL for (int v = 0; v < 4; v++) {
 #if defined(__aarch64__)
-        parts[v] = vqmovn_s32(rl_nearest(steps[v]));
+        parts[v] = vqmovn_s32((int32x4_t)rl_nearest(steps[v]));
 #else
-        parts[v] = vmovn_s32(rl_nearest(rl_clamp(steps[v], rl_splat(-256), rl_splat(256))));
+        parts[v] = vmovn_s32((int32x4_t)rl_nearest(rl_clamp(steps[v], rl_splat(-256), rl_splat(256))));
 #endif
     }
     const int16x8_t zeros = vdupq_n_s16((int16_t)zero);

@@ -9,7 +9,7 @@ RL_INLINE rl_vec rl_load_float16(const uint8_t *from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
 #elif defined(RL_AVX2)
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
-#elif defined(RL_NEON)
+#elif defined(RL_NEON) && defined(__aarch64__)
     return vcvt_f32_f16((float16x4_t)vld1_u8(from));
 #else
     uint16_t halves __attribute__((vector_size(2 * RL_LANES)));

@@ -67,14 +67,18 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
             const void *const *a = u->a + row;
             rl_size taps = u->taps;
 #if defined(RL_DSP)
+            register int32_t s0 __asm__("r8") = sums[0], s1 __asm__("r9") = sums[1];
+            register int32_t s2 __asm__("r10") = sums[2], s3 __asm__("r11") = sums[3];
+            register const void *pixels __asm__("r4") = a, *w __asm__("r5") = b;
+            register rl_size left __asm__("r6") = taps, channel __asm__("r12") = j;
             __asm__("1: ldr r0, [%[a]], %[a_step]\n ldr r2, [%[b]], %[b_step]\n ldr r0, [r0, %[j]]\n"
                     "sxtb16 r3, r2\n uxtb16 r1, r0\n smlabb %0, r1, r3, %0\n smlatt %2, r1, r3, %2\n"
                     "sxtb16 r3, r2, ror #8\n uxtb16 r1, r0, ror #8\n smlabb %1, r1, r3, %1\n smlatt %3, r1, r3, %3\n"
                     "subs %[taps], #1\n bne 1b"
-                    : "+&r"(sums[0]), "+&r"(sums[1]), "+&r"(sums[2]), "+&r"(sums[3]), [a] "+&r"(a), [b] "+&r"(b),
-                      [taps] "+&r"(taps)
-                    : [j] "r"(j), [a_step] "i"(RL_DOT_ROWS * sizeof *a), [b_step] "i"(RL_PANEL)
+                    : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3), [a] "+r"(pixels), [b] "+r"(w), [taps] "+r"(left)
+                    : [j] "r"(channel), [a_step] "i"(RL_DOT_ROWS * sizeof *a), [b_step] "i"(RL_PANEL)
                     : "r0", "r1", "r2", "r3", "cc", "memory");
+            sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 #else
             do {
                 const uint8_t *x = (const uint8_t *)*a + j;

@@ -7,10 +7,10 @@
 
 typedef struct {
     int32_t rows[RL_DOT_ROWS][RL_STAGED_QUADS];
-} rl_stage;
+} rl_row_stage;
 
 /* The products take like signs, so 128 is taken from each input here, and given back through the weights' total. */
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_stage *stage, rl_size at, const void *const *rows, rl_size k,
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
                               rl_size count) {
     for (rl_size i = 0; i < u->rows; i++) {
         const uint8_t *from = (const uint8_t *)rows[i] + 4 * k;
@@ -38,24 +38,27 @@ RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_stage *stage, rl_size at
                      RL_STORE_SUM("0", "r0") other_rows(RL_STORE_SUM)                                         \
                      "add %[sums], #4\n add %[b], #4\n subs %[columns], #1\n bne 1b"                          \
                      : [sums] "+&r"(sums), [b] "+&r"(b), [columns] "+&r"(columns)                             \
-                     : [stage] "r"(stage), [count] "r"(count), [gather] "w"(gather),                          \
+                     : [stage] "r"(x), [count] "r"(quads), [gather] "w"(gather),                          \
                        [quad_bytes] "i"(RL_QUAD_BYTES), [row_bytes] "i"(sizeof stage->rows[0]),               \
                        [sums_step] "i"(RL_COLUMN_BLOCK * sizeof *sums)                                        \
                      : "r0", "r1", "r2", "r4", "r6", "r8", "lr", "q0", "q1", "q2", "cc", "memory")
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_stage *stage, const int8_t *weights, rl_size count,
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *weights, rl_size count,
                                  int sharing) {
     const rl_ints gather = (rl_lane_numbers() - 4) * RL_QUAD_BYTES; /* Each gathering moves on first. */
     (void)sharing;
     for (rl_size first = 0; first < u->strip.columns; first += RL_PANEL) {
-        int32_t *sums = u->sums + first;
+        int32_t *to = u->sums + first;
         const int32_t *from = u->so_far + first;
         for (rl_size i = 0, rows = u->rows, step = u->so_far_step; i < rows; i++, from += step) {
-            RL_UNROLL for (int j = 0; j < RL_PANEL; j += 4) vstrwq_s32(sums + i * RL_COLUMN_BLOCK + j, vldrwq_s32(from + j));
+            RL_UNROLL for (int j = 0; j < RL_PANEL; j += 4) vstrwq_s32(to + i * RL_COLUMN_BLOCK + j, vldrwq_s32(from + j));
         }
-        const int8_t *b = rl_quads_of(u, weights, first);
-        rl_size columns = rl_least(u->strip.columns - first, RL_PANEL);
-        if (u->rows == 1) RL_COLUMNS_OF_PANEL(RL_NO_ROWS);
+        const int8_t *panel = rl_quads_of(u, weights, first);
+        const rl_size width = rl_least(u->strip.columns - first, RL_PANEL), height = u->rows;
+        register int32_t *sums __asm__("r3") = to; /* gcc finds so many registers only if each is named. */
+        register const void *b __asm__("r5") = panel, *x __asm__("r9") = stage;
+        register rl_size columns __asm__("r10") = width, quads __asm__("r11") = count;
+        if (height == 1) RL_COLUMNS_OF_PANEL(RL_NO_ROWS);
         else RL_COLUMNS_OF_PANEL(RL_THREE_ROWS);
     }
 }

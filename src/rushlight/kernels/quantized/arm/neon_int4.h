@@ -1,5 +1,5 @@
 /* The tile of int4_product.h, with NEON. Nibbles are multiplied unsigned, as they are stored, which is the least
-   unpacking. So a run's sums start from -8 times the sum of its inputs. */
+   unpacking. So 8 times the sum of a group's inputs is taken off afterwards. */
 #include "kernels/gemm/gemm.h"
 #include "kernels/quantized/dot.h"
 
@@ -8,15 +8,13 @@
 #define RL_INT4_UNIT 1
 #define RL_INT4_BIAS 0
 
-/* In every lane, for 32 inputs. */
-RL_INLINE int32x4_t rl_less_eightfold(int32x4_t sums, const uint8_t *x) {
-    int32x4_t parts = (int32x4_t)vpaddlq_u16(vpadalq_u8(vpaddlq_u8(vld1q_u8(x)), vld1q_u8(x + 16)));
-    parts = rl_add_neighbours(parts, parts);
-    return vmlsq_n_s32(sums, rl_add_neighbours(parts, parts), 8);
-}
-
 #if defined(RL_DOTPROD)
 #define RL_INT4_ROWS 4
+
+/* Adds 8 times each of 16 inputs to some lane. */
+RL_INLINE int32x4_t rl_add_eightfold(int32x4_t sums, const uint8_t *x) {
+    return rl_unsigned_dot_by_lane(sums, (int8x16_t)vld1q_u8(x), vdupq_n_s8(8), 0);
+}
 
 RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_size k, const uint8_t *b, int height) {
     RL_UNROLL for (int line = 0; line < 4; line++) {
@@ -32,6 +30,10 @@ RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_
 }
 #else
 #define RL_INT4_ROWS (RL_REGISTERS / 16)
+
+RL_INLINE int32x4_t rl_add_eightfold(int32x4_t sums, const uint8_t *x) {
+    return (int32x4_t)vpadalq_u16((uint32x4_t)sums, vshlq_n_u16(vpaddlq_u8(vld1q_u8(x)), 3));
+}
 
 /* A 16-bit lane has room for its eight products of a run. */
 RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_size k, const uint8_t *b, int height) {
@@ -62,17 +64,22 @@ RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *con
     (void)ahead;
     for (rl_size k = 0; k < depth;) {
         const uint8_t *scales = b;
-        int32x4_t sums[RL_INT4_ROWS][4];
-        RL_UNROLL for (int i = 0; i < height; i++) {
-            sums[i][0] = vdupq_n_s32(0);
-            for (rl_size at = k; at < k + group; at += 32) sums[i][0] = rl_less_eightfold(sums[i][0], x[i] + at);
-            sums[i][1] = sums[i][2] = sums[i][3] = sums[i][0];
-        }
+        const rl_size first = k, end = k + group;
+        int32x4_t sums[RL_INT4_ROWS][4], extra = vdupq_n_s32(0);
+        RL_UNROLL for (int i = 0; i < 4 * height; i++) sums[i / 4][i % 4] = extra;
         b += 4 * RL_PANEL;
-        for (rl_size end = k + group; k < end; k += 32, b += 16 * RL_PANEL) rl_add_int4_run(sums, x, k, b, height);
-        RL_UNROLL for (int i = 0; i < 4 * height; i++) {
-            rl_vec scale = (rl_vec)rl_load_ints(scales + i % 4 * 16);
-            totals[i / 4][i % 4] = rl_fma(vcvtq_f32_s32(sums[i / 4][i % 4]), scale, totals[i / 4][i % 4]);
+        do {
+            rl_add_int4_run(sums, x, k, b, height);
+            if (height == 1) extra = rl_add_eightfold(rl_add_eightfold(extra, x[0] + k), x[0] + k + 16);
+        } while (b += 16 * RL_PANEL, (k += 32) < end);
+        RL_UNROLL for (int i = 0; i < height; i++, extra = vdupq_n_s32(0)) {
+            /* Several rows leave no registers for it meanwhile. */
+            for (rl_size at = first; height > 1 && at < end; at += 16) extra = rl_add_eightfold(extra, x[i] + at);
+            extra = rl_add_neighbours(extra, extra), extra = rl_add_neighbours(extra, extra);
+            RL_UNROLL for (int j = 0; j < 4; j++) {
+                rl_vec scale = (rl_vec)rl_load_ints(scales + 16 * j);
+                totals[i][j] = rl_fma(vcvtq_f32_s32(vsubq_s32(sums[i][j], extra)), scale, totals[i][j]);
+            }
         }
     }
 }

@@ -7,9 +7,9 @@
 
 typedef struct {
     int32_t quads[RL_ROW_GROUPS][RL_STAGED_QUADS + 1][4]; /* The last is only there to be multiplied by zeros. */
-} rl_stage;
+} rl_row_stage;
 
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_stage *stage, rl_size at, const void *const *rows, rl_size k,
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
                               rl_size count) {
     for (rl_size group = 0; 4 * group < u->rows; group++, rows += 4) {
         int32_t *to = stage->quads[group][at];
@@ -32,7 +32,7 @@ RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_stage *stage, rl_size at
 
 #if defined(RL_DOTPROD)
 /* `height` rows from `row` on, by `width` vectors of columns. */
-RL_INLINE void rl_tile_by_lane(const rl_int8_unit *u, const rl_stage *stage, const int8_t *b, rl_size count,
+RL_INLINE void rl_tile_by_lane(const rl_int8_unit *u, const rl_row_stage *stage, const int8_t *b, rl_size count,
                                rl_size row, rl_size column, int height, int width) {
     int32x4_t sums[RL_DOT_ROWS][4];
     const int32_t *from = u->so_far + row * u->so_far_step + column, *x = stage->quads[row / 4][0];
@@ -75,7 +75,7 @@ RL_INLINE void rl_matrix_step(int32x4_t sums[][4], const int32_t *x, const int8_
     }
 }
 
-RL_INLINE void rl_matrix_tile(const rl_int8_unit *u, const rl_stage *stage, const int8_t *b, rl_size count,
+RL_INLINE void rl_matrix_tile(const rl_int8_unit *u, const rl_row_stage *stage, const int8_t *b, rl_size count,
                               rl_size column) {
     int32x4_t sums[6][4];
     const int32_t *from = u->so_far + column, *x = stage->quads[0][0];
@@ -97,7 +97,7 @@ RL_INLINE void rl_matrix_tile(const rl_int8_unit *u, const rl_stage *stage, cons
     }
 }
 
-RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_stage *stage, const int8_t *b, rl_size count) {
+RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count) {
     for (rl_size k = 0; k < count; k += 2) { /* to vectors with two quads from each of two rows */
         RL_UNROLL for (int group = 0; group < RL_ROW_GROUPS; group++) {
             int32_t *x = stage->quads[group][k];
@@ -107,12 +107,12 @@ RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_stage *stage, const int
     for (rl_size column = 0; column < u->strip.columns; column += 8) rl_matrix_tile(u, stage, b, count, column);
 }
 #else
-RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_stage *stage, const int8_t *b, rl_size count) {
+RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count) {
     for (rl_size column = 0; column < u->strip.columns; column += 8) rl_tile_by_lane(u, stage, b, count, 0, column, 12, 2);
 }
 #endif
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
     (void)sharing;
     if (u->rows > 8) rl_tall_tiles(u, stage, b, count);
     for (rl_size column = 0; u->rows <= 8 && column < u->strip.columns; column += 16) {
@@ -147,7 +147,7 @@ RL_INLINE void rl_widening_steps(int32x4_t sums[][8], const int32_t *x, const in
     }
 }
 
-RL_INLINE void rl_widening_tiles(const rl_int8_unit *u, const rl_stage *stage, const int8_t *b, rl_size count,
+RL_INLINE void rl_widening_tiles(const rl_int8_unit *u, const rl_row_stage *stage, const int8_t *b, rl_size count,
                                  int height, int pairs, int sharing) {
     for (rl_size column = 0; column < u->strip.columns; column += 2 * pairs) {
         int32x4_t sums[RL_DOT_ROWS][8];
@@ -168,7 +168,7 @@ RL_INLINE void rl_widening_tiles(const rl_int8_unit *u, const rl_stage *stage, c
     }
 }
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
     if (u->rows == 1) rl_widening_tiles(u, stage, b, count, 1, 2 * RL_TALL_PAIRS, sharing);
     else rl_widening_tiles(u, stage, b, count, RL_DOT_ROWS, RL_TALL_PAIRS, sharing);
 }
