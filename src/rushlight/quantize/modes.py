@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
 
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
@@ -18,7 +18,7 @@ Cost = Mapping[str, float]  # as in the report
 # A layer ruins a model if, as the only one that is quantized, it gives the outputs this error.
 # That is several times what the mode costs a layer's own results.
 _RUINOUS = {"float16": 0.05, "int8": 0.05, "int4": 0.3}
-_STANDING_OUT = 2  # times the error of all the remaining layers together
+_FAR_WORSE = 4  # In a model that magnifies any error, neighbours in rank were measured within 3 times.
 _SMALL_SHARE = 1 / 16  # of the weights
 _MANY_ROWS = 1024
 
@@ -63,18 +63,23 @@ class Choice:
 
 
 def without_ruin(asked: Modes, cost_of: Callable[[Modes], Cost], machine: Machine) -> Choice:
-    """A float layer can take a model off a microcontroller, so there the culprits must also stand out from the rest.
+    choice, ruinous = Choice(asked, cost_of(asked)), max(map(_RUINOUS.__getitem__, asked.values()), default=0)
+    found = list(_Culprits(asked, _error(choice.cost), lambda modes: _error(cost_of(modes))).worst_first(above=ruinous))
+    for key, error in _standing_out(found, ruinous) if machine.is_compact else found:
+        choice.modes, choice.errors[key] = _widened(choice.modes, key), choice.errors.get(key, error)
+    if choice.errors:
+        choice.cost = cost_of(choice.modes)
+    return choice
 
-    Where they do not, it is the model that magnifies any error.
+
+def _standing_out(culprits: Sequence[tuple[Hashable, float]], ruinous: float) -> list[tuple[Hashable, float]]:
+    """A float layer can take a model off a microcontroller, so there it must be far worse than the layers that stay.
+
+    Where none is, the model magnifies any error, and a few float layers would not mend that.
     """
-    choice = Choice(asked, cost_of(asked))
-    culprits = _Culprits(asked, _error(choice.cost), lambda modes: _error(cost_of(modes)))
-    modes, errors = asked, dict[Hashable, float]()
-    for key, error in culprits.worst_first(above=max(map(_RUINOUS.__getitem__, asked.values()), default=0)):
-        modes, errors = _widened(modes, key), errors | {key: errors.get(key, error)}
-        if machine.is_compact and error > _STANDING_OUT * _error(cost := cost_of(modes)):
-            choice = Choice(modes, cost, errors)
-    return Choice(modes, cost_of(modes), errors) if errors and not machine.is_compact else choice
+    worst = sorted(culprits, key=lambda each: -each[1])
+    errors = pairwise([*(error for _, error in worst), ruinous])
+    return worst[: max((n for n, (own, next_one) in enumerate(errors, 1) if own > _FAR_WORSE * next_one), default=0)]
 
 
 def meet_limit(choice: Choice, max_error: float, cost_of: Callable[[Modes], Cost]) -> None:
