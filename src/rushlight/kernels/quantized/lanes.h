@@ -92,6 +92,11 @@ RL_INLINE uint8x16_t rl_sixteen_qvalues(const rl_vec *steps, rl_size zero) {
                        vqmovun_s16(vqaddq_s16(vcombine_s16(parts[2], parts[3]), zeros)));
 }
 
+RL_INLINE uint16x4_t rl_quarter_of(uint8x16_t bytes, int quarter) {
+    uint16x8_t half = vmovl_u8(quarter < 2 ? vget_low_u8(bytes) : vget_high_u8(bytes));
+    return quarter % 2 ? vget_high_u16(half) : vget_low_u16(half);
+}
+
 RL_INLINE void rl_store_bytes(uint8_t *to, uint8x16_t bytes, rl_size count) {
     if (count == 16) vst1q_u8(to, bytes);
     RL_UNROLL for (int part = 8; part; part /= 2) {

@@ -1,7 +1,7 @@
 /* What the integer layers share: a walk over strips of rows, whose 32-bit sums are made and then finished. */
 #include "kernels/gemm/gemm.h"
 #include "kernels/quantized/qvalues.h"
-#include "kernels/quantized/dot.h"
+#include "kernels/quantized/arm/windows.h"
 
 #define RL_QUAD_BYTES (4 * RL_PANEL)
 #define RL_STRIP_ROWS (RL_COMPACT ? RL_DOT_ROWS : 12 / RL_DOT_ROWS * RL_DOT_ROWS)
@@ -103,7 +103,7 @@ RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_unit *u, rl_row_sum
                 if (w->taps_y) {
                     if (located_at != tap) rl_locate_taps(&located, w, located_at = tap, u->taps);
                     pixel.image = first.image, pixel.y = first.y, pixel.x = first.x;
-                    rl_point_at_windows(u->a, RL_DOT_ROWS, u->rows, w, &located, u->x, 1, a->padding, &pixel);
+                    rl_point_at_tile(u->a, u->rows, w, &located, u->x, a->padding, &pixel);
                 } else {
                     for (int i = 0; i < RL_DOT_ROWS; i++)
                         u->a[i] = u->x + (s->row + row + rl_least(i, u->rows - 1)) * w->pixel_step;

@@ -3,30 +3,45 @@
 
 #if defined(RL_NEON)
 #define RL_STAGED_QUADS 128
+#define RL_GROUP_WORDS ((RL_STAGED_QUADS + 3) * 4)
 #define RL_ROW_GROUPS (RL_DOT_ROWS / 4)
 
 typedef struct {
-    int32_t quads[RL_ROW_GROUPS][RL_STAGED_QUADS + 1][4]; /* The last is only there to be multiplied by zeros. */
+    int32_t quads[RL_ROW_GROUPS][RL_STAGED_QUADS + 3][4]; /* with room for what a short chunk stores beyond itself */
 } rl_row_stage;
 
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
+/* The first `count` quads, and zeros. */
+RL_INLINE uint8x16_t rl_load_quads(const uint8_t *from, int count) {
+    if (count == 4) return vld1q_u8(from);
+    int32x4_t quads = count > 1 ? (int32x4_t)vcombine_u8(vld1_u8(from), vdup_n_u8(0)) : vdupq_n_s32(0);
+    if (count % 2) quads[count - 1] = rl_load_quad(from + 4 * (count - 1));
+    return (uint8x16_t)quads;
+}
+
+/* So many quads from `byte` on, of each group of rows. Four are stored, however few they are. */
+RL_INLINE void rl_stage_chunk(rl_row_stage *stage, rl_size at, const void *const *rows, rl_size height, rl_size byte,
+                              int count) {
+    RL_UNROLL for (int group = 0; group < RL_ROW_GROUPS; group++) {
+        if (group && 4 * group >= height) continue;
+        int32x4x4_t four;
+        RL_UNROLL for (int i = 0; i < 4; i++)
+            four.val[i] = (int32x4_t)rl_biased(rl_load_quads((const uint8_t *)rows[4 * group + i] + byte, count));
+        vst4q_s32(stage->quads[group][at], four);
+    }
+}
+
+/* Nothing past a row is read, so the last chunk may overlap the one before it. */
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *taps, rl_size k,
                               rl_size count) {
-    for (rl_size group = 0; 4 * group < u->rows; group++, rows += 4) {
-        int32_t *to = stage->quads[group][at];
-        const uint8_t *from[4];
-        RL_UNROLL for (int i = 0; i < 4; i++) from[i] = (const uint8_t *)rows[i] + 4 * k;
-        for (rl_size byte = 0; count < 4 && byte < 4 * count; byte += 4) {
-            int32x4_t quads = {0};
-            RL_UNROLL for (int i = 0; i < 4; i++) quads[i] = rl_load_quad(from[i] + byte);
-            vst1q_s32(to + byte, (int32x4_t)rl_biased((uint8x16_t)quads));
-        }
-        /* The last four may overlap those before them, so that nothing past a row is read. */
-        for (rl_size byte = 0, last = 4 * count - 16; last >= 0; byte = rl_least(byte + 16, last)) {
-            int32x4x4_t four;
-            RL_UNROLL for (int i = 0; i < 4; i++) four.val[i] = (int32x4_t)rl_biased(vld1q_u8(from[i] + byte));
-            vst4q_s32(to + byte, four);
-            if (byte == last) break;
-        }
+    const rl_size height = u->rows;
+    const void *rows[RL_DOT_ROWS];
+    RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) rows[i] = taps[i];
+    RL_UNROLL for (int few = 1; few < 4; few++) {
+        if (count == few) rl_stage_chunk(stage, at, rows, height, 4 * k, few);
+    }
+    for (rl_size done = 0, last = count - 4; last >= 0; done = rl_least(done + 4, last)) {
+        rl_stage_chunk(stage, at + done, rows, height, 4 * (k + done), 4);
+        if (done == last) break;
     }
 }
 
@@ -42,7 +57,7 @@ RL_INLINE void rl_tile_by_lane(const rl_int8_unit *u, const rl_row_stage *stage,
     b = rl_quads_of(u, b, column);
     do {
         RL_UNROLL for (int i = 0; i < height; i++) {
-            int8x16_t quads = (int8x16_t)vld1q_s32(x + i / 4 * (RL_STAGED_QUADS + 1) * 4);
+            int8x16_t quads = (int8x16_t)vld1q_s32(x + i / 4 * RL_GROUP_WORDS);
             RL_UNROLL for (int j = 0; j < width; j++)
                 sums[i][j] = rl_dot_by_lane(sums[i][j], vld1q_s8(b + 16 * j), quads, i % 4);
         }
@@ -68,7 +83,7 @@ RL_INLINE void rl_matrix_step(int32x4_t sums[][4], const int32_t *x, const int8_
         w[j] = vzipq_s32((int32x4_t)vld1q_s8(b + 16 * j), (int32x4_t)second);
     }
     RL_UNROLL for (int i = 0; i < 6; i++) {
-        int32x4_t rows = vld1q_s32(x + i / 2 * (RL_STAGED_QUADS + 1) * 4 + i % 2 * 4);
+        int32x4_t rows = vld1q_s32(x + i / 2 * RL_GROUP_WORDS + i % 2 * 4);
         RL_UNROLL for (int j = 0; j < 4; j++)
             __asm__("usmmla %0.4s, %1.16b, %2.16b" : "+w"(sums[i][j]) : "w"(rows), "w"(w[j / 2].val[j % 2]));
         if (i % 2) __asm__ volatile("" ::: "memory"); /* Loads that came earlier would spill the sums. */
