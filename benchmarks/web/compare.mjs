@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import * as ort from "onnxruntime-web";
 
-const { module, onnx, tensors, rounds, seconds } = JSON.parse(readFileSync(0, "utf8"));
+const { module, simd128, relaxed, onnx, tensors, rounds, seconds } = JSON.parse(readFileSync(0, "utf8"));
 const arrays = { float32: Float32Array, int64: BigInt64Array };
 const inputs = tensors.map(({ dtype, shape, path }) => {
   return { dtype, shape, data: new arrays[dtype](new Uint8Array(readFileSync(path)).buffer) };
@@ -15,9 +15,11 @@ const session = await ort.InferenceSession.create(readFileSync(onnx), options);
 const feeds = Object.fromEntries(
   inputs.map(({ dtype, data, shape }, i) => [session.inputNames[i], new ort.Tensor(dtype, data, shape)]),
 );
-const model = await (await import(pathToFileURL(module))).load();
+const { load } = await import(pathToFileURL(module));
+const [model, plain] = await Promise.all([load({ wasm: relaxed }), load({ wasm: simd128 })]);
 const runners = {
   ours: () => model.forward(...inputs)[0].data,
+  plain: () => plain.forward(...inputs)[0].data,
   theirs: async () => (await session.run(feeds))[session.outputNames[0]].data,
 };
 
@@ -31,7 +33,7 @@ async function timed(run) {
 for (const run of Object.values(runners)) {
   for (let spent = 0; spent < 2; ) spent += await timed(run);
 }
-const times = { ours: [], theirs: [] };
+const times = { ours: [], plain: [], theirs: [] };
 for (let round = 0; round < rounds; round++) {
   for (const [name, run] of Object.entries(runners)) {
     const turn = [], calls = Math.max(2, Math.round(seconds / (await timed(run))));
