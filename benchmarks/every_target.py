@@ -21,6 +21,8 @@ from rushlight.toolchain.targets import PLATFORMS
 
 OUT = Path(__file__).parents[1] / "build" / "targets"
 TARGETS = [each.name for each in PLATFORMS] + ["linux-aarch64-dotprod"]
+# The first would be emulated for hours, and the others have the same kernels as cortex-m4 and linux-armv7.
+SMALL_MODELS_ONLY = {"cortex-m0plus", "cortex-m7", "cortex-m33", "android-armv7"}
 CODE_BUDGETS = {("mobilenet_v2", "android-arm64"): 16_000, ("mobilenet_v2", "wasm32"): 16_000}
 
 
@@ -33,6 +35,9 @@ def column(name: str) -> list[str]:
         model = rushlight.build(program, **options)
     expected, cells = model(*inputs), []
     for target in TARGETS:
+        if target in SMALL_MODELS_ONLY and not name.startswith("kws"):
+            cells.append("")
+            continue
         try:
             library = rushlight.build(program, out=OUT / name / target, target=target, **options)
         except rushlight.Error as refusal:

@@ -20,7 +20,7 @@ import rushlight
 from rushlight import accuracy
 from rushlight.report.units import format_bytes, format_seconds
 
-_RELAXED = "--experimental-wasm-relaxed-simd"  # Node 20 needs it.
+_RELAXED = "--experimental-wasm-relaxed-simd"  # Node 20 needs it, and its first compiler gets dot products wrong.
 
 
 def measure(name: str) -> list[str]:
@@ -35,7 +35,7 @@ def measure(name: str) -> list[str]:
     job |= {"simd128": folder / "model.wasm", "relaxed": folder / "model-relaxed.wasm"}
     text = json.dumps(job | {"rounds": ROUNDS, "seconds": SECONDS_A_TURN}, default=str)
     script = Path(__file__).with_name("web") / "compare.mjs"
-    flags = [_RELAXED] * (_RELAXED in subprocess.check_output(["node", "--v8-options"], text=True))
+    flags = [_RELAXED, "--no-liftoff"] * (_RELAXED in subprocess.check_output(["node", "--v8-options"], text=True))
     found = json.loads(subprocess.check_output(["node", *flags, script], input=text, text=True))
 
     expected, times = model(*inputs).flatten(), found["times"]

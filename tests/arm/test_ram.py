@@ -1,5 +1,6 @@
 """On a microcontroller, results lie over their inputs and layers run in strips. No bit may change for it."""
 
+import json
 import math
 from random import Random
 
@@ -9,8 +10,14 @@ from targets.support import runnable
 from torch import nn
 
 import rushlight
+from rushlight.kernels.registry import BACKENDS
 from rushlight.loader.folder import read_manifest
+from rushlight.lower.microcontroller import strips
+from rushlight.model_file import read_header
 from rushlight.quantize import modes
+from rushlight.runtime.build import build_runtime
+from rushlight.runtime.selection.roots import roots_of, selection_of
+from rushlight.toolchain.targets import TARGETS
 
 
 @pytest.fixture(autouse=True)
@@ -75,9 +82,20 @@ def around(*layers, width=8):
     return nn.Sequential(nn.Conv2d(1, width, 1), *layers, nn.AdaptiveAvgPool2d(1), nn.Conv2d(width, 4, 1))
 
 
-def test_a_depthwise_layer_runs_in_place(tmp_path):
+def test_a_depthwise_layer_runs_in_place(cli, tmp_path):
     model = around(nn.ReLU(), nn.Conv2d(32, 32, 3, padding=1, groups=32), nn.ReLU(), width=32)
     assert on_a_chip(model, tuple(torch.randn(5, 1, 1, 24, 24)), tmp_path)["memory_bytes"] < 1.1 * 24 * 24 * 32
+    sizes = json.loads(cli("size", tmp_path, "--json").out)
+    assert sizes["workspace"]["bytes"] == read_manifest(tmp_path)["memory_bytes"]
+
+
+def test_a_model_file_has_no_overlaps_since_another_runtime_may_have_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP_COUNTS", ())
+    model = around(nn.ReLU(), nn.Conv2d(32, 32, 3, padding=1, groups=32), nn.ReLU(), width=32).eval()
+    program = rushlight.trace(model, (x := torch.randn(1, 1, 24, 24),))
+    build_runtime(selection_of(roots_of(program)), tmp_path, TARGETS[runnable("cortex-m4")], BACKENDS)
+    rushlight.pack(program, runtime=tmp_path, out=tmp_path / "file", quantize="int8", calibration=[x])
+    assert read_header(tmp_path / "file").workspace_bytes >= 2 * 24 * 24 * 32
 
 
 def test_a_wide_tensor_between_two_layers_is_never_whole(tmp_path):
@@ -108,6 +126,9 @@ MEAN, DEVIATION = torch.tensor([0.5, 0.4, 0.3]).view(3, 1, 1), torch.tensor([0.2
         (torch.uint8, (3 * 40 * 48,), lambda x: (x * 0.01).view(1, 3, 40, 48)),
         (torch.uint8, (1, 3, 44, 50), lambda x: (x / 255)[..., 3:43, 1:49]),
         (torch.uint8, (1, 48, 3, 40), lambda x: (x / 255 - MEAN[:, 0]).view(1, 3, 40, 48)),
+        (torch.uint8, (1, 3, 36, 44), lambda x: nn.functional.pad(x / 255, (2, 2, 2, 2), "reflect")),
+        (torch.uint8, (1, 3, 36, 44), lambda x: nn.functional.pad(x / 255, (2, 2, 2, 2), value=0.5)),
+        (torch.uint8, (1, 1, 40, 48), lambda x: torch.cat([x / 255] * 3, 1)),
         (torch.float32, (1, 3, 40, 48), lambda x: x),
     ],
 )

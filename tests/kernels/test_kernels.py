@@ -32,7 +32,10 @@ def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).sanitized(target, tmp_path)) == []
 
 
-@pytest.mark.parametrize("target", FLOAT_TARGETS + EMULATED_TARGETS)
+# These have the float kernels of neon and cortex-m4, and soft floats have a test of their own.
+@pytest.mark.parametrize(
+    "target", [each for each in FLOAT_TARGETS + EMULATED_TARGETS if each not in ("dotprod", "i8mm", "cortex-m0plus")]
+)
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
 def test_matches_pytorch_as_shipped(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).as_shipped(target, tmp_path)) == []

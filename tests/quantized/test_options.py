@@ -197,8 +197,8 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
             "int4",
             False,
             "quantized/int4_product.h",
-            "value *= a->x_scales[qparams]",
-            "value *= a->x_scales[qparams] * 1.001f",
+            "value *= scale",
+            "value *= scale * 1.001f",
         ),
     ],
 )

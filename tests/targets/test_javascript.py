@@ -66,10 +66,18 @@ def test_an_engine_with_relaxed_simd_takes_that_build_if_it_is_there(built, tmp_
     folder = shutil.copytree(built("wasm32"), tmp_path / "copy")
     (folder / removed).unlink()
     if "experimental-wasm-relaxed-simd" in output_of(require("node"), "--v8-options"):
-        monkeypatch.setitem(globals(), "FLAGS", ["--experimental-wasm-relaxed-simd"])
+        monkeypatch.setitem(globals(), "FLAGS", ["--experimental-wasm-relaxed-simd", "--no-liftoff"])
     if output_of("node", *FLAGS, "--print", f"WebAssembly.validate(new Uint8Array({RELAXED}))").strip() != "true":
         pytest.skip("this Node has no relaxed SIMD")
     assert_follows_the_model(folder / "net.mjs")
+
+
+def test_the_first_int8_call_is_right_whatever_the_engine_makes_of_relaxed_simd(tmp_path, monkeypatch):
+    if "experimental-wasm-relaxed-simd" in output_of(require("node"), "--v8-options"):
+        monkeypatch.setitem(globals(), "FLAGS", ["--experimental-wasm-relaxed-simd"])
+    x = torch.randn(5, 64)
+    library = rushlight.build(torch.nn.Linear(64, 32), x, tmp_path, target=runnable("wasm32"), quantize="int8")
+    assert_close(answers(tmp_path / "model.mjs", [[tensor(x)]])[0][0], library(x))
 
 
 def test_a_shared_runtime_runs_a_model_file(tmp_path):

@@ -63,7 +63,8 @@ def _count(
     total = count_call(folder, manifest, name, model)
     if model is None:
         out.print(counts_by_module(count_steps(folder, manifest, name), most), "", soft_wrap=False)
-    out.print(f"Instructions: {total:,} in total (one call, with {target.machine.isa.name}, {runner_of(target)})")
+    variant = f", with {target.machine.isa.name}" * (len(target.machine.variants) > 1)
+    out.print(f"Instructions: {total:,} in total (one call{variant}, {runner_of(target)})")
     out.print(
         "These are counts, not time: an instruction may take several cycles, or share one. Time it on the device."
     )

@@ -25,10 +25,12 @@ def describe_buffers(
     readers: dict[int, set[int]] = defaultdict(set)
     for buffer, offset in weights.offsets.items():
         readers[offset].update(steps[buffer])
-    largest, _ = max(zip(plans, workspaces, strict=True), key=lambda pair: pair[1].size)
+    largest, workspace = max(zip(plans, workspaces, strict=True), key=lambda pair: pair[1].size)
     return {
         "weights": [{"bytes": array.nbytes, "steps": sorted(readers[at])} for at, array in weights.arrays.items()],
-        "workspace": [{"bytes": _bytes(each), "steps": steps[each][:1]} for each in _alive_at_peak(largest)],
+        "workspace": [
+            {"bytes": count, "steps": steps[each][:1]} for each, count in _at_peak(largest, workspace).items()
+        ],
         "state": [{"bytes": _bytes(view.buffer), "steps": steps[view.buffer]} for view in largest.state],
     }
 
@@ -37,13 +39,27 @@ def _bytes(buffer: Buffer) -> int:
     return upper_bound(buffer.count) * buffer.dtype.itemsize
 
 
-def _alive_at_peak(plan: Plan) -> list[Buffer]:
+def _at_peak(plan: Plan, workspace: Workspace) -> dict[Buffer, int]:
     """Buffers take turns in the workspace, and those of the fullest moment are the reason for its size."""
     alive = lifetimes(plan)
     if not alive:
-        return []
+        return {}
+
+    def at(moment: int) -> dict[Buffer, int]:
+        return _own_bytes([buffer for buffer, life in alive.items() if moment in life], workspace)
+
+    if plan.leads:
+        return max((at(life.start) for life in alive.values()), key=lambda each: sum(each.values()))
     in_use = np.zeros(max(life.stop for life in alive.values()), np.int64)
     for buffer, life in alive.items():
         in_use[life.start : life.stop] += _bytes(buffer)
-    peak = int(in_use.argmax())
-    return [buffer for buffer, life in alive.items() if peak in life]
+    return at(int(in_use.argmax()))
+
+
+def _own_bytes(buffers: Sequence[Buffer], workspace: Workspace) -> dict[Buffer, int]:
+    """Bytes that a result shares with its operand count for the result, which starts first."""
+    own, covered = {}, 0
+    for buffer in sorted(buffers, key=workspace.offsets.__getitem__):
+        start, end = workspace.offsets[buffer], workspace.offsets[buffer] + _bytes(buffer)
+        own[buffer], covered = max(end - max(start, covered), 0), max(covered, end)
+    return {buffer: own[buffer] for buffer in buffers}

@@ -8,9 +8,9 @@ from typing import Any
 from rushlight.errors import Note
 from rushlight.ir.program import Programs
 from rushlight.lower.calls import choose_kernels
-from rushlight.lower.encoding import encode_in_loops
-from rushlight.lower.lean_strips import run_in_strips
-from rushlight.lower.overlaps import overlap_results
+from rushlight.lower.microcontroller.encoding import encode_in_loops
+from rushlight.lower.microcontroller.overlaps import overlap_results
+from rushlight.lower.microcontroller.strips import run_in_strips
 from rushlight.lower.residuals import reuse_residuals
 from rushlight.lower.state import plan_state
 from rushlight.lower.strips import fuse_strips

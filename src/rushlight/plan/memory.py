@@ -6,8 +6,8 @@ import numpy as np
 
 from rushlight.c_source import ALIGNMENT
 from rushlight.ir.sizes import upper_bound
-from rushlight.plan.overlapping import fit_overlapping
 from rushlight.plan.steps import Let, Plan, Repeat, Step, While, walk
+from rushlight.plan.tight_fit import fit_overlapping
 from rushlight.plan.views import Buffer
 
 

@@ -136,7 +136,7 @@ class Plan:
     """One entry point. Inputs and outputs are dense, row-major and the caller's, and `state` lasts between calls.
 
     Other buffers are weights or workspace. `leads` has the pairs (result, operand) that may share bytes while both are
-    alive, if the result starts at least so many bytes before the operand.
+    alive, if the result starts at least so many bytes before the operand. Their steps must do their work in order.
     """
 
     body: Block

@@ -34,7 +34,8 @@ static void watch_block(uint64_t plugin, block *code) {
     if (function && !strcmp(function, "count_mark")) {
         /* Not the return, whose callback QEMU 7 would go on calling for other instructions. */
         for (size_t i = 0; i + 1 < length; i++)
-            qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(code, i), print_mark, NO_REGISTERS, READS_AND_WRITES, NULL);
+            qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(code, i), print_mark, NO_REGISTERS,
+                                             READS_AND_WRITES, NULL);
     } else if (!function || strcmp(function, "watched_call")) {
         qemu_plugin_register_vcpu_tb_exec_cb(code, add_block, NO_REGISTERS, (void *)length);
     }

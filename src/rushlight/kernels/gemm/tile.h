@@ -60,9 +60,21 @@ RL_INLINE void rl_tile_steps_by_lane(rl_vec sums[][RL_TILE_VECTORS], const void 
 /* A tile in few bytes, as only its sums are unrolled. It lies within one panel, and may reach into the zeros there. */
 RL_INLINE void rl_small_tile_sums(const rl_strip *s, rl_size column, rl_vec to[][RL_TILE_VECTORS], int height,
                                   int width) {
+    const float *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
+#if defined(RL_HELIUM) /* A row of the tile is one of its vectors. */
+    float32x4_t sums[RL_TILE_ROWS];
+    RL_UNROLL for (int i = 0; i < height; i++) sums[i] = vdupq_n_f32(0);
+    for (rl_size tap = 0; tap < s->taps; tap++) {
+        const float *x[RL_TILE_ROWS];
+        RL_UNROLL for (int i = 0; i < height; i++) x[i] = s->a[tap * RL_TILE_ROWS + i];
+        for (rl_size left = s->depth; left > 0; left--, first += RL_PANEL) {
+            RL_UNROLL for (int i = 0; i < height; i++) sums[i] = vfmaq_n_f32(sums[i], vldrwq_f32(first), *x[i]++);
+        }
+    }
+    RL_UNROLL for (int i = 0; i < height; i++) __builtin_memcpy(to[i], sums + i, (size_t)width * sizeof(float));
+#else
     rl_vec sums[RL_TILE_ROWS][RL_TILE_VECTORS];
     const float *b[RL_TILE_VECTORS];
-    const float *first = s->b + (size_t)column / RL_PANEL * s->panel_step + (size_t)column % RL_PANEL;
     RL_UNROLL for (int j = 0; j < width; j++) {
         b[j] = first + j * RL_LANES;
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = rl_splat(0);
@@ -73,6 +85,7 @@ RL_INLINE void rl_small_tile_sums(const rl_strip *s, rl_size column, rl_vec to[]
     RL_UNROLL for (int i = 0; i < height; i++) {
         RL_UNROLL for (int j = 0; j < width; j++) to[i][j] = sums[i][j];
     }
+#endif
 }
 
 /* Every column from `column` on, by small tiles. */

@@ -16,11 +16,19 @@ RL_INLINE int32_t rl_engines_product(void) {
     return wasm_i32x4_relaxed_dot_i8x16_i7x16_add(wasm_i32x4_splat(255), wasm_i32x4_splat(255), wasm_i32x4_splat(0))[0];
 }
 
-#define RL_CPU_CAN_RUN (rl_engines_product() == 1 || rl_engines_product() == -255)
+/* V8 11 loses the sums of a dot product whose operands all come straight from memory, until it compiles it again. */
+RL_FUNCTION int rl_keeps_sums(void) {
+    static const volatile v128_t operands[] = {{3}, {5}, {1000}};
+    return wasm_i32x4_relaxed_dot_i8x16_i7x16_add(operands[0], operands[1], operands[2])[0] == 1015;
+}
+
+#define RL_CPU_CAN_RUN ((rl_engines_product() == 1 || rl_engines_product() == -255) && rl_keeps_sums())
 #define RL_DOT_BIAS (rl_engines_product() == 1 ? 128 : 0)
 #define RL_PAIRED_DOT(sums, x, w) wasm_i32x4_relaxed_dot_i8x16_i7x16_add(w, (x) ^ wasm_u8x16_splat(RL_DOT_BIAS), sums)
 
-RL_INLINE rl_vec rl_fma(rl_vec a, rl_vec b, rl_vec c) { return (rl_vec)wasm_f32x4_relaxed_madd((v128_t)a, (v128_t)b, (v128_t)c); }
+RL_INLINE rl_vec rl_fma(rl_vec a, rl_vec b, rl_vec c) {
+    return (rl_vec)wasm_f32x4_relaxed_madd((v128_t)a, (v128_t)b, (v128_t)c);
+}
 #else
 #define RL_CPU_CAN_RUN 1
 

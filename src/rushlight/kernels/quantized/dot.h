@@ -24,7 +24,7 @@ enum { RL_ALONE = 1, RL_IN_PAIRS = 2, RL_IN_FOURS = 4 };
 #define RL_DOT_VECTORS RL_TILE_VECTORS
 #define RL_DOT_QUADS 1
 #elif defined(RL_SSE2) || defined(RL_SIMD128) || RL_COMPACT
-#if defined(RL_DSP)
+#if defined(RL_DSP) && !defined(RL_HELIUM)
 #define RL_DOT_ROWS 2
 #else
 #define RL_DOT_ROWS 4

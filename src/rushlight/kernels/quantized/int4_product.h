@@ -36,7 +36,8 @@ RL_FUNCTION void rl_int4_block(const rl_int4_product_args *a, rl_size row, rl_si
     const float *weight_totals = a->totals + column, *bias = e->bias, *residual = e->residual;
     const rl_size width = rl_least(a->columns - column, RL_INT4_VECTORS * RL_LANES);
     for (rl_size i = 0; i < rows; i++) {
-        const rl_size qparams = a->qparams_rows == 1 ? row + i : (row + i) / a->qparams_rows, at = (row + i) * a->columns + column;
+        const rl_size qparams = a->qparams_rows == 1 ? row + i : (row + i) / a->qparams_rows;
+        const rl_size at = (row + i) * a->columns + column;
         const float zero = a->x_zeros[qparams] - RL_INT4_BIAS, scale = a->x_scales[qparams];
         float *y = a->y + at;
         for (rl_size j = 0; j < width; j += RL_LANES) {

@@ -41,7 +41,7 @@ RL_INLINE rl_ints rl_load_qvalues(const uint8_t *from) { return __builtin_conver
 RL_INLINE rl_ints rl_load_int8(const int8_t *from) {
     return __builtin_convertvector(rl_load_signed_bytes(from), rl_ints);
 }
-#if defined(RL_HELIUM) || (defined(RL_NEON) && defined(__aarch64__))
+#if defined(RL_NEON) && defined(__aarch64__)
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)vcvtnq_s32_f32(x); }
 #else
 RL_INLINE rl_ints rl_nearest(rl_vec x) { return (rl_ints)(x + 0x1.8p23f) - 0x4b400000; }
@@ -64,16 +64,12 @@ RL_INLINE rl_ints rl_saturated(rl_vec steps, rl_size zero) {
 }
 
 RL_INLINE void rl_store_qvalues(uint8_t *to, rl_ints x, rl_size count) {
-#if defined(RL_HELIUM)
-    vstrbq_p_u32(to, (uint32x4_t)x, vctp32q(count));
-#else
     rl_bytes qvalues = rl_narrow(x);
     if (count == RL_LANES) {
         __builtin_memcpy(to, &qvalues, sizeof qvalues);
     } else {
         for (rl_size lane = 0; lane < count; lane++) to[lane] = qvalues[lane];
     }
-#endif
 }
 
 #if defined(RL_NEON)

@@ -82,6 +82,7 @@ RL_FUNCTION void rl_find_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size u
 typedef void rl_row_summer(rl_int8_unit *u); /* of up to RL_DOT_ROWS rows */
 typedef int rl_strip_finisher(const rl_int8_layer *a, rl_int8_strip *s);
 
+/* A microcontroller lays results over inputs, and relies on this order of reading and writing: see sweeps.py. */
 RL_FUNCTION int rl_walk_unit(const rl_int8_layer *a, rl_int8_unit *u, rl_row_summer *sum, rl_strip_finisher *finish) {
     const rl_window *w = &a->window;
     rl_int8_strip *s = &u->strip;

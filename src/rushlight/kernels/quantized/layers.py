@@ -214,7 +214,10 @@ def scales_late(problem: RoundedLayer) -> bool:
 
 
 def _early_inverse(problem: RoundedLayer) -> Any:
-    """The result's inverse scales, if they can join those of the sums. A ReLU gives the same before them or after."""
+    """The result's inverse scales, if they can join those of the sums.
+
+    A ReLU gives the same before them or after, and a clamp that the result's range implies is dropped.
+    """
     epilogue, has_float_bias = problem.epilogue, problem.bias and problem.weight.is_given
     if not (is_static(problem) and problem.qparams) or has_float_bias or epilogue.activation or epilogue.residual:
         return None

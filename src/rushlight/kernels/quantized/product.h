@@ -15,8 +15,10 @@ RL_INLINE void rl_undo_dot_bias(const rl_int8_unit *u, int32_t *start) {
                 taken[j / RL_LANES] = rl_add_quads(taken[j / RL_LANES], &zero_qvalues, &w, 1, RL_ALONE);
             }
         }
-        RL_UNROLL for (int j = 0; j < RL_PANEL; j += RL_LANES)
-            rl_store_ints(start + first + j, (rl_ints)((rl_words)rl_load_ints(u->start + first + j) - (rl_words)taken[j / RL_LANES]));
+        RL_UNROLL for (int j = 0; j < RL_PANEL; j += RL_LANES) {
+            rl_words offsets = (rl_words)rl_load_ints(u->start + first + j);
+            rl_store_ints(start + first + j, (rl_ints)(offsets - (rl_words)taken[j / RL_LANES]));
+        }
     }
 }
 

@@ -31,7 +31,8 @@ RL_SOFT_INLINE int rl_soft_is_usual(uint32_t x) { return rl_soft_field(x) - 65 <
 
 /* `digits` has its highest at bit 31, and its lowest says whether any was lost. */
 RL_SOFT_INLINE uint32_t rl_soft_pack(uint32_t sign, uint32_t field, uint32_t digits) {
-    return (sign >> 31 << 31) + ((field - 1) << 23) + (digits >> 8) + (((digits & 0xff) + 0x7f + (digits >> 8 & 1)) >> 8);
+    uint32_t rounds_up = ((digits & 0xff) + 0x7f + (digits >> 8 & 1)) >> 8;
+    return (sign >> 31 << 31) + ((field - 1) << 23) + (digits >> 8) + rounds_up;
 }
 
 RL_SUPPORT uint32_t __aeabi_fmul(uint32_t a, uint32_t b) {
@@ -71,11 +72,12 @@ RL_SOFT_INLINE int rl_soft_has_nan(uint32_t a, uint32_t b) { return a << 1 > 0xf
 
 /* Integers in the same order as the floats, with both zeros at 0. */
 RL_SOFT_INLINE int32_t rl_soft_rank(uint32_t x) { return (int32_t)(x >> 31 ? (1u << 31) - x : x); }
+#define RL_SOFT_COMPARE(a, how, b) (rl_soft_rank(a) how rl_soft_rank(b) && !rl_soft_has_nan(a, b))
 
 RL_SUPPORT int __aeabi_fcmpun(uint32_t a, uint32_t b) { return rl_soft_has_nan(a, b); }
-RL_SUPPORT int __aeabi_fcmpeq(uint32_t a, uint32_t b) { return rl_soft_rank(a) == rl_soft_rank(b) && !rl_soft_has_nan(a, b); }
-RL_SUPPORT int __aeabi_fcmplt(uint32_t a, uint32_t b) { return rl_soft_rank(a) < rl_soft_rank(b) && !rl_soft_has_nan(a, b); }
-RL_SUPPORT int __aeabi_fcmple(uint32_t a, uint32_t b) { return rl_soft_rank(a) <= rl_soft_rank(b) && !rl_soft_has_nan(a, b); }
+RL_SUPPORT int __aeabi_fcmpeq(uint32_t a, uint32_t b) { return RL_SOFT_COMPARE(a, ==, b); }
+RL_SUPPORT int __aeabi_fcmplt(uint32_t a, uint32_t b) { return RL_SOFT_COMPARE(a, <, b); }
+RL_SUPPORT int __aeabi_fcmple(uint32_t a, uint32_t b) { return RL_SOFT_COMPARE(a, <=, b); }
 RL_SUPPORT int __aeabi_fcmpgt(uint32_t a, uint32_t b) { return __aeabi_fcmplt(b, a); }
 RL_SUPPORT int __aeabi_fcmpge(uint32_t a, uint32_t b) { return __aeabi_fcmple(b, a); }
 

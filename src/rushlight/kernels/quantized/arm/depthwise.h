@@ -45,13 +45,15 @@ RL_FUNCTION void rl_depthwise_rows(rl_int8_unit *u) {
             rl_size taps = u->taps;
             do {
                 RL_UNROLL for (int half = 0; half < 2; half++) {
-                    int16x8_t x = (int16x8_t)vldrbq_u16((const uint8_t *)*a + j + 8 * half), w = vldrbq_s16(b + 8 * half);
+                    int16x8_t x = (int16x8_t)vldrbq_u16((const uint8_t *)*a + j + 8 * half);
+                    int16x8_t w = vldrbq_s16(b + 8 * half);
                     sums[half].val[0] = vaddq_s32(sums[half].val[0], vmullbq_int_s16(x, w));
                     sums[half].val[1] = vaddq_s32(sums[half].val[1], vmulltq_int_s16(x, w));
                 }
                 a += RL_DOT_ROWS, b += RL_PANEL;
             } while (--taps);
-            RL_UNROLL for (int half = 0; half < 2; half++) vst2q_s32(u->sums + row * RL_COLUMN_BLOCK + j + 8 * half, sums[half]);
+            RL_UNROLL for (int half = 0; half < 2; half++)
+                vst2q_s32(u->sums + row * RL_COLUMN_BLOCK + j + 8 * half, sums[half]);
         }
     }
 }

@@ -5,15 +5,15 @@
    only if each is named. r7 is left for a frame pointer. */
 #include "kernels/quantized/layer.h"
 
-#if defined(RL_DSP)
+#if defined(RL_DSP) && !defined(RL_HELIUM)
 #define RL_STAGED_QUADS 32
 
 typedef struct {
     rl_halves quads[RL_STAGED_QUADS][RL_DOT_ROWS][2];
 } rl_row_stage;
 
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
-                              rl_size count) {
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows,
+                              rl_size k, rl_size count) {
     const uint8_t *from[] = {(const uint8_t *)rows[0] + 4 * k, (const uint8_t *)rows[1] + 4 * k};
     rl_halves *place = stage->quads[at][0];
     register const void *first __asm__("r0") = from[0], *second __asm__("r5") = from[1], *to __asm__("r6") = place;
@@ -66,7 +66,8 @@ RL_INLINE void rl_dsp_tiles(const rl_int8_unit *u, const rl_row_stage *stage, co
     }
 }
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count,
+                                 int sharing) {
     (void)sharing;
     if (u->rows == 1) rl_dsp_tiles(u, stage, b, count, 4);
     else rl_dsp_tiles(u, stage, b, count, 2);

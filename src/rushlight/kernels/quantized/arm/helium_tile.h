@@ -10,8 +10,8 @@ typedef struct {
 } rl_row_stage;
 
 /* The products take like signs, so 128 is taken from each input here, and given back through the weights' total. */
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
-                              rl_size count) {
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows,
+                              rl_size k, rl_size count) {
     for (rl_size i = 0; i < u->rows; i++) {
         const uint8_t *from = (const uint8_t *)rows[i] + 4 * k;
         int32_t *to = stage->rows[i] + at;
@@ -45,13 +45,14 @@ RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_siz
 
 RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *weights, rl_size count,
                                  int sharing) {
-    const rl_ints gather = (rl_lane_numbers() - 4) * RL_QUAD_BYTES; /* Each gathering moves on first. */
+    const int32x4_t gather = (int32x4_t){-4, -3, -2, -1} * RL_QUAD_BYTES; /* Each gathering moves on first. */
     (void)sharing;
     for (rl_size first = 0; first < u->strip.columns; first += RL_PANEL) {
         int32_t *to = u->sums + first;
         const int32_t *from = u->so_far + first;
         for (rl_size i = 0, rows = u->rows, step = u->so_far_step; i < rows; i++, from += step) {
-            RL_UNROLL for (int j = 0; j < RL_PANEL; j += 4) vstrwq_s32(to + i * RL_COLUMN_BLOCK + j, vldrwq_s32(from + j));
+            RL_UNROLL for (int j = 0; j < RL_PANEL; j += 4)
+                vstrwq_s32(to + i * RL_COLUMN_BLOCK + j, vldrwq_s32(from + j));
         }
         const int8_t *panel = rl_quads_of(u, weights, first);
         const rl_size width = rl_least(u->strip.columns - first, RL_PANEL), height = u->rows;

@@ -31,8 +31,8 @@ RL_INLINE void rl_stage_chunk(rl_row_stage *stage, rl_size at, const void *const
 }
 
 /* Nothing past a row is read, so the last chunk may overlap the one before it. */
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *taps, rl_size k,
-                              rl_size count) {
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *taps,
+                              rl_size k, rl_size count) {
     const rl_size height = u->rows;
     const void *rows[RL_DOT_ROWS];
     RL_UNROLL for (int i = 0; i < RL_DOT_ROWS; i++) rows[i] = taps[i];
@@ -123,11 +123,13 @@ RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_row_stage *stage, const
 }
 #else
 RL_FUNCTION void rl_tall_tiles(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count) {
-    for (rl_size column = 0; column < u->strip.columns; column += 8) rl_tile_by_lane(u, stage, b, count, 0, column, 12, 2);
+    for (rl_size column = 0; column < u->strip.columns; column += 8)
+        rl_tile_by_lane(u, stage, b, count, 0, column, 12, 2);
 }
 #endif
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count,
+                                 int sharing) {
     (void)sharing;
     if (u->rows > 8) rl_tall_tiles(u, stage, b, count);
     for (rl_size column = 0; u->rows <= 8 && column < u->strip.columns; column += 16) {
@@ -178,12 +180,13 @@ RL_INLINE void rl_widening_tiles(const rl_int8_unit *u, const rl_row_stage *stag
         int32_t *to = u->sums + column;
         RL_UNROLL for (int i = 0; i < height; i++, from += step, to += RL_COLUMN_BLOCK) {
             RL_UNROLL for (int j = 0; j < pairs; j += 2)
-                vst1q_s32(to + 2 * j, vaddq_s32(vld1q_s32(from + 2 * j), rl_add_neighbours(sums[i][j], sums[i][j + 1])));
+                vst1q_s32(to + 2 * j, vld1q_s32(from + 2 * j) + rl_add_neighbours(sums[i][j], sums[i][j + 1]));
         }
     }
 }
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count,
+                                 int sharing) {
     if (u->rows == 1) rl_widening_tiles(u, stage, b, count, 1, 2 * RL_TALL_PAIRS, sharing);
     else rl_widening_tiles(u, stage, b, count, RL_DOT_ROWS, RL_TALL_PAIRS, sharing);
 }

@@ -32,13 +32,15 @@ RL_INLINE void rl_requantize_columns(const rl_int8_layer *a, const rl_int8_strip
             RL_UNROLL for (int v = 0; v < 4; v++) {
                 int16x8_t half = (int16x8_t)(v < 2 ? vsubl_u8(vget_low_u8(bytes), vget_low_u8(residual_zero))
                                                    : vsubl_u8(vget_high_u8(bytes), vget_high_u8(residual_zero)));
-                rl_vec term = vcvtq_f32_s32(vmovl_s16(v % 2 ? vget_high_s16(half) : vget_low_s16(half))) * residual_scale;
+                int16x4_t quarter = v % 2 ? vget_high_s16(half) : vget_low_s16(half);
+                rl_vec term = vcvtq_f32_s32(vmovl_s16(quarter)) * residual_scale;
                 steps[v] += term;
             }
         }
         RL_UNROLL for (int v = 0; v < 4 * has_epilogue; v++) steps[v] *= inverses[v];
         uint8x16_t bytes = rl_sixteen_qvalues(steps, zero);
-        rl_store_bytes(qvalues + at, has_epilogue ? vminq_u8(high, vmaxq_u8(low, bytes)) : bytes, i < whole_rows ? 16 : count);
+        if (has_epilogue) bytes = vminq_u8(high, vmaxq_u8(low, bytes));
+        rl_store_bytes(qvalues + at, bytes, i < whole_rows ? 16 : count);
     }
 }
 
@@ -74,6 +76,30 @@ RL_FUNCTION int rl_requantize(const rl_int8_layer *a, rl_int8_strip *s) {
     }
     return RL_OK;
 }
+
+RL_FUNCTION int rl_requantize_with_epilogue(const rl_int8_layer *a, rl_int8_strip *s) {
+    const rl_epilogue *e = &a->epilogue;
+    const float32x4_t low = vdupq_n_f32(rl_real_value(e->low)), high = vdupq_n_f32(rl_real_value(e->high));
+    const uint8_t *residual = a->quantized_residual;
+    for (rl_size j = 0; j < s->columns; j += 4) {
+        const rl_size column = s->parameters + j;
+        const float32x4_t scales = vldrwq_f32(a->scales + column);
+        const float32x4_t bias = e->bias ? vldrwq_f32(e->bias + column) : vdupq_n_f32(0);
+        const float32x4_t inverses = s->inverse_scales ? vldrwq_f32(s->inverse_scales + column)
+                                                       : vdupq_n_f32(rl_real_value(a->result.inverse_scale));
+        for (rl_size i = 0, at = s->at + j; i < s->rows; i++, at += a->y_step) {
+            float32x4_t value = vaddq_f32(vmulq_f32(vcvtq_f32_s32(vldrwq_s32(s->sums[i] + j)), scales), bias);
+            if (residual) {
+                int32x4_t steps = vsubq_n_s32((int32x4_t)vldrbq_u32(residual + at), a->residual_zero);
+                value = vaddq_f32(value, vmulq_n_f32(vcvtq_f32_s32(steps), rl_real_value(a->residual_scale)));
+            }
+            int32x4_t steps = vcvtnq_s32_f32(vmulq_f32(vminnmq_f32(vmaxnmq_f32(value, low), high), inverses));
+            uint32x4_t qvalues = vshrq_n_u32(vqshluq_n_s32(vqaddq_n_s32(steps, a->result.y_zero), 24), 24);
+            vstrbq_p_u32(a->result.qvalues + at, qvalues, vctp32q(s->columns - j));
+        }
+    }
+    return RL_OK;
+}
 #elif RL_COMPACT
 RL_INLINE uint8_t rl_requantized(int32_t sum, float scale, int32_t zero) {
 #if !defined(__ARM_FP)
@@ -86,7 +112,8 @@ RL_INLINE uint8_t rl_requantized(int32_t sum, float scale, int32_t zero) {
         const uint32_t size = sum < 0 ? 0 - (uint32_t)sum : (uint32_t)sum, doubt = (size >> 8) + 128;
         if (!(size >> 8 >> rl_least(smaller_by, 15))) {
             int32_t steps = sum * (factor >> 8) + (sum * (factor & 0xff) >> 8) + ONE / 2;
-            if (((uint32_t)steps + doubt) % ONE > 2 * doubt) return (uint8_t)rl_least(rl_most((steps >> FRACTION) + zero, 0), 255);
+            if (((uint32_t)steps + doubt) % ONE > 2 * doubt)
+                return (uint8_t)rl_least(rl_most((steps >> FRACTION) + zero, 0), 255);
         }
     }
 #endif
@@ -104,20 +131,18 @@ RL_FUNCTION int rl_requantize(const rl_int8_layer *a, rl_int8_strip *s) {
     }
     return RL_OK;
 }
-#endif
 
-#if RL_COMPACT
 RL_FUNCTION int rl_requantize_with_epilogue(const rl_int8_layer *a, rl_int8_strip *s) {
     const rl_epilogue *e = &a->epilogue;
     const rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
-    const float residual_scale = rl_real_value(a->residual_scale);
+    const uint8_t *residual = a->quantized_residual;
     for (rl_size i = 0, at = s->at; i < s->rows; i++, at += a->y_step) {
-        for (rl_size j = 0; j < s->columns; j += RL_LANES) {
-            rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * rl_load(a->scales + s->parameters + j);
-            if (e->bias) value += rl_load(e->bias + s->parameters + j);
-            if (a->quantized_residual) value += rl_decode(a->quantized_residual + at + j, a->residual_zero, residual_scale);
-            rl_ints qvalues = rl_saturated(rl_clamp(value, low, high) * rl_inverse_scales(a, s, j), a->result.y_zero);
-            rl_store_qvalues(a->result.qvalues + at + j, qvalues, rl_least(s->columns - j, RL_LANES));
+        for (rl_size j = 0; j < s->columns; j++) {
+            rl_vec value = rl_splat((float)s->sums[i][j] * a->scales[s->parameters + j]);
+            if (e->bias) value += e->bias[s->parameters + j];
+            if (residual) value += rl_decode(residual + at + j, a->residual_zero, rl_real_value(a->residual_scale));
+            rl_vec steps = rl_clamp(value, low, high) * rl_inverse_scales(a, s, j);
+            a->result.qvalues[at + j] = (uint8_t)rl_saturated(steps, a->result.y_zero)[0];
         }
     }
     return RL_OK;

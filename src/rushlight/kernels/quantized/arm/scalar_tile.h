@@ -8,8 +8,8 @@ typedef struct {
     uint8_t quads[RL_STAGED_QUADS][RL_DOT_ROWS][4];
 } rl_row_stage;
 
-RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows, rl_size k,
-                              rl_size count) {
+RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_size at, const void *const *rows,
+                              rl_size k, rl_size count) {
     for (rl_size i = 0; i < u->rows; i++) {
         const uint8_t *from = (const uint8_t *)rows[i] + 4 * k;
         for (rl_size quad = at; quad < at + count; quad++, from += 4) {
@@ -22,7 +22,8 @@ RL_INLINE void rl_stage_quads(const rl_int8_unit *u, rl_row_stage *stage, rl_siz
 #if defined(__thumb__) && !defined(__thumb2__) && defined(__clang__) && defined(__OPTIMIZE__)
 #define RL_ADD_PRODUCT(k, row) "ldrb r1, [%[x], #4 * " #row " + " #k "]\n muls r1, r0, r1\n add %" #row ", r1\n"
 #define RL_ADD_WEIGHT(k) \
-    "ldrb r0, [%[b], #" #k "]\n sxtb r0, r0\n" RL_ADD_PRODUCT(k, 0) RL_ADD_PRODUCT(k, 1) RL_ADD_PRODUCT(k, 2) RL_ADD_PRODUCT(k, 3)
+    "ldrb r0, [%[b], #" #k "]\n sxtb r0, r0\n" \
+    RL_ADD_PRODUCT(k, 0) RL_ADD_PRODUCT(k, 1) RL_ADD_PRODUCT(k, 2) RL_ADD_PRODUCT(k, 3)
 
 RL_INLINE void rl_add_four_rows(uint32_t *sums, const uint8_t *x, const int8_t *b, rl_size count) {
     __asm__("1:" RL_ADD_WEIGHT(0) RL_ADD_WEIGHT(1) RL_ADD_WEIGHT(2) RL_ADD_WEIGHT(3)
@@ -53,7 +54,8 @@ RL_INLINE void rl_scalar_tiles(const rl_int8_unit *u, const rl_row_stage *stage,
     }
 }
 
-RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count, int sharing) {
+RL_INLINE void rl_multiply_stage(const rl_int8_unit *u, rl_row_stage *stage, const int8_t *b, rl_size count,
+                                 int sharing) {
     (void)sharing;
     if (u->rows == 1) rl_scalar_tiles(u, stage, b, count, 1);
     else rl_scalar_tiles(u, stage, b, count, RL_DOT_ROWS);

@@ -24,8 +24,8 @@ RL_INLINE void rl_stack_weights(rl_stacks *s, const rl_int8_unit *u, const rl_wi
             for (rl_size y = 0; y < w->taps_y; y += 4, to += sizeof s->weights[0]) {
                 int8x16x4_t rows;
                 RL_UNROLL for (int i = 0; i < 4; i++) {
-                    rl_size tap = (y + i) * w->taps_x + x;
-                    rows.val[i] = y + i < w->taps_y ? vld1q_s8(rl_taps_of(u, u->weights, j) + tap * RL_PANEL) : vdupq_n_s8(0);
+                    rl_size at = ((y + i) * w->taps_x + x) * RL_PANEL;
+                    rows.val[i] = y + i < w->taps_y ? vld1q_s8(rl_taps_of(u, u->weights, j) + at) : vdupq_n_s8(0);
                 }
                 vst4q_s8(to, rows);
                 RL_UNROLL for (int v = 0; v < 4; v++) {
@@ -33,14 +33,16 @@ RL_INLINE void rl_stack_weights(rl_stacks *s, const rl_int8_unit *u, const rl_wi
                 }
             }
         }
-        RL_UNROLL for (int v = 0; v < 4; v++) vst1q_s32(s->start + j + 4 * v, vsubq_s32(vld1q_s32(u->start + j + 4 * v), taken[v]));
+        RL_UNROLL for (int v = 0; v < 4; v++)
+            vst1q_s32(s->start + j + 4 * v, vsubq_s32(vld1q_s32(u->start + j + 4 * v), taken[v]));
     }
 }
 
 /* The columns under the strip's pixels, from `first` on along its row. */
 RL_INLINE void rl_stack_inputs(rl_stacks *s, const rl_int8_layer *a, const rl_int8_unit *u, const rl_pixel *first) {
     const rl_window *w = &a->window;
-    const rl_size left = first->x * w->stride_x - w->pad_left, right = left + (u->strip.rows - 1) * w->stride_x + w->taps_x;
+    const rl_size left = first->x * w->stride_x - w->pad_left;
+    const rl_size right = left + (u->strip.rows - 1) * w->stride_x + w->taps_x;
     const rl_size channels = u->strip.columns, layers = s->layers, step = w->pixel_step;
     const uint8_t *x = u->x, *padding = a->padding;
     for (rl_size layer = 0; layer < layers; layer++) {
@@ -88,7 +90,8 @@ RL_INLINE void rl_multiply_stacks(const rl_stacks *s, rl_int8_strip *strip, rl_s
 
 RL_FUNCTION int rl_stacked_depthwise(const rl_int8_layer *a, rl_size begin, rl_size end) {
     const rl_window *w = &a->window;
-    const rl_size most = rl_least((RL_STACKED_INPUTS / rl_blocks(w->taps_y, 4) - w->taps_x) / w->stride_x + 1, RL_STRIP_ROWS);
+    const rl_size held_columns = RL_STACKED_INPUTS / rl_blocks(w->taps_y, 4);
+    const rl_size most = rl_least((held_columns - w->taps_x) / w->stride_x + 1, RL_STRIP_ROWS);
     rl_strip_finisher *finish = rl_finisher_of(a, NULL);
     rl_stacks stacks;
     rl_int8_unit u;

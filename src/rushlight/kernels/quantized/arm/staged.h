@@ -3,7 +3,7 @@
 
    Each kind of processor supplies:
      rl_row_stage, RL_STAGED_QUADS                   room for so many quads of RL_DOT_ROWS rows
-     rl_stage_quads(u, stage, at, rows, k, n)    copies n quads of each row, from its quad k on, to the stage's quad `at`
+     rl_stage_quads(u, stage, at, rows, k, n)    copies n quads of each row, from quad k on, to the stage's quad `at`
      rl_multiply_stage(u, stage, b, n, sharing)  the unit's sums = so_far + n quads of the stage * b */
 #include "kernels/quantized/arm/dsp_tile.h"
 #include "kernels/quantized/arm/helium_tile.h"

@@ -18,7 +18,8 @@ RL_INLINE void rl_point_at_tile(const void **a, rl_size rows, const rl_window *w
         const rl_size top = pixel->y * w->stride_y - w->pad_top, along = rl_least(rows - i, w->out_width - pixel->x);
         const rl_size clear = top >= 0 && top + reach_y < height ? rl_most(width - reach_x, 0) : 0;
         rl_size left = pixel->x * stride - w->pad_left;
-        uintptr_t corner = (uintptr_t)x + (uintptr_t)(pixel->image * w->image_step + top * w->row_step + left * w->pixel_step);
+        const rl_size first = pixel->image * w->image_step + top * w->row_step + left * w->pixel_step;
+        uintptr_t corner = (uintptr_t)x + (uintptr_t)first;
         for (const rl_size stop = i + along; i < stop; i++, left += stride, corner += (uintptr_t)step) {
             corners.each[i] = corner;
             if (!rl_inside(left, clear)) end->row = i, end->top = top, end->left = left, end++;
@@ -37,7 +38,8 @@ RL_INLINE void rl_point_at_tile(const void **a, rl_size rows, const rl_window *w
         for (rl_size i = rows; i < RL_DOT_ROWS; i++) own[i] = padding;
         const rl_size down = taps->down[tap], across = taps->across[tap];
         for (__typeof__(end) each = borders; each < end; each++) {
-            if (!rl_inside(each->top + down, height) || !rl_inside(each->left + across, width)) own[each->row] = padding;
+            if (!rl_inside(each->top + down, height) || !rl_inside(each->left + across, width))
+                own[each->row] = padding;
         }
     }
 }

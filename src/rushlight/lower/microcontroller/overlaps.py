@@ -14,7 +14,8 @@ from rushlight.plan.views import Buffer
 
 
 def overlap_results(plan: Plan, machine: Machine) -> Plan:
-    if not machine.is_compact:  # Threads would take the rows out of order.
+    # Threads would take the rows out of order, and a model file may be run on any runtime's.
+    if not machine.is_compact or machine.held_kernels is not None:
         return plan
     alive, statements = lifetimes(plan), list(walk(plan.body))
     straight = {id(each) for each in plan.body}

@@ -13,7 +13,7 @@ import torch
 
 from rushlight.kernels.quantized.sweeps import Sweep
 from rushlight.kernels.quantized.tensors import SPARE_BYTES
-from rushlight.lower.overlaps import lead_over, overlap_results
+from rushlight.lower.microcontroller.overlaps import lead_over, overlap_results
 from rushlight.machine.processors import Machine
 from rushlight.plan.memory import lifetimes, place_workspace, room_for
 from rushlight.plan.steps import Plan, Statement, Step, walk
