@@ -35,6 +35,8 @@ _OTHERS = {
 }
 EMULATED_TARGETS = [*_OTHERS[platform.machine()], "linux-riscv64", "linux-armv7", "wasm32", "relaxed"]
 EMULATED_TARGETS += ["cortex-m0plus", "cortex-m4", "cortex-m55"]
+# The float kernels of neon and cortex-m4. Soft floats have a test of their own.
+SAME_FLOATS_AS_ANOTHER = ["dotprod", "i8mm", "cortex-m0plus"]
 
 _DRIVER = Path(__file__).with_name("sanitized_driver.c")
 _SANITIZE = ["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]

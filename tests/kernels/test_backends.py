@@ -10,7 +10,7 @@ from checks import FLOAT_TARGETS, RUNNABLE_TARGETS, require
 from rushlight.kernels.registry import KERNELS, Kernel
 
 from .backend_suites import KINDS, suite
-from .sanitized import EMULATED_TARGETS
+from .sanitized import EMULATED_TARGETS, SAME_FLOATS_AS_ANOTHER
 from .threaded import assert_same_on_threads
 
 IS_MOCKED = '\n_Static_assert(RL_LANES >= 8, "the AVX kernels are in use");\n'
@@ -28,8 +28,15 @@ def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
 
 
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "target"),
+    [
+        (kind, each)
+        for kind in KINDS
+        for each in EMULATED_TARGETS
+        if kind not in ("float16", "sparse") or each not in SAME_FLOATS_AS_ANOTHER
+    ],
+)
 def test_every_target_gives_the_same_under_its_emulator(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).as_shipped(target, tmp_path)) == []
 

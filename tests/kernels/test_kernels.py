@@ -14,7 +14,7 @@ from rushlight.kernels.winograd import WINOGRAD_4X4
 
 from .layer_cases import layer_cases
 from .loop_cases import loop_cases
-from .sanitized import EMULATED_TARGETS, Case, Suite, require
+from .sanitized import EMULATED_TARGETS, SAME_FLOATS_AS_ANOTHER, Case, Suite, require
 from .threaded import assert_same_on_threads
 
 BAD_INDEX, BAD_DIVISOR = 6, 7
@@ -32,9 +32,8 @@ def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).sanitized(target, tmp_path)) == []
 
 
-# These have the float kernels of neon and cortex-m4, and soft floats have a test of their own.
 @pytest.mark.parametrize(
-    "target", [each for each in FLOAT_TARGETS + EMULATED_TARGETS if each not in ("dotprod", "i8mm", "cortex-m0plus")]
+    "target", [each for each in FLOAT_TARGETS + EMULATED_TARGETS if each not in SAME_FLOATS_AS_ANOTHER]
 )
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
 def test_matches_pytorch_as_shipped(cases, target, tmp_path):

@@ -89,6 +89,12 @@ def test_java_calls_the_android_library(copy):
     assert_starts_as_the_model(follow_the_comment(folder / "Example.java"))
 
 
+@pytest.mark.parametrize("target", ["android-armv7", "android-arm64"])
+def test_the_jni_library_for_a_phone_imports_nothing(copy, target):
+    follow_the_comment((folder := copy(target)) / "example-jni.c")
+    assert output_of(require("llvm-nm"), "--dynamic", "--undefined-only", folder / "libnet_jni.so") == ""
+
+
 @pytest.mark.apps
 def test_the_page_runs_in_a_browser(built, tmp_path):
     handler = partial(SimpleHTTPRequestHandler, directory=built("wasm32"))

@@ -17,6 +17,7 @@ _JAVA_TYPES = {
     **dict.fromkeys(("int8_t", "uint8_t"), ("", "byte")),
 }
 _SIZE_BYTES = 8
+_ARMV7 = "arm-linux-eabi -mcpu=cortex_a9 -fno-unwind-tables"  # The tables would import an unwinder.
 
 
 def example(interface: Interface, machine: Machine, embeds_weights: bool) -> dict[str, str]:
@@ -32,7 +33,7 @@ def example(interface: Interface, machine: Machine, embeds_weights: bool) -> dic
         "jni.c",
         name=interface.name,
         entry=interface.entry,
-        zig_target="arm-linux-eabi -mcpu=cortex_a9" if machine.abi else f"{machine.architecture}-linux-none",
+        zig_target=_ARMV7 if machine.abi else f"{machine.architecture}-linux-none",
         use_instructions=on_arm64("use_instructions.c"),
         parameters="".join([*(f", int64_t {each}" for each in sizes), *(f", jobject {each}" for each in buffers)]),
         arguments="".join(
