@@ -27,11 +27,11 @@ def all_in_int8(monkeypatch):
     monkeypatch.setitem(modes._RUINOUS, "int8", math.inf)
 
 
-def on_a_chip(model, inputs, folder):
+def on_a_chip(model, inputs, folder, core="cortex-m4"):
     """The manifest, once the library has given this machine's very bits."""
     program = rushlight.trace(model.eval(), inputs[:1])
     options = {"quantize": "int8", "calibration": [(each,) for each in inputs[:-1]]}
-    firmware = rushlight.build(program, out=folder, target=runnable("cortex-m4"), **options)
+    firmware = rushlight.build(program, out=folder, target=runnable(core), **options)
     assert torch.equal(firmware(inputs[-1]), rushlight.build(program, **options)(inputs[-1]))
     return read_manifest(folder)
 
@@ -102,6 +102,14 @@ def test_a_wide_tensor_between_two_layers_is_never_whole(tmp_path):
     block = nn.Conv2d(8, 64, 1), nn.ReLU(), nn.Conv2d(64, 64, 3, padding=1, groups=64), nn.ReLU(), nn.Conv2d(64, 8, 1)
     manifest = on_a_chip(around(nn.ReLU(), Residual(*block)), tuple(torch.randn(5, 1, 1, 48, 32)), tmp_path)
     assert manifest["memory_bytes"] < 0.5 * 48 * 32 * 64
+
+
+@pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "cortex-m55"])
+def test_results_lie_over_a_residual_whose_rows_fit_no_cache_line(core, tmp_path):
+    block = Residual(nn.Conv2d(40, 4, 1), nn.ReLU(), nn.Conv2d(4, 40, 1))
+    model = nn.Sequential(nn.Conv2d(1, 40, 1), nn.ReLU(), block, nn.Conv2d(40, 4, 1))
+    manifest = on_a_chip(model, tuple(torch.randn(5, 1, 1, 12, 12)), tmp_path, core)
+    assert manifest["memory_bytes"] < 1.5 * 12 * 12 * 40
 
 
 class FromBytes(nn.Module):

@@ -81,14 +81,14 @@ RL_FUNCTION int rl_requantize_with_epilogue(const rl_int8_layer *a, rl_int8_stri
     const rl_epilogue *e = &a->epilogue;
     const float32x4_t low = vdupq_n_f32(rl_real_value(e->low)), high = vdupq_n_f32(rl_real_value(e->high));
     const uint8_t *residual = a->quantized_residual;
-    for (rl_size j = 0; j < s->columns; j += 4) {
-        const rl_size column = s->parameters + j;
-        const float32x4_t scales = vldrwq_f32(a->scales + column);
-        const float32x4_t bias = e->bias ? vldrwq_f32(e->bias + column) : vdupq_n_f32(0);
-        const float32x4_t inverses = s->inverse_scales ? vldrwq_f32(s->inverse_scales + column)
-                                                       : vdupq_n_f32(rl_real_value(a->result.inverse_scale));
-        for (rl_size i = 0, at = s->at + j; i < s->rows; i++, at += a->y_step) {
-            float32x4_t value = vaddq_f32(vmulq_f32(vcvtq_f32_s32(vldrwq_s32(s->sums[i] + j)), scales), bias);
+    const float32x4_t inverse = vdupq_n_f32(rl_real_value(a->result.inverse_scale));
+    /* Row by row, since the results may lie over the residual's earlier rows. */
+    for (rl_size i = 0; i < s->rows; i++) {
+        for (rl_size j = 0, at = s->at + i * a->y_step; j < s->columns; j += 4, at += 4) {
+            const rl_size column = s->parameters + j;
+            const float32x4_t inverses = s->inverse_scales ? vldrwq_f32(s->inverse_scales + column) : inverse;
+            float32x4_t value = vmulq_f32(vcvtq_f32_s32(vldrwq_s32(s->sums[i] + j)), vldrwq_f32(a->scales + column));
+            if (e->bias) value = vaddq_f32(value, vldrwq_f32(e->bias + column));
             if (residual) {
                 int32x4_t steps = vsubq_n_s32((int32x4_t)vldrbq_u32(residual + at), a->residual_zero);
                 value = vaddq_f32(value, vmulq_n_f32(vcvtq_f32_s32(steps), rl_real_value(a->residual_scale)));
