@@ -14,7 +14,7 @@ from torch.export.graph_signature import InputKind
 from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.export_errors import explained, placing_guards
 from rushlight.capture.forks import seeing_jit_forks
-from rushlight.capture.module_tree import tensor_identity
+from rushlight.capture.module_tree import tensor_identity, weights_by_name
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, accepts
 from rushlight.capture.refusals import RefusingGradients, refuse_scripted_calls, refuse_training_batch_norm
 from rushlight.capture.scopes import NestingError, Scopes, recording
@@ -125,7 +125,7 @@ def _watching(
         depth = 0  # A model may call itself.
         buffers: list[Slot] = []
         stands_in: list[Callable[[object], bool]] = []
-        real_weights, data = _weights(root), FollowingData()
+        real_weights, data = weights_by_name(root), FollowingData()
 
         def start(module: nn.Module, *inputs: object) -> None:
             nonlocal depth
@@ -135,7 +135,7 @@ def _watching(
             tie_shared_sizes(data.inputs, axes)
             buffers.extend(buffer_slots(root))
             known = KnownValues(
-                {node_of(each): real_weights[name] for name, each in _weights(root).items()}, assumptions
+                {node_of(each): real_weights[name] for name, each in weights_by_name(root).items()}, assumptions
             )
             for watcher in (  # A function mode sees each call ahead of those that stand before it here.
                 recording(entry.model, seen.scopes),
@@ -173,10 +173,6 @@ def _watching(
             root.register_forward_hook(stop, always_call=True),
         ):
             yield
-
-
-def _weights(root: nn.Module) -> dict[str, torch.Tensor]:
-    return dict([*root.named_parameters(remove_duplicate=False), *root.named_buffers(remove_duplicate=False)])
 
 
 def _as_module(entry: EntryPoint) -> nn.Module:

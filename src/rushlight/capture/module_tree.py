@@ -23,6 +23,11 @@ def tensor_identity(tensor: torch.Tensor) -> object:
     return (tensor.data_ptr(), tensor.dtype, tuple(tensor.shape), tensor.stride())
 
 
+def weights_by_name(model: nn.Module) -> dict[str, torch.Tensor]:
+    """Parameters and buffers, under each of their names."""
+    return dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
+
+
 class ModuleTree:
     def __init__(self, model: object, weights: Mapping[str, torch.Tensor]) -> None:
         named = list(model.named_modules(remove_duplicate=False)) if isinstance(model, nn.Module) else []

@@ -16,6 +16,8 @@ from rushlight.capture.export_errors import UnprovenError
 from rushlight.capture.functionalize import functionalize
 from rushlight.capture.graph_reader import GraphReader
 from rushlight.capture.module_tree import ModuleTree
+from rushlight.capture.repeats.finding import Copies, find_copies, standing_in
+from rushlight.capture.repeats.stamping import NotRepeatedError, stamp
 from rushlight.capture.scopes import END, MARK, Scopes, marked
 from rushlight.capture.shapes.dynamic_axes import (
     as_hints,
@@ -46,8 +48,15 @@ from rushlight.torch_api import tree_map_only
 _STATE = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
 
-def capture(source: Source, loans: Loans, assumptions: Assumptions, dynamic_shapes: Any, method: str | None) -> Program:
-    """Records the model's forward, or its `method`."""
+def capture(
+    source: Source,
+    loans: Loans,
+    assumptions: Assumptions,
+    dynamic_shapes: Any,
+    method: str | None,
+    copies_layers: bool = False,
+) -> Program:
+    """Records the model's forward, or its `method`. With `copies_layers`, only one of several equal layers is traced."""
     model = source.model
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
@@ -71,11 +80,12 @@ def capture(source: Source, loans: Loans, assumptions: Assumptions, dynamic_shap
     entry = EntryPoint(model, loans, method, is_narrow)
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
     double_single_axes(tensors_in((args, kwargs)), axes)
+    copies = find_copies(entry, args, kwargs) if copies_layers else {}
     try:
-        exported, program = _record(entry, assumptions, args, kwargs, dynamic_shapes)
+        exported, program = _record(entry, assumptions, args, kwargs, dynamic_shapes, copies)
     except UnprovenError as unproven:  # Hints need no proof, and check_guards tries what they assume.
         try:
-            exported, program = _record(entry, assumptions, args, kwargs, as_hints(dynamic_shapes))
+            exported, program = _record(entry, assumptions, args, kwargs, as_hints(dynamic_shapes), copies)
         except Error:
             raise unproven from unproven.__cause__
         if not has_named_ranges(program, axes):
@@ -90,13 +100,18 @@ def capture(source: Source, loans: Loans, assumptions: Assumptions, dynamic_shap
 
 
 def _record(
-    entry: EntryPoint, assumptions: Assumptions, args: Any, kwargs: Any, dynamic_shapes: Any
+    entry: EntryPoint, assumptions: Assumptions, args: Any, kwargs: Any, dynamic_shapes: Any, copies: Copies
 ) -> tuple[ExportedProgram, Program]:
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
-    exported, scopes = export(entry, assumptions, args, kwargs, dynamic_shapes, axes)
+    with standing_in(entry.model, copies):
+        exported, scopes = export(entry, assumptions, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
     restore_names(exported, axes)
-    return exported, _Recorder(exported, scopes, entry.model).program(entry.function(), tensors_in((args, kwargs)))
+    program = _Recorder(exported, scopes, entry.model).program(entry.function(), tensors_in((args, kwargs)))
+    try:
+        return exported, stamp(program, entry.model, copies) if copies else program
+    except NotRepeatedError:
+        return _record(entry, assumptions, args, kwargs, dynamic_shapes, {})
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rushlight import accuracy
+from rushlight import accuracy, progress
 from rushlight.check.rounding_noise import error_beyond_rounding
 from rushlight.check.self_check import usable_trials
 from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner, Trial, compare, describe_error, settled
@@ -53,11 +53,13 @@ class Interpreted:
         self.state.clear()
 
 
-def check_quantized(traced: Programs, library: Runner, entries: Entries, again: Rebuild) -> float:
+def check_quantized(
+    traced: Programs, library: Runner, entries: Entries, again: Rebuild, given: Sequence[Trial] = ()
+) -> float:
     """The worst error over the trials, if it is within the limit."""
     programs, worst = {interface.entry: program for interface, program in entries}, 0.0
-    trials = usable_trials(traced)
-    for trial, probed in zip(trials, _probe(trials, entries, again), strict=True):
+    trials = given or usable_trials(traced)
+    for trial, probed in progress.counted([*zip(trials, _probe(trials, entries, again), strict=True)], "trial"):
         state: dict[str, Tensor] = {}
         oracles = [
             partial(_error_against_graph, programs[entry], state, without_complex(inputs), qvalues)
@@ -83,7 +85,8 @@ def _probe(trials: Sequence[Trial], entries: Entries, again: Rebuild) -> list[li
     with tempfile.TemporaryDirectory(prefix="rushlight-") as folder:
         probing = again([_with_probes(*each) for each in entries], Path(folder))
         release_freed_memory()
-        return [_compared(probing, trial, [qvalues[call.entry] for call in trial.calls]) for trial in trials]
+        counted = progress.counted(trials, "probe")
+        return [_compared(probing, trial, [qvalues[call.entry] for call in trial.calls]) for trial in counted]
 
 
 def _error_against_graph(

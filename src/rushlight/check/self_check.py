@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rushlight import accuracy
+from rushlight import accuracy, progress
 from rushlight.capture.varied_inputs import resized_examples
 from rushlight.check.later_calls import check_later_calls, failure_of_library, python_state_advice
 from rushlight.check.rounding_noise import error_beyond_rounding
@@ -17,10 +17,15 @@ from rushlight.ir.program import Program, Programs
 from rushlight.ir.sizes import dimensions_in
 
 
-def self_check(programs: Programs, library: Runner, with_ties: Programs | None = None) -> float:
-    """The worst error over the trials, if it is within the limit, or if the roundings of `with_ties` explain it."""
+def self_check(
+    programs: Programs, library: Runner, with_ties: Programs | None = None, given: Sequence[Trial] = ()
+) -> float:
+    """The worst error over the trials, if it is within the limit, or if the roundings of `with_ties` explain it.
+
+    Trials that are `given` take the place of those that it would make up.
+    """
     worst = 0.0
-    for trial, expected in _answered_trials(programs):
+    for trial, expected in _answered_trials(programs, given):
         program, state = programs[trial.entry], partial(trial.state_before, programs)
         oracle = partial(error_beyond_rounding, expected=expected, program=program, inputs=trial.inputs, state=state)
         if with_ties:
@@ -32,7 +37,8 @@ def self_check(programs: Programs, library: Runner, with_ties: Programs | None =
             advice = python_state_advice(programs) if trial.earlier else trial.advice
             raise MismatchError(replace(trial, advice=advice), error)
         worst = max(worst, error)
-    check_later_calls(programs, library)
+    if not given:
+        check_later_calls(programs, library)
     return worst
 
 
@@ -49,16 +55,16 @@ def usable_trials(programs: Programs) -> list[Trial]:
     return [replace(trial, earlier=()) for trial in trials if trial.entry not in dict(trial.earlier)]
 
 
-def _answered_trials(programs: Programs) -> Iterator[tuple[Trial, Sequence[torch.Tensor]]]:
+def _answered_trials(programs: Programs, given: Sequence[Trial] = ()) -> Iterator[tuple[Trial, Sequence[torch.Tensor]]]:
     """State may not allow every order of calls: a cache fills up. Such a trial goes without its earlier calls."""
-    for entry in programs:
-        for trial in _trials(programs, entry):
-            try:
-                yield trial, trial.expected_outputs(programs)
-            except ModelError:
-                if not (trial.earlier and any(each.updates for each in programs.values())):
-                    raise
-                yield (trial := replace(trial, earlier=())), trial.expected_outputs(programs)
+    trials = given or [trial for entry in programs for trial in _trials(programs, entry)]
+    for trial in progress.counted(trials, "trial"):
+        try:
+            yield trial, trial.expected_outputs(programs)
+        except ModelError:
+            if not (trial.earlier and any(each.updates for each in programs.values())):
+                raise
+            yield (trial := replace(trial, earlier=())), trial.expected_outputs(programs)
 
 
 def _trials(programs: Programs, entry: str) -> Iterator[Trial]:

@@ -69,6 +69,14 @@ class Trial:
         return settled(outputs)
 
 
+class TaskCheck(NamedTuple):
+    """A task knows which calls of its entries make sense. `whole` takes a library and whether it is quantized, compares
+    the whole task with transformers, and says how they agree."""
+
+    trials: Sequence[Trial]
+    whole: Callable[[Any, bool], str]
+
+
 class MismatchError(Error):
     def __init__(self, trial: Trial, problem: Error | str | float, oracle: str = "PyTorch") -> None:
         problem = describe_error(problem) if isinstance(problem, float) else problem

@@ -1,19 +1,20 @@
 """Checks a staged library or model file at each of its instruction sets that this machine can run or emulate."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
+from rushlight import progress
 from rushlight.capture.eager import EagerModel
 from rushlight.capture.shims.quantized_operators import has_packed_weights
 from rushlight.check.divergence import explain_divergence
 from rushlight.check.quantized import Interpreted, check_quantized
 from rushlight.check.self_check import self_check
 from rushlight.check.ties import SATURATION
-from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner
+from rushlight.check.trials import Entries, MismatchError, Rebuild, Runner, TaskCheck, Trial
 from rushlight.emit.interface import Interface
 from rushlight.errors import CannotRunError, Error
 from rushlight.ir.program import Programs
@@ -31,6 +32,7 @@ class Verdict:
     obstacle: str | None = None
     ran: dict[str, str] = field(default_factory=dict)  # from each variant to what ran it
     stand_in_error: float | None = None  # of the same model, built for this machine
+    task: str | None = None  # how the whole task agrees with transformers
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Model:
     interfaces: Mapping[str, Interface]
     final: Programs
     is_quantized: bool
+    task: TaskCheck | None = None
+
+    @property
+    def trials(self) -> Sequence[Trial]:
+        return self.task.trials if self.task else ()
 
     @property
     def entries(self) -> Entries:
@@ -66,10 +73,16 @@ def check_variants(
         for variant in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
             verdict.library = opened(variant)
             if model.is_quantized:
-                error = check_quantized(model.traced, verdict.library, model.entries, partial(again, variant))
+                error = check_quantized(
+                    model.traced, verdict.library, model.entries, partial(again, variant), model.trials
+                )
             else:
                 error = _explained_error(verdict.library, model, partial(again, variant))
             verdict.error, verdict.ran[variant.machine.isa.name] = max(error, verdict.error or 0), runner_of(variant)
+        if model.task and verdict.library:
+            progress.begin("Checking the task against transformers")
+            verdict.task = model.task.whole(verdict.library, model.is_quantized)
+            verdict.library.reset()
     except CannotRunError as refusal:
         return Verdict(obstacle=refusal.reason)
     return verdict
@@ -77,7 +90,7 @@ def check_variants(
 
 def _explained_error(library: Runner, model: Model, again: Rebuild) -> float:
     try:
-        error = self_check(model.traced, library, model.optimized if model.is_quantized else None)
+        error = self_check(model.traced, library, model.optimized if model.is_quantized else None, model.trials)
     except MismatchError as mismatch:
         trial, entry = mismatch.trial, mismatch.trial.entry
         where = explain_divergence(model.traced, model.optimized[entry], model.interfaces[entry], again, trial)

@@ -1,15 +1,13 @@
 """`rushlight build`."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.console import Console
 from typer import Argument, Option
 
-from rushlight.cli.console import err, out
+from rushlight import progress
+from rushlight.cli.console import out
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
 from rushlight.loader.folder import Manifest
 from rushlight.report.units import format_bytes, parse_bytes
@@ -27,6 +25,7 @@ Dynamic = Annotated[
     list[str] | None,
     Option(metavar="[INPUTS:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x,y:0=16; by default in every input."),
 ]
+_TASK_HELP = "Build an hf: model's whole task: embed, classify, generate, transcribe or auto."
 _MAX_RAM_HELP = "Fail if a call needs more RAM, as in 20KB (1 KB is 1,000)."
 
 
@@ -35,6 +34,9 @@ def build(
     folder: Annotated[Path, Option("-o", metavar="DIR", help="The folder to write.")],
     name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
     target: TargetName = "native",
+    task: Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)] = None,
+    context: Annotated[int | None, Option(metavar="N", help="The most tokens that a task reads at once.")] = None,
+    token_ids: Annotated[bool, Option("--token-ids", help="Build a task without its tokenizer.")] = False,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
     quantize: Quantize = None,
@@ -45,21 +47,25 @@ def build(
     max_ram: Annotated[str | None, Option(metavar="SIZE", help=_MAX_RAM_HELP)] = None,
 ) -> None:
     """Compile a model, check it against PyTorch, and print its sizes and error."""
-    with spinner() as progress:
+    with progress.shown():
         most_ram = None if max_ram is None else parse_bytes(max_ram)
-        progress("Loading PyTorch")
+        progress.begin("Loading PyTorch")
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
+        from rushlight.driver.task import task_request, trace_task
         from rushlight.driver.trace import tracer_for
         from rushlight.quantize.options import quantization_of
 
         chosen = check_options(folder, name, target)
         quantization = quantization_of(quantize, calibration, keep_float, max_error)
-        progress("Tracing")
-        programs = {"forward": tracer_for(shapes, dynamic)(model)}
+        if request := task_request(model, task, context, token_ids, own_inputs=bool(shapes or dynamic)):
+            whole, programs, quantization = trace_task(request, chosen, quantization)
+        else:
+            progress.begin("Tracing")
+            whole, programs = None, {"forward": tracer_for(shapes, dynamic)(model)}
         delivery = Delivery(embed_weights, most_ram)
-        manifest, verdict = build_folder(programs, folder, name, chosen, progress, quantization, delivery)
-    oracle = "PyTorch" if programs["forward"].eager else "the model's graph, run by PyTorch"
+        manifest, verdict = build_folder(programs, folder, name, chosen, quantization, delivery, whole)
+    oracle = "PyTorch" if all(each.eager for each in programs.values()) else "the model's graph, run by PyTorch"
     oracle = "its quantized graph" if "quantization" in manifest else oracle
     out.print(summary(folder, manifest, verdict, oracle))
 
@@ -76,8 +82,11 @@ def summary(folder: Path, manifest: Manifest, verdict: "Verdict", oracle: str) -
         **({"stack": format_bytes(manifest["stack_bytes"])} if "stack_bytes" in manifest else {}),
         **({"RAM in all": format_bytes(sum(ram_parts(manifest).values()))} if "stack_bytes" in manifest else {}),
         **verdict_rows(verdict, target, f" against {oracle}"),
+        **({"answers": verdict.task} if verdict.task else {}),
     }
     ranges = [("dynamic", text) for entry in manifest["entries"].values() for text in _ranges(entry)]
+    if task := manifest.get("task"):
+        ranges = [("task", f"{task['task']}, {task['summary']}")]
     steps = (step for entry in manifest["entries"].values() for step in entry["steps"])
     sparse = dict.fromkeys(step["module"] for step in steps if step["backend"] == "SparseCPU")
     backends = (*quantization_rows(manifest.get("quantization")), *sparse_rows(sparse))
@@ -102,13 +111,3 @@ def _ranges(entry: dict[str, Any]) -> Iterator[str]:
         sizes = ((port["name"], axis, size) for port in entry["inputs"] for axis, size in enumerate(port["shape"]))
         axes = [f"axis {axis} of {name}" for name, axis, size in sizes if size == each["name"]]
         yield f"{each['name']} from {each['min']} to {each['max']}" + f" ({', '.join(axes)})" * bool(axes)
-
-
-@contextmanager
-def spinner() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal, and a line for each stage in a log."""
-    if not err.is_terminal:
-        yield lambda stage: err.print(f"{stage}...")
-        return
-    with Console(file=sys.stderr).status("") as status:  # Tracing swaps sys.stderr for a while.
-        yield status.update

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rushlight.cli.build import Dynamic, Shapes, spinner
+from rushlight import progress
+from rushlight.cli.build import Dynamic, Shapes
 from rushlight.cli.console import err, out
 from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
@@ -32,8 +33,8 @@ def ops(
         raise Error("--with-root needs a graph: add --deps GRAPH")
     check_output(output, [*map(Path, models), *(Path(each.rpartition(":")[0]) for each in models), *(graphs or ())])
     graph = united(map(read_graph, graphs or ()))
-    with spinner() as progress:
-        progress("Loading PyTorch")
+    with progress.shown():
+        progress.begin("Loading PyTorch")
         from rushlight.driver.trace import tracer_for
         from rushlight.runtime.selection.listing import Listing
         from rushlight.runtime.selection.models import Calls, add_with_closure_in, add_with_own_closure
@@ -44,7 +45,7 @@ def ops(
         listing = Listing()
         add = partial(add_with_closure_in, graph, with_root) if graphs else add_with_own_closure
         for model in dict.fromkeys(models):
-            progress(f"Reading {model}")
+            progress.begin(f"Reading {model}")
             if is_torchscript(Path(model)):
                 add(listing, Calls.of_names(model, torchscript_operators(Path(model))))
             else:

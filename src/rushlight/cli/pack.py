@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from rushlight.cli.build import Dynamic, Model, Shapes, spinner, verdict_rows
+from rushlight import progress
+from rushlight.cli.build import Dynamic, Model, Shapes, verdict_rows
 from rushlight.cli.console import out
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
 from rushlight.model_file import read_header
@@ -24,17 +25,17 @@ def pack(
     max_error: MaxError = None,
 ) -> None:
     """Write a model as data for a shared runtime, and check it there against PyTorch."""
-    with spinner() as progress:
-        progress("Loading PyTorch")
+    with progress.shown():
+        progress.begin("Loading PyTorch")
         from rushlight.driver.trace import tracer_for
         from rushlight.quantize.options import quantization_of
         from rushlight.runtime.pack import check_options, pack_file
 
         check_options(runtime, path)
         quantization = quantization_of(quantize, calibration, keep_float, max_error)
-        progress("Tracing")
+        progress.begin("Tracing")
         programs = {"forward": tracer_for(shapes, dynamic)(model)}
-        packed = pack_file(programs, runtime, path, progress, quantization)
+        packed = pack_file(programs, runtime, path, quantization)
     header = read_header(path)
     out.print(f"Packed {path} for the runtime in {runtime}")
     out.print(f"  file size  {format_bytes(header.size)}")

@@ -10,7 +10,10 @@ from typer import Option
 Quantize = Annotated[str | None, Option(metavar="MODE", help="int8, int4 or float16 (storage only).")]
 Calibration = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Typical inputs, a .npy or .npz file a batch. They set scales and measure the cost."),
+    Option(
+        metavar="DIR",
+        help="Typical inputs, as .npy or .npz batches or a task's files. They set scales and measure the cost.",
+    ),
 ]
 KeepFloat = Annotated[
     list[str] | None, Option(metavar="MODULE", help="A module that is not quantized; * is a wildcard. May be repeated.")

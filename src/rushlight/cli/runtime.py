@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rushlight.cli.build import Dynamic, Shapes, TargetName, spinner
+from rushlight import progress
+from rushlight.cli.build import Dynamic, Shapes, TargetName
 from rushlight.cli.console import out
 from rushlight.errors import Error
 from rushlight.report.units import format_bytes
@@ -42,8 +43,8 @@ def runtime(
     """Build one shared runtime that holds just the operators of some models, or of a list."""
     if not models and not lists:
         raise Error("say which operators the runtime is for: give models, or --ops")
-    with spinner() as progress:
-        progress("Loading PyTorch")
+    with progress.shown():
+        progress.begin("Loading PyTorch")
         from rushlight.driver.trace import tracer_for
         from rushlight.kernels.sparse import may_be_sparse
         from rushlight.quantize.given import may_come_quantized
@@ -55,12 +56,12 @@ def runtime(
         selections = [read_selection(each) for each in lists or []]
         trace = tracer_for(shapes, dynamic)
         for model in dict.fromkeys(models or []):
-            progress(f"Tracing {model}")
+            progress.begin(f"Tracing {model}")
             program = trace(model)
             selections.append(selection_of(roots_of(program)))
             needs = {"SparseCPU": may_be_sparse(program), "QuantizedCPU": may_come_quantized(program)}
             keys = {*keys, *(name for name, is_needed in needs.items() if is_needed and backends is None)}
-        progress("Compiling")
+        progress.begin("Compiling")
         manifest = build_runtime(united(selections), folder, chosen, keys, dispatch == Dispatch.DYNAMIC)
     held = manifest["runtime"]
     out.print(f"Built a runtime with {dispatch} dispatch for {chosen.name} in {folder}")

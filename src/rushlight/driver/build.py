@@ -4,10 +4,11 @@ import ctypes
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from rushlight import progress
 from rushlight.capture.eager import tensors_in
 from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_variants
@@ -15,7 +16,9 @@ from rushlight.driver.budget import check_parameters, parse_ram_budget
 from rushlight.driver.compile import Delivery, compile_plans, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
+from rushlight.driver.task import task_request, trace_task
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
+from rushlight.emit.extension import Extension
 from rushlight.emit.interface import Interface, interface_of
 from rushlight.emit.text import check_name
 from rushlight.errors import Error, Note, reporting_lack_of_memory
@@ -30,6 +33,7 @@ from rushlight.loader.library import Library
 from rushlight.lower.order import Compilation, lower, uses_integers
 from rushlight.passes.order import STRUCTURE, optimize
 from rushlight.quantize.options import Quantization, quantization_of
+from rushlight.tasks.task import Task
 from rushlight.toolchain.emulators import obstacle_to_running
 from rushlight.toolchain.targets import Target, described_target, find_target
 
@@ -49,6 +53,9 @@ def build(
     embed_weights: bool = False,
     max_ram: int | str | None = None,
     max_error: float | None = None,
+    task: str | None = None,
+    context: int | None = None,
+    token_ids: bool = False,
 ) -> Library:
     """Compiles a model into the folder `out`, checks it against PyTorch, and loads it.
 
@@ -56,18 +63,29 @@ def build(
     further methods of the model, by name. `quantize` is "int8", "int4" or "float16"; `calibration` is batches of
     typical inputs; `keep_float` names the modules that are left as they are; and `max_error` limits the cost.
     `embed_weights` puts the weights inside the library, and `max_ram` refuses a model that needs more RAM.
+    `task` builds the whole task of an "hf:" model, for up to `context` tokens; with `token_ids` it has no tokenizer.
     """
     quantization = quantization_of(quantize, calibration, keep_float, max_error)
     delivery = Delivery(bool(embed_weights), parse_ram_budget(max_ram))
     chosen = check_options(None if out is None else Path(out), name, target)
     check_parameters(len(tensors_in(inputs)), chosen)
-    with ONE_THREAD_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
-        programs = trace_all(model_or_program, inputs, entries, dynamic_shapes)
+    own_inputs = any(each is not None for each in (inputs, entries, dynamic_shapes))
+    request = task_request(model_or_program, task, context, token_ids, own_inputs)
+    with (
+        ONE_THREAD_AT_A_TIME,
+        progress.shown(in_logs=False),
+        tempfile.TemporaryDirectory(prefix="rushlight-") as scratch,
+    ):
+        if request:
+            whole, programs, quantization = trace_task(request, chosen, quantization)
+        else:
+            progress.begin("Tracing")
+            whole, programs = None, trace_all(model_or_program, inputs, entries, dynamic_shapes)
         if (obstacle := why_not_runnable(programs, chosen)) and (out is None or not chosen.label):
             advice = "Give `out` to build it" if chosen.label else "`rushlight build` can still build it"
             raise Error(f"the library could not be loaded, as {obstacle}. {advice}")
         folder = Path(scratch if out is None else out)
-        manifest, verdict = build_folder(programs, folder, name, chosen, quantization=quantization, delivery=delivery)
+        manifest, verdict = build_folder(programs, folder, name, chosen, quantization, delivery, whole)
     if verdict.obstacle:
         warnings.warn(f"the library was built and not run, as {verdict.obstacle}", Note, stacklevel=2)
     return verdict.library or Library(folder, manifest, context=UnrunnableContext(manifest, verdict.obstacle or ""))
@@ -106,34 +124,35 @@ def build_folder(
     folder: Path,
     name: str,
     target: Target,
-    progress: Callable[[str], None] = lambda stage: None,
     quantization: Quantization | None = None,
     delivery: Delivery | None = None,
+    task: Task | None = None,
 ) -> tuple[Manifest, Verdict]:
     """The folder changes only once the library has passed its check. One that cannot run here goes unchecked."""
     interfaces = interfaces_of(programs, name)
     check_parameters(max(len(each.parameters()) for each in interfaces.values()), target)
     with writing_to(folder), staging(folder) as stage:
-        progress("Optimizing")
+        progress.begin("Optimizing")
         optimized, uses = dict[str, Program](), list[Use]()
         for entry, program in programs.items():
             optimized[entry], held = optimize(program)
             uses += held
         target = target.serving(uses_integers(optimized, quantization))
-        progress("Quantizing" if quantization else "Planning")
+        progress.begin("Quantizing" if quantization else "Planning")
         job = lower(Compilation(optimized, target.machine, quantization, programs))
-        progress("Compiling")
-        model = Model(programs, optimized, interfaces, job.programs, is_quantized=bool(job.report))
-        manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery())
+        progress.begin("Compiling")
+        model = Model(programs, optimized, interfaces, job.programs, bool(job.report), task.check if task else None)
+        extension = task.extension if task else None
+        manifest = compile_plans([*interfaces.values()], job, target, stage, uses, delivery or Delivery(), extension)
         manifest |= job.report
         del job  # Its plans hold the packed weights.
         collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):
-            progress("Checking against PyTorch")
+            progress.begin("Checking against PyTorch")
         verdict = _checked(model, stage, manifest)
         if verdict.obstacle and target.label:
-            progress("Checking the same model on this machine")
-            verdict.stand_in_error = _stand_in_error(model)
+            progress.begin("Checking the same model on this machine")
+            verdict.stand_in_error = _stand_in_error(model, extension)
         manifest["error"] = verdict.error
         publish(stage, folder, manifest)
     return manifest, verdict
@@ -151,12 +170,12 @@ def _checked(model: Model, stage: Path, manifest: Manifest) -> Verdict:
     return check_variants(model, target, manifest["memory_bytes"], opened, _built)
 
 
-def _stand_in_error(model: Model) -> float | None:
+def _stand_in_error(model: Model, extension: Extension | None) -> float | None:
     """That shows no fault of the target's code, but it shows a model that did not trace as it runs."""
     if why_not_runnable(model.traced, native := find_target("native")):
         return None
     with tempfile.TemporaryDirectory(prefix="rushlight-") as scratch:
-        return _checked(model, Path(scratch), compile_program(model.entries, native, Path(scratch))).error
+        return _checked(model, Path(scratch), compile_program(model.entries, native, Path(scratch), extension)).error
 
 
 def _built(target: Target, entries: Entries, folder: Path) -> Library:

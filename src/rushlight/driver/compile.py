@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rushlight.driver.budget import alive_at_peak, check_fits, check_ram, ram_parts
 from rushlight.emit.companions import library_companions
 from rushlight.emit.embedding import embed_weights
+from rushlight.emit.extension import Extension
 from rushlight.emit.header import state_stack_use
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
@@ -26,10 +27,12 @@ class Delivery(NamedTuple):
     most_ram: int | None = None
 
 
-def compile_program(entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path) -> Manifest:
+def compile_program(
+    entries: Sequence[tuple[Interface, Program]], target: Target, folder: Path, task: Extension | None = None
+) -> Manifest:
     """For a check, so it is held to no limit and gets no examples."""
     job = lower(Compilation({interface.entry: program for interface, program in entries}, target.machine))
-    return compile_plans([interface for interface, _ in entries], job, target, folder)
+    return compile_plans([interface for interface, _ in entries], job, target, folder, task=task)
 
 
 def compile_plans(
@@ -39,12 +42,13 @@ def compile_plans(
     folder: Path,
     uses: Sequence[Use] = (),
     delivery: Delivery | None = None,
+    task: Extension | None = None,
 ) -> Manifest:
     """Writes every file but the manifest, which it returns. It lists `uses` beside those that were compiled."""
     embeds_weights = bool(delivery and delivery.embeds_weights)
     name, reset, steps = interfaces[0].name, job.reset, [step for plan in job.plans.values() for step in plan.steps]
     plans = [(interface, job.plans[interface.entry]) for interface in interfaces]
-    emitted = emit_library(plans, target.machine, folder, reset, embeds_weights)
+    emitted = emit_library(plans, target.machine, folder, reset, embeds_weights, task)
     described = {interface.entry: describe_entry(interface, job.programs[interface.entry]) for interface in interfaces}
     manifest: Manifest = {
         "name": name,
@@ -60,14 +64,16 @@ def compile_plans(
         "reset_steps": emitted.steps.get("reset", []),
         "operators": describe_uses(uses, emitted.symbols),
         "buffers": emitted.buffers,
+        **({"task": task.description} if task else {}),
     }
     if delivery:
         check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
-        write_files(folder, library_companions(interfaces, target, manifest))
+        write_files(folder, library_companions(interfaces, target, manifest, task))
     if embeds_weights:
         embed_weights(folder, name)
     options = {"use_threads": target.machine.has_threads, "use_instructions": takes_instructions(target.machine)}
-    exports = [f"{name}_{each}" for each in ("init", "reset", *filter(options.get, options), *manifest["entries"])]
+    functions = [*filter(options.get, options), *manifest["entries"], *(task.description["functions"] if task else ())]
+    exports = [f"{name}_{each}" for each in ("init", "reset", *functions)]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:

@@ -15,7 +15,9 @@ from rushlight.ir.program import Program
 from rushlight.passes.order import STRUCTURE
 
 
-def trace_entries(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) -> dict[str, Program]:
+def trace_entries(
+    model: Any, inputs: Any, entries: Any, dynamic_shapes: Any, copies_layers: bool = False
+) -> dict[str, Program]:
     """`forward` is an entry too if it has example inputs."""
     if not isinstance(entries, Mapping) or not entries:
         raise Error('entries gives example inputs by the name of a method, as in entries={"decode": (token,)}')
@@ -30,7 +32,9 @@ def trace_entries(model: Any, inputs: Any, entries: Any, dynamic_shapes: Any) ->
         sources[name] = open_model(source.model, examples)
 
     shapes = _shapes_by_entry(dynamic_shapes, list(sources))
-    requests = [Request(each, shapes.get(name), _method(source.model, name)) for name, each in sources.items()]
+    requests = [
+        Request(each, shapes.get(name), _method(source.model, name), copies_layers) for name, each in sources.items()
+    ]
     programs = dict(zip(sources, trace_together(STRUCTURE, requests), strict=True))
     state = frozenset(name for program in programs.values() for name in program.updates)
     return {name: replace(program, shared_state=state) for name, program in programs.items()}

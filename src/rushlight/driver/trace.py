@@ -33,6 +33,7 @@ class Request(NamedTuple):
     source: Source
     dynamic_shapes: Any = None
     method: str | None = None
+    copies_layers: bool = False
 
 
 @reporting_lack_of_memory()
@@ -89,7 +90,7 @@ def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_k
 
 def _trace_one(passes: Mapping[str, Pass], request: Request, loans: Loans, assumptions: Assumptions) -> Program:
     """A Program has been through the passes of STRUCTURE already."""
-    source, dynamic_shapes, method = request
+    source, dynamic_shapes, method, copies_layers = request
     if isinstance(source.model, Program):
         if dynamic_shapes is not None:
             raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
@@ -99,7 +100,7 @@ def _trace_one(passes: Mapping[str, Pass], request: Request, loans: Loans, assum
         source = replace(source, kwargs=in_signature_order(function, source.kwargs))
         if isinstance(dynamic_shapes, DynamicAxes):
             dynamic_shapes = dynamic_shapes.for_export(source)
-        program = capture(source, loans, assumptions, dynamic_shapes, method)
+        program = capture(source, loans, assumptions, dynamic_shapes, method, copies_layers)
     if source.args is not None and isinstance(source.model, Program | ExportedProgram):
         program = replace(program, examples=_examples_for(program, source))
     collect_garbage(sum(each.numel() * each.itemsize for each in program.weights.values()))

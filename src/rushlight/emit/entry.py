@@ -16,8 +16,10 @@ from rushlight.plan.views import View
 _FEW_TENSORS = 16
 
 
-def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Slots) -> list[str]:
-    """Adds the plan's steps to the table too."""
+def entry_function(
+    interface: Interface, plan: Plan, table: StepTable, slots: Slots, first: Sequence[str] = ()
+) -> list[str]:
+    """Adds the plan's steps to the table too. The statements in `first` follow the checks."""
     ports = interface.ports
     are_many = len(ports) > _FEW_TENSORS
     pointers = [] if are_many else [port.identifier for port in ports if port.type.count != 0]
@@ -40,7 +42,7 @@ def entry_function(interface: Interface, plan: Plan, table: StepTable, slots: Sl
         for axis, name in port.reported_sizes().items()
     ]
     declarations += _assignments(writer.early)
-    return block(interface.prototype(), [*checks, *declarations, *body, *reports, "return RL_OK;"])
+    return block(interface.prototype(), [*checks, *first, *declarations, *body, *reports, "return RL_OK;"])
 
 
 def _check_slots(ports: Sequence[Port]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rushlight.emit import threads
+from rushlight.emit.extension import CONTEXT_FIELDS, Extension, named
 from rushlight.emit.interface import Interface
 from rushlight.emit.template import fill
 from rushlight.emit.text import comment
@@ -11,10 +12,13 @@ from rushlight.emit.variants import instructions_declaration, variant_field
 from rushlight.machine.processors import Machine
 
 _EMBEDDED = "\n   This library holds its weights, so pass NULL and 0 for them."
+_TASKS_OWN = "/* The task calls the entries below by itself. They may differ in another release. */\n"
 _INCLUDES = "#include <stdint.h>\n"
 
 
-def header_source(interfaces: Sequence[Interface], machine: Machine, embeds_weights: bool, **sizes: int) -> str:
+def header_source(
+    interfaces: Sequence[Interface], machine: Machine, embeds_weights: bool, task: Extension | None, **sizes: int
+) -> str:
     name = interfaces[0].name
     return fill(
         "header.h",
@@ -24,6 +28,8 @@ def header_source(interfaces: Sequence[Interface], machine: Machine, embeds_weig
         use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", machine),
         use_instructions=instructions_declaration(name, machine),
         level=variant_field(machine),
+        task_fields=CONTEXT_FIELDS if task else "",
+        task=f"\n{named(task.declarations, name)}\n\n{_TASKS_OWN}" if task else "",
         embedded=_EMBEDDED * embeds_weights,
         entries="\n\n".join(map(_declaration, interfaces)),
     )

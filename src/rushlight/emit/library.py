@@ -6,11 +6,15 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
+import torch
+
 from rushlight import weights_file
 from rushlight.c_source import ALIGNMENT
 from rushlight.emit import embedding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
+from rushlight.emit.extension import ON_INIT, ON_RESET, Extension, named
 from rushlight.emit.header import header_source
 from rushlight.emit.interface import Interface
 from rushlight.emit.provenance import symbols_by_use
@@ -21,10 +25,11 @@ from rushlight.emit.text import indented
 from rushlight.ir.uses import Use
 from rushlight.machine.processors import Machine
 from rushlight.plan.costs import flops, touched_bytes
-from rushlight.plan.memory import aligned, place_workspace
+from rushlight.plan.memory import aligned, place_workspace, room_for
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.threads import grain, scratch_bytes
+from rushlight.plan.views import Buffer
 from rushlight.plan.weights import place_weights
 
 _NO_RESET = (
@@ -50,6 +55,7 @@ def emit_library(
     folder: Path,
     reset: Plan | None = None,
     embeds_weights: bool = False,
+    task: Extension | None = None,
 ) -> Emitted:
     """Writes NAME.h, NAME.c and NAME.weights. `reset` gives the state its initial values.
 
@@ -59,11 +65,18 @@ def emit_library(
     name, has_state = interfaces[0].name, reset is not None and bool(reset.body)
     if reset and has_state:
         entries = [*entries, (Interface(name, [], [], [], "reset"), reset)]
-    weights, table = place_weights(plan for _, plan in entries), StepTable()
+    tables = [Buffer(torch.uint8, len(task.tables), np.frombuffer(task.tables, np.uint8))] if task else []
+    weights, table = place_weights((plan for _, plan in entries), tables), StepTable()
     workspaces = [place_workspace(plan) for _, plan in entries]
-    memory_bytes = max(each.size for each in workspaces) + ALIGNMENT  # The library aligns whatever it is given.
+    memory_bytes, task_source = max(each.size for each in workspaces), ""
+    if task:
+        state_bytes = sum(room_for(view.buffer) for view in entries[0][1].state)
+        places, memory_bytes = task.place(weights.offsets[tables[0]], state_bytes, memory_bytes)
+        task_source = f"\n{places}{named(task.definitions, name)}"
+    memory_bytes += ALIGNMENT  # The library aligns whatever it is given.
+    on_reset = [ON_RESET] * bool(task)
     functions = [
-        "\n".join(entry_function(interface, plan, table, Slots(plan, weights, workspace)))
+        "\n".join(entry_function(interface, plan, table, Slots(plan, weights, workspace), on_reset * (plan is reset)))
         for (interface, plan), workspace in zip(entries, workspaces, strict=True)
     ]
     # Steps count too, for models that have no weights. Comments, names and the instruction set do not.
@@ -79,20 +92,27 @@ def emit_library(
         weights_header=", ".join(map(str, weights_file.header(weights.size, fingerprint))),
         steps="\n".join(indented(table.lines)),
         alignment=ALIGNMENT,
+        task_init=ON_INIT * bool(task),
         initial_status=f"{name}_reset(context)" if has_state else "RL_OK",
         entries="\n\n".join(functions if has_state else [*functions, _NO_RESET.format(name=name)]),
     )
     scratch = max((scratch_bytes(step) for _, plan in entries for step in plan.steps if grain(step)), default=0)
     thread_bytes = aligned(scratch) + ALIGNMENT if scratch else 0
     sizes = {"weights_bytes": weights.size, "memory_bytes": memory_bytes, "thread_bytes": thread_bytes}
-    header = header_source(interfaces, machine, embeds_weights, **sizes)
-    sources = {f"{name}.h": header, f"{name}.c": library_source(name, header, table, entry_points, machine)}
+    header = header_source(interfaces, machine, embeds_weights, task, **sizes)
+    sources = {
+        f"{name}.h": header,
+        f"{name}.c": library_source(name, header, table, entry_points + task_source, machine),
+    }
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
     weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
     plans = [plan for _, plan in entries]
     buffers = describe_buffers(plans, weights, workspaces, table)
+    if task:
+        buffers["weights"][-1]["is_task"] = True
+        buffers["task"] = [{"bytes": memory_bytes - ALIGNMENT - max(each.size for each in workspaces)}]
     return Emitted(fingerprint, weights.size, memory_bytes, thread_bytes, steps, symbols_by_use(plans, table), buffers)
 
 

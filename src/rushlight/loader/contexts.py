@@ -34,7 +34,7 @@ class UnrunnableContext:
     def call(self, *arguments: object, **named: object) -> NoReturn:
         raise CannotRunError(self.obstacle)
 
-    reset = call
+    reset = task_calls = call
 
 
 def is_emulated(target: Target) -> bool:

@@ -1,7 +1,8 @@
 """The C API of a library, and of a shared runtime, inside an emulator."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from rushlight.loader.folder import RUNTIME, Manifest
 from rushlight.loader.guests import Guest, start_guest
 from rushlight.loader.inputs import Port
 from rushlight.loader.native import BAD_KERNEL, CONTEXT_BYTES, check_init, describe_status, mapped, mapped_weights
+from rushlight.loader.tasks.calls import Calls, GuestCalls
 from rushlight.model_file import read_description, read_header
 from rushlight.toolchain.targets import Target
 
@@ -87,6 +89,7 @@ class EmulatedContext(_Emulated):
     def __init__(self, folder: Path, manifest: Manifest, target: Target, start: Start | None = None) -> None:
         name, self.description, self.entries = manifest["name"], manifest, manifest["entries"]
         functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
+        functions |= manifest.get("task", {}).get("functions", {})
         functions = {f"{name}_{each}": count for each, count in functions.items()}
         guest = start(functions) if start else start_guest(folder, name, functions, target)
         super().__init__(guest, name)
@@ -94,6 +97,12 @@ class EmulatedContext(_Emulated):
         placed = (0, 0) if weights is None else (guest.place(weights, is_constant=True), weights.size)
         check_init(self._call("init", *placed, guest.reserve(memory_bytes), memory_bytes), folder, manifest)
         self._reported = guest.reserve(max(map(_reported_axes, self.entries.values())) * guest.word.itemsize)
+        self._task_calls = GuestCalls(self._call, guest)
+
+    @contextmanager
+    def task_calls(self) -> Iterator[Calls]:
+        with self._turn:
+            yield self._task_calls
 
     def call(self, entry: str, sizes: list[int], arrays: Arrays) -> int:
         inputs, outputs, reported = self._split(entry, arrays)

@@ -16,6 +16,7 @@ from rushlight.loader.contexts import AnyContext, open_context
 from rushlight.loader.folder import Manifest, reading
 from rushlight.loader.inputs import Port, Shape, as_array, find_sizes, is_tensor
 from rushlight.loader.native import BAD_INDEX, InProcess, allocator, describe_status
+from rushlight.loader.tasks.methods import TaskMethods
 from rushlight.loader.threads import check_threads
 from rushlight.structure import bind_inputs, describe_inputs, is_flat, nest_outputs
 
@@ -85,7 +86,7 @@ class Entries(dict[str, Entry]):
         raise UnknownNameError(f"the library has no entry {name!r}: choose from {', '.join(self)}")
 
 
-class Library:
+class Library(TaskMethods):
     """Call it as the model is called. Arrays in give arrays out, and tensors give tensors.
 
     It runs in this process if it can, and else under its target's emulator. `variant` picks an instruction set.
@@ -126,6 +127,7 @@ class Library:
 
     def reset(self) -> None:
         """Puts the model's state, if it has any, back to its initial values."""
+        self._answer = None
         self._context.reset()
 
 

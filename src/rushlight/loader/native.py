@@ -8,7 +8,8 @@ import struct
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in, require_file
+from rushlight.loader.tasks.calls import Calls, NativeCalls
 from rushlight.loader.threads import Pool
 from rushlight.weights_file import check_weights
 
@@ -176,6 +178,15 @@ class Context(InProcess):
         with self._turn:
             status: int = self._entries[entry](*words)
         return status
+
+    @contextmanager
+    def task_calls(self) -> Iterator[Calls]:
+        def call(function: str, *words: int) -> int:
+            status: int = getattr(self.library, f"{self._name}_{function}")(self._context, *map(ctypes.c_size_t, words))
+            return status
+
+        with self._turn:
+            yield NativeCalls(call)
 
     def reset(self) -> None:
         with self._turn:

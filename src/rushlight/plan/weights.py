@@ -21,9 +21,9 @@ class Weights:
     digest: bytes
 
 
-def place_weights(plans: Iterable[Plan]) -> Weights:
+def place_weights(plans: Iterable[Plan], last: Iterable[Buffer] = ()) -> Weights:
     """In order of use, so that an inference reads the file from start to end."""
-    return place_buffers(buffer for plan in plans for buffer in plan.buffers())
+    return place_buffers([*(buffer for plan in plans for buffer in plan.buffers()), *last])
 
 
 def place_buffers(buffers: Iterable[Buffer]) -> Weights:

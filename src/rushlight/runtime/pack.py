@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rushlight import progress
 from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_variants
 from rushlight.driver.budget import check_fits
@@ -83,21 +84,20 @@ def pack_file(
     programs: Mapping[str, Program],
     runtime: Path,
     path: Path,
-    progress: Callable[[str], None] = lambda stage: None,
     quantization: Quantization | None = None,
 ) -> Packed:
     """The file changes only once the new one has passed its check."""
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
     require_operators(programs.values(), manifest, runtime)
-    progress("Optimizing")
+    progress.begin("Optimizing")
     target, held = described_target(manifest["target"]), manifest["runtime"]
     machine = replace(target.machine, held_kernels=frozenset(held["kernels"]), cuts_finely="cuts_finely" in held)
     # A runtime that was selected for products and a softmax need not have the attention kernel.
     passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention" or machine.holds(TILED.name)}
     optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
-    progress("Quantizing" if quantization else "Planning")
+    progress.begin("Quantizing" if quantization else "Planning")
     job = lower(Compilation(optimized, machine, quantization, programs))
-    progress("Packing")
+    progress.begin("Packing")
     model, report = Model(programs, optimized, interfaces, job.programs, bool(job.report)), job.report
 
     def opened(file: Path, variant: Target) -> Library:
@@ -119,7 +119,7 @@ def pack_file(
             if bound := [step.operator for step in steps if isinstance(step.kernel, Extern)]:
                 verdict = Verdict(obstacle=f"the application must supply {bound[0]}")
             else:
-                progress("Checking against PyTorch")
+                progress.begin("Checking against PyTorch")
                 collect_garbage(header.size)
                 verdict = check_variants(model, target, header.workspace_bytes, partial(opened, staged), again)
             staged.replace(path)

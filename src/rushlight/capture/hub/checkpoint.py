@@ -73,6 +73,13 @@ def outputs_to_omit(name: str, model: Any, lacking: Mapping[str, Collection[str]
     return spoiled
 
 
+def refuse_missing(name: str, model: Any, missing: Iterable[str]) -> None:
+    """For a task, which reads every weight but the inert ones and an unused pooler."""
+    has_head = model.base_model is not model
+    if needed := {key for key in missing if not _INERT.search(key) or (has_head and "pooler." in key)}:
+        outputs_to_omit(name, model, {"answer": needed})
+
+
 def _listed(names: Collection[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(sorted(names)[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

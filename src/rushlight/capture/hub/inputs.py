@@ -76,12 +76,16 @@ def _part(config: Any, *names: str) -> Any:
 
 
 def _text_length(model: nn.Module, config: Any) -> int:
+    return min(_TEXT_LENGTH, most_positions(model, config) or _TEXT_LENGTH)
+
+
+def most_positions(model: nn.Module, config: Any) -> int | None:
     limits = [getattr(config, name, None) for name in ("max_position_embeddings", "max_target_positions")]
     for name, table in model.named_modules():
         # RoBERTa and its kin count positions from just after the padding index.
         if name.endswith("position_embeddings") and isinstance(table, nn.Embedding) and table.padding_idx is not None:
             limits.append(table.num_embeddings - table.padding_idx - 1)
-    return min([_TEXT_LENGTH, *(limit for limit in limits if isinstance(limit, int) and limit > 0)])
+    return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
 
 
 def _image_shape(config: Any) -> Shape:

@@ -1,30 +1,27 @@
 """Loads a repository's model with the class of transformers that it calls for."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import torch
 
 from rushlight.capture.hub.checkpoint import check_shapes, check_unused_weights
-from rushlight.capture.hub.repository import check_repository, is_local, note_later_stages
+from rushlight.capture.hub.repository import check_repository, is_local
 from rushlight.errors import Error, first_line
 from rushlight.ir.narrow_floats import note_narrow
 
 
-def load_model(name: str) -> tuple[Any, set[str]]:
-    """The model, and the names of the weights that its checkpoint lacks."""
-    transformers = _import_transformers()
-    location = os.path.expanduser(name)  # noqa: PTH111 (a hub name is no path)
-    hides_progress = transformers.logging.is_progress_bar_enabled() and not os.isatty(2)
-    if hides_progress:
-        transformers.logging.disable_progress_bar()
-    try:
-        check_repository(transformers, name, location)
+def load_model(name: str, auto_class: str | None = None) -> tuple[Any, set[str]]:
+    """The model, and the names of the weights that its checkpoint lacks. By default its config names its class."""
+    with reading_repository(name) as (transformers, location):
         config = _load_config(transformers, location)
+        model_class = getattr(transformers, auto_class) if auto_class else _model_class(transformers, config, name)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # Weights that the checkpoint lacks start out random.
-            model, report = _model_class(transformers, config, name).from_pretrained(
+            model, report = model_class.from_pretrained(
                 location,
                 config=config,
                 dtype=torch.float32,
@@ -35,8 +32,22 @@ def load_model(name: str) -> tuple[Any, set[str]]:
             )
         check_shapes(name, report["mismatched_keys"])
         check_unused_weights(name, model, report["unexpected_keys"])
-        note_later_stages(transformers, name, location)
         return model, set(report["missing_keys"])
+
+
+@contextmanager
+def reading_repository(name: str) -> Iterator[tuple[ModuleType, str]]:
+    """Gives transformers and the repository's location, and explains any failure to read it."""
+    if not name:
+        raise Error("hf: needs a name or a folder, as in hf:microsoft/resnet-50.")
+    transformers = _import_transformers()
+    location = os.path.expanduser(name)  # noqa: PTH111 (a hub name is no path)
+    hides_progress = transformers.logging.is_progress_bar_enabled() and not os.isatty(2)
+    if hides_progress:
+        transformers.logging.disable_progress_bar()
+    try:
+        check_repository(transformers, name, location)
+        yield transformers, location
     except Error:
         raise
     except ImportError as error:

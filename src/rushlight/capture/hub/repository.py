@@ -1,14 +1,12 @@
 """Refuses a repository whose model is more than a stock class of transformers and its weights."""
 
-import json
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rushlight.errors import Error, Note
+from rushlight.errors import Error
 
 # The other entries of an auto_map are tokenizers and processors, which are no part of what is built.
 _DEFINES_THE_MODEL = re.compile(r"Auto(Config|Model|Backbone)")
@@ -16,7 +14,7 @@ _DEFINES_THE_MODEL = re.compile(r"Auto(Config|Model|Backbone)")
 
 def check_repository(transformers: ModuleType, name: str, location: str) -> None:
     # Without peft, transformers ignores an adapter. With it, it reports nothing on the weights underneath.
-    if _find_file(transformers, location, "adapter_config.json"):
+    if find_file(transformers, location, "adapter_config.json"):
         raise Error(
             f"hf:{name} holds a PEFT adapter (adapter_config.json), which rushlight does not apply. "
             "Merge it with merge_and_unload(), and name a new folder that save_pretrained wrote."
@@ -36,20 +34,11 @@ def check_repository(transformers: ModuleType, name: str, location: str) -> None
             )
 
 
-def note_later_stages(transformers: ModuleType, name: str, location: str) -> None:
-    """A sentence-transformers repository lists stages that follow the transformer."""
-    if path := _find_file(transformers, location, "modules.json"):
-        stages = [each["type"].rpartition(".")[2] for each in json.loads(Path(path).read_bytes())]
-        if later := ", ".join(stages[1:]):
-            message = f"hf:{name} is built without the stages that its modules.json adds to the transformer: {later}"
-            warnings.warn(Note(message), stacklevel=1)
-
-
 def is_local(location: str) -> bool:
     return Path(location).exists() or location.startswith((".", "/", "~"))
 
 
-def _find_file(transformers: ModuleType, location: str, file: str) -> str | None:
+def find_file(transformers: ModuleType, location: str, file: str) -> str | None:
     if is_local(location):
         path = Path(location) / file
         return str(path) if path.is_file() else None

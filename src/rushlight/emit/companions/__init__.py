@@ -5,19 +5,25 @@ from typing import Any
 
 from rushlight.emit.companions import cmake, example, javascript, jni
 from rushlight.emit.companions.templates import read
+from rushlight.emit.extension import Extension, named
 from rushlight.emit.interface import Interface
 from rushlight.toolchain.pool import POOL_HEADER
 from rushlight.toolchain.systems import ANDROID, BARE_METAL, WASM, System
 from rushlight.toolchain.targets import Target
 
 
-def library_companions(interfaces: Sequence[Interface], target: Target, manifest: Mapping[str, Any]) -> dict[str, str]:
+def library_companions(
+    interfaces: Sequence[Interface], target: Target, manifest: Mapping[str, Any], task: Extension | None
+) -> dict[str, str]:
     """The text of each file, by name."""
     first, system, embeds_weights = interfaces[0], target.system, manifest["embeds_weights"]
     files = cmake.package(first.name, system, has_weights_file=not embeds_weights) | _pool(system)
     files |= (example.firmware if system is BARE_METAL else example.program)(first, target, embeds_weights)
     files |= jni.example(first, target.machine, embeds_weights) if system is ANDROID else {}
-    return files | (javascript.library_module(interfaces, manifest) if system is WASM else {})
+    files |= javascript.library_module(interfaces, manifest, task) if system is WASM else {}
+    if task and system is not BARE_METAL:  # The task's examples read files and arguments.
+        files |= {file: named(text, first.name) for file, text in task.examples.items() if file in files}
+    return files
 
 
 def runtime_companions(name: str, system: System) -> dict[str, str]:

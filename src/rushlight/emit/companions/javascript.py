@@ -6,6 +6,7 @@ from typing import Any
 
 from rushlight.emit.companions.example import typical_count
 from rushlight.emit.companions.templates import fill
+from rushlight.emit.extension import Extension, named
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import comment, indented
 from rushlight.errors import Error
@@ -21,7 +22,9 @@ _ARRAYS = {
 }
 
 
-def library_module(interfaces: Sequence[Interface], manifest: Mapping[str, Any]) -> dict[str, str]:
+def library_module(
+    interfaces: Sequence[Interface], manifest: Mapping[str, Any], task: Extension | None
+) -> dict[str, str]:
     first, name = interfaces[0], interfaces[0].name
     if "then" in manifest["entries"]:
         raise Error("JavaScript would take a model with the entry 'then' for a promise: give the method another name")
@@ -32,15 +35,18 @@ def library_module(interfaces: Sequence[Interface], manifest: Mapping[str, Any])
     module = fill(
         "library.mjs",
         name=name,
-        entries=f"JSON.parse({json.dumps(json.dumps(entries, separators=(',', ':')))})",
+        entries=_as_data(entries),
+        task=f" ...taskMethods(heap, context, {_as_data(task.description)})," if task else "",
         memory_bytes=manifest["memory_bytes"],
         weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
     )
     methods = "\n".join(indented(line for each in interfaces for line in _method(each)))
     inputs = ", ".join(map(_made_up, first.inputs))
     return {
-        f"{name}.mjs": module + _core(),
-        f"{name}.d.mts": _types() + fill("library.d.mts", name=name, methods=methods),
+        f"{name}.mjs": module + _core() + (named(task.javascript, name) if task else ""),
+        f"{name}.d.mts": _types()
+        + fill("library.d.mts", name=name, methods=methods)
+        + (task.typescript if task else ""),
         "example.html": fill("example.html", name=name, entry=first.entry, inputs=inputs),
     }
 
@@ -51,6 +57,10 @@ def runtime_module(name: str) -> dict[str, str]:
         f"{name}.mjs": fill("runtime.mjs", name=name, description_at=8 * WORDS.index("description"), **api) + _core(),
         f"{name}.d.mts": _types() + fill("runtime.d.mts"),
     }
+
+
+def _as_data(value: object) -> str:
+    return f"JSON.parse({json.dumps(json.dumps(value, separators=(',', ':')))})"
 
 
 def _core() -> str:

@@ -31,13 +31,13 @@ enum {
 /* The caller owns it, and its fields are private. One context serves one call at a time. */
 typedef struct {${level}
     const void *weights;
-    void *memory;${threads}
+    void *memory;${threads}${task_fields}
 } ${name}_context;
 
 /* Checks the processor, the weights and the memory, and sets the initial state. Both must outlive the context. The
    weights are only read, so contexts may share them; they are fastest aligned to 64 bytes, as a mapped file is.${embedded} */
 int ${name}_init(${name}_context *context, const void *weights, size_t weights_bytes, void *memory, size_t memory_bytes);
-
+${task}
 /* These run the model. Tensors are dense and row-major, a bool is one byte, and an output overlaps nothing else. */
 
 ${entries}

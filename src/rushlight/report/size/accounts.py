@@ -6,7 +6,7 @@ from typing import Any
 
 from rushlight.errors import Error, first_line
 from rushlight.loader.folder import MANIFEST, Manifest, file_in, reading
-from rushlight.report.size.charges import HEADERS, IDLE, PADDING, Account, Owner
+from rushlight.report.size.charges import HEADERS, IDLE, PADDING, TASK, Account, Owner
 from rushlight.report.size.claims import CHORES, Claims
 from rushlight.report.size.code import code_account
 from rushlight.report.size.pieces import Pieces
@@ -44,6 +44,7 @@ def _accounts(folder: Path, manifest: Manifest) -> dict[str, Account]:
     if not embedded:
         check_weights(weights_path, bytes.fromhex(manifest["fingerprint"]))
     accounts |= {part: _buffers(manifest["buffers"][part], claims) for part in ("weights", "workspace", "state")}
+    accounts["workspace"].charge(sum(each["bytes"] for each in manifest["buffers"].get("task", ())), [TASK])
     accounts["weights"].charge(HEADER_BYTES, [HEADERS])
     _fill(accounts["weights"], embedded or weights_path.stat().st_size, PADDING)
     _fill(accounts["workspace"], manifest["memory_bytes"] - accounts["state"].total, IDLE)
@@ -54,7 +55,7 @@ def _buffers(buffers: Iterable[dict[str, Any]], claims: Claims) -> Account:
     """Steps that only reset or copy a buffer are no reason to keep it."""
     account = Account()
     for buffer in buffers:
-        owners = {claims.steps[place] for place in buffer["steps"]}
+        owners = {claims.steps[place] for place in buffer["steps"]} | ({TASK} if "is_task" in buffer else set())
         account.charge(buffer["bytes"], {each for each in owners if each.operator not in CHORES.values()} or owners)
     return account
 

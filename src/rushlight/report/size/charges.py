@@ -17,8 +17,8 @@ class Owner(NamedTuple):
     module: str
 
 
-OVERHEADS = tuple(Owner(name, name, name) for name in ("(runtime)", "(headers)", "(padding)", "(idle)"))
-RUNTIME, HEADERS, PADDING, IDLE = OVERHEADS
+OVERHEADS = tuple(Owner(name, name, name) for name in ("(runtime)", "(headers)", "(padding)", "(idle)", "(task)"))
+RUNTIME, HEADERS, PADDING, IDLE, TASK = OVERHEADS
 
 
 def is_loop(kernel: str) -> bool:

@@ -18,6 +18,7 @@ class Claims:
         self.steps: dict[int, Owner] = {}  # by place in the table
         self.functions: dict[str, set[Owner]] = defaultdict(set)
         self.brought_in: dict[str, set[str]] = defaultdict(set)  # what generated code calls for one of its operators
+        self.task_functions = [f"{manifest['name']}_{each}" for each in manifest.get("task", {}).get("functions", ())]
         if "runtime" in manifest:
             self._read_runtime(RuntimeOperators(manifest["runtime"]))
             return

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from rushlight.deps.search import Search
 from rushlight.deps.shared_runtime import ACTIVATE
-from rushlight.report.size.charges import HEADERS, PADDING, RUNTIME, Account, Owner
+from rushlight.report.size.charges import HEADERS, PADDING, RUNTIME, TASK, Account, Owner
 from rushlight.report.size.claims import Claims
 from rushlight.report.size.pieces import Piece, Pieces
 from rushlight.report.size.symbols import Symbols
@@ -51,7 +51,10 @@ def _reaches(pieces: Pieces | Symbols, claims: Claims, name: str) -> Iterator[tu
     for symbol, owners in claims.functions.items():
         yield Search(references.get, find([symbol])).reached, owners
     entries = find(symbol for symbol in pieces.exported if symbol.startswith(f"{name}_"))
-    yield Search(lambda piece: pieces.references[piece] - needed, entries).reached, {RUNTIME}
+    task = find(claims.task_functions)
+    runtime = Search(lambda piece: pieces.references[piece] - needed, entries - task).reached
+    yield runtime, {RUNTIME}
+    yield Search(lambda piece: pieces.references[piece] - needed - runtime, task).reached, {TASK}
 
 
 def _charge_steps(account: Account, claims: Claims, size: int) -> None:

@@ -1,0 +1,1 @@
+"""Traces one of a model's equal layers, and copies its trace for the others."""

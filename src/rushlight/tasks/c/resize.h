@@ -1,0 +1,72 @@
+/* Resizes and crops 8-bit pixels with Pillow's rounding: across, to 8 bits, and then down.
+   Each row is resized as it is read and added to the rows that it affects, so no resized copy is kept. */
+
+#define RL_WEIGHT_BITS 22
+
+enum rl_resize_filter { RL_BILINEAR = 2, RL_BICUBIC = 3 }; /* Pillow's numbers */
+
+/* For each kept output, a record of `step` numbers: its first input, their count, and their weights. */
+typedef struct {
+    int32_t *records;
+    rl_size step;
+} rl_resize_axis;
+
+RL_INLINE double rl_filter_at(int filter, double x) {
+    x = x < 0 ? -x : x;
+    if (filter == RL_BILINEAR) return x < 1 ? 1 - x : 0;
+    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
+}
+
+/* For the middle `kept` of `outputs`. The records take at most 4 * inputs + 9 * kept numbers; returns their end. */
+RL_FUNCTION int32_t *rl_plan_resize(rl_resize_axis *axis, int32_t *records, int filter, int32_t inputs, int32_t outputs,
+                                    int32_t kept) {
+    double scale = (double)inputs / outputs, stretch = scale < 1 ? 1 : scale, shrink = 1 / stretch;
+    double reach = (filter == RL_BILINEAR ? 1 : 2) * stretch;
+    axis->records = records, axis->step = 2 + 2 * (int32_t)reach + 3;
+    for (int32_t i = 0; i < kept; i++, records += axis->step) {
+        double center = ((outputs - kept) / 2 + i + 0.5) * scale, total = 0;
+        int32_t first = (int32_t)rl_most((int32_t)(center - reach + 0.5), 0);
+        int32_t count = (int32_t)rl_least((int32_t)(center + reach + 0.5), inputs) - first;
+        records[0] = first, records[1] = count;
+        for (int32_t k = 0; k < count; k++) total += rl_filter_at(filter, (first + k - center + 0.5) * shrink);
+        for (int32_t k = 0; k < count; k++) {
+            double weight = rl_filter_at(filter, (first + k - center + 0.5) * shrink) / total;
+            records[2 + k] = (int32_t)(weight * (1 << RL_WEIGHT_BITS) + (weight < 0 ? -0.5 : 0.5));
+        }
+    }
+    return records;
+}
+
+RL_INLINE uint8_t rl_rounded_pixel(int32_t sum) {
+    sum += 1 << (RL_WEIGHT_BITS - 1);
+    return sum < 0 ? 0 : sum >> RL_WEIGHT_BITS > 255 ? 255 : (uint8_t)(sum >> RL_WEIGHT_BITS);
+}
+
+RL_INLINE void rl_resize_row(const rl_resize_axis *across, rl_size width, const uint8_t *row, rl_size channels,
+                             uint8_t *resized) {
+    for (const int32_t *record = across->records; width--; record += across->step) {
+        const uint8_t *pixel = row + record[0] * channels;
+        int32_t red = 0, green = 0, blue = 0;
+        for (const int32_t *weight = record + 2, *end = weight + record[1]; weight < end; weight++, pixel += channels) {
+            red += pixel[0] * *weight, green += pixel[1] * *weight, blue += pixel[2] * *weight;
+        }
+        *resized++ = rl_rounded_pixel(red), *resized++ = rl_rounded_pixel(green), *resized++ = rl_rounded_pixel(blue);
+    }
+}
+
+/* Leaves sums[height][width][3], to be rounded. `row` has room for one row of bytes. */
+RL_FUNCTION void rl_resize_pixels(const rl_resize_axis *across, const rl_resize_axis *down, rl_size width,
+                                  rl_size height, const uint8_t *pixels, rl_size channels, size_t row_stride,
+                                  uint8_t *row, int32_t *sums) {
+    for (rl_size i = 0; i < 3 * width * height; i++) sums[i] = 0;
+    for (rl_size y = down->records[0], unfinished = 0; unfinished < height; y++) {
+        rl_resize_row(across, width, pixels + (size_t)y * row_stride, channels, row);
+        for (rl_size output = unfinished; output < height; output++) {
+            const int32_t *record = down->records + output * down->step;
+            if (record[0] > y) break;
+            int32_t weight = record[2 + y - record[0]], *sum = sums + 3 * width * output;
+            for (rl_size i = 0; i < 3 * width; i++) sum[i] += row[i] * weight;
+            if (y + 1 == record[0] + record[1]) unfinished = output + 1;
+        }
+    }
+}

@@ -1,0 +1,1 @@
+"""Turns a tokenizer of the `tokenizers` library into tables for the C in c/text/."""
