@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import language
 import torch
 import zoo
 from timing import print_table
@@ -17,9 +18,6 @@ from transformers import AutoModelForCausalLM, ResNetConfig, ResNetModel
 
 import rushlight
 from rushlight.report.units import format_bytes
-
-sys.path.append(str(Path(__file__).parents[1] / "examples" / "chat"))
-import compile_chat
 
 MODELS = ["resnet50", "distilgpt2", "smollm2"]
 
@@ -34,14 +32,16 @@ def measure(name: str, mode: str | None) -> tuple[int, float]:
     rushlight.build(zoo.FirstOutput(tiny, "pixel_values").eval(), torch.randn(1, 3, 32, 32), quantize=mode)
     baseline = peak_bytes()
     with tempfile.TemporaryDirectory() as folder:
-        if name == "smollm2":  # with two entries and its cache
-            model = AutoModelForCausalLM.from_pretrained(compile_chat.NAME, dtype=torch.float32)
-            compile_chat.compile_model(model, Path(folder), mode)
+        if name == "smollm2":  # as a task, with its cache
+            language.build(mode or "float32", Path(folder))
         else:
             model, inputs = zoo.load(name)
             rushlight.build(model, inputs, folder, quantize=mode)
+    peak = peak_bytes()
+    if name == "smollm2":
+        model = AutoModelForCausalLM.from_pretrained(language.NAME, dtype=torch.float32)
     weights = sum(each.nbytes for each in model.parameters())
-    return weights, (peak_bytes() - baseline) / weights
+    return weights, (peak - baseline) / weights
 
 
 def row(name: str) -> list[str]:

@@ -56,7 +56,7 @@ def capture(
     method: str | None,
     copies_layers: bool = False,
 ) -> Program:
-    """Records the model's forward, or its `method`. With `copies_layers`, only one of several equal layers is traced."""
+    """Records the model's forward, or its `method`. With `copies_layers`, equal layers are traced once."""
     model = source.model
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:

@@ -26,7 +26,7 @@ from rushlight.ir.nodes import (
     join_path,
 )
 from rushlight.ir.schema import invoke
-from rushlight.ir.sizes import Dimension, dimensions_in
+from rushlight.ir.sizes import Dimension, dimensions_in, value_at
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
 from rushlight.ir.walk import free_vars, last_reads
 from rushlight.torch_api import OpOverload
@@ -132,7 +132,7 @@ class Interpreter:
         if isinstance(operand, tuple):
             return tuple(map(self._evaluate, operand))
         if isinstance(operand, sympy.Basic):
-            number = operand.subs(self.sizes)
+            number = value_at(operand, self.sizes)
             return int(number) if number.is_Integer else float(number)
         return operand
 

@@ -1,6 +1,7 @@
 """A size is an integer, or a bounded expression over the dimensions that vary between calls."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from math import prod
 from typing import Any, Self, TypeAlias
 
@@ -12,6 +13,9 @@ from rushlight.torch_api import FloorDiv, Max, Min, ValueRanges, bound_sympy, in
 
 Size: TypeAlias = int | sympy.Expr
 Shape: TypeAlias = tuple[Size, ...]
+
+# SymPy is slow, and a deep model asks the same few questions for each layer.
+_remembered = lru_cache(4096, typed=True)
 
 LOWEST = -(2**62)  # of an integer that is read from a tensor
 
@@ -59,6 +63,7 @@ def _is_pytorchs(part: sympy.Basic) -> bool:
     return str(type(part).__module__).startswith("torch.")
 
 
+@_remembered
 def simplified(size: Size) -> Size:
     """One spelling for equal sizes, and a plain int wherever it is one."""
     if isinstance(size, int):
@@ -75,6 +80,7 @@ def product(sizes: Iterable[Size]) -> Size:
     return simplified(prod(sizes))
 
 
+@_remembered
 def quotient(count: Size, divisor: Size) -> Size:
     return count // divisor if isinstance(count + divisor, int) else simplified(FloorDiv(count, divisor))
 
@@ -100,7 +106,12 @@ def static(size: Size, what: str) -> int:
 
 
 def dimensions_in(size: Size) -> list[Dimension]:
-    return [] if isinstance(size, int) else sorted(size.free_symbols, key=str)
+    return [] if isinstance(size, int) else [*_sorted_dimensions(size)]
+
+
+@_remembered
+def _sorted_dimensions(size: sympy.Expr) -> tuple[Dimension, ...]:
+    return tuple(sorted(size.free_symbols, key=str))
 
 
 def is_from_data(*sizes: object) -> bool:
@@ -112,7 +123,17 @@ def substitute(size: Size, sizes: Mapping[Dimension, Size]) -> Size:
 
 
 def evaluate(size: Size, sizes: Mapping[Dimension, Any]) -> int:
-    return size if isinstance(size, int) else int(size.subs(sizes))
+    return size if isinstance(size, int) else int(value_at(size, sizes))
+
+
+def value_at(formula: sympy.Basic, sizes: Mapping[Dimension, Any]) -> Any:
+    """As `formula.subs(sizes)`, for sizes that are numbers."""
+    return _substituted(formula, tuple((each, sizes[each]) for each in _sorted_dimensions(formula) if each in sizes))
+
+
+@_remembered
+def _substituted(formula: sympy.Basic, sizes: tuple[tuple[Dimension, Any], ...]) -> Any:
+    return formula.subs(sizes)
 
 
 def typical(size: Size) -> int:
@@ -120,6 +141,7 @@ def typical(size: Size) -> int:
     return evaluate(size, {dimension: dimension.example for dimension in dimensions_in(size)})
 
 
+@_remembered
 def upper_bound(size: Size) -> int:
     dimensions = dimensions_in(size)
     if not dimensions:
@@ -137,6 +159,7 @@ def lower_bound(size: Size) -> int:
     return -upper_bound(-size)
 
 
+@_remembered
 def at_most(a: Size, b: Size) -> Size:
     """1 where a <= b, else 0. A truth is a size too, so that nothing else needs to know of conditions."""
     return int(a <= b) if isinstance(a + b, int) else simplified(Max(0, Min(1, b - a + 1)))

@@ -1,6 +1,6 @@
 """The task classify for images.
 
-Processors state their sizes in many ways, so what one does is found by watching it resize, and by giving it plain colours.
+Processors state their sizes in many ways. So one is watched as it resizes, and is given plain colours.
 """
 
 from functools import partial
@@ -84,6 +84,12 @@ def _front_end(processor: Any) -> FrontEnd:
     return found
 
 
+def _may_go_down_first() -> bool:
+    """Some releases of Pillow resize a tall image down first, which rounds otherwise."""
+    tall, filter = Image.fromarray(made_up_image(90, 20)), Image.Resampling.BICUBIC
+    return tall.resize((16, 16), filter) != tall.resize((16, 90), filter).resize((16, 16), filter)
+
+
 def classify_image(request: Request) -> Task:
     refuse_options(request, "an image classifier")
     module, processor = Logits(model_of(request)).eval(), processor_of(request, "AutoImageProcessor", backend="pil")
@@ -94,8 +100,9 @@ def classify_image(request: Request) -> Task:
     sources.constants |= {"IMAGE_HEIGHT": height, "IMAGE_WIDTH": width, "FILTER": front.filter, "IS_BGR": front.is_bgr}
     sources.constants |= {"RESIZED_HEIGHT": front.size[0], "RESIZED_WIDTH": front.size[1]}
     sources.constants |= {"SHORTER_SIDE": front.shorter_side, "LEVELS": sources.tables.add(front.levels.tobytes())}
+    sources.constants["MAY_GO_DOWN_FIRST"] = _may_go_down_first()
     sources.buffers["PLANES"] = 12 * height * width
-    sources.need_scratch(12 * height * width + 4 * (8 * most + 9 * (height + width)) + 3 * width)
+    sources.need_scratch(12 * height * width + 4 * (8 * most + 9 * (height + width)) + 3 * max(height, width))
     sources.headers.append("classify_image.h")
     sources.declare("classify_image.h")
 

@@ -43,7 +43,7 @@ def processor_of(request: Request, auto_class: str, **options: object) -> Any:
 
 
 def tokenizer_of(request: Request) -> Any:
-    """None where the task is built on token ids and the repository has none. transformers would make up an empty one."""
+    """None if the repository has none and the task is on token ids. transformers would make up an empty one."""
     if any(file_of(request, each) for each in _TOKENIZER_FILES):
         return processor_of(request, "AutoTokenizer")
     if request.has_tokenizer:

@@ -13,9 +13,9 @@ from rushlight.loader.tasks import arguments
 from rushlight.loader.tasks.files import SAMPLE_RATE, read_image, read_sound, read_text
 
 PROSE = (
-    "The lighthouse keeper climbed the stairs at dusk, as she had on every evening for 31 years. From the top she could "
-    "see the fishing boats turning for home, and a line of dark cloud in the west. She lit the lamp, wrote the time and "
-    "the weather in her book, and put the kettle on."
+    "The lighthouse keeper climbed the stairs at dusk, as she had on every evening for 31 years. From the top she "
+    "could see the fishing boats turning for home, and a line of dark cloud in the west. She lit the lamp, wrote the "
+    "time and the weather in her book, and put the kettle on."
 )
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _SOUNDS = (".aif", ".aiff", ".flac", ".mp3", ".ogg", ".wav")

@@ -158,6 +158,7 @@ def _check(model: Any, tokenizer: Any, extractor: Any, library: Library, is_quan
         sound, ties = made_up_sound(seconds), Ties()
         with quietly():
             options = {"do_sample": False, "num_beams": 1, "max_new_tokens": count, "logits_processor": [ties]}
+            options |= {"return_timestamps": True} if seconds > window else {}
             ids = model.generate(**_features(extractor, sound), use_cache=True, **options)[0].tolist()
         expected = tokenizer.backend_tokenizer.decode([each for each in ids if each < tokenizer.eos_token_id])
         answers.compare(

@@ -21,15 +21,20 @@ int NAME_classify(NAME_context *context, const uint8_t *pixels, size_t width, si
     int32_t new_height = rl_resized_side(height, width, RL_RESIZED_HEIGHT);
     rest = rl_plan_resize(&across, rest, RL_FILTER, (int32_t)width, new_width, RL_IMAGE_WIDTH);
     rest = rl_plan_resize(&down, rest, RL_FILTER, (int32_t)height, new_height, RL_IMAGE_HEIGHT);
-    rl_resize_pixels(&across, &down, RL_IMAGE_WIDTH, RL_IMAGE_HEIGHT, pixels, (rl_size)channels, row_stride,
-                     (uint8_t *)rest, sums);
+    across.stride = channels, down.stride = row_stride;
+    int32_t fewer_rows = (int32_t)height - new_height, fewer_columns = (int32_t)width - new_width;
+    int goes_down = RL_MAY_GO_DOWN_FIRST && fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
+    rl_resize_pixels(goes_down ? &down : &across, goes_down ? &across : &down, pixels, (uint8_t *)rest, sums);
 
     /* The table has what each plane holds for each of the 256 values. */
     const float *levels = (const float *)(const void *)rl_task_table(context, RL_LEVELS);
     float *planes = RL_BUFFER(float, context, RL_PLANES_AT);
     for (rl_size plane = 0; plane < 3; plane++) {
         const int32_t *sum = sums + (RL_IS_BGR ? 2 - plane : plane);
-        for (rl_size i = 0; i < area; i++) planes[plane * area + i] = levels[256 * plane + rl_rounded_pixel(sum[3 * i])];
+        for (rl_size i = 0; i < area; i++) {
+            rl_size at = goes_down ? i % RL_IMAGE_WIDTH * RL_IMAGE_HEIGHT + i / RL_IMAGE_WIDTH : i;
+            planes[plane * area + i] = levels[256 * plane + rl_rounded_pixel(sum[3 * at])];
+        }
     }
     int status = NAME_forward(context, planes, RL_BUFFER(float, context, RL_LOGITS_AT));
     return rl_best_labels(context, status, labels, label_count);

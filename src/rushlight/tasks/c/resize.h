@@ -1,5 +1,5 @@
-/* Resizes and crops 8-bit pixels with Pillow's rounding: across, to 8 bits, and then down.
-   Each row is resized as it is read and added to the rows that it affects, so no resized copy is kept. */
+/* Resizes and crops 8-bit pixels with Pillow's rounding: along one axis, to 8 bits, and then along the other.
+   Each line is resized as it is read and added to the lines that it affects, so no resized copy is kept. */
 
 #define RL_WEIGHT_BITS 22
 
@@ -8,7 +8,8 @@ enum rl_resize_filter { RL_BILINEAR = 2, RL_BICUBIC = 3 }; /* Pillow's numbers *
 /* For each kept output, a record of `step` numbers: its first input, their count, and their weights. */
 typedef struct {
     int32_t *records;
-    rl_size step;
+    rl_size step, kept;
+    size_t stride; /* in bytes, between two inputs */
 } rl_resize_axis;
 
 RL_INLINE double rl_filter_at(int filter, double x) {
@@ -22,7 +23,7 @@ RL_FUNCTION int32_t *rl_plan_resize(rl_resize_axis *axis, int32_t *records, int 
                                     int32_t kept) {
     double scale = (double)inputs / outputs, stretch = scale < 1 ? 1 : scale, shrink = 1 / stretch;
     double reach = (filter == RL_BILINEAR ? 1 : 2) * stretch;
-    axis->records = records, axis->step = 2 + 2 * (int32_t)reach + 3;
+    axis->records = records, axis->step = 2 + 2 * (int32_t)reach + 3, axis->kept = kept;
     for (int32_t i = 0; i < kept; i++, records += axis->step) {
         double center = ((outputs - kept) / 2 + i + 0.5) * scale, total = 0;
         int32_t first = (int32_t)rl_most((int32_t)(center - reach + 0.5), 0);
@@ -42,31 +43,32 @@ RL_INLINE uint8_t rl_rounded_pixel(int32_t sum) {
     return sum < 0 ? 0 : sum >> RL_WEIGHT_BITS > 255 ? 255 : (uint8_t)(sum >> RL_WEIGHT_BITS);
 }
 
-RL_INLINE void rl_resize_row(const rl_resize_axis *across, rl_size width, const uint8_t *row, rl_size channels,
-                             uint8_t *resized) {
-    for (const int32_t *record = across->records; width--; record += across->step) {
-        const uint8_t *pixel = row + record[0] * channels;
+RL_INLINE void rl_resize_line(const rl_resize_axis *along, const uint8_t *line, uint8_t *resized) {
+    size_t stride = along->stride;
+    for (rl_size i = 0; i < along->kept; i++) {
+        const int32_t *record = along->records + i * along->step;
+        size_t at = (size_t)record[0] * stride;
         int32_t red = 0, green = 0, blue = 0;
-        for (const int32_t *weight = record + 2, *end = weight + record[1]; weight < end; weight++, pixel += channels) {
-            red += pixel[0] * *weight, green += pixel[1] * *weight, blue += pixel[2] * *weight;
+        for (const int32_t *weight = record + 2, *end = weight + record[1]; weight < end; weight++, at += stride) {
+            red += line[at] * *weight, green += line[at + 1] * *weight, blue += line[at + 2] * *weight;
         }
         *resized++ = rl_rounded_pixel(red), *resized++ = rl_rounded_pixel(green), *resized++ = rl_rounded_pixel(blue);
     }
 }
 
-/* Leaves sums[height][width][3], to be rounded. `row` has room for one row of bytes. */
-RL_FUNCTION void rl_resize_pixels(const rl_resize_axis *across, const rl_resize_axis *down, rl_size width,
-                                  rl_size height, const uint8_t *pixels, rl_size channels, size_t row_stride,
-                                  uint8_t *row, int32_t *sums) {
-    for (rl_size i = 0; i < 3 * width * height; i++) sums[i] = 0;
-    for (rl_size y = down->records[0], unfinished = 0; unfinished < height; y++) {
-        rl_resize_row(across, width, pixels + (size_t)y * row_stride, channels, row);
-        for (rl_size output = unfinished; output < height; output++) {
-            const int32_t *record = down->records + output * down->step;
-            if (record[0] > y) break;
-            int32_t weight = record[2 + y - record[0]], *sum = sums + 3 * width * output;
-            for (rl_size i = 0; i < 3 * width; i++) sum[i] += row[i] * weight;
-            if (y + 1 == record[0] + record[1]) unfinished = output + 1;
+/* Leaves sums[second->kept][first->kept][3], to be rounded. `line` has room for 3 * first->kept bytes. */
+RL_FUNCTION void rl_resize_pixels(const rl_resize_axis *first, const rl_resize_axis *second, const uint8_t *pixels,
+                                  uint8_t *line, int32_t *sums) {
+    rl_size length = 3 * first->kept;
+    for (rl_size i = 0; i < length * second->kept; i++) sums[i] = 0;
+    for (rl_size input = second->records[0], unfinished = 0; unfinished < second->kept; input++) {
+        rl_resize_line(first, pixels + (size_t)input * second->stride, line);
+        for (rl_size output = unfinished; output < second->kept; output++) {
+            const int32_t *record = second->records + output * second->step;
+            if (record[0] > input) break;
+            int32_t weight = record[2 + input - record[0]], *sum = sums + length * output;
+            for (rl_size i = 0; i < length; i++) sum[i] += line[i] * weight;
+            if (input + 1 == record[0] + record[1]) unfinished = output + 1;
         }
     }
 }

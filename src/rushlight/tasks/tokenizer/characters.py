@@ -22,52 +22,48 @@ _HIGHEST_MARK = "\u0345"  # Every other mark sorts ahead of it.
 _DECOMPOSE, _COMPOSE = normalizers.NFD().normalize_str, normalizers.NFC().normalize_str
 
 
-@cache
-def _code_points() -> NDArray[np.uint32]:
-    return np.delete(np.arange(COUNT, dtype="<u4"), _SURROGATES)
+def _text_of(code_points: NDArray[Any]) -> str:
+    return code_points.astype("<u4").tobytes().decode("utf-32-le")
 
 
 @cache
 def every_character() -> str:
-    return _code_points().tobytes().decode("utf-32-le")
+    return _text_of(np.delete(np.arange(COUNT), _SURROGATES))
 
 
 def mask_of(characters: str | list[str]) -> Mask:
     mask = np.zeros(COUNT, bool)
-    mask[[*map(ord, characters)]] = True
-    return mask
-
-
-def _removed_by(pre_tokenizer: Any) -> Mask:
-    mask = np.ones(COUNT, bool)
-    for _, (start, end) in pre_tokenizer.pre_tokenize_str(every_character()):
-        mask[_code_points()[start:end]] = False
+    mask[np.frombuffer("".join(characters).encode("utf-32-le"), "<u4")] = True
     return mask
 
 
 @cache
 def matching(expression: str) -> Mask:
     """Of a regular expression for one character."""
-    return _removed_by(pre_tokenizers.Split(Regex(f"(?:{expression})+"), "removed"))
+    return ~mask_of(normalizers.Replace(Regex(f"(?:{expression})+"), "").normalize_str(every_character()))
+
+
+def spaces() -> Mask:
+    """Unicode's White_Space, which is the same in every version."""
+    return matching(r"\s")
 
 
 @cache
-def spaces() -> Mask:
-    return _removed_by(pre_tokenizers.WhitespaceSplit())
+def _visible() -> NDArray[np.int64]:
+    """All that could be punctuation, a digit or part of a word: no spaces, and no planes that are private or empty."""
+    code_points = np.r_[: _SURROGATES.start, _SURROGATES.stop : 0x40000, 0xE0000:0xE1000]
+    return np.asarray(code_points[~spaces()[code_points]])
 
 
 @cache
 def punctuation() -> Mask:
-    return _removed_by(pre_tokenizers.Punctuation("removed"))
+    rest = pre_tokenizers.Punctuation("removed").pre_tokenize_str(text := _text_of(_visible()))
+    return mask_of(text) & ~mask_of([piece for piece, _ in rest])
 
 
 def _in_same_run(pre_tokenizer: Any, first: str) -> Mask:
-    """For one that cuts a text into runs of two kinds, which so take turns. It also removes spaces, or keeps them."""
-    characters = np.flatnonzero(~spaces())
-    mask, text = np.zeros(COUNT, bool), first + characters.astype("<u4").tobytes().decode("utf-32-le")
-    for _, (start, end) in pre_tokenizer.pre_tokenize_str(text)[::2]:
-        mask[characters[max(start - 1, 0) : end - 1]] = True
-    return mask
+    """For one that cuts a text into runs of two kinds, which so take turns."""
+    return mask_of([piece for piece, _ in pre_tokenizer.pre_tokenize_str(first + _text_of(_visible()))[::2]])
 
 
 @cache

@@ -11,11 +11,13 @@ from rushlight.tasks.tokenizer.spellings import cleans_up
 
 ADVICE = "With --token-ids, or token_ids=True, the task is built on token ids and has no tokenizer"
 _TEXTS, _MOST_PARTS = 400, 24
+_ENGLISH = "The quick FOX isn't I'LL we've do not 3.14159 1,000,000 2024 x86_64 a@b.org ... !? ( ) ' \" - ## n't . ,"
+_SCRIPTS = "Café naïve İstanbul Straße ΣΟΦΟΣ Привет שָׁלוֹם مَرْحَبًا ٣٤ नमस्ते क्षि สวัสดี 你好 こんにちは 한국어 ｶﾞ"
 _PARTS = (
-    "The quick brown FOX isn't I'LL we've don't 3.14159 1,000,000 2024 x86_64 a@b.org ... !? ( ) ' \" - ## n't . ,".split(),
+    _ENGLISH.split(),
     [" ", " ", " ", "  ", "     ", "\n", "\n\n", "\r\n", "\t", "\u00a0", "\u2003", "\u3000", "\u2581", "\u200b"],
     ["\0", "\x01", "\x1f", "\x7f", "\x85", "\u00ad", "\ufeff", "\ufffd", "\U000e0041", "\U0010ffff"],
-    "Café naïve İstanbul Straße ΣΟΦΟΣ Привет שָׁלוֹם مَرْحَبًا ٣٤ नमस्ते क्षि สวัสดี 你好 こんにちは 한국어 ｶﾞ".split(),
+    _SCRIPTS.split(),
     ["\u0301", "\u0323", "\u0327", "\u0345", "\u20dd", "\u094d", "\u1100", "\u1161", "\u11a8", "\u0600", "\u200d"],
     ["ª", "ﬁ", "½", "²", "Ⅷ", "™", "㌖", "ﷺ", "Å", "\u212b", "\u0958", "\uff21", "…", "\u017f"],
     ["😀", "👩\u200d👩\u200d👧", "👍🏽", "🇳🇿", "❤\ufe0f", "1\ufe0f\u20e3"],

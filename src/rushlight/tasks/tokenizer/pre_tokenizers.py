@@ -26,7 +26,7 @@ def _split(tables: Tables, pattern: Pattern, behavior: str, is_inverted: bool = 
 
 
 def pre_tokenizer_stages(tables: Tables, spec: Spec) -> Iterator[Stage]:
-    """ByteLevel's own alphabet needs no stage, since the model's vocabulary is stored as the bytes that it stands for."""
+    """ByteLevel's own alphabet needs no stage, since the vocabulary is stored as the bytes that it stands for."""
     match spec["type"]:
         case "WhitespaceSplit":
             yield _split(tables, OneOf(characters.spaces()), "Removed")
