@@ -33,7 +33,7 @@ from rushlight.loader.tasks.files import read_sound
 from rushlight.report.profile import timed
 
 OUT = Path("build/ggml")
-ROUNDS, THREADS, DEPTHS, PROMPT, ANSWER = 3, (1, 2), (0, 900), 128, 32
+ROUNDS, THREADS, DEPTHS, PROMPT, ANSWER = 5, (1, 2), (0, 900), 128, 32
 WHISPER = "openai/whisper-tiny"
 
 
@@ -56,24 +56,23 @@ def our_seconds(library: Library, tokens: list[int], depth: int) -> tuple[float,
     """For each token of a prompt, and of an answer, after `depth` others."""
     before = tokens[:depth]
     list(library.generate([*before, 0], max_tokens=1))
-    prompts = [
-        timed(partial(list, library.generate([*before, *tokens[at:][:PROMPT]], max_tokens=1))) for at in (1, 2, 3)
-    ]
+    prompts = [timed(partial(list, library.generate([*before, *tokens[at:][:PROMPT]], max_tokens=1))) for at in (1, 2)]
     ends = [time.perf_counter() for _ in library.generate(tokens[: depth + 2], max_tokens=ANSWER + 1)]
     return statistics.mean(prompts) / PROMPT, statistics.mean(later - earlier for earlier, later in pairwise(ends))
 
 
 def their_seconds(checkout: Path, model: Path, threads: int, depth: int) -> tuple[float, float]:
-    options = ["-m", model, "-t", threads, "-d", depth, "-p", PROMPT, "-n", ANSWER, "-r", 3, "-o", "json"]
+    options = ["-m", model, "-t", threads, "-d", depth, "-p", PROMPT, "-n", ANSWER, "-r", 2, "-o", "json"]
     prompt, answer = json.loads(call(checkout / "build/bin/llama-bench", *options).stdout)
     return 1 / prompt["avg_ts"], 1 / answer["avg_ts"]
 
 
-def reading_seconds(count: int, threads: int) -> float:
-    """To read so many bytes, and do nothing else."""
-    parts = np.array_split(np.ones(count // 4, np.float32), threads)
+def seconds_a_byte(weights: Path, threads: int) -> float:
+    """To read the mapped file, and do nothing else."""
+    parts = np.array_split(np.memmap(weights, np.int32, "r"), threads)
     with ThreadPoolExecutor(threads) as pool:
-        return statistics.median(timed(lambda: list(pool.map(np.max, parts))) for _ in range(15))
+        seconds = statistics.median(timed(lambda: list(pool.map(np.max, parts))) for _ in range(ANSWER))
+    return seconds / weights.stat().st_size
 
 
 def llama_rows(checkout: Path) -> Iterator[list[str]]:
@@ -88,16 +87,20 @@ def llama_rows(checkout: Path) -> Iterator[list[str]]:
             library, manifest = rushlight.load(ours, threads), read_manifest(ours)
             tokens = library.tokenize(language.MANUAL)
             rounds = [
-                (*our_seconds(library, tokens, depth), *their_seconds(checkout, theirs, threads, depth))
+                (
+                    *our_seconds(library, tokens, depth),
+                    seconds_a_byte(ours / "model.weights", threads),
+                    *their_seconds(checkout, theirs, threads, depth),
+                )
                 for _ in range(ROUNDS)
             ]
-            prompt, answer, their_prompt, their_answer = zip(*rounds, strict=True)
+            prompt, answer, byte, their_prompt, their_answer = zip(*rounds, strict=True)
             touched = manifest["weights_bytes"] + manifest["state_bytes"] * depth // manifest["task"]["context"]
             yield [
                 *(f"{kind[:4]} and {scheme}", str(threads), str(depth)),
                 *(f"{1 / statistics.median(prompt):,.0f}", f"{speedup(prompt, their_prompt):.2f}x"),
                 *(f"{1 / statistics.median(answer):,.0f}", f"{speedup(answer, their_answer):.2f}x"),
-                f"{reading_seconds(touched, threads) / statistics.median(answer):.0%}",
+                f"{touched * speedup(answer, byte):.0%}",
             ]
 
 
@@ -120,7 +123,7 @@ def whisper_rows(checkout: Path) -> Iterator[list[str]]:
         run = partial(library.transcribe, read_sound(sample), language="en")
         greedy = ["-m", theirs, "-f", sample, "-t", threads, "-l", "en", "-bs", 1, "-bo", 1, "-nf", "-nt"]
         text = run()
-        for _ in range(2 * ROUNDS + 1):
+        for _ in range(ROUNDS):
             seconds["ours"].append(timed(run))
             done = call(checkout / "build/bin/whisper-cli", *greedy)
             stages = dict(re.findall(r"(\w+) time = +([\d.]+) ms", done.stderr))

@@ -18,8 +18,11 @@ class CKernel:
 
     backend: ClassVar[str] = "CPU"
     scratch: ClassVar[str | None] = None  # the argument that each thread needs its own of
-    fewest_units: ClassVar[int] = 1  # that are worth a thread
     has_parts: ClassVar[bool] = False  # It holds other kernels' arguments, with names such as "first.x".
+
+    def grain(self, problem: Any, estimate: int) -> int:
+        """The fewest units that are worth a thread. The estimate goes by the sizes of the examples."""
+        return estimate
 
     @cached_property
     def fields(self) -> tuple[c_source.Field, ...]:

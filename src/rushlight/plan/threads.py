@@ -11,7 +11,7 @@ from rushlight.plan.steps import Argument, Step
 from rushlight.plan.views import View
 
 # In elements that a plain loop passes over, a piece of work that repays the microsecond of handing it to a thread.
-_WORTH_SHARING = 16_000
+WORTH_SHARING = 16_000
 CACHE_LINE = ALIGNMENT // 4  # in floats, and a multiple of every vector
 
 
@@ -21,9 +21,9 @@ def grain(step: Step) -> int:
         isinstance(step.kernel, CKernel) or (isinstance(step.kernel, Nest) and _has_own_outputs(step, step.kernel))
     ):
         return 0
-    units = max(-(-_WORTH_SHARING * typical(step.work) // max(effort(step), 1)), 1)
+    units = max(-(-WORTH_SHARING * typical(step.work) // max(effort(step), 1)), 1)
     if isinstance(step.kernel, CKernel):
-        return max(units, step.kernel.fewest_units)
+        return step.kernel.grain(step.problem, units)
     return units + -units % CACHE_LINE if step.kernel.strides[0][0] == 1 else units
 
 

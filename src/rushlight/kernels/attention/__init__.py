@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from rushlight import c_source
-from rushlight.ir.sizes import Size, blocks, product, same
+from rushlight.ir.sizes import Size, blocks, product, same, typical, upper_bound
 from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, rows_computed, tile_shapes
 from rushlight.kernels.gemm.packing import pack
 from rushlight.kernels.registry import Arguments, Choice, Kernel
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
+from rushlight.plan.threads import WORTH_SHARING
 from rushlight.plan.views import View
 
 _QUERY_BLOCK = c_source.constants("kernels/attention/attention.h")["RL_QUERY_BLOCK"]
@@ -93,6 +94,13 @@ class RowByRow(Tiled):
 
     def units(self, problem: Attention, machine: Machine) -> Size:
         return product(problem.y.shape[:3])
+
+    def grain(self, problem: Attention, estimate: int) -> int:
+        """Threads matter once a cache is long. Heads that share keys stay on one, unless all of them share."""
+        (_, shared, length, _), heads = problem.k.shape, problem.y.shape[1]
+        together = typical(heads) // typical(shared) if typical(shared) > 1 else 1
+        units = min(estimate, -(-WORTH_SHARING // max(upper_bound(length * problem.depth), 1)))
+        return units + -units % together
 
 
 def _strided(name: str, view: View | None, axes: int) -> Arguments:

@@ -38,19 +38,28 @@ RL_INLINE rl_ints rl_add_to_run(rl_ints sums, rl_ints x, rl_ints w) {
 RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(sums); }
 #endif
 
+#define RL_INT4_PANELS ((RL_INT4_VECTORS * RL_LANES + RL_PANEL - 1) / RL_PANEL)
+
+/* One row only waits for memory, which gives most when it is asked for every line, in order. */
+RL_INLINE void rl_fetch_int4(uintptr_t ahead, rl_size at, int height) {
+    if (!RL_COMPACT && height > 1) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
+    RL_UNROLL for (int line = 0; line < (height > 1 || RL_COMPACT ? 0 : RL_INT4_PANELS); line++)
+        __builtin_prefetch((const void *)(ahead + (uintptr_t)(at * RL_INT4_PANELS + line * 4 * RL_PANEL)), 0, 2);
+}
+
 /* Adds to `totals` for `height` rows. `b` has the first scales of each vector, and `ahead` is fetched meanwhile. */
 RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *b,
                             rl_size depth, rl_size group, uintptr_t ahead, int height) {
     const rl_size run = RL_DOT_QUADS > 1 ? RL_INT4_RUN : rl_least(group & -group, 256), line = 4 * RL_PANEL;
     for (rl_size k = 0, at = 0; k < depth;) {
         rl_size scales_at = at;
-        if (!RL_COMPACT) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
+        rl_fetch_int4(ahead, at, height);
         at += line;
         for (rl_size group_end = k + group; k < group_end;) {
             rl_ints sums[RL_INT4_ROWS][RL_INT4_VECTORS], w[RL_INT4_VECTORS][2];
             RL_UNROLL for (int i = 0; i < height * RL_INT4_VECTORS; i++) sums[i % height][i / height] = (rl_ints){0};
             for (rl_size step = 0; step < run / 8; step++, k += 8, at += line) {
-                if (!RL_COMPACT) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
+                rl_fetch_int4(ahead, at, height);
                 RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++)
                     rl_unpack_quads(w[j], (rl_words)rl_load_ints(b[j] + at));
                 RL_UNROLL for (int i = 0; i < 2 * height; i++) {

@@ -9,7 +9,8 @@ RL_INLINE void rl_dot_step(rl_ints sums[][RL_DOT_VECTORS], const void *const *a,
     rl_ints w[RL_DOT_VECTORS][RL_DOT_QUADS], x[RL_DOT_QUADS];
     RL_UNROLL for (int j = 0; j < width; j++) {
         /* Only a tile that takes a whole line of each panel at every step outruns the processor's own fetching. */
-        if (RL_LANES == RL_PANEL && quads == 1) rl_fetch((const float *)(uintptr_t)b[j], RL_STEPS_AHEAD * RL_PANEL);
+        int outruns = RL_LANES == RL_PANEL && quads == 1 && height > 1;
+        if (outruns) rl_fetch((const float *)(uintptr_t)b[j], RL_STEPS_AHEAD * RL_PANEL);
         RL_UNROLL for (int q = 0; q < quads; q++) w[j][q] = rl_load_ints(b[j]), b[j] += RL_QUAD_BYTES;
     }
     RL_UNROLL for (int i = 0; i < height; i++) {
@@ -48,12 +49,36 @@ RL_INLINE void rl_dot_tile(rl_int8_unit *u, rl_size column, int height, int widt
     }
 }
 
+/* One row, where a vector is a panel. It only waits for its weights, and memory gives them half again as fast in one
+   stream as in four. So it takes one panel, and its sums take turns along the depth. */
+RL_INLINE void rl_dot_one_panel(rl_int8_unit *u, rl_size column, int sharing) {
+    enum { TURNS = 4, FAR_AHEAD = 4096 };
+    const int at_once = sharing == RL_IN_FOURS ? RL_DOT_QUADS : 1;
+    rl_ints sums[TURNS][RL_DOT_VECTORS] = {{rl_load_ints(u->so_far + column)}};
+    const int8_t *b = rl_quads_of(u, u->b, (size_t)column);
+    for (rl_size tap = 0, quads = u->quads; tap < u->taps; tap++) {
+        const void *const *a = u->a + tap * RL_DOT_ROWS;
+        rl_size k = 0;
+        for (; k + TURNS * at_once <= quads; k += TURNS * at_once) {
+            RL_UNROLL for (int turn = 0; turn < TURNS; turn++) {
+                if (turn == 0) __builtin_prefetch((const void *)((uintptr_t)b + FAR_AHEAD), 0, 2);
+                rl_dot_step(sums + turn, a, k + turn * at_once, &b, 1, 1, at_once, sharing);
+            }
+        }
+        for (; k < quads; k++) rl_dot_step(sums, a, k, &b, 1, 1, 1, sharing);
+    }
+    rl_words total = (rl_words)sums[0][0] + (rl_words)sums[1][0] + (rl_words)sums[2][0] + (rl_words)sums[3][0];
+    rl_store_ints(u->sums + column, (rl_ints)total);
+}
+
 RL_INLINE void rl_dot_rows(rl_int8_unit *u, int sharing) {
     const rl_size full = RL_DOT_VECTORS * RL_LANES;
     /* A tile may reach into the zeros that fill out a panel, but no further. */
     for (rl_size column = 0, left; (left = u->strip.columns - column) > 0;) {
-        if (full <= RL_PANEL || left > full - RL_PANEL) {
-            if (u->rows == 1) rl_dot_tile(u, column, 1, RL_DOT_VECTORS, sharing);
+        if (RL_LANES == RL_PANEL && u->rows == 1) {
+            rl_dot_one_panel(u, column, sharing), column += RL_LANES;
+        } else if (full <= RL_PANEL || left > full - RL_PANEL) {
+            if (RL_LANES != RL_PANEL && u->rows == 1) rl_dot_tile(u, column, 1, RL_DOT_VECTORS, sharing);
             else rl_dot_tile(u, column, RL_DOT_ROWS, RL_DOT_VECTORS, sharing);
             column += full;
         } else if (left > RL_PANEL) {

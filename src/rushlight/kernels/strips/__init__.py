@@ -1,6 +1,7 @@
 """A layer, a depthwise convolution and a 1x1 convolution as one step, where the tensors between them are large."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -44,7 +45,11 @@ class Strips(Kernel[Chain]):
     """No shared runtime has this one, since reach checks take at most 64 arguments."""
 
     scratch = "scratch"
-    fewest_units = 7  # Each thread recomputes the two rows that it shares with its neighbour.
+
+    def grain(self, problem: Any, estimate: int) -> int:
+        """Each thread recomputes the two rows that it shares with its neighbour."""
+        return max(estimate, 7)
+
     has_parts = True
 
     def applies(self, problem: Chain, machine: Machine) -> bool:
