@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained chat fuzz packed targets emulated web arm
+.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained tasks chat fuzz packed targets emulated web arm
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -50,12 +50,13 @@ memory: $(VENV)/installed-hf
 
 fuzz: $(VENV)/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)
+	$(BIN)/pytest tests/tasks/test_tokenizers.py -k sanitizers --fuzz-seconds 60 --quiet
 
 packed: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
 targets: $(VENV)/installed-test benchmarks/web/node_modules
-	$(BIN)/pytest tests/targets -m apps --quiet
+	$(BIN)/pytest tests/targets tests/tasks -m apps --quiet
 	$(BIN)/python benchmarks/every_target.py $(MODELS)
 
 emulated: $(VENV)/installed-test
@@ -71,8 +72,12 @@ pretrained: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/pretrained.py $(MODELS)
 
 chat: $(VENV)/installed-hf
-	$(BIN)/python examples/chat/compile_chat.py
-	$(BIN)/python examples/chat/compare_chat.py
+	$(BIN)/rushlight build hf:HuggingFaceTB/SmolLM2-135M-Instruct --task generate --quantize int8 --name lm -o build/chat
+	cc examples/chat/chat.c -Ibuild/chat build/chat/liblm.a -o build/chat/chat
+	build/chat/chat build/chat/lm.weights
+
+tasks: $(VENV)/installed-test $(VENV)/installed-bench
+	$(BIN)/pytest tests/tasks -m pretrained --capture no --quiet $(ARGS)
 
 benchmarks/web/node_modules: benchmarks/web/package.json
 	npm install --prefix benchmarks/web --no-package-lock --silent

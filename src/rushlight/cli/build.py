@@ -52,7 +52,7 @@ def build(
         progress.begin("Loading PyTorch")
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
-        from rushlight.driver.task import task_request, trace_task
+        from rushlight.driver.task import note_task, task_request, trace_task
         from rushlight.driver.trace import tracer_for
         from rushlight.quantize.options import quantization_of
 
@@ -63,6 +63,7 @@ def build(
         else:
             progress.begin("Tracing")
             whole, programs = None, {"forward": tracer_for(shapes, dynamic)(model)}
+            note_task(model)
         delivery = Delivery(embed_weights, most_ram)
         manifest, verdict = build_folder(programs, folder, name, chosen, quantization, delivery, whole)
     oracle = "PyTorch" if all(each.eager for each in programs.values()) else "the model's graph, run by PyTorch"

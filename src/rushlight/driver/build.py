@@ -16,7 +16,7 @@ from rushlight.driver.budget import check_parameters, parse_ram_budget
 from rushlight.driver.compile import Delivery, compile_plans, compile_program
 from rushlight.driver.entries import trace_entries
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
-from rushlight.driver.task import task_request, trace_task
+from rushlight.driver.task import note_task, task_request, trace_task
 from rushlight.driver.trace import ONE_THREAD_AT_A_TIME, trace_through
 from rushlight.emit.extension import Extension
 from rushlight.emit.interface import Interface, interface_of
@@ -81,6 +81,7 @@ def build(
         else:
             progress.begin("Tracing")
             whole, programs = None, trace_all(model_or_program, inputs, entries, dynamic_shapes)
+            note_task(model_or_program)
         if (obstacle := why_not_runnable(programs, chosen)) and (out is None or not chosen.label):
             advice = "Give `out` to build it" if chosen.label else "`rushlight build` can still build it"
             raise Error(f"the library could not be loaded, as {obstacle}. {advice}")

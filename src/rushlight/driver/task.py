@@ -1,12 +1,13 @@
 """A repository's task, traced."""
 
+import warnings
 from dataclasses import replace
 
 from rushlight import progress
 from rushlight.capture.hub.loading import reading_repository
-from rushlight.capture.hub.tasks import TASKS
+from rushlight.capture.hub.tasks import TASKS, kinds_of, task_of
 from rushlight.driver.entries import trace_entries
-from rushlight.errors import Error
+from rushlight.errors import Error, Note
 from rushlight.ir.program import Program
 from rushlight.quantize.options import Quantization
 from rushlight.tasks.task import Request, Task
@@ -27,6 +28,14 @@ def task_request(model: object, task: object, context: object, token_ids: object
     if context is not None and (type(context) is not int or context < 2):
         raise Error(f"the context is a whole number from 2 up, and not {context!r}")
     return Request(model.removeprefix("hf:"), str(name), context, not token_ids)
+
+
+def note_task(model: object) -> None:
+    """For a build of a repository's model alone."""
+    kinds = kinds_of(model.removeprefix("hf:")) if isinstance(model, str) and model.startswith("hf:") else []
+    for task in map(task_of, kinds[:1]):
+        message = f"{model} has the task {task}. This is the model alone, and --task {task} builds the whole task"
+        warnings.warn(Note(message), stacklevel=1)
 
 
 def trace_task(

@@ -67,11 +67,14 @@ def _cache_name(model: Any) -> str:
 
 def _stores(model: Any, cache: Any, rows: int) -> nn.ModuleList:
     """Like the layers of a cache that the model has filled."""
-    kinds = {type(each) for each in getattr(cache, "layers", [cache])}
-    if not kinds <= {DynamicLayer, DynamicSlidingWindowLayer} or any(each.keys is None for each in cache.layers):
+    layers = list(getattr(cache, "layers", [cache]))
+    kinds = {type(each) for each in layers}
+    while len(layers) > 1 and getattr(layers[-1], "keys", ()) is None:  # It may be sized for a deeper encoder.
+        layers.pop()
+    if not kinds <= {DynamicLayer, DynamicSlidingWindowLayer} or any(each.keys is None for each in layers):
         held = ", ".join(sorted(each.__name__ for each in kinds))
         raise Error(f"{type(model).__name__} keeps more than keys and values for each layer ({held}), which tasks lack")
-    return nn.ModuleList(_Store(each, rows) for each in cache.layers)
+    return nn.ModuleList(_Store(each, rows) for each in layers)
 
 
 def _filled(stores: Sequence[Any] | nn.ModuleList, length: Any) -> Any:

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from tokenizers import normalizers
 
-from rushlight.capture.hub.loading import reading_repository
 from rushlight.capture.hub.tasks import stages_of
 from rushlight.errors import Error
 from rushlight.loader.library import Library
@@ -22,8 +21,6 @@ from rushlight.tasks.tokenizer.check import check_tokenizer
 
 
 def embed(request: Request) -> Task:
-    with reading_repository(request.name) as (transformers, location):
-        stages = stages_of(transformers, location)
     is_encoder_of_two = "EncoderModel" in str(settings_of(request, "config.json").get("architectures"))
     model = model_of(request, None if is_encoder_of_two else "AutoModel")
     if model.main_input_name != "input_ids" or hasattr(model, "get_text_features") or hasattr(model, "decoder"):
@@ -37,7 +34,7 @@ def embed(request: Request) -> Task:
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
     stated = settings.get("max_seq_length") or getattr(tokenizer, "model_max_length", None)
     context = context_of(request, model, stated, special_count(tokenizer, is_pair=True) + 1)
-    module = OneSequence(model, tokenizer, later_stages(request, stages, bool(prompt))).eval()
+    module = OneSequence(model, tokenizer, later_stages(request, stages_of(request.name), bool(prompt))).eval()
     (width,) = module(*example_of(tokenizer, context)).shape
 
     summary = f"{width} numbers for up to {context:,} tokens"

@@ -2,7 +2,6 @@
 
 import torch
 
-from rushlight.capture.hub.loading import reading_repository
 from rushlight.capture.hub.tasks import TASKS, kinds_of, task_of
 from rushlight.errors import Error
 from rushlight.tasks.classify import classify_text
@@ -17,8 +16,7 @@ _OPENERS = {each.__name__: each for each in (embed, classify_text, classify_imag
 
 
 def open_task(request: Request) -> Task:
-    with reading_repository(request.name) as (transformers, location):
-        kinds = kinds_of(transformers, location)
+    kinds = kinds_of(request.name)
     wanted = kinds if request.task == "auto" else [each for each in kinds if each in TASKS[request.task]]
     if request.task == "embed" and not kinds:  # sentence-transformers takes any encoder.
         wanted = ["embed"]

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from rushlight.capture.hub.checkpoint import outputs_to_omit
 from rushlight.capture.hub.inputs import Shape, choose_shapes, format_shape, make_inputs
-from rushlight.capture.hub.loading import load_model, needs_package, reading_repository
+from rushlight.capture.hub.loading import load_model, needs_package
 from rushlight.capture.hub.provenance import Provenance
-from rushlight.capture.hub.tasks import note_task
+from rushlight.capture.hub.tasks import note_later_stages
 from rushlight.errors import Error, first_line
 
 
@@ -38,8 +38,7 @@ class Pretrained(nn.Module):
 def load_pretrained(name: str, shapes: Mapping[str, Shape]) -> tuple[nn.Module, tuple[Tensor, ...]]:
     """The model in evaluation mode, and its example inputs. `shapes` overrides theirs, by name."""
     model, missing = load_model(name)
-    with reading_repository(name) as (transformers, location):
-        note_task(transformers, name, location)
+    note_later_stages(name)
     chosen = choose_shapes(model, shapes)
     wrapper = _with_parameters(list(chosen))(model).eval().requires_grad_(False)
     provenance = Provenance({key: weight for key, weight in model.state_dict().items() if key in missing})

@@ -4,9 +4,9 @@ import json
 import re
 import warnings
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+from rushlight.capture.hub.loading import reading_repository
 from rushlight.capture.hub.repository import find_file
 from rushlight.errors import Note
 
@@ -22,21 +22,20 @@ TASKS = {"embed": ["embed"], "classify": ["classify_text", "classify_image"], "g
 TASKS["transcribe"] = ["whisper", "ctc"]
 
 
-def stages_of(transformers: ModuleType, location: str) -> list[dict[str, Any]]:
+def stages_of(name: str) -> list[dict[str, Any]]:
     """Those that a sentence-transformers repository lists, with the class's own name as each one's type."""
-    path = find_file(transformers, location, "modules.json")
-    return (
-        [each | {"type": each["type"].rpartition(".")[2]} for each in json.loads(Path(path).read_bytes())]
-        if path
-        else []
-    )
+    with reading_repository(name) as (transformers, location):
+        path = find_file(transformers, location, "modules.json")
+        stages = json.loads(Path(path).read_bytes()) if path else []
+        return [each | {"type": each["type"].rpartition(".")[2]} for each in stages]
 
 
-def kinds_of(transformers: ModuleType, location: str) -> list[str]:
+def kinds_of(name: str) -> list[str]:
     """The kinds of task that the repository is made for, the likeliest first."""
-    config, _ = transformers.PreTrainedConfig.get_config_dict(location)
+    with reading_repository(name) as (transformers, location):
+        config, _ = transformers.PreTrainedConfig.get_config_dict(location)
     named = (config.get("architectures") or ["ForImageClassification" * ("pretrained_cfg" in config)])[0]
-    pools = any(each["type"] == "Pooling" for each in stages_of(transformers, location))
+    pools = any(each["type"] == "Pooling" for each in stages_of(name))
     return ["embed"] * pools + [kind for kind, pattern in _KINDS.items() if re.search(pattern, named)][:1]
 
 
@@ -44,11 +43,7 @@ def task_of(kind: str) -> str:
     return next(task for task, kinds in TASKS.items() if kind in kinds)
 
 
-def note_task(transformers: ModuleType, name: str, location: str) -> None:
-    """For a build of the model alone."""
-    if later := ", ".join(each["type"] for each in stages_of(transformers, location)[1:]):
+def note_later_stages(name: str) -> None:
+    if later := ", ".join(each["type"] for each in stages_of(name)[1:]):
         message = f"hf:{name} is built without the stages that its modules.json adds to the transformer: {later}"
-        warnings.warn(Note(message), stacklevel=1)
-    for task in map(task_of, kinds_of(transformers, location)[:1]):
-        message = f"hf:{name} has the task {task}. This is the model alone, and build --task {task} does the whole task"
         warnings.warn(Note(message), stacklevel=1)

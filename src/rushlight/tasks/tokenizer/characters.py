@@ -40,7 +40,8 @@ def mask_of(characters: str | list[str]) -> Mask:
 @cache
 def matching(expression: str) -> Mask:
     """Of a regular expression for one character."""
-    return ~mask_of(normalizers.Replace(Regex(f"(?:{expression})+"), "").normalize_str(every_character()))
+    others = normalizers.Replace(Regex(f"(?:{expression})+"), "").normalize_str(every_character())
+    return mask_of(every_character()) & ~mask_of(others)
 
 
 def spaces() -> Mask:
