@@ -145,11 +145,9 @@ def test_an_encoder_and_a_decoder_follow_the_repositorys_rules_in_node(tmp_path)
     expected = [greedy(model, tokenizer(each)["input_ids"], 30) for each in texts]
     assert [list(library.generate(library.tokenize(each), max_tokens=30)) for each in texts] == expected
     calls = "texts.map((each) => [...model.generate(each, { maxTokens: 30 })].join(''))"
-    found, sampled, slip = in_node(
-        tmp_path / "out",
-        f"[{calls}, [...model.generate([5, 1], {{ topK: 9, seed: 4, maxTokens: 9 }})], thrown(() => model.generate('a', {{ top_k: 1 }}))]",
-        texts=texts,
-    )
+    seeded = "[...model.generate([5, 1], { topK: 9, seed: 4, maxTokens: 9 })]"
+    script = f"[{calls}, {seeded}, thrown(() => model.generate('a', {{ top_k: 1 }}))]"
+    found, sampled, slip = in_node(tmp_path / "out", script, texts=texts)
     assert found == tokenizer.batch_decode(expected, skip_special_tokens=True)
     assert sampled == list(library.generate([5, 1], top_k=9, seed=4, max_tokens=9))
     assert slip == "there is no option top_k"

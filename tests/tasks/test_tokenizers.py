@@ -105,6 +105,7 @@ def test_spaces_are_those_of_the_pre_tokenizers():
             r"the regular expression .* at '\\\\1'",
         ),
         (lambda: wordpiece(pre_tokenizer=P.Split(Regex("a*"), "isolated")), "a pattern that can match nothing"),
+        (lambda: wordpiece(pre_tokenizer=P.Split(Regex("a+b|a"), "isolated")), "whose time is not linear"),
         (lambda: edited(byte_level(), lambda model: model.update(dropout=0.1)), "BPE with dropout"),
         (lambda: trained(models.WordLevel(), trainers.WordLevelTrainer()), "the model WordLevel"),
         (lambda: trained(models.BPE(), trainers.BpeTrainer(vocab_size=9), decoder=decoders.CTC()), "the decoder CTC"),

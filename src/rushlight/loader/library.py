@@ -103,7 +103,7 @@ class Library(TaskMethods):
         threads: int = 1,
     ) -> None:
         check_threads(threads)
-        self._context = context or open_context(folder, manifest, code, model, variant)
+        self._context: AnyContext = context or open_context(folder, manifest, code, model, variant)
         if threads > 1:
             if not isinstance(self._context, InProcess):
                 raise Error(f"{folder} runs under an emulator here, and so on one thread")

@@ -5,7 +5,7 @@ Only a tensor can carry a dynamic size into a trace. So `seen` and `source` are 
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -77,7 +77,7 @@ def _stores(model: Any, cache: Any, rows: int) -> nn.ModuleList:
     return nn.ModuleList(_Store(each, rows) for each in layers)
 
 
-def _filled(stores: Sequence[Any] | nn.ModuleList, length: Any) -> Any:
+def _filled(stores: Iterable[Any], length: Any) -> Any:
     return Cache(layers=[_Filled(each, length) for each in stores])
 
 

@@ -181,7 +181,7 @@ class _Generation:
         if self.request.has_tokenizer:
             check_tokenizer(library, tokenizer)
             text, messages = PROSE[:80], [{"role": "user", "content": "Why is the sky blue?"}]
-            asked = [(text, tokenizer(text)["input_ids"])]
+            asked: list[tuple[Any, list[int]]] = [(text, tokenizer(text)["input_ids"])]
             if library.task_description()["has_chat"]:
                 asked.append(
                     (messages, tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"])
@@ -190,11 +190,10 @@ class _Generation:
         for question, ids in questions:
             count, ties = min(_CHECKED_TOKENS, self.context - len(ids)), Ties()
             options = {"do_sample": False, "num_beams": 1, "max_new_tokens": count, "logits_processor": [ties]}
+            options |= {"use_cache": True, "return_dict_in_generate": False, "num_return_sequences": 1}
+            prompt = torch.tensor([ids])
             with quietly():
-                mask = torch.ones(1, len(ids), dtype=torch.long)
-                whole = self.model.generate(torch.tensor([ids]), attention_mask=mask, use_cache=True, **options)[
-                    0
-                ].tolist()
+                (whole,) = self.model.generate(prompt, attention_mask=torch.ones_like(prompt), **options).tolist()
             found = [each.token for each in library._pieces(question, max_tokens=count, temperature=0)]
             answers.compare(
                 found, whole[1 if self.model.config.is_encoder_decoder else len(ids) :], ties, repr(question)

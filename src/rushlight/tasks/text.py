@@ -47,7 +47,7 @@ def add_tokenizer(sources: Sources, tokenizer: Any, tokens: int, is_compact: boo
     spelled = add_spellings(sources, spellings, cleans_up(tokenizer), 1)
     sources.need_scratch(max(growth * limit + slack, spelled))
     sources.headers.append("text.h")
-    sources.declare("text.h", **text)
+    sources.declare("text.h", (), **text)
     return spelled
 
 

@@ -112,7 +112,9 @@ def _sources(request: Request, model: Any, tokenizer: Any, extractor: Any) -> So
         getattr(config, "forced_decoder_ids", None) or getattr(model.config, "forced_decoder_ids", None) or ()
     )
     language = _stated_language(config, languages, forced)
-    stated_task = tasks.get(getattr(config, "task", None), forced.get(2) if forced.get(2) in tasks.values() else -1)
+    stated_task: Any = tasks.get(
+        getattr(config, "task", None), forced.get(2) if forced.get(2) in tasks.values() else -1
+    )
 
     summary = f"{len(languages)} language{'s' * is_multilingual} and sound of any length"
     described = {"languages": [*languages], "language": language, "translates": "translate" in tasks}

@@ -19,7 +19,7 @@ from rushlight.capture.state.copied_state import on_copied_state
 from rushlight.torch_api import DisableTorchFunction, pytree
 
 _READ_BY_PYTHON = {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
-_PLAIN = bool | int | float | str | tuple | list | slice | torch.dtype | torch.device | torch.memory_format | None
+_PLAIN = (bool, int, float, str, tuple, list, slice, torch.dtype, torch.device, torch.memory_format, type(None))
 
 
 class Copy(NamedTuple):

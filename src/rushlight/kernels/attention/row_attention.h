@@ -33,7 +33,8 @@ RL_INLINE rl_fetcher rl_fetch_rows(const float *rows, rl_size first, rl_size cou
 
 RL_INLINE void rl_fetch_some(rl_fetcher *f) {
     for (f->end += f->step; !RL_COMPACT && f->next < f->end; f->next += 2 * RL_ALIGNMENT) {
-        __builtin_prefetch((const void *)f->next, 0, 2), __builtin_prefetch((const void *)(f->next + RL_ALIGNMENT), 0, 2);
+        __builtin_prefetch((const void *)f->next, 0, 2);
+        __builtin_prefetch((const void *)(f->next + RL_ALIGNMENT), 0, 2);
     }
 }
 
@@ -55,12 +56,16 @@ RL_INLINE void rl_score_keys(float *scores, const float *q, const float *keys, r
         }
         rl_size i = 0;
         for (; i + RL_LANES <= depth; i += RL_LANES) {
-            RL_UNROLL for (int k = 0; k < RL_AT_ONCE; k++) sums[k] = rl_fma(rl_load(q + i), rl_load(key[k] + i), sums[k]);
+            rl_vec part = rl_load(q + i);
+            RL_UNROLL for (int k = 0; k < RL_AT_ONCE; k++) sums[k] = rl_fma(part, rl_load(key[k] + i), sums[k]);
         }
         RL_UNROLL for (int k = 0; k < RL_AT_ONCE; k++) {
-            if (i < depth) sums[k] = rl_fma(rl_load_part(q + i, depth - i), rl_load_part(key[k] + i, depth - i), sums[k]);
+            rl_size lanes = depth - i;
+            if (lanes) sums[k] = rl_fma(rl_load_part(q + i, lanes), rl_load_part(key[k] + i, lanes), sums[k]);
         }
-        if (RL_AT_ONCE > 1) sums[0] = rl_fold_pair(rl_fold_pair(sums[0], sums[1], 1), rl_fold_pair(sums[2], sums[3], 1), 2);
+        if (RL_AT_ONCE > 1) {
+            sums[0] = rl_fold_pair(rl_fold_pair(sums[0], sums[1], 1), rl_fold_pair(sums[2], sums[3], 1), 2);
+        }
         RL_UNROLL for (int distance = RL_AT_ONCE; distance < RL_LANES; distance *= 2) {
             sums[0] += rl_swap_lanes(sums[0], distance);
         }
@@ -84,7 +89,8 @@ RL_INLINE void rl_add_weighted_rows(float *y, float shrink, const float *weights
         }
     }
     RL_UNROLL for (int j = 0; j < width; j++) {
-        if (i < count) even[j] = rl_fma(rl_splat(weights[i]), rl_load_part(rows + i * step + j * RL_LANES, lanes), even[j]);
+        rl_size last = i * step + j * RL_LANES;
+        if (i < count) even[j] = rl_fma(rl_splat(weights[i]), rl_load_part(rows + last, lanes), even[j]);
         rl_store_part(y + j * RL_LANES, even[j] + odd[j], lanes);
     }
 }
@@ -113,21 +119,22 @@ RL_INLINE void rl_start_query(rl_row_query *r, const rl_f32_row_attention_args *
 RL_INLINE void rl_attend_to_block(rl_row_query *r, const rl_f32_row_attention_args *a, const float *keys,
                                   const float *values, rl_size key, rl_size share, rl_size shares) {
     const rl_size wide = RL_AT_ONCE * RL_LANES, next = key + RL_ROW_KEYS, depth = a->value_depth;
-    const rl_size count = rl_least(RL_ROW_KEYS, r->length - key), later = rl_least(RL_ROW_KEYS, r->length - key - count);
+    const rl_size count = rl_least(RL_ROW_KEYS, r->length - key), step = a->values_step;
+    const rl_size later = rl_least(RL_ROW_KEYS, r->length - key - count), groups = RL_ROW_KEYS / RL_AT_ONCE;
     _Alignas(64) float scores[RL_ROW_KEYS];
-    rl_fetcher fetcher = rl_fetch_rows(keys, next, later, a->depth, a->keys_step, share, shares, RL_ROW_KEYS / RL_AT_ONCE);
+    rl_fetcher fetcher = rl_fetch_rows(keys, next, later, a->depth, a->keys_step, share, shares, groups);
     rl_score_keys(scores, r->q, keys + key * a->keys_step, a->keys_step, count, a->depth, fetcher);
     float shrink = rl_weigh(&r->softmax, scores, r->mask ? r->mask + key : NULL, rl_real_value(a->scale), count, count);
 
     rl_size passes = rl_most(depth / wide + rl_blocks(depth % wide, RL_LANES), 1), i = 0;
-    fetcher = rl_fetch_rows(values, next, later, depth, a->values_step, share, shares, RL_ROW_KEYS / RL_ROWS_A_FETCH * passes);
-    values += key * a->values_step;
+    fetcher = rl_fetch_rows(values, next, later, depth, step, share, shares, RL_ROW_KEYS / RL_ROWS_A_FETCH * passes);
+    values += key * step;
     for (; RL_AT_ONCE > 1 && i + wide <= depth; i += wide) {
-        rl_add_weighted_rows(r->y + i, shrink, scores, values + i, a->values_step, count, RL_AT_ONCE, RL_LANES, &fetcher);
+        rl_add_weighted_rows(r->y + i, shrink, scores, values + i, step, count, RL_AT_ONCE, RL_LANES, &fetcher);
     }
     for (; i < depth; i += RL_LANES) {
         rl_size lanes = rl_least(depth - i, RL_LANES);
-        rl_add_weighted_rows(r->y + i, shrink, scores, values + i, a->values_step, count, 1, lanes, &fetcher);
+        rl_add_weighted_rows(r->y + i, shrink, scores, values + i, step, count, 1, lanes, &fetcher);
     }
 }
 

@@ -34,7 +34,7 @@ class Calls(ABC):
     def text_at(self, address: int, count: int) -> str:
         return self.read(address, np.uint8, count).tobytes().decode()
 
-    def record(self, **fields: DTypeLike) -> np.dtype[Any]:
+    def record(self, **fields: str | None) -> np.dtype[Any]:
         """A C struct. None is a pointer or a size."""
         return np.dtype([(name, self.word if type is None else type) for name, type in fields.items()], align=True)
 
@@ -50,7 +50,7 @@ class NativeCalls(Calls):
         return self.place(np.empty(count, np.uint8))
 
     def place(self, array: NDArray[Any]) -> int:
-        self._held.append(array := np.require(array, requirements="CA"))
+        self._held.append(array := np.require(array, requirements=["C", "A"]))
         return int(array.ctypes.data)
 
     def release(self) -> None:

@@ -236,7 +236,7 @@ class TaskMethods:
         return {API["BAD_SIZE"]: f"{what} has too few tokens or too many: the library's context is {most:,}"}
 
 
-def _texts(calls: Calls, texts: Sequence[NDArray[np.uint8]]) -> int:
+def _texts(calls: Calls, texts: Sequence[NDArray[Any]]) -> int:
     return calls.place(np.array([(calls.place(each), each.size) for each in texts], calls.word))
 
 

@@ -4,6 +4,7 @@ const OVERHEADS = new Map([
   ["(runtime)", "The entry points, and the loop that runs the steps."],
   ["(headers)", "What the file's format needs."],
   ["(padding)", "Gaps that align what follows them."],
+  ["(task)", "The task's tokenizer, front end and decoding loop, with their tables and buffers."],
   ["(idle)", "Gaps between the buffers that are alive when the workspace is fullest."],
 ]);
 

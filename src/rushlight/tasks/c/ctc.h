@@ -31,7 +31,8 @@ RL_FUNCTION int rl_score_window(NAME_context *context, rl_transcript *s, rl_size
     return NAME_forward(context, (size_t)count, samples, RL_BUFFER(float, context, RL_SCORES_AT));
 }
 
-static int rl_start_transcript(NAME_context *context, const float *samples, rl_size count, const NAME_options *options) {
+static int rl_start_transcript(NAME_context *context, const float *samples, rl_size count,
+                               const NAME_options *options) {
     rl_transcript *s = RL_BUFFER(rl_transcript, context, RL_SESSION_AT);
     if (options->language[0] || options->translates) return RL_BAD_ARGUMENT;
     s->samples = samples, s->count = count, s->spaces = s->previous = -1;

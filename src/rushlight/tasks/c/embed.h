@@ -11,7 +11,8 @@ int NAME_embed(NAME_context *context, const NAME_text *texts, size_t count, floa
     int status = RL_OK;
     for (size_t i = 0; i < count && status == RL_OK; i++) {
         rl_tokenizer t;
-        rl_text text = rl_given_text(texts[i].text, texts[i].bytes), prompt = rl_table_text(rl_tables(context), RL_PROMPT);
+        rl_text text = rl_given_text(texts[i].text, texts[i].bytes);
+        rl_text prompt = rl_table_text(rl_tables(context), RL_PROMPT);
         if (!texts[i].text && texts[i].bytes) return RL_BAD_ARGUMENT;
         if ((status = rl_start_tokenizer(&t, context, texts[i].bytes))) break;
         if (RL_PROMPT) text = rl_keep_text(&t, rl_put_text(rl_put_text(t.scratch, prompt), text));

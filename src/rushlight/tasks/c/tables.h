@@ -41,7 +41,7 @@ RL_FUNCTION const rl_pair *rl_find_pair(const uint32_t *table, uint32_t left, ui
     return table[0] && pair->left == left && pair->right == right ? pair : NULL;
 }
 
-/* The nodes of a trie lie breadth first, from the root. A node's children are sorted, and end where the next's start. */
+/* A trie's nodes lie breadth first, from the root. A node's children are sorted, and end where the next's start. */
 typedef struct {
     uint32_t children_and_byte; /* the first child's place times 256, plus the byte that leads to this node */
     uint32_t value;             /* RL_NONE if no key ends here */

@@ -40,7 +40,8 @@ RL_FUNCTION int rl_measure_window(NAME_context *context, rl_transcript *s, rl_si
     return NAME_spectrogram(context, window, RL_BUFFER(float, context, RL_FEATURES_AT));
 }
 
-static int rl_start_transcript(NAME_context *context, const float *samples, rl_size count, const NAME_options *options) {
+static int rl_start_transcript(NAME_context *context, const float *samples, rl_size count,
+                               const NAME_options *options) {
     rl_transcript *s = RL_BUFFER(rl_transcript, context, RL_SESSION_AT);
     const uint32_t *table = rl_task_table(context, RL_LANGUAGES);
     const rl_language *languages = (const rl_language *)(table + 1);
@@ -80,7 +81,9 @@ RL_INLINE int rl_encode_window(NAME_context *context, rl_transcript *s) {
     float *features = RL_BUFFER(float, context, RL_FEATURES_AT), floor = s->floor;
     rl_size frames = s->frames - s->seek;
     for (float *row = features; row < features + RL_MEL_BINS * RL_WINDOW_FRAMES; row += RL_WINDOW_FRAMES) {
-        for (rl_size i = 0; i < RL_WINDOW_FRAMES; i++) row[i] = i < frames ? ((row[i] > floor ? row[i] : floor) + 4) / 4 : 0;
+        for (rl_size i = 0; i < RL_WINDOW_FRAMES; i++) {
+            row[i] = i < frames ? ((row[i] > floor ? row[i] : floor) + 4) / 4 : 0;
+        }
     }
     s->measured = -1;
     return status == RL_OK ? NAME_encode(context, features) : status;
@@ -125,7 +128,9 @@ RL_INLINE int rl_decode_window(NAME_context *context, rl_transcript *s) {
         }
     }
     int32_t prompt[] = {s->language->token, s->task, s->has_timestamps ? -1 : RL_NO_TIMESTAMPS};
-    for (int i = 0; i < 3 && status == RL_OK; i++) status = prompt[i] < 0 ? RL_OK : rl_read_token(context, s, prompt[i]);
+    for (int i = 0; i < 3 && status == RL_OK; i++) {
+        if (prompt[i] >= 0) status = rl_read_token(context, s, prompt[i]);
+    }
 
     const int32_t *answer = RL_BUFFER(int32_t, context, RL_HISTORY_AT) + (s->at = s->first = s->end);
     while (status == RL_OK && s->end < rl_least(s->first + s->max_tokens, RL_MOST_TOKENS)) {

@@ -1,6 +1,7 @@
 
 const ROLES = ["system", "user", "assistant"];
-const BAD_SIZE = 5, BAD_VALUE = 9;
+const BAD_SIZE = 5,
+  BAD_VALUE = 9;
 const FINISHES = [null, "stop_token", "max_tokens", "full_context"];
 
 // The task's methods. Structs are those of NAME.h, where a pointer or a size is one word of 4 bytes.
@@ -8,7 +9,8 @@ function taskMethods(heap, context, task) {
   const call = (name, ...words) => heap.exports[`NAME_${name}`](context, ...words);
   const words = (values) => heap.place(Uint32Array.from(values));
   const wordsAt = (address, count) => Array.from(heap.view(Int32Array, address, count));
-  const textAt = (address, bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(heap.view(Uint8Array, address, bytes));
+  const textAt = (address, bytes) =>
+    new TextDecoder("utf-8", { ignoreBOM: true }).decode(heap.view(Uint8Array, address, bytes));
   const isText = (value) => typeof value === "string" || value instanceof Uint8Array;
   const isIds = (value) => !isText(value) && value?.length > 0 && Array.from(value).every(Number.isInteger);
   const placeIds = (ids) => [heap.place(typed({ name: "ids", dtype: "int32" }, ids)), ids.length];
@@ -20,17 +22,24 @@ function taskMethods(heap, context, task) {
   }
 
   function checked(status, badValue = "the text is not valid UTF-8") {
-    const known = { [BAD_SIZE]: `there are too few tokens or too many: the context is ${task.context}`, [BAD_VALUE]: badValue };
+    const known = {
+      [BAD_SIZE]: `there are too few tokens or too many: the context is ${task.context}`,
+      [BAD_VALUE]: badValue,
+    };
     if (status in known) throw Object.assign(new RangeError(known[status]), { status });
     check(status);
   }
 
   // What `body` reserves is given back after it. A long text gets memory of its own.
   function calling(name, textBytes, body) {
-    if (!(name in task.functions)) throw new TypeError(`the library has no ${name === "chat" ? "chat template" : "tokenizer"}`);
-    const top = heap.top, isLong = textBytes > task.text?.bytes, room = task.text?.growth * textBytes + task.text?.slack;
+    if (!(name in task.functions))
+      throw new TypeError(`the library has no ${name === "chat" ? "chat template" : "tokenizer"}`);
+    const top = heap.top,
+      isLong = textBytes > task.text?.bytes,
+      room = task.text?.growth * textBytes + task.text?.slack;
     try {
-      if (isLong && top + room + 8 * textBytes >= 2 ** 31) throw new RangeError(`a text of ${textBytes} bytes is too long`);
+      if (isLong && top + room + 8 * textBytes >= 2 ** 31)
+        throw new RangeError(`a text of ${textBytes} bytes is too long`);
       if (isLong) check(call("use_text_memory", heap.reserve(room), room));
       return body((...given) => call(name, ...given));
     } finally {
@@ -42,20 +51,26 @@ function taskMethods(heap, context, task) {
   function tokenize(text) {
     const bytes = utf8(text);
     return calling("tokenize", bytes.length, (run) => {
-      const given = placeTexts([bytes]), count = heap.reserve(4);
+      const given = placeTexts([bytes]),
+        count = heap.reserve(4);
       for (let capacity = bytes.length + 16; ; capacity = wordsAt(count, 1)[0]) {
-        const ids = heap.reserve(4 * capacity), status = run(...given, ids, capacity, count);
-        if (wordsAt(count, 1)[0] <= capacity) return checked(status), wordsAt(ids, wordsAt(count, 1)[0]);
+        const ids = heap.reserve(4 * capacity),
+          status = run(...given, ids, capacity, count);
+        if (wordsAt(count, 1)[0] <= capacity) return (checked(status), wordsAt(ids, wordsAt(count, 1)[0]));
       }
     });
   }
 
-  const detokenize = (ids) => calling("detokenize", 0, (run) => {
-    const given = placeIds(ids), count = heap.reserve(4), status = run(...given, 0, 0, count);
-    if (status !== BAD_SIZE) check(status);
-    const [bytes] = wordsAt(count, 1), text = heap.reserve(bytes + 1);
-    return check(run(...given, text, bytes + 1, count)), textAt(text, bytes);
-  });
+  const detokenize = (ids) =>
+    calling("detokenize", 0, (run) => {
+      const given = placeIds(ids),
+        count = heap.reserve(4),
+        status = run(...given, 0, 0, count);
+      if (status !== BAD_SIZE) check(status);
+      const [bytes] = wordsAt(count, 1),
+        text = heap.reserve(bytes + 1);
+      return (check(run(...given, text, bytes + 1, count)), textAt(text, bytes));
+    });
 
   function embed(text) {
     if (Array.isArray(text) && !isIds(text)) return text.map(embed);
@@ -68,16 +83,28 @@ function taskMethods(heap, context, task) {
   }
 
   function labels(run, ...subject) {
-    const count = task.labels.length, results = heap.reserve(12 * count);
+    const count = task.labels.length,
+      results = heap.reserve(12 * count);
     checked(run(...subject, results, count));
-    const indices = wordsAt(results, 3 * count), scores = heap.view(Float32Array, results, 3 * count);
+    const indices = wordsAt(results, 3 * count),
+      scores = heap.view(Float32Array, results, 3 * count);
     return task.labels.map((_, i) => ({ label: task.labels[indices[3 * i + 1]], score: scores[3 * i + 2] }));
   }
 
-  function classifyImage({ data, width, height, channels = data?.length / (width * height), stride = width * channels } = {}) {
+  function classifyImage({
+    data,
+    width,
+    height,
+    channels = data?.length / (width * height),
+    stride = width * channels,
+  } = {}) {
     const isSide = (side) => Number.isInteger(side) && side >= 1 && side <= task.most_side;
-    if (!isSide(width) || !isSide(height)) throw new RangeError(`an image's sides are from 1 to ${task.most_side} pixels`);
-    const fits = Number.isInteger(stride) && stride >= width * channels && data?.length >= stride * (height - 1) + width * channels;
+    if (!isSide(width) || !isSide(height))
+      throw new RangeError(`an image's sides are from 1 to ${task.most_side} pixels`);
+    const fits =
+      Number.isInteger(stride) &&
+      stride >= width * channels &&
+      data?.length >= stride * (height - 1) + width * channels;
     if (!(data instanceof Uint8Array || data instanceof Uint8ClampedArray) || ![3, 4].includes(channels) || !fits) {
       throw new TypeError("an image is { data, width, height } with RGB or RGBA bytes; a stride also needs channels");
     }
@@ -87,9 +114,14 @@ function taskMethods(heap, context, task) {
   function classifyText(first, second) {
     if (isIds(first)) {
       if (second && second.length !== first.length) throw new RangeError("there must be one type for each token id");
-      return calling("classify_ids", 0, (run) => labels(run, placeIds(first)[0], second ? placeIds(second)[0] : 0, first.length));
+      return calling("classify_ids", 0, (run) =>
+        labels(run, placeIds(first)[0], second ? placeIds(second)[0] : 0, first.length),
+      );
     }
-    const texts = [first, second].flat().filter((each) => each !== undefined).map(utf8);
+    const texts = [first, second]
+      .flat()
+      .filter((each) => each !== undefined)
+      .map(utf8);
     if (texts.length < 1 || texts.length > 2) throw new TypeError("classify takes one text or one pair");
     const longest = Math.max(...texts.map(({ length }) => length));
     return calling("classify", longest, (run) => labels(run, words(placeTexts(texts)), texts.length));
@@ -101,7 +133,8 @@ function taskMethods(heap, context, task) {
 
   function placeSampling({ maxTokens, temperature, topK, topP, repetitionPenalty, seed, stopTokens = [], ...others }) {
     refuseOthers(others);
-    const usual = task.defaults, counts = [maxTokens ?? usual.max_tokens, topK ?? usual.top_k];
+    const usual = task.defaults,
+      counts = [maxTokens ?? usual.max_tokens, topK ?? usual.top_k];
     temperature ??= (topK ?? topP) === undefined ? usual.temperature : usual.temperature || 1;
     const reals = [temperature, topP ?? usual.top_p, repetitionPenalty ?? usual.repetition_penalty];
     const isValid = counts.every((each) => Number.isInteger(each) && each >= 0) && reals.every(Number.isFinite);
@@ -110,7 +143,10 @@ function taskMethods(heap, context, task) {
     }
     const record = new ArrayBuffer(64);
     new BigUint64Array(record)[0] = BigInt(seed ?? Math.floor(Math.random() * 2 ** 53));
-    new Uint32Array(record).set(counts.map((each) => Math.min(each, 2 ** 32 - 1)), 2);
+    new Uint32Array(record).set(
+      counts.map((each) => Math.min(each, 2 ** 32 - 1)),
+      2,
+    );
     new Float32Array(record).set(reals, 4);
     new Int32Array(record).set([stopTokens.length, ...stopTokens], 7);
     return heap.place(new Uint8Array(record));
@@ -122,12 +158,20 @@ function taskMethods(heap, context, task) {
     if (isIds(prompt)) {
       calling("generate_ids", 0, (run) => checked(run(...placeIds(prompt), placeSampling(options), 0, 0)));
     } else if (Array.isArray(prompt)) {
-      if (!prompt.every((each) => ROLES.includes(each?.role))) throw new TypeError(`a role is one of ${ROLES.join(", ")}`);
+      if (!prompt.every((each) => ROLES.includes(each?.role)))
+        throw new TypeError(`a role is one of ${ROLES.join(", ")}`);
       const texts = prompt.map(({ content }) => utf8(content));
-      calling("chat", texts.reduce((sum, { length }) => sum + length + task.chat_bytes, task.chat_bytes), (run) => {
-        const messages = words(prompt.flatMap(({ role }, i) => [ROLES.indexOf(role), ...placeTexts([texts[i]])]));
-        checked(run(messages, prompt.length, placeSampling(options), 0, 0), "the chat template does not take these messages");
-      });
+      calling(
+        "chat",
+        texts.reduce((sum, { length }) => sum + length + task.chat_bytes, task.chat_bytes),
+        (run) => {
+          const messages = words(prompt.flatMap(({ role }, i) => [ROLES.indexOf(role), ...placeTexts([texts[i]])]));
+          checked(
+            run(messages, prompt.length, placeSampling(options), 0, 0),
+            "the chat template does not take these messages",
+          );
+        },
+      );
     } else {
       const bytes = utf8(prompt);
       calling("generate", bytes.length, (run) => checked(run(...placeTexts([bytes]), placeSampling(options), 0, 0)));
@@ -153,15 +197,25 @@ function taskMethods(heap, context, task) {
     if (ArrayBuffer.isView(samples) && !(samples instanceof Float32Array || samples instanceof Float64Array)) {
       throw new TypeError("samples are floats from -1 to 1, at 16 kHz");
     }
-    const sound = typed({ name: "samples", dtype: "float32" }, samples), segments = [];
+    const sound = typed({ name: "samples", dtype: "float32" }, samples),
+      segments = [];
     calling("transcribe", 0, (run) => {
-      const options = words([0, 0, timestamps ? 1 : 0, translate ? 1 : 0, maxTokens]), segment = heap.reserve(28);
+      const options = words([0, 0, timestamps ? 1 : 0, translate ? 1 : 0, maxTokens]),
+        segment = heap.reserve(28);
       heap.view(Uint8Array, options, 8).set(utf8(language || ""));
       checked(run(heap.place(sound), sound.length, options, 0, 0), "the sound holds NaN or infinity");
       do {
         check(call("next", segment));
-        const [start, end] = Array.from(heap.view(Float32Array, segment + 16, 2), (each) => Math.round(each * 1000) / 1000);
-        segments.push({ start, end, text: textAt(...wordsAt(segment, 2)), language: textAt(segment + 8, 8).split("\0")[0] });
+        const [start, end] = Array.from(
+          heap.view(Float32Array, segment + 16, 2),
+          (each) => Math.round(each * 1000) / 1000,
+        );
+        segments.push({
+          start,
+          end,
+          text: textAt(...wordsAt(segment, 2)),
+          language: textAt(segment + 8, 8).split("\0")[0],
+        });
       } while (!wordsAt(segment + 24, 1)[0]);
     });
     return timestamps ? segments.filter(({ text }) => text) : segments.map(({ text }) => text).join("");

@@ -12,4 +12,5 @@ int NAME_use_text_memory(NAME_context *context, void *memory, size_t bytes);
 int NAME_tokenize(NAME_context *context, const char *text, size_t bytes, int32_t *ids, size_t capacity, size_t *count);
 
 /* Its inverse. It writes the text and a zero, and the bytes without that zero; NAME_BAD_SIZE if they do not fit. */
-int NAME_detokenize(NAME_context *context, const int32_t *ids, size_t count, char *text, size_t capacity, size_t *bytes);
+int NAME_detokenize(NAME_context *context, const int32_t *ids, size_t count, char *text, size_t capacity,
+    size_t *bytes);

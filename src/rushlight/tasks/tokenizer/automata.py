@@ -6,6 +6,7 @@ The structure is parsed here. Which characters a class holds is asked of the tok
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -212,4 +213,26 @@ def automaton(pattern: Pattern) -> Automaton:
                 numbers[following] = len(states)
                 states.append(following)
             moves.append(2 * numbers[following] * len(samples) + is_match)
+    if _rereads(moves, len(samples)):
+        raise UnsupportedError("a pattern whose time is not linear in the text")
     return Automaton(classes, moves)
+
+
+def _rereads(moves: Sequence[int], class_count: int) -> bool:
+    """Whether some run of one or two kinds of character is read to its end again from every place in it."""
+
+    def reads(text: Sequence[int]) -> int:
+        count = start = 0
+        while start < len(text):
+            state, end = 0, start + 1
+            for at in range(start, len(text) + 1):
+                state, is_match = divmod(moves[state + (text[at] if at < len(text) else 0)], 2)
+                count, end = count + 1, at if is_match else end
+                if not state:
+                    break
+            start = end
+        return count
+
+    kinds = {tuple(moves[each::class_count]): each for each in range(1, class_count)}.values()
+    suspects = (pair for pair in product(kinds, repeat=2) if reads(pair * 16) > 4 * 32)
+    return any(reads(pair * 4 * _MOST_REPEATS) > 3 * reads(pair * 2 * _MOST_REPEATS) for pair in suspects)

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t id, previous, next;
 } rl_symbol;
 
-/* A symbol for each character or byte. Third and fourth tables: the prefix inside a word, and the suffix at its end. */
+/* One for each character or byte. Third and fourth tables: the prefix inside a word, and the suffix at its end. */
 RL_INLINE uint32_t rl_first_symbols(const rl_tokenizer *t, const rl_text_stage *stage, rl_text word, rl_symbol *symbols) {
     const rl_trie *root = rl_stage_trie(t, stage);
     const rl_trie *inside = rl_descend(root, root, rl_table_text(t->tables, stage->tables[2]));

@@ -17,8 +17,8 @@ RL_INLINE rl_size rl_cluster_end(const uint32_t *roles, rl_text text, rl_size st
     for (rl_size end = start, at = start;; end = at) {
         if (at == text.count) return at;
         uint32_t character = rl_next_character(text, &at), role = rl_property(roles, character);
-        int is_joined = (previous == '\r' && character == '\n') || (!(role & RL_CONTROL) && (role | RL_ANY_ROLE) & joins);
-        if (end > start && !is_joined) return end;
+        int is_joined = !(role & RL_CONTROL) && (role | RL_ANY_ROLE) & joins;
+        if (end > start && !is_joined && !(previous == '\r' && character == '\n')) return end;
 
         int joins_pictures = character == 0x200d && base & RL_PICTURE;
         if (!(role & RL_EXTENDS)) base = role, is_linked = 0;
@@ -42,7 +42,8 @@ RL_FUNCTION int rl_first_replacement(const rl_tokenizer *t, const rl_trie *root,
 }
 
 /* Tables: a trie from keys to replacements; each character's roles. */
-RL_FUNCTION uint8_t *rl_apply_precompiled(const rl_tokenizer *t, const rl_text_stage *stage, rl_text text, uint8_t *to) {
+RL_FUNCTION uint8_t *rl_apply_precompiled(const rl_tokenizer *t, const rl_text_stage *stage, rl_text text,
+                                          uint8_t *to) {
     const rl_trie *root = rl_stage_trie(t, stage);
     for (rl_size at = 0, end; at < text.count; at = end) {
         end = rl_cluster_end(rl_stage_table(t, stage, 1), text, at);
