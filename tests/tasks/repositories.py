@@ -18,7 +18,9 @@ LAYERS = {"hidden_size": 24, "num_hidden_layers": 3, "num_attention_heads": 4, "
 LAYERS["initializer_range"] = 0.3
 CHAT = (
     "{% for m in messages %}{% if loop.first and m.role != 'system' %}<start>system\nBe brief.<end>\n{% endif %}"
-    "<start>{{ m.role }}\n{{ m.content | trim }}<end>\n{% endfor %}<start>assistant\n"
+    "<start>{{ m.role }}\n{% if m.role == 'assistant' and '</think>' in m.content %}"
+    "{{ m.content.split('</think>')[-1].lstrip('\n').rstrip() }}{% else %}{{ m.content | trim }}{% endif %}"
+    "<end>\n{% endfor %}<start>assistant\n"
 )
 WORDS = r"(?i:'s|'t|'ll)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
@@ -134,7 +136,11 @@ def sentence_encoder(folder):
             {"path": kind * bool(at), "type": f"sentence_transformers.models.{kind}"} for at, kind in kinds
         ],
         "sentence_bert_config.json": {"max_seq_length": 40},
-        "config_sentence_transformers.json": {"prompts": {"query": "the: "}, "default_prompt_name": "query"},
+        "config_sentence_transformers.json": {
+            "prompts": {"query": "the: "},
+            "default_prompt_name": "query",
+            "truncate_dim": 9,
+        },
         "Pooling/config.json": {"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": True},
         "Dense/config.json": {
             "in_features": 48,
@@ -151,7 +157,7 @@ def sentence_encoder(folder):
 
     def embed(text):
         tokens = model(**tokenizer(f"the: {text}", truncation=True, max_length=40, return_tensors="pt"))[0][0]
-        return torch.nn.functional.normalize(torch_dense(torch.cat([tokens[0], tokens.mean(0)])).tanh(), dim=0)
+        return torch.nn.functional.normalize(torch_dense(torch.cat([tokens[0], tokens.mean(0)])).tanh(), dim=0)[:9]
 
     return embed
 
@@ -184,7 +190,7 @@ def chat_model(folder, **generation):
 def translator(folder):
     tokenizer = wrapped(unigram(), eos_token="</s>", clean_up_tokenization_spaces=True)
     sizes = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 4, "num_decoder_layers": 3, "num_heads": 2}
-    config = hf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, initializer_factor=3.0, **sizes)
+    config = hf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, initializer_factor=1.5, **sizes)
     rules = {"no_repeat_ngram_size": 2, "forced_bos_token_id": 7, "forced_eos_token_id": 1, "min_length": 4}
     return saved(folder, hf.T5ForConditionalGeneration, config, tokenizer, **rules), tokenizer
 

@@ -31,10 +31,10 @@ def encoder(tmp_path_factory):
 def test_embeddings_are_pooled_as_the_repository_says(encoder, tmp_path, cli):
     source, embed = encoder
     built = cli("build", f"hf:{source}", "--task", "auto", "-o", tmp_path)
-    assert "embed, 10 numbers for up to 40 tokens" in built.out
+    assert "embed, 9 numbers for up to 40 tokens" in built.out
     library, expected = rushlight.load(tmp_path, threads=2), torch.stack([*map(embed, TEXTS)])
     assert_close(torch.from_numpy(library.embed(TEXTS)), expected)
-    assert library.embed([]).shape == (0, 10)
+    assert library.embed([]).shape == (0, 9)
     for printed in (in_c(tmp_path, TEXTS[1]), cli("run", tmp_path, "--text", TEXTS[1]).out):
         assert_close(torch.tensor([*map(float, printed.split())]), expected[1])
     assert library.detokenize(library.tokenize("She lit the lamp, wrote")) == "she lit the lamp, wrote"
@@ -102,6 +102,7 @@ def test_an_image_of_any_size_is_labelled_as_by_the_pipeline(tmp_path, cli):
     upright.save(tmp_path / "a.ppm")
     (exif := Image.Exif())[0x0112] = 6
     upright.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
+    assert library.classify(Image.open(tmp_path / "turned.png")) == library.classify(image)
     assert cli("run", out, "--image", tmp_path / "turned.png").out == in_c(out, tmp_path / "a.ppm")
     Image.fromarray(image[..., 0]).save(tmp_path / "grey.png")
     Image.fromarray(image[..., 0].astype(np.uint16) * 257).save(tmp_path / "deep.png")
@@ -118,11 +119,38 @@ def test_an_image_of_any_size_is_labelled_as_by_the_pipeline(tmp_path, cli):
     assert_same_labels(library.classify(image), found)
 
 
+class EvenCrop(hf.BitImageProcessorPil):
+    """As torchvision crops."""
+
+    def center_crop(self, image, size, **options):
+        top, left = (round((side - 9) / 2) for side in image.shape[1:])
+        return image[:, top : top + 9, left : left + 9]
+
+
+@pytest.mark.filterwarnings("ignore:.*channel dimension")
+def test_another_processor_is_followed(tmp_path, monkeypatch):
+    repositories.image_classifier(tmp_path)
+    processor = EvenCrop(size={"shortest_edge": 13}, resample=Image.Resampling.NEAREST)
+    monkeypatch.setattr("rushlight.tasks.images.processor_of", lambda *_, **__: processor)
+    library = rushlight.build(f"hf:{tmp_path}", task="classify")
+    pipeline = hf.pipeline("image-classification", str(tmp_path), image_processor=processor)
+    for image in (made_up_image(*sides) for side in range(30, 90, 3) for sides in ((39, side), (side, 40))):
+        assert_same_labels(library.classify(image), pipeline(Image.fromarray(image)))
+    logits = torch.tensor([each for _, each in library.classify(image, logits=True)])
+    assert_close(logits.softmax(0), torch.tensor([each for _, each in library.classify(image)]))
+
+
+def test_a_setting_that_embed_lacks_is_refused(tmp_path):
+    repositories.sentence_encoder(tmp_path)
+    (tmp_path / "sentence_bert_config.json").write_text('{"processing_kwargs": {"text": {"max_length": 9}}}')
+    assert "sets processing_kwargs in" in refusal(f"hf:{tmp_path}", task="embed")
+
+
 def test_a_task_is_refused_with_its_reason(encoder):
     name = f"hf:{encoder[0]}"
     assert "is made for the task embed" in refusal(name, task="generate")
     assert "there is no task 'summarize'" in refusal(name, task="summarize")
-    assert "positions for 512 tokens" in refusal(name, task="embed", context=513)
+    assert "can be built for 512 tokens" in refusal(name, task="embed", context=513)
     assert "belong to a task" in refusal(name, context=64)
     assert "takes no shapes" in refusal(name, torch.ones(1), task="embed")
     assert "give the model as hf:NAME" in refusal(torch.nn.ReLU(), task="embed")

@@ -15,10 +15,10 @@ from tasks.support import WARNINGS, in_c, in_node
 
 import rushlight
 from rushlight.errors import Note
-from rushlight.tasks.chat import _predicted, chat_moves
+from rushlight.tasks.chat import chat_moves, rendered
 from rushlight.tasks.samples import PROSE
 
-CONTEXT = 300
+CONTEXT, MIN_P = 300, 0.02
 
 
 def greedy(model, ids, count, **options):
@@ -30,7 +30,7 @@ def greedy(model, ids, count, **options):
 @pytest.fixture(scope="module")
 def chat(tmp_path_factory):
     folder = tmp_path_factory.mktemp("chat")
-    model, tokenizer = repositories.chat_model(folder, max_new_tokens=12)
+    model, tokenizer = repositories.chat_model(folder, max_new_tokens=12, min_p=MIN_P, do_sample=True, temperature=1e-6)
     return (
         rushlight.build(f"hf:{folder}", task="generate", context=CONTEXT, out=folder / "out", name="lm"),
         model,
@@ -72,6 +72,7 @@ def test_a_conversation_reads_only_what_is_new(chat):
     messages = [{"role": "system", "content": " Sing. "}, {"role": "user", "content": "Why?\n"}]
     messages.append({"role": "assistant", "content": "".join(library.generate(messages))})
     assert messages[-1]["content"] == answer(chat, messages[:-1])
+    messages[-1]["content"] = f"<think>a</think>b</think>\n\n {messages[-1]['content']}"
     messages.append({"role": "user", "content": "And then?"})
     library.entries["decode"](np.arange(8), np.zeros(1, bool))
     assert "".join(library.generate(messages)) != answer(chat, messages)
@@ -100,14 +101,22 @@ def test_the_chat_example_has_the_same_conversation(chat):
 
 
 @pytest.mark.parametrize(
-    "options", [{"temperature": 0.5}, {"top_k": 5}, {"top_p": 0.4}, {"temperature": 2.0, "top_k": 9, "top_p": 0.7}]
+    "options",
+    [
+        {"temperature": 0.5},
+        {"temperature": 1.0, "top_k": 5},
+        {"temperature": 1.0, "top_p": 0.4, "top_k": 0},
+        {"temperature": 1.5, "top_k": 0},
+        {"temperature": 2.0, "top_k": 9, "top_p": 0.7},
+    ],
 )
 def test_samples_follow_the_distribution_of_transformers(chat, options):
     library, model, _, _ = chat
     warpers = {"temperature": hf.TemperatureLogitsWarper, "top_k": hf.TopKLogitsWarper, "top_p": hf.TopPLogitsWarper}
     scores = model(torch.tensor([[5, 6]])).logits[:, -1]
-    for name, value in options.items():
-        scores = warpers[name](value)(None, scores)
+    for name, value in ({"temperature": None, "top_k": 50} | options).items():
+        scores = warpers[name](value)(None, scores) if value else scores
+    scores = hf.MinPLogitsWarper(MIN_P)(None, scores)
     expected, draws = scores.softmax(1)[0], 2000
     counts = Counter(next(library.generate([5, 6], max_tokens=1, seed=seed, **options)) for seed in range(draws))
     found = torch.tensor([counts[each] / draws for each in range(len(expected))])
@@ -167,28 +176,38 @@ def test_a_model_with_no_tokenizer_is_built_on_ids(tmp_path):
         library.generate("a")
 
 
+def test_rotations_that_change_with_the_length_bound_the_context(tmp_path):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 3, "long_factor": [4.0] * 3, "factor": 4.0}
+    sizes = {"max_position_embeddings": 256, "original_max_position_embeddings": 64, "pad_token_id": 0}
+    repositories.saved(
+        tmp_path, hf.Phi3ForCausalLM, hf.Phi3Config(vocab_size=50, rope_parameters=rope, **sizes, **repositories.LAYERS)
+    )
+    assert "can be built for 64 tokens" in refusal(f"hf:{tmp_path}", task="generate", context=65, token_ids=True)
+
+
 def test_a_setting_that_tasks_lack_is_refused(tmp_path):
-    repositories.chat_model(tmp_path, do_sample=True, min_p=0.1)
-    assert "sets min_p in its generation config" in refusal(f"hf:{tmp_path}", task="generate")
+    repositories.chat_model(tmp_path, do_sample=True, typical_p=0.5)
+    assert "sets typical_p in its generation config" in refusal(f"hf:{tmp_path}", task="generate")
 
 
 SYSTEM_IN_LAST_TURN = (
     "{% for m in messages if m.role != 'system' %}[{{ m.role }}]"
     "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content }}{% endif %}{{ m.content }}{% endfor %}"
 )
-DROPS_THOUGHTS = (
-    "{% for m in messages %}[{{ m.content.split('</think>')[-1] if m.role == 'assistant' else m.content }}]{% endfor %}"
-)
 
 
 def test_a_template_keeps_only_what_it_does_alike():
     tokenizer = repositories.wrapped(repositories.wordpiece(), chat_template=SYSTEM_IN_LAST_TURN)
     moves = chat_moves(tokenizer)
-    assert _predicted(moves, (1, 2, 1), "abc") == "[user]a[assistant]b[user]c"
+    assert rendered(moves, (1, 2, 1), "abc") == "[user]a[assistant]b[user]c"
     assert (0, 0) not in moves
-    tokenizer.chat_template = DROPS_THOUGHTS
-    assert {role: move.refused for (_, role), move in chat_moves(tokenizer).items() if move.refused} == {
-        2: ("</think>",)
-    }
-    tokenizer.chat_template = "{% for m in messages %}{{ loop.index }}{{ m.content }}{% endfor %}"
-    assert chat_moves(tokenizer) is None
+    tokenizer.chat_template = "{% for m in messages %}[{{ m.content.replace('/quiet', '') }}]{% endfor %}"
+    assert chat_moves(tokenizer)[0, 1].refused == ("/quiet",)
+    for body in (
+        "{{ loop.index }}{{ m.content }}",
+        "{{ m.content | tojson }}",
+        "{{ m.content[:900] }}",
+        "{{ m.content if loop.revindex < 9 }}",
+    ):
+        tokenizer.chat_template = "{% for m in messages %}" + body + "{% endfor %}"
+        assert chat_moves(tokenizer) is None

@@ -58,7 +58,7 @@ def test_letters_are_those_of_the_pipeline(tmp_path, cli):
     repositories.letter_model(tmp_path)
     library = rushlight.build(f"hf:{tmp_path}", task="transcribe", context=3, out=(out := tmp_path / "out"))
     pipeline = hf.pipeline("automatic-speech-recognition", str(tmp_path))
-    for seconds in (0.2, 3, 3.01, 8.5):
+    for seconds in (0.05, 3, 3.01, 8.5):
         sound = made_up_sound(seconds)
         expected = pipeline(sound, chunk_length_s=3, return_timestamps="word")
         assert library.transcribe(sound) == expected["text"]

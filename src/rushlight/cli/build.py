@@ -35,7 +35,9 @@ def build(
     name: Annotated[str, Option(help="Names the files and starts every C symbol.")] = "model",
     target: TargetName = "native",
     task: Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)] = None,
-    context: Annotated[int | None, Option(metavar="N", help="The most tokens that a task reads at once.")] = None,
+    context: Annotated[
+        int | None, Option(metavar="N", help="The most tokens that a task reads at once; for CTC, seconds.")
+    ] = None,
     token_ids: Annotated[bool, Option("--token-ids", help="Build a task without its tokenizer.")] = False,
     shapes: Shapes = None,
     dynamic: Dynamic = None,

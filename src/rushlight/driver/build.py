@@ -63,7 +63,7 @@ def build(
     further methods of the model, by name. `quantize` is "int8", "int4" or "float16"; `calibration` is batches of
     typical inputs; `keep_float` names the modules that are left as they are; and `max_error` limits the cost.
     `embed_weights` puts the weights inside the library, and `max_ram` refuses a model that needs more RAM.
-    `task` builds the whole task of an "hf:" model, for up to `context` tokens; with `token_ids` it has no tokenizer.
+    `task` builds the whole task of an "hf:" model, with its `context`; with `token_ids` it has no tokenizer.
     """
     quantization = quantization_of(quantize, calibration, keep_float, max_error)
     delivery = Delivery(bool(embed_weights), parse_ram_budget(max_ram))

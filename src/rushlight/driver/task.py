@@ -52,10 +52,15 @@ def trace_task(
             quantization, calibration=calibration, keep_float=quantization.keep_float + task.in_float
         )
     progress.begin("Tracing")
+    failures: list[Error] = []
     while True:
         try:
             return task, trace_entries(task.module, None, task.entries, task.dynamic_shapes, True), quantization
-        except Error:
+        except Error as error:
+            failures.append(error)
             if not task.otherwise:
-                raise
+                advice = "A task sets its own sizes: where this names their range, give it a smaller context"
+                raise Error(f"hf:{request.name} cannot be traced for its task: {failures[0]}\n{advice}") from failures[
+                    0
+                ]
             task = task.otherwise()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rushlight import accuracy
@@ -23,15 +22,15 @@ def require_close(found: Any, expected: Any, what: str, limit: float = accuracy.
 
 
 class Ties:
-    """As the last logits processor, it notes whether any choice of a token was a near tie."""
+    """As the last logits processor, it counts the choices of a token up to the first that is a near tie."""
 
     def __init__(self) -> None:
-        self.were_near = False
+        self.were_near, self.clear_choices = False, 0
 
     def __call__(self, ids: object, scores: Tensor) -> Tensor:
-        best = scores.topk(2).values
-        largest = torch.where(scores.isfinite(), scores, 0).abs().amax(-1)
-        self.were_near |= bool((best[..., 0] - best[..., 1] < _NEAR_TIE * largest).any())
+        best, second = scores[0].topk(2).values
+        self.were_near |= bool(best - second < _NEAR_TIE * scores[scores.isfinite()].abs().max())
+        self.clear_choices += not self.were_near
         return scores
 
 
@@ -39,9 +38,10 @@ class Answers:
     def __init__(self, is_quantized: bool) -> None:
         self.is_quantized, self.same, self.count = is_quantized, 0, 0
 
-    def compare(self, found: Sequence[Any], expected: Sequence[Any], ties: Ties, question: str) -> None:
+    def compare(self, found: Sequence[Any], expected: Sequence[Any], certain: int | None, question: str) -> None:
+        """Only the first `certain` items must agree, or all if that is None."""
         self.same, self.count = self.same + (found == expected), self.count + 1
-        if found != expected and not (self.is_quantized or ties.were_near):
+        if found[:certain] != expected[:certain] and not self.is_quantized:
             raise Error(f"the task gives {found!r} for {question}, and transformers gives {expected!r}")
 
     def describe(self, what: str) -> str:

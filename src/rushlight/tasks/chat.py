@@ -1,26 +1,29 @@
 """A chat template as the text that it puts between messages, which c/chat.h puts there too.
 
-A template is a Jinja program. It is run on every short conversation, and only what it does alike in all is kept.
+A template is a Jinja program. It is run on every short conversation and on a long one, and only what it does alike in
+all is kept.
 """
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment
 
-from rushlight import c_source
 from rushlight.loader.tasks.arguments import ROLES
 from rushlight.tasks.sources import Sources
 from rushlight.tasks.tokenizer import characters
 
-_C = c_source.constants("tasks/c/chat.h")
 _LONGEST = 5  # messages, which take every move from every state twice over
+_MANY_TURNS = 40
 _END = len(ROLES)
 _SYSTEM, _USER, _ASSISTANT = range(_END)
+_MARK = re.compile(r"Zq\d+x")
+_AWKWARD = ' \n\t Say "it\'s" \\n <b>&amp;</b> {{ é 你好 }}\r\n\n  ' + "and so on " * 3000 + "\n "
 
 Roles = Sequence[int]
 Place = tuple[int, int]  # a row and a column of the table
@@ -29,13 +32,28 @@ Render = Callable[[Roles, Sequence[str]], str | None]
 
 @dataclass(frozen=True)
 class Move:
-    """The text ahead of a message or after the last, and what happens to that message."""
+    """The text ahead of a message or after the last, and what becomes of that message, as in rl_chat_move."""
 
     text: str
-    trims_left: bool = False
-    trims_right: bool = False
-    refuses_empty: bool = False
+    left: str = ""
+    right: str = ""
+    cut: str = ""
+    left_after_cut: str = ""
     refused: tuple[str, ...] = ()
+    refuses_empty: bool = False
+
+    def edited(self, content: str) -> str:
+        if self.cut and self.cut in content:
+            return content.rpartition(self.cut)[2].lstrip(self.left_after_cut).rstrip(self.right)
+        return content.lstrip(self.left).rstrip(self.right)
+
+
+Moves = dict[Place, Move]
+
+
+@cache
+def _spaces() -> str:
+    return "".join(filter(str.isspace, characters.every_character()))
 
 
 def _places(roles: Roles) -> list[Place]:
@@ -44,7 +62,7 @@ def _places(roles: Roles) -> list[Place]:
 
 
 def _takes_turns(roles: Roles) -> bool:
-    turns = roles[roles[0] == _SYSTEM :]
+    turns = roles[1:] if roles[0] == _SYSTEM else roles
     return len(turns) % 2 == 1 and all(role == (_ASSISTANT if at % 2 else _USER) for at, role in enumerate(turns))
 
 
@@ -61,63 +79,77 @@ def _marks(roles: Roles) -> list[str]:
     return [f"Zq{at}x" for at in range(len(roles))]
 
 
-def _predicted(moves: dict[Place, Move], roles: Roles, contents: Sequence[str]) -> str:
+def rendered(moves: Moves, roles: Roles, contents: Sequence[str]) -> str:
     *before, end = (moves[each] for each in _places(roles))
-    trimmed = (text.lstrip() if move.trims_left else text for move, text in zip(before, contents, strict=True))
-    parts = (
-        move.text + (text.rstrip() if move.trims_right else text) for move, text in zip(before, trimmed, strict=True)
-    )
-    return "".join(parts) + end.text
+    return "".join(move.text + move.edited(text) for move, text in zip(before, contents, strict=True)) + end.text
 
 
-def _plain_moves(render: Render, conversations: Sequence[Roles]) -> dict[Place, Move] | None:
+def _with_one_message(render: Render, roles: Roles, at: int, text: str) -> str | None:
+    return render(roles, [text if index == at else mark for index, mark in enumerate(_marks(roles))])
+
+
+def _move(text: str, say: Callable[[str], str | None], quoted: Sequence[str]) -> Move:
+    """`say` renders a conversation with this message. A template may look in that for any of its `quoted` strings."""
+    plain = say("Zq99x")
+    before, _, after = (plain or "").partition("Zq99x")
+
+    def trimmed(pattern: str) -> str:
+        return "".join(each for each in _spaces() if say(pattern.format(each)) == plain)
+
+    def differs(content: str) -> bool:
+        return say(content) != before + move.edited(content) + after
+
+    move = Move(text, trimmed("{}Zq99x"), trimmed("Zq99x{}"))
+    if cut := next((each for each in quoted if say(f"a{each}b{each}Zq99x") == plain), ""):
+        move = replace(move, cut=cut, left_after_cut=trimmed(cut.replace("{", "{{").replace("}", "}}") + "{}Zq99x"))
+    refused = [each for each in quoted if any(map(differs, (f"a{each}b", f"{each}b", f"a{each}")))]
+    refused += [
+        start for start, end in product(quoted, repeat=2) if end == f"</{start[1:]}" and differs(f"{start}a{end}")
+    ]
+    return replace(move, refused=tuple(refused), refuses_empty=differs("") or differs(" "))
+
+
+def _table(render: Render, conversations: Sequence[Roles], quoted: Sequence[str]) -> Moves | None:
     """None if the template is no such table on these conversations."""
-    moves: dict[Place, Move] = {}
+    texts, examples = dict[Place, str](), dict[Place, tuple[Roles, int]]()
     for roles in conversations:
-        marks, padded = _marks(roles), [f" {each} " for each in _marks(roles)]
-        plain = re.split(r"Zq\dx", render(roles, marks) or "")
-        if len(plain) != len(roles) + 1:
+        between = _MARK.split(render(roles, _marks(roles)) or "")
+        if len(between) != len(roles) + 1:
             return None
-        for at, place in enumerate(_places(roles)):
-            if place not in moves:
-                moves[place] = Move(plain[at], *(_trims(render, roles, at) if at < len(roles) else ()))
-        if any(_predicted(moves, roles, each) != render(roles, each) for each in (marks, padded)):
+        for at, (place, text) in enumerate(zip(_places(roles), between, strict=True)):
+            if texts.setdefault(place, text) != text:
+                return None
+            examples.setdefault(place, (roles, at))
+    moves = {place: Move(text) for place, text in texts.items()}
+    for place, (roles, at) in examples.items():
+        if at < len(roles):
+            moves[place] = _move(texts[place], partial(_with_one_message, render, roles, at), quoted)
+    for roles in conversations:
+        contents = [_awkward(moves[place], mark) for place, mark in zip(_places(roles), _marks(roles), strict=False)]
+        if rendered(moves, roles, contents) != render(roles, contents):
             return None
     return moves
 
 
-def _trims(render: Render, roles: Roles, at: int) -> tuple[bool, bool]:
-    marks = _marks(roles)
-    left, right = (render(roles, [*marks[:at], each, *marks[at + 1 :]]) for each in (f" {marks[at]}", f"{marks[at]} "))
-    return left == render(roles, marks), right == render(roles, marks)
-
-
-def _unquoted(source: str) -> str:
-    return str(Environment().compile_expression(source)())
-
-
-def _with_refusals(render: Render, moves: dict[Place, Move], conversations: Sequence[Roles], template: str) -> None:
-    """A template may look for one of its own strings in a message, such as the tag that ends a model's reasoning."""
-    tokens = Environment().lex(template)
-    quoted = sorted({text for _, kind, source in tokens if kind == "string" and (text := _unquoted(source))})
-    examples = {place: (roles, at) for roles in conversations[::-1] for at, place in enumerate(_places(roles)[:-1])}
-    for place, (roles, at) in examples.items():
-
-        def differs(text: str, roles: Roles = roles, at: int = at) -> bool:
-            contents = [text if index == at else mark for index, mark in enumerate(_marks(roles))]
-            return render(roles, contents) != _predicted(moves, roles, contents)
-
-        around = (f"{start}a{end}" for start, end in product(quoted, repeat=2) if end == f"</{start[1:]}")
-        refused = [text for text in quoted if any(map(differs, (f"a{text}b", f"{text}b", f"a{text}")))]
-        refused += [text.rpartition("a</")[0] for text in around if differs(text)]
-        moves[place] = replace(moves[place], refuses_empty=differs("") or differs(" "), refused=tuple(refused))
+def _awkward(move: Move, mark: str) -> str:
+    """The hardest content that the move says that it takes."""
+    content = f"a{move.cut}" * bool(move.cut) + _AWKWARD + mark + " \n"
+    for each in move.refused:
+        content = content.replace(each, "")
+    return content
 
 
 def _conversations() -> Iterator[Roles]:
-    return (roles for count in range(1, _LONGEST + 1) for roles in product(range(_END), repeat=count))
+    yield from (roles for count in range(1, _LONGEST + 1) for roles in product(range(_END), repeat=count))
+    yield from ((*start, *(_USER, _ASSISTANT) * _MANY_TURNS, _USER) for start in ([], [_SYSTEM]))
 
 
-def chat_moves(tokenizer: Any) -> dict[Place, Move] | None:
+def _quoted_in(template: str) -> list[str]:
+    sources = {source for _, kind, source in Environment().lex(template) if kind == "string"}
+    return sorted(filter(None, {str(Environment().compile_expression(each)()) for each in sources}))
+
+
+def chat_moves(tokenizer: Any) -> Moves | None:
     def render(roles: Roles, contents: Sequence[str]) -> str | None:
         messages = [{"role": ROLES[role], "content": text} for role, text in zip(roles, contents, strict=True)]
         try:
@@ -125,21 +157,25 @@ def chat_moves(tokenizer: Any) -> dict[Place, Move] | None:
         except Exception:  # A template refuses a conversation in whatever way it likes.
             return None
 
-    for family in _FAMILIES:
-        conversations = [*filter(family, _conversations())]
-        if moves := _plain_moves(render, conversations):
-            _with_refusals(render, moves, conversations, tokenizer.get_chat_template())
-            return moves
-    return None
+    if render([_USER], ["a"]) is None:
+        return None
+    quoted = _quoted_in(tokenizer.get_chat_template())
+    tables = (_table(render, [*filter(family, _conversations())], quoted) for family in _FAMILIES)
+    return next(filter(None, tables), None)
 
 
-def add_chat(sources: Sources, moves: dict[Place, Move]) -> None:
-    tables, table = sources.tables, np.zeros((1 + 2 * _END, _END + 1, 3), np.uint32)
+def add_chat(sources: Sources, moves: Moves) -> None:
+    tables = sources.tables
+
+    @cache
+    def kinds(members: str) -> int:
+        return tables.by_character(characters.mask_of(members)) if members else 0
+
+    table = np.zeros((1 + 2 * _END, _END + 1, 7), np.uint32)
     for place, move in moves.items():
-        flags = _C["RL_LEFT"] * move.trims_left + _C["RL_RIGHT"] * move.trims_right
-        flags += _C["RL_REFUSES_EMPTY"] * move.refuses_empty
-        table[place] = tables.text(move.text), flags, tables.listed([*map(tables.text, move.refused)])
-    spaces = characters.mask_of([*filter(str.isspace, characters.every_character())])
-    sources.constants |= {"HAS_CHAT": 1, "CHAT_MOVES": tables.words(table), "CHAT_SPACES": tables.by_character(spaces)}
+        cut, refused = tables.text(move.cut), tables.listed([*map(tables.text, move.refused)])
+        edits = kinds(move.left), kinds(move.right), cut, kinds(move.left_after_cut)
+        table[place] = tables.text(move.text), *edits, refused, move.refuses_empty
+    sources.constants |= {"HAS_CHAT": 1, "CHAT_MOVES": tables.words(table), "CHAT_SPACES": kinds(_spaces())}
     sources.description |= {"has_chat": True, "chat_bytes": max(len(each.text.encode()) for each in moves.values())}
     sources.headers.append("chat.h")

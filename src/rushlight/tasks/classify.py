@@ -1,13 +1,16 @@
 """The task classify for text, and the labels that it shares with images."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+import transformers
 from torch import Tensor, nn
 
 from rushlight import accuracy, c_source
+from rushlight.errors import Error, quietly
 from rushlight.loader.library import Library
 from rushlight.tasks.agreement import require_close
 from rushlight.tasks.repository import context_of, model_of, tokenizer_of
@@ -18,8 +21,6 @@ from rushlight.tasks.task import Request, Task
 from rushlight.tasks.tokenizer.check import check_tokenizer
 
 _SCORINGS = c_source.enumeration("tasks/c/labels.h", "rl_scoring")
-
-Labels = list[tuple[str, float]]
 
 
 def _scoring(config: Any) -> str:
@@ -43,18 +44,33 @@ def with_labels(kind: str, config: Any, summary: str, **described: object) -> So
     return sources
 
 
-def compare_labels(config: Any, answers: Sequence[tuple[Labels, Tensor, Tensor]], is_quantized: bool) -> str:
-    """Each answer comes with the logits of the library's own entry for transformers' inputs, and with transformers'."""
+class Answer(NamedTuple):
+    labels: list[tuple[str, float]]
+    own_logits: Tensor  # of the library's entry, on the inputs that transformers prepares
+    pipeline: Callable[..., Any] | None  # on the same question
+
+
+def compare_labels(config: Any, answers: Sequence[Answer], is_quantized: bool) -> str:
+    """The library's own entry shows that the right input reaches it, however much quantizing moves the answer."""
     score = {"as_logit": nn.Identity(), "by_sigmoid": nn.Sigmoid(), "by_softmax": nn.Softmax(0)}[_scoring(config)]
-    worst = 0.0
-    for labels, own, exact in answers:
-        order = own.argsort(descending=True, stable=True)
-        scores = [each for _, each in labels]
-        require_close(scores, score(own)[order], "the model's own input")
-        if not is_quantized:
-            require_close(own, exact, "a label's logit")
-        worst = max(worst, accuracy.error(torch.tensor(scores), score(exact)[order]))
-    return f"scores are within {worst:.1e} of transformers'" + " in float32" * is_quantized
+    errors = []
+    for labels, logits, pipeline in answers:
+        require_close([each for _, each in labels], score(logits).sort(descending=True).values, "the model's own input")
+        if pipeline:
+            with quietly():
+                expected = sorted((each["label"], each["score"]) for each in pipeline(top_k=len(labels)))
+            (names, scores), (their_names, their_scores) = (
+                zip(*sorted(labels), strict=True),
+                zip(*expected, strict=True),
+            )
+            if names != their_names:
+                raise Error("the task's labels are not those of transformers' pipeline")
+            # A score moves by as much of itself as its logit moves in all.
+            limit = math.inf if is_quantized else accuracy.LIMIT * max(float(logits.abs().max()), 1)
+            errors.append(require_close(scores, their_scores, "a score", limit))
+    if not errors:
+        return "there is no tokenizer, so only the model was compared"
+    return f"scores are within {max(errors):.1e} of transformers'" + (" in float32" if is_quantized else "")
 
 
 def classify_text(request: Request) -> Task:
@@ -75,12 +91,16 @@ def classify_text(request: Request) -> Task:
 
 @torch.no_grad()
 def _check(module: OneSequence, tokenizer: Any, context: int, library: Library, is_quantized: bool) -> str:
-    inputs = example_of(None, context)
-    answers = [(library.classify(*inputs), library(*inputs), module(*inputs))] if not tokenizer else []
-    if tokenizer:
-        check_tokenizer(library, tokenizer)
-        for texts in ([PROSE[:90]], ["Who lights the lamp?", PROSE]):
-            given = tokenizer(*texts, truncation=True, max_length=context, return_tensors="pt")
-            own = library(*encoded(tokenizer, texts, context))
-            answers.append((library.classify(texts), own, module.model(**given).logits[0]))
+    if not tokenizer:
+        inputs = example_of(None, context)
+        return compare_labels(
+            module.model.config, [Answer(library.classify(*inputs), library(*inputs), None)], is_quantized
+        )
+    check_tokenizer(library, tokenizer)
+    pipeline = transformers.TextClassificationPipeline(model=module.model, tokenizer=tokenizer, device="cpu")
+    answers = []
+    for texts in ([PROSE[:90]], ["Who lights the lamp?", PROSE]):
+        question = dict(zip(("text", "text_pair"), texts, strict=False))
+        theirs = partial(pipeline, question, truncation=True, max_length=context)
+        answers.append(Answer(library.classify(texts), library(*encoded(tokenizer, texts, context)), theirs))
     return compare_labels(module.model.config, answers, is_quantized)

@@ -11,13 +11,34 @@ from rushlight.capture.hub.tasks import stages_of
 from rushlight.errors import Error
 from rushlight.loader.library import Library
 from rushlight.tasks.agreement import require_close
-from rushlight.tasks.pooling import later_stages
+from rushlight.tasks.pooling import Truncate, later_stages
 from rushlight.tasks.repository import context_of, model_of, settings_of, tokenizer_of
 from rushlight.tasks.samples import PROSE
 from rushlight.tasks.sequences import OneSequence, encoded, example_of, sequence_task, special_count
 from rushlight.tasks.sources import Sources
 from rushlight.tasks.task import Request, Task
 from rushlight.tasks.tokenizer.check import check_tokenizer
+
+# Those of sentence_bert_config.json that are applied or change no embedding, and the only values that others may have.
+_KNOWN = {"max_seq_length", "do_lower_case", "unpad_inputs", "tokenizer_args", "processor_kwargs"}
+_TOKENIZER_OPTIONS = {"truncation_side", "padding_side", "model_max_length", "do_lower_case", "add_prefix_space"}
+_USUAL = {
+    "transformer_task": "feature-extraction",
+    "module_output_name": "token_embeddings",
+    "modality_config": {"text": {"method": "forward", "method_output_name": "last_hidden_state"}},
+}
+
+
+def _transformer_settings(request: Request) -> dict[str, Any]:
+    settings = settings_of(request, "sentence_bert_config.json")
+    others = [key for key, each in settings.items() if each and key not in _KNOWN and each != _USUAL.get(key)]
+    for key in ("tokenizer_args", "processor_kwargs"):
+        others += [f"{key}.{option}" for option in settings.get(key) or () if option not in _TOKENIZER_OPTIONS]
+    if others:
+        raise Error(
+            f"hf:{request.name} sets {', '.join(others)} in sentence_bert_config.json, which the task embed lacks"
+        )
+    return settings
 
 
 def embed(request: Request) -> Task:
@@ -27,14 +48,18 @@ def embed(request: Request) -> Task:
         raise Error(
             f"the task embed is for models that encode text alone, and hf:{request.name} is a {type(model).__name__}"
         )
-    tokenizer, settings = tokenizer_of(request), settings_of(request, "sentence_bert_config.json")
+    settings = _transformer_settings(request)
+    tokenizer = tokenizer_of(request, **settings.get("tokenizer_args") or settings.get("processor_kwargs") or {})
     general = settings_of(request, "config_sentence_transformers.json")
     prompt = (general.get("prompts") or {}).get(general.get("default_prompt_name"), "")
     if settings.get("do_lower_case") and (backend := getattr(tokenizer, "backend_tokenizer", None)):
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
     stated = settings.get("max_seq_length") or getattr(tokenizer, "model_max_length", None)
     context = context_of(request, model, stated, special_count(tokenizer, is_pair=True) + 1)
-    module = OneSequence(model, tokenizer, later_stages(request, stages_of(request.name), bool(prompt))).eval()
+    head = later_stages(request, stages_of(request.name), bool(prompt))
+    if general.get("truncate_dim"):
+        head.append(Truncate(general["truncate_dim"]))
+    module = OneSequence(model, tokenizer, head).eval()
     (width,) = module(*example_of(tokenizer, context)).shape
 
     summary = f"{width} numbers for up to {context:,} tokens"

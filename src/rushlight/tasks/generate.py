@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.export import Dim
@@ -26,13 +27,14 @@ from rushlight.tasks.text import add_tokenizer
 from rushlight.tasks.tokenizer.check import check_tokenizer
 
 _USUAL_CONTEXT, _USUAL_ANSWER = 2048, 256  # tokens
+_USUAL_TOP_K = 50  # transformers' own
 _CHUNK = 128  # tokens of a prompt in one call, which is enough for products to run at full speed
 _CALIBRATION_WINDOW = 512
 _CHECKED_TOKENS = 8
 _SETTINGS = (
     *("eos_token_id", "decoder_start_token_id", "forced_bos_token_id", "forced_eos_token_id", "bad_words_ids"),
     *("max_length", "max_new_tokens", "min_length", "min_new_tokens", "no_repeat_ngram_size", "repetition_penalty"),
-    *("suppress_tokens", "begin_suppress_tokens", "temperature", "top_k", "top_p"),
+    *("suppress_tokens", "begin_suppress_tokens", "temperature", "top_k", "top_p", "min_p"),
 )
 
 
@@ -44,7 +46,7 @@ def generate(request: Request) -> Task:
         )
     check_settings(request.name, model.generation_config, _SETTINGS)
     stated = getattr(tokenizer, "model_max_length", None) if model.config.is_encoder_decoder else None
-    context = context_of(request, model, min(stated or _USUAL_CONTEXT, _USUAL_CONTEXT))
+    context = context_of(request, model, min(stated or _USUAL_CONTEXT, _USUAL_CONTEXT), fewest=3)
     return _Generation(request, model, tokenizer, context).task()
 
 
@@ -124,10 +126,11 @@ class _Generation:
                 f"hf:{self.request.name} forbids words of several tokens in its generation config, which tasks lack"
             )
         stated_length = config.max_length - 1 if has_encoder and config.max_length else None
+        temperature = 1 if config.temperature is None else config.temperature
         defaults = {
             "max_tokens": config.max_new_tokens or stated_length or _USUAL_ANSWER,
-            "top_k": config.top_k or 0,
-            "temperature": float((1 if config.temperature is None else config.temperature) * bool(config.do_sample)),
+            "top_k": _USUAL_TOP_K if config.top_k is None else config.top_k,
+            "temperature": float(temperature if config.do_sample else 0),
             "top_p": float(config.top_p or 1),
             "repetition_penalty": float(config.repetition_penalty or 1),
         }
@@ -145,6 +148,7 @@ class _Generation:
                 "FIRST_TOKEN": id_in(first_token, scores),
             },
             **{"MIN_LENGTH": config.min_length or 0, "MIN_NEW_TOKENS": config.min_new_tokens or 0},
+            "MIN_P_BITS": int(np.float32(config.min_p or 0).view(np.int32)),
             "NO_REPEATED_NGRAM": config.no_repeat_ngram_size or 0,
             "FORCED_FIRST": id_in(config.forced_bos_token_id, scores),
             "FORCED_LAST": id_in(config.forced_eos_token_id, scores),
@@ -170,6 +174,10 @@ class _Generation:
         if tokenizer.chat_template and (moves := chat_moves(tokenizer)):
             add_chat(sources, moves)
             sources.description["summary"] += " and a chat template"
+            if "strftime_now" in tokenizer.get_chat_template():
+                warnings.warn(
+                    Note("the chat template asks for the date, and the library will keep today's"), stacklevel=1
+                )
         elif tokenizer.chat_template:
             message = "the chat template does more than put text between messages, so the library takes no messages"
             warnings.warn(Note(f"{message}: apply it yourself, and pass its text"), stacklevel=1)
@@ -180,7 +188,8 @@ class _Generation:
         questions: list[tuple[Any, list[int]]] = [(ids := self.example[: max(room, 1)].tolist(), ids)]
         if self.request.has_tokenizer:
             check_tokenizer(library, tokenizer)
-            text, messages = PROSE[:80], [{"role": "user", "content": "Why is the sky blue?"}]
+            text = PROSE * 3 if len(tokenizer(PROSE * 3, verbose=False)["input_ids"]) <= room else PROSE[:80]
+            messages = [{"role": "user", "content": "Why is the sky blue?"}]
             asked: list[tuple[Any, list[int]]] = [(text, tokenizer(text)["input_ids"])]
             if library.task_description()["has_chat"]:
                 asked.append(
@@ -196,6 +205,9 @@ class _Generation:
                 (whole,) = self.model.generate(prompt, attention_mask=torch.ones_like(prompt), **options).tolist()
             found = [each.token for each in library._pieces(question, max_tokens=count, temperature=0)]
             answers.compare(
-                found, whole[1 if self.model.config.is_encoder_decoder else len(ids) :], ties, repr(question)
+                found,
+                whole[1 if self.model.config.is_encoder_decoder else len(ids) :],
+                ties.clear_choices,
+                f"{question!r:.90}",
             )
         return answers.describe("greedy answers")

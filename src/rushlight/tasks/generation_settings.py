@@ -22,6 +22,7 @@ _INERT = {
     *("assistant_confidence_threshold", "assistant_lookbehind", "num_assistant_tokens", "target_lookbehind"),
     "num_assistant_tokens_schedule",
 }
+_ONLY_FOR_SAMPLING = {"typical_p", "epsilon_cutoff", "eta_cutoff", "top_h"}
 _NEUTRAL = {"typical_p": 1, "encoder_repetition_penalty": 1, "guidance_scale": 1}
 
 
@@ -29,7 +30,8 @@ def check_settings(name: str, config: Any, known: Collection[str]) -> None:
     """Refuses what would choose other tokens than the task does."""
     stated = {key: each for key, each in config.to_diff_dict().items() if each and each != _NEUTRAL.get(key)}
     understood = type(config)().to_dict().keys() | {"no_speech_threshold", "condition_on_prev_tokens"}
-    if others := sorted(stated.keys() & understood - _INERT - set(known)):
+    idle = _INERT if config.do_sample else _INERT | _ONLY_FOR_SAMPLING
+    if others := sorted(stated.keys() & understood - idle - set(known)):
         raise Error(
             f"hf:{name} sets {', '.join(others)} in its generation config, which tasks lack. "
             "Build from a copy of the repository without that"

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+import transformers
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from rushlight import c_source
 from rushlight.check.trials import TaskCheck
 from rushlight.errors import Error
 from rushlight.loader.library import Library
-from rushlight.tasks.classify import compare_labels, with_labels
+from rushlight.tasks.classify import Answer, compare_labels, with_labels
 from rushlight.tasks.repository import model_of, processor_of, refuse_options
 from rushlight.tasks.samples import images_in, made_up_image
 from rushlight.tasks.task import Request, Task
@@ -46,12 +47,16 @@ class FrontEnd(NamedTuple):
     filter: int
     is_bgr: bool
     levels: NDArray[np.float32]  # [plane, value]
+    rounds_to_even: bool  # where the crop would start at half a pixel
 
     def planes(self, image: NDArray[np.uint8]) -> NDArray[np.float32]:
         sides = image.shape[:2]
         height, width = [self.shorter_side * side // min(sides) for side in sides] if self.shorter_side else self.size
         resized = np.asarray(Image.fromarray(image).resize((width, height), self.filter))
-        middle = resized[(height - self.kept[0]) // 2 :, (width - self.kept[1]) // 2 :][: self.kept[0], : self.kept[1]]
+        top, left = map(
+            round if self.rounds_to_even else int, ((height - self.kept[0]) / 2, (width - self.kept[1]) / 2)
+        )
+        middle = resized[top:, left:][: self.kept[0], : self.kept[1]]
         return np.stack([self.levels[plane][middle[..., 2 - plane if self.is_bgr else plane]] for plane in range(3)])
 
 
@@ -78,10 +83,15 @@ def _front_end(processor: Any) -> FrontEnd:
     shorter_side = 0 if wide == resize.call_args_list[1].args[1] else min(wide)
     levels = np.stack([plain(value, value, value) for value in range(256)], axis=1)
     is_bgr = bool(plain(255, 0, 0)[0] != levels[0, 255])
-    found = FrontEnd(wide[::-1], shorter_side, expected[0].shape[1:], int(filter), is_bgr, levels)
-    if not all(np.array_equal(found.planes(image), planes) for image, planes in zip(images, expected, strict=True)):
-        raise refusal("does more than resize, crop the middle and normalize")
-    return found
+    # These resize to sides of every remainder, which is where two ways of cropping part.
+    sides = [(2 * shorter_side, 2 * (shorter_side + more)) for more in range(1, 5) if shorter_side]
+    images += [made_up_image(*each[::order]) for each in sides for order in (1, -1)]
+    expected += [_processed(processor, each)[0].numpy() for each in images[len(expected) :]]
+    for rounds_to_even in (False, True):
+        found = FrontEnd(wide[::-1], shorter_side, expected[0].shape[1:], int(filter), is_bgr, levels, rounds_to_even)
+        if all(np.array_equal(found.planes(image), planes) for image, planes in zip(images, expected, strict=True)):
+            return found
+    raise refusal("does more than resize, crop the middle and normalize")
 
 
 def _may_go_down_first() -> bool:
@@ -98,6 +108,7 @@ def classify_image(request: Request) -> Task:
     summary = f"an image of up to {most:,} pixels a side, seen at {width} by {height}"
     sources = with_labels("classify_image", module.model.config, summary, most_side=most)
     sources.constants |= {"IMAGE_HEIGHT": height, "IMAGE_WIDTH": width, "FILTER": front.filter, "IS_BGR": front.is_bgr}
+    sources.constants["ROUNDS_TO_EVEN"] = front.rounds_to_even
     sources.constants |= {"RESIZED_HEIGHT": front.size[0], "RESIZED_WIDTH": front.size[1]}
     sources.constants |= {"SHORTER_SIDE": front.shorter_side, "LEVELS": sources.tables.add(front.levels.tobytes())}
     sources.constants["MAY_GO_DOWN_FIRST"] = _may_go_down_first()
@@ -117,7 +128,10 @@ def classify_image(request: Request) -> Task:
 
 @torch.no_grad()
 def _check(module: Logits, processor: Any, library: Library, is_quantized: bool) -> str:
+    pipeline = transformers.ImageClassificationPipeline(module.model, image_processor=processor, device="cpu")
     images = [made_up_image(2 * height // 3, width // 2) for height, width in _PROBES[:2]]
-    inputs = [(image, _processed(processor, image)) for image in images]
-    answers = [(library.classify(image), library(planes), module(planes)) for image, planes in inputs]
+    answers = [
+        Answer(library.classify(each), library(_processed(processor, each)), partial(pipeline, Image.fromarray(each)))
+        for each in images
+    ]
     return compare_labels(module.model.config, answers, is_quantized)

@@ -57,6 +57,15 @@ class Normalize(nn.Module):
         return F.normalize(x, dim=-1)
 
 
+class Truncate(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[: self.width]
+
+
 def later_stages(request: Request, stages: Sequence[Mapping[str, Any]], has_prompt: bool) -> nn.Sequential:
     """Without any, the tokens are averaged, as sentence-transformers does."""
     if not stages:

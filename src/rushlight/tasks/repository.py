@@ -42,24 +42,40 @@ def processor_of(request: Request, auto_class: str, **options: object) -> Any:
         return getattr(transformers, auto_class).from_pretrained(location, trust_remote_code=False, **options)
 
 
-def tokenizer_of(request: Request) -> Any:
+def tokenizer_of(request: Request, **options: object) -> Any:
     """None if the repository has none and the task is on token ids. transformers would make up an empty one."""
     if any(file_of(request, each) for each in _TOKENIZER_FILES):
-        return processor_of(request, "AutoTokenizer")
+        return processor_of(request, "AutoTokenizer", **options)
     if request.has_tokenizer:
         raise Error(f"hf:{request.name} has no tokenizer. Save one beside the model. {ADVICE}")
     return None
 
 
+def _fix_rotations(model: Any) -> int | None:
+    """Some rotary embeddings change with the length of the whole text, which a cache cannot follow.
+
+    They are held to their first frequencies, and the result is the length up to which those apply.
+    """
+    limits = []
+    for module in model.modules():
+        if (kind := getattr(module, "rope_type", None)) in ("dynamic", "longrope"):
+            settings, module.rope_type = module.config.rope_parameters, "default"
+            is_long = kind == "longrope"
+            limits.append(
+                settings["original_max_position_embeddings"] if is_long else module.config.max_position_embeddings
+            )
+    return min(limits, default=None)
+
+
 def context_of(request: Request, model: Any, stated: int | None, fewest: int = 2) -> int:
     """The most tokens that the task reads: as was asked for, or else as the repository states, within the model's."""
-    positions = most_positions(model, model.config.get_text_config(decoder=True))
+    positions = _fix_rotations(model) or most_positions(model, model.config.get_text_config(decoder=True))
     if request.context and positions and request.context > positions:
         raise Error(
-            f"hf:{request.name} has positions for {positions:,} tokens, so its context cannot be {request.context:,}"
+            f"hf:{request.name} can be built for {positions:,} tokens, so its context cannot be {request.context:,}"
         )
     if request.context and request.context < fewest:
-        raise Error(f"the context must be at least {fewest}, to have room beside the tokenizer's special tokens")
+        raise Error(f"the context must be at least {fewest} for this model and its special tokens")
     limits = [each for each in (stated, positions) if each and each < _UNSTATED]
     return request.context or min(limits, default=_USUAL_LENGTH)
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -80,6 +81,11 @@ def sequence_task(
         require_tokenizer(tokenizer)
         return {"forward": [encoded(tokenizer, texts_of_line(line), context) for line in lines_in(source)]}
 
-    count = Dim("count", min=max(special_count(tokenizer), 1), max=context)
-    entries, shapes = {"forward": example_of(tokenizer, context)}, {"forward": [{0: count}] * 2}
-    return Task(module, entries, shapes, sources.extension(), TaskCheck((), check), calibration)
+    def task(fewest: int, otherwise: Callable[[], Task] | None = None) -> Task:
+        shapes = {"forward": [{0: Dim("count", min=fewest, max=context)}] * 2}
+        entries = {"forward": example_of(tokenizer, context)}
+        return Task(module, entries, shapes, sources.extension(), TaskCheck((), check), calibration, (), otherwise)
+
+    # Some models take another path on an empty text, which then gets a status.
+    fewest = max(special_count(tokenizer), 1)
+    return task(fewest, partial(task, fewest + 1) if fewest + 1 < context else None)

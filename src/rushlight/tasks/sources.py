@@ -10,6 +10,7 @@ from rushlight.emit.extension import Extension
 from rushlight.tasks.tables import Tables
 
 _DECLARED = re.compile(r"^int NAME_(\w+)\(([^;]*)\);", re.MULTILINE)
+_NAME_OR_COMMENT = re.compile(r"/\*.*?\*/|\w+", re.DOTALL)
 SESSION_BYTES = c_source.constants("tasks/c/task.h")["RL_SESSION_BYTES"]
 
 
@@ -35,10 +36,10 @@ class Sources:
         self.scratch_bytes = max(self.scratch_bytes, count)
 
     def declare(self, file: str, without: Collection[str] = (), **values: object) -> None:
-        """Adds the paragraphs of a template to the header, but for those that name one of `without`."""
+        """Adds the paragraphs of a template to the header, but for those whose code names one of `without`."""
         paragraphs = template(file, self.description | values).strip().split("\n\n")
         absent = {f"NAME_{name}" for name in without}
-        self.declarations += [each for each in paragraphs if absent.isdisjoint(re.findall(r"\w+", each))]
+        self.declarations += [each for each in paragraphs if absent.isdisjoint(_NAME_OR_COMMENT.findall(each))]
 
     def extension(self) -> Extension:
         declarations = "\n\n".join(self.declarations)

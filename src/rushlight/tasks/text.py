@@ -40,7 +40,6 @@ def add_tokenizer(sources: Sources, tokenizer: Any, tokens: int, is_compact: boo
         "TEMPLATE": tables.listed(template_of(backend, is_pair=False)),
         "PAIR_TEMPLATE": tables.listed(template_of(backend, is_pair=True)),
         "TRUNCATES_LEFT": tokenizer.truncation_side == "left",
-        "TEXT_GROWTH": growth,
     }
     text = {"bytes": limit, "growth": growth, "slack": slack, "most": C["LONGEST_TEXT"]}
     sources.description |= {"text": text, "vocabulary": len(spellings)}

@@ -164,6 +164,9 @@ def _check(model: Any, tokenizer: Any, extractor: Any, library: Library, is_quan
             ids = model.generate(**_features(extractor, sound), use_cache=True, **options)[0].tolist()
         expected = tokenizer.backend_tokenizer.decode([each for each in ids if each < tokenizer.eos_token_id])
         answers.compare(
-            library.transcribe(sound, max_tokens=count), expected, ties, f"{seconds:.1f} s of a made-up sound"
+            library.transcribe(sound, max_tokens=count),
+            expected,
+            0 if ties.were_near else None,
+            f"{seconds:.1f} s of a made-up sound",
         )
     return answers.describe("transcripts")

@@ -30,13 +30,17 @@ def _reading(path: Path, what: str) -> Iterator[None]:
 def read_image(path: Path) -> NDArray[np.uint8]:
     """[height, width, 3], the right way up."""
     with _reading(path, "an image"):
-        from PIL import Image, ImageOps
+        from PIL import Image
 
         with Image.open(path) as stored:
-            return rgb_of(ImageOps.exif_transpose(stored))
+            return rgb_of(stored)
 
 
 def rgb_of(image: Any) -> NDArray[np.uint8]:
+    """Of a Pillow image, turned as its EXIF data says."""
+    from PIL import ImageOps
+
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # Pillow would clip these at 255.
         return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
     if image.mode in ("I", "F"):

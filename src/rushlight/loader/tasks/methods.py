@@ -1,14 +1,15 @@
 """The methods that a library has for its task."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.errors import Error, Note
+from rushlight.errors import Error, Note, OutOfMemoryError
 from rushlight.loader.native import API, describe_status
 from rushlight.loader.tasks import arguments
 from rushlight.loader.tasks.calls import Calls
@@ -60,15 +61,15 @@ class TaskMethods:
         if limits and text_bytes > limits["most"]:
             raise Error(f"a text can have up to {limits['most']:,} bytes, and this has {text_bytes:,}")
         with context.task_calls() as calls:
-            is_long = limits and text_bytes > limits["bytes"]
+            plain = calls.call
             try:
-                if limits and is_long:
-                    room = limits["growth"] * text_bytes + limits["slack"]
-                    _check(calls.call("use_text_memory", calls.reserve(room), room))
+                if limits and text_bytes > limits["bytes"]:
+                    calls.call = partial(_with_text_memory, calls, plain, limits, text_bytes)
                 yield calls
+            except MemoryError as error:
+                raise OutOfMemoryError(f"out of memory in {function} ({error})") from error
             finally:
-                if is_long:
-                    calls.call("use_text_memory", 0, 0)
+                calls.call = plain
                 calls.release()
 
     def tokenize(self, text: str | bytes) -> list[int]:
@@ -89,7 +90,8 @@ class TaskMethods:
         with self._calling("detokenize") as calls:
             given, count = (calls.place(array), array.size), calls.reserve(8)
             status = calls.call("detokenize", *given, 0, 0, count)
-            _check(status * (status != API["BAD_SIZE"]))
+            if status != API["BAD_SIZE"]:  # That only asks for room.
+                _check(status)
             text = calls.reserve(capacity := int(calls.read(count, calls.word)[0]) + 1)
             _check(calls.call("detokenize", *given, text, capacity, count))
             return calls.text_at(text, capacity - 1)
@@ -112,8 +114,8 @@ class TaskMethods:
             _check(calls.call(function, *sequence, result), self._too_long("the text"))
             return calls.read(result, np.float32, width)
 
-    def classify(self, subject: Any, second: Any = None) -> list[tuple[str, float]]:
-        """Every label and its score, best first. It takes an image, a text, a pair of texts, or ids and their types."""
+    def classify(self, subject: Any, second: Any = None, logits: bool = False) -> list[tuple[str, float]]:
+        """Every label and its score, or its logit, best first. It takes an image, a text, a pair, or ids and types."""
         described = self.task_description("classify")
         if described["kind"] == "classify_image":
             if second is not None:
@@ -121,25 +123,28 @@ class TaskMethods:
             image = arguments.pixels(subject, described["most_side"])
             with self._calling("classify") as calls:
                 height, width, channels = image.shape
-                return self._labels(calls, "classify", calls.place(image), width, height, channels, width * channels)
+                return self._labels(
+                    calls, logits, "classify", calls.place(image), width, height, channels, width * channels
+                )
         if arguments.is_ids(subject):
             ids = arguments.token_ids(subject)
             types = np.zeros_like(ids) if second is None else arguments.token_ids(second)
             if types.shape != ids.shape:
                 raise Error(f"there are {ids.size} token ids and {types.size} types")
             with self._calling("classify_ids") as calls:
-                return self._labels(calls, "classify_ids", calls.place(ids), calls.place(types), ids.size)
-        given = [*(subject if isinstance(subject, list | tuple) else [subject]), *[second] * (second is not None)]
+                return self._labels(calls, logits, "classify_ids", calls.place(ids), calls.place(types), ids.size)
+        given = [*(subject if isinstance(subject, list | tuple) else [subject]), *([] if second is None else [second])]
         if len(texts := [*map(arguments.utf8, given)]) not in (1, 2):
             raise Error(f"classify takes one text or one pair, and not {len(texts)} texts")
         with self._calling("classify", max(each.size for each in texts)) as calls:
-            return self._labels(calls, "classify", _texts(calls, texts), len(texts))
+            return self._labels(calls, logits, "classify", _texts(calls, texts), len(texts))
 
-    def _labels(self, calls: Calls, function: str, *subject: int) -> list[tuple[str, float]]:
-        names, label = self.task_description()["labels"], calls.record(name=None, index="<i4", score="<f4")
+    def _labels(self, calls: Calls, logits: bool, function: str, *subject: int) -> list[tuple[str, float]]:
+        names, label = self.task_description()["labels"], calls.record(name=None, index="<i4", score="<f4", logit="<f4")
         results = calls.reserve(label.itemsize * len(names))
         _check(calls.call(function, *subject, results, len(names)), self._too_long("the text"))
-        return [(names[index], score) for _, index, score in calls.read(results, label, len(names)).tolist()]
+        found = calls.read(results, label, len(names))[["index", "logit" if logits else "score"]]
+        return [(names[index], value) for index, value in found.tolist()]
 
     def generate(
         self,
@@ -169,7 +174,9 @@ class TaskMethods:
         if arguments.is_text(prompt) or arguments.is_ids(prompt):
             is_text = arguments.is_text(prompt)
             given = arguments.utf8(prompt) if is_text else arguments.token_ids(prompt)
-            with self._calling(function := "generate" if is_text else "generate_ids", given.size * is_text) as calls:
+            with self._calling(
+                function := "generate" if is_text else "generate_ids", given.size if is_text else 0
+            ) as calls:
                 self._answer = answer = object()
                 _check(calls.call(function, calls.place(given), given.size, calls.place(record), 0, 0), explained)
         elif isinstance(prompt, list | tuple) and prompt:
@@ -228,12 +235,29 @@ class TaskMethods:
                 _check(calls.call("next", result))
                 text, count, code, start, end, is_last = calls.read(result, segment)[0].tolist()
                 found = Segment(round(start, 3), round(end, 3), calls.text_at(text, count), code.decode())
-                segments += [found] * bool(found.text)
+                if found.text:
+                    segments.append(found)
         return segments if timestamps else "".join(each.text for each in segments)
 
     def _too_long(self, what: str) -> dict[int, str]:
         most = self.task_description().get("context", 0)
-        return {API["BAD_SIZE"]: f"{what} has too few tokens or too many: the library's context is {most:,}"}
+        return {API["BAD_SIZE"]: f"{what} is empty, or has too many tokens: the library's context is {most:,}"}
+
+
+def _with_text_memory(
+    calls: Calls, call: Callable[..., int], limits: Mapping[str, int], text_bytes: int, *arguments: object
+) -> int:
+    """Lends more each time that it is too little, since hardly any text needs the most that one can."""
+    growth, status = 1, API["BAD_MEMORY"]
+    while status == API["BAD_MEMORY"] and growth < limits["growth"]:
+        growth = min(4 * growth, limits["growth"])
+        room = growth * text_bytes + limits["slack"]
+        _check(call("use_text_memory", calls.reserve(room), room))
+        try:
+            status = call(*arguments)
+        finally:
+            call("use_text_memory", 0, 0)
+    return status
 
 
 def _texts(calls: Calls, texts: Sequence[NDArray[Any]]) -> int:

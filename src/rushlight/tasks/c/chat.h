@@ -1,12 +1,17 @@
 /* A chat template, as the text that it puts between messages. tasks/chat.py finds that text. */
 #include "tasks/c/text.h"
 
-/* What comes ahead of a message, or after the last. `text` is 0 if the template cannot go this way. */
+/* What comes ahead of a message or after the last, and what becomes of that message. All but the last are tables. */
 typedef struct {
-    uint32_t text, flags, refused; /* `refused` lists texts that the template would treat specially in a message */
+    uint32_t text;           /* 0 if the template cannot go this way */
+    uint32_t left, right;    /* the characters that are trimmed from each side, or 0 */
+    uint32_t cut;            /* a text, of which the last in the message goes with all before it; or 0 */
+    uint32_t left_after_cut; /* in the place of `left` */
+    uint32_t refused;        /* a list of texts that the template would treat in some other way */
+    uint32_t refuses_empty;
 } rl_chat_move;
 
-enum { RL_ROLES = 3, RL_REFUSES_EMPTY = 4 }; /* and RL_LEFT and RL_RIGHT, for the sides that are trimmed */
+enum { RL_ROLES = 3 };
 
 /* The table has a row for the start, for each role as the first message, and for each as a later one.
    A row has a move for each role, and one for the end. */
@@ -17,13 +22,26 @@ RL_INLINE const rl_chat_move *rl_chat_move_at(const uint8_t *tables, const NAME_
     return (const rl_chat_move *)rl_table(tables, RL_CHAT_MOVES) + row * (RL_ROLES + 1) + column;
 }
 
-RL_INLINE int rl_holds_any(const uint8_t *tables, rl_text text, const uint32_t *list) {
-    for (uint32_t i = 1; i <= list[0]; i++) {
-        for (rl_size at = 0; at < text.count; at++) {
-            if (rl_starts_with(rl_part(text, at, text.count), rl_table_text(tables, list[i]))) return 1;
-        }
+/* Where the last of them ends, or 0. */
+RL_FUNCTION rl_size rl_after_last(rl_text text, rl_text wanted) {
+    for (rl_size at = text.count - wanted.count; wanted.count && at >= 0; at--) {
+        if (rl_starts_with(rl_part(text, at, text.count), wanted)) return at + wanted.count;
     }
     return 0;
+}
+
+/* Narrows a message to what the template keeps of it. Returns whether the template takes it. */
+RL_INLINE int rl_edit_message(const uint8_t *tables, const rl_chat_move *move, rl_text *text) {
+    const uint32_t *refused = rl_table(tables, move->refused);
+    for (uint32_t i = 1; i <= refused[0]; i++) {
+        if (rl_after_last(*text, rl_table_text(tables, refused[i]))) return 0;
+    }
+    rl_size start = rl_after_last(*text, rl_table_text(tables, move->cut)), end = text->count;
+    uint32_t left = start ? move->left_after_cut : move->left;
+    if (left) start = rl_skip_forward(rl_table(tables, left), 1, *text, start);
+    if (move->right) end = rl_skip_back(rl_table(tables, move->right), 1, *text, end, start);
+    *text = rl_part(*text, start, end);
+    return !move->refuses_empty || rl_skip_forward(rl_table(tables, RL_CHAT_SPACES), 1, *text, 0) < text->count;
 }
 
 /* Starts a tokenizer, with the conversation as one text in its scratch. */
@@ -43,18 +61,14 @@ RL_FUNCTION int rl_render_chat(rl_tokenizer *t, const NAME_context *context, con
     int status = rl_start_tokenizer(t, context, bytes);
     if (status != RL_OK) return status;
 
-    const uint32_t *spaces = rl_table(tables, RL_CHAT_SPACES);
     uint8_t *to = t->scratch;
     for (size_t i = 0; i <= count; i++) {
         const rl_chat_move *move = rl_chat_move_at(tables, messages, count, i);
         to = rl_put_text(to, rl_table_text(tables, move->text));
         if (i == count) break;
         rl_text text = rl_given_text(messages[i].text, messages[i].bytes);
-        if (!rl_is_utf8(text) || rl_holds_any(tables, text, rl_table(tables, move->refused))) return RL_BAD_VALUE;
-        rl_size start = rl_skip_forward(spaces, 1, text, 0), end = rl_skip_back(spaces, 1, text, text.count, 0);
-        if (start == text.count && move->flags & RL_REFUSES_EMPTY) return RL_BAD_VALUE;
-        if (!(move->flags & RL_LEFT)) start = 0;
-        to = rl_put_text(to, rl_part(text, start, move->flags & RL_RIGHT ? rl_most(start, end) : text.count));
+        if (!rl_is_utf8(text) || !rl_edit_message(tables, move, &text)) return RL_BAD_VALUE;
+        to = rl_put_text(to, text);
     }
     *rendered = rl_keep_text(t, to);
     return RL_OK;

@@ -8,6 +8,9 @@ RL_INLINE int32_t rl_resized_side(size_t side, size_t other, int32_t fixed) {
                            : fixed;
 }
 
+/* Where the crop starts. transformers rounds half a pixel down, and torchvision to an even number. */
+RL_INLINE int32_t rl_margin(int32_t spare) { return spare / 2 + (RL_ROUNDS_TO_EVEN && spare % 4 == 3); }
+
 int NAME_classify(NAME_context *context, const uint8_t *pixels, size_t width, size_t height, size_t channels,
                   size_t row_stride, NAME_label *labels, size_t label_count) {
     if (!rl_can_label(context, labels, label_count) || !pixels) return RL_BAD_ARGUMENT;
@@ -19,8 +22,9 @@ int NAME_classify(NAME_context *context, const uint8_t *pixels, size_t width, si
     int32_t *sums = rl_scratch(context), *rest = sums + 3 * area;
     int32_t new_width = rl_resized_side(width, height, RL_RESIZED_WIDTH);
     int32_t new_height = rl_resized_side(height, width, RL_RESIZED_HEIGHT);
-    rest = rl_plan_resize(&across, rest, RL_FILTER, (int32_t)width, new_width, RL_IMAGE_WIDTH);
-    rest = rl_plan_resize(&down, rest, RL_FILTER, (int32_t)height, new_height, RL_IMAGE_HEIGHT);
+    int32_t left = rl_margin(new_width - RL_IMAGE_WIDTH), top = rl_margin(new_height - RL_IMAGE_HEIGHT);
+    rest = rl_plan_resize(&across, rest, RL_FILTER, (int32_t)width, new_width, left, RL_IMAGE_WIDTH);
+    rest = rl_plan_resize(&down, rest, RL_FILTER, (int32_t)height, new_height, top, RL_IMAGE_HEIGHT);
     across.stride = channels, down.stride = row_stride;
     int32_t fewer_rows = (int32_t)height - new_height, fewer_columns = (int32_t)width - new_width;
     int goes_down = RL_MAY_GO_DOWN_FIRST && fewer_rows > 0 && fewer_rows > 2 * fewer_columns;

@@ -89,7 +89,7 @@ int NAME_next(NAME_context *context, NAME_piece *piece) {
         if (status != RL_OK) return status;
         rl_adjust_scores(context, g, scores);
         piece->token = rl_sample(scores, RL_SCORE_COUNT, options->temperature, options->top_k, options->top_p,
-                                 &g->options.seed, rl_scratch(context));
+                                 rl_real_value(RL_MIN_P_BITS), &g->options.seed, rl_scratch(context));
         RL_BUFFER(int32_t, context, RL_HISTORY_AT)[g->length++] = piece->token;
     }
     piece->finish = rl_why_finished(context, g, piece->token);

@@ -22,7 +22,7 @@ RL_FUNCTION int rl_best_labels(const NAME_context *context, int status, NAME_lab
         label->index = (int32_t)(uint32_t)rl_heap_pop(&ranking);
         uint32_t name = rl_task_table(context, RL_LABEL_NAMES)[label->index];
         label->name = (const char *)rl_table_text(rl_tables(context), name).bytes;
-        float logit = label->score = logits[label->index];
+        float logit = label->score = label->logit = logits[label->index];
         if (RL_SCORING == RL_BY_SOFTMAX) label->score = rl_scalar_exp(logit - highest) / total;
         if (RL_SCORING == RL_BY_SIGMOID) {
             float odds = rl_scalar_exp(logit < 0 ? logit : -logit);

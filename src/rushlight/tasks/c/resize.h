@@ -3,7 +3,7 @@
 
 #define RL_WEIGHT_BITS 22
 
-enum rl_resize_filter { RL_BILINEAR = 2, RL_BICUBIC = 3 }; /* Pillow's numbers */
+enum rl_resize_filter { RL_NEAREST = 0, RL_BILINEAR = 2, RL_BICUBIC = 3 }; /* Pillow's numbers */
 
 /* For each kept output, a record of `step` numbers: its first input, their count, and their weights. */
 typedef struct {
@@ -18,14 +18,20 @@ RL_INLINE double rl_filter_at(int filter, double x) {
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
-/* For the middle `kept` of `outputs`. The records take at most 4 * inputs + 9 * kept numbers; returns their end. */
+/* For `kept` of the `outputs`, after `skipped`. Returns the end of its at most 4 * inputs + 9 * kept numbers. */
 RL_FUNCTION int32_t *rl_plan_resize(rl_resize_axis *axis, int32_t *records, int filter, int32_t inputs, int32_t outputs,
-                                    int32_t kept) {
+                                    int32_t skipped, int32_t kept) {
     double scale = (double)inputs / outputs, stretch = scale < 1 ? 1 : scale, shrink = 1 / stretch;
     double reach = (filter == RL_BILINEAR ? 1 : 2) * stretch;
     axis->records = records, axis->step = 2 + 2 * (int32_t)reach + 3, axis->kept = kept;
-    for (int32_t i = 0; i < kept; i++, records += axis->step) {
-        double center = ((outputs - kept) / 2 + i + 0.5) * scale, total = 0;
+    double place = scale / 2; /* Pillow adds the steps up, and so their rounding. */
+    for (int32_t i = -skipped; filter == RL_NEAREST && i < kept; i++, place += scale) {
+        if (i < 0) continue;
+        records[0] = (int32_t)rl_least((int32_t)place, inputs - 1), records[1] = 1, records[2] = 1 << RL_WEIGHT_BITS;
+        records += axis->step;
+    }
+    for (int32_t i = 0; filter != RL_NEAREST && i < kept; i++, records += axis->step) {
+        double center = (skipped + i + 0.5) * scale, total = 0;
         int32_t first = (int32_t)rl_most((int32_t)(center - reach + 0.5), 0);
         int32_t count = (int32_t)rl_least((int32_t)(center + reach + 0.5), inputs) - first;
         records[0] = first, records[1] = count;

@@ -1,4 +1,4 @@
-/* Draws a token: by temperature, then top-k, then top-p, in transformers' order. */
+/* Draws a token: by temperature, then top-k, then top-p, then min-p, in transformers' order. */
 #include "tasks/c/scores.h"
 
 /* SplitMix64, to a float from 0 up to 1. */
@@ -11,7 +11,7 @@ RL_INLINE float rl_next_random(uint64_t *state) {
 
 /* Writes over the scores. `keys` has room for a key for each. A `top_k` of 0 is no limit. */
 RL_FUNCTION int32_t rl_sample(float *scores, int32_t count, float temperature, uint32_t top_k, float top_p,
-                              uint64_t *random, uint64_t *keys) {
+                              float min_p, uint64_t *random, uint64_t *keys) {
     int32_t best = rl_best_score(scores, 0, count);
     if (temperature == 0) return best;
     float highest = scores[best];
@@ -39,6 +39,11 @@ RL_FUNCTION int32_t rl_sample(float *scores, int32_t count, float temperature, u
             if (at == rest.count) rl_heap_pop(&rest);
         }
         first = at;
+    }
+    if (min_p > 0) total = 0;
+    for (rl_size at = first; min_p > 0 && at < end; at++) {
+        float *weight = scores + (uint32_t)keys[at]; /* The best token's is 1. */
+        total += *weight = *weight < min_p ? 0 : *weight;
     }
     double left = total * rl_next_random(random);
     for (rl_size at = end; at > first && left >= 0; left -= scores[best]) best = (int32_t)(uint32_t)keys[--at];

@@ -21,10 +21,11 @@ int NAME_use_text_memory(NAME_context *context, void *memory, size_t bytes) {
 RL_FUNCTION int rl_start_tokenizer(rl_tokenizer *t, const NAME_context *context, size_t bytes) {
     uint8_t *memory = rl_scratch(context);
     size_t room = NAME_TEXT_MEMORY_BYTES(NAME_TEXT_BYTES);
-    if (bytes > NAME_TEXT_BYTES && context->text_memory) {
+    if (bytes > NAME_TEXT_BYTES) {
+        if (bytes > RL_LONGEST_TEXT || !context->text_memory) return RL_BAD_SIZE;
         memory = context->text_memory, room = context->text_memory_bytes;
+        if (bytes > room - NAME_TEXT_MEMORY_BYTES(0)) return RL_BAD_MEMORY;
     }
-    if (bytes > RL_LONGEST_TEXT || bytes > (room - NAME_TEXT_MEMORY_BYTES(0)) / RL_TEXT_GROWTH) return RL_BAD_SIZE;
     t->tables = rl_tables(context);
     t->scratch = memory + (0 - (uintptr_t)memory) % 8, t->scratch_end = memory + room;
     t->lacks_scratch = 0;

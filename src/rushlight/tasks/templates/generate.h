@@ -3,7 +3,7 @@
 
 /* Null options are the repository's, which NAME_DEFAULT_OPTIONS also gives. */
 typedef struct {
-    uint64_t seed;
+    uint64_t seed;            /* 0 by default, so give another to get another answer */
     uint32_t max_tokens;
     uint32_t top_k;           /* 0 is no limit */
     float temperature;        /* 0 takes the likeliest token */

@@ -3,5 +3,5 @@
 typedef struct {
     const char *name;
     int32_t index;
-    float score;
+    float score, logit;
 } NAME_label;

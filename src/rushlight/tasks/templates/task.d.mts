@@ -14,13 +14,15 @@ export interface Model {
 }
 
 // classify_ids
+export type Label = { label: string; score: number; logit: number };
 export interface Model {
     /** Every label, best first, for a text, a pair of texts, or token ids and their types. */
-    classify(text: string | readonly [string, string], second?: string): { label: string; score: number }[];
-    classify(ids: readonly number[], types?: readonly number[]): { label: string; score: number }[];
+    classify(text: string | readonly [string, string], second?: string): Label[];
+    classify(ids: readonly number[], types?: readonly number[]): Label[];
 }
 
 // classify_image classify
+export type Label = { label: string; score: number; logit: number };
 /** A canvas's ImageData is one. `channels` is 3 or 4, and is needed with a `stride`, the bytes from row to row. */
 export interface Image {
     data: Uint8Array | Uint8ClampedArray;
@@ -31,7 +33,7 @@ export interface Image {
 }
 export interface Model {
     /** Every label, best first. */
-    classify(image: Image): { label: string; score: number }[];
+    classify(image: Image): Label[];
 }
 
 // generate_ids

@@ -1,7 +1,6 @@
 
 const ROLES = ["system", "user", "assistant"];
-const BAD_SIZE = 5,
-  BAD_VALUE = 9;
+const [BAD_MEMORY, BAD_SIZE, BAD_VALUE] = [3, 5, 9];
 const FINISHES = [null, "stop_token", "max_tokens", "full_context"];
 
 // The task's methods. Structs are those of NAME.h, where a pointer or a size is one word of 4 bytes.
@@ -23,7 +22,7 @@ function taskMethods(heap, context, task) {
 
   function checked(status, badValue = "the text is not valid UTF-8") {
     const known = {
-      [BAD_SIZE]: `there are too few tokens or too many: the context is ${task.context}`,
+      [BAD_SIZE]: `the input is empty, or has too many tokens: the context is ${task.context}`,
       [BAD_VALUE]: badValue,
     };
     if (status in known) throw Object.assign(new RangeError(known[status]), { status });
@@ -34,17 +33,27 @@ function taskMethods(heap, context, task) {
   function calling(name, textBytes, body) {
     if (!(name in task.functions))
       throw new TypeError(`the library has no ${name === "chat" ? "chat template" : "tokenizer"}`);
-    const top = heap.top,
-      isLong = textBytes > task.text?.bytes,
-      room = task.text?.growth * textBytes + task.text?.slack;
+    const top = heap.top;
     try {
-      if (isLong && top + room + 8 * textBytes >= 2 ** 31)
-        throw new RangeError(`a text of ${textBytes} bytes is too long`);
-      if (isLong) check(call("use_text_memory", heap.reserve(room), room));
-      return body((...given) => call(name, ...given));
+      const run = (...given) => call(name, ...given);
+      return body(textBytes > task.text?.bytes ? (...given) => withTextMemory(textBytes, () => run(...given)) : run);
     } finally {
-      if (isLong) call("use_text_memory", 0, 0);
       heap.top = top;
+    }
+  }
+
+  // Lends more each time that it is too little, since hardly any text needs the most that one can.
+  function withTextMemory(textBytes, run) {
+    const { growth: most, slack, most: longest } = task.text;
+    const top = heap.top;
+    for (let growth = 4; ; growth *= 4) {
+      const room = Math.min(growth, most) * textBytes + slack;
+      if (textBytes > longest || top + room >= 2 ** 31) throw new RangeError(`${textBytes} bytes of text are too many`);
+      check(call("use_text_memory", heap.reserve(room), room));
+      const status = run();
+      call("use_text_memory", 0, 0);
+      heap.top = top;
+      if (status !== BAD_MEMORY || growth >= most) return status;
     }
   }
 
@@ -84,11 +93,12 @@ function taskMethods(heap, context, task) {
 
   function labels(run, ...subject) {
     const count = task.labels.length,
-      results = heap.reserve(12 * count);
+      results = heap.reserve(16 * count);
     checked(run(...subject, results, count));
-    const indices = wordsAt(results, 3 * count),
-      scores = heap.view(Float32Array, results, 3 * count);
-    return task.labels.map((_, i) => ({ label: task.labels[indices[3 * i + 1]], score: scores[3 * i + 2] }));
+    const indices = wordsAt(results, 4 * count),
+      scores = heap.view(Float32Array, results, 4 * count);
+    const label = (at) => ({ label: task.labels[indices[at + 1]], score: scores[at + 2], logit: scores[at + 3] });
+    return task.labels.map((_, i) => label(4 * i));
   }
 
   function classifyImage({

@@ -4,7 +4,8 @@
 #define NAME_TEXT_BYTES ((size_t)@bytes@)
 #define NAME_TEXT_MEMORY_BYTES(text_bytes) ((size_t)@growth@ * (text_bytes) + @slack@)
 
-/* Lends memory for longer texts, of up to 64 MiB. It must last until this is called again, as with NULL and 0. */
+/* Lends memory for longer texts, of up to 64 MiB. NAME_TEXT_MEMORY_BYTES serves any text of that length. Prose needs
+   far less, and a text for which it is too little gets NAME_BAD_MEMORY. It must last until this is called with NULL. */
 int NAME_use_text_memory(NAME_context *context, void *memory, size_t bytes);
 
 /* Writes a text's ids with the tokenizer's special tokens, and their count. If that is more than `capacity`, the status
