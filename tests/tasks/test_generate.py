@@ -203,6 +203,9 @@ def test_a_template_keeps_only_what_it_does_alike():
     assert (0, 0) not in moves
     tokenizer.chat_template = "{% for m in messages %}[{{ m.content.replace('/quiet', '') }}]{% endfor %}"
     assert chat_moves(tokenizer)[0, 1].refused == ("/quiet",)
+    cuts_old = "{{ m.content.split('</think>')[-1] if loop.revindex > 2 else m.content }}"
+    tokenizer.chat_template = "{% for m in messages %}[" + cuts_old + "]{% endfor %}"
+    assert chat_moves(tokenizer)[2, 2].refused == ("</think>",)
     for body in (
         "{{ loop.index }}{{ m.content }}",
         "{{ m.content | tojson }}",

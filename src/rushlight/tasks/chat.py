@@ -5,6 +5,7 @@ all is kept.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -109,9 +110,14 @@ def _move(text: str, say: Callable[[str], str | None], quoted: Sequence[str]) ->
     return replace(move, refused=tuple(refused), refuses_empty=differs("") or differs(" "))
 
 
+def _stricter(a: Move, b: Move) -> Move:
+    refused = tuple(dict.fromkeys(filter(None, (a.cut, b.cut, *a.refused, *b.refused))))
+    return Move(a.text, a.left, a.right, refused=refused, refuses_empty=a.refuses_empty or b.refuses_empty)
+
+
 def _table(render: Render, conversations: Sequence[Roles], quoted: Sequence[str]) -> Moves | None:
     """None if the template is no such table on these conversations."""
-    texts, examples = dict[Place, str](), dict[Place, tuple[Roles, int]]()
+    texts, examples = dict[Place, str](), defaultdict[Place, list[tuple[Roles, int]]](list)
     for roles in conversations:
         between = _MARK.split(render(roles, _marks(roles)) or "")
         if len(between) != len(roles) + 1:
@@ -119,11 +125,14 @@ def _table(render: Render, conversations: Sequence[Roles], quoted: Sequence[str]
         for at, (place, text) in enumerate(zip(_places(roles), between, strict=True)):
             if texts.setdefault(place, text) != text:
                 return None
-            examples.setdefault(place, (roles, at))
+            if roles[-1] == _USER and at < len(roles):
+                examples[place].append((roles, at))
     moves = {place: Move(text) for place, text in texts.items()}
-    for place, (roles, at) in examples.items():
-        if at < len(roles):
-            moves[place] = _move(texts[place], partial(_with_one_message, render, roles, at), quoted)
+    for place, found in examples.items():
+        # A template may treat the latest messages otherwise than the old ones.
+        ends = (choose(found, key=lambda each: len(each[0]) - each[1]) for choose in (min, max))
+        latest, oldest = (_move(texts[place], partial(_with_one_message, render, *each), quoted) for each in ends)
+        moves[place] = latest if latest == oldest else _stricter(latest, oldest)
     for roles in conversations:
         contents = [_awkward(moves[place], mark) for place, mark in zip(_places(roles), _marks(roles), strict=False)]
         if rendered(moves, roles, contents) != render(roles, contents):

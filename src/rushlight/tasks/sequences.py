@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from rushlight.check.trials import TaskCheck
+from rushlight.check.trials import TaskCheck, Trial
 from rushlight.errors import Error
 from rushlight.tasks.samples import PROSE, lines_in
 from rushlight.tasks.sources import Sources
@@ -81,10 +81,16 @@ def sequence_task(
         require_tokenizer(tokenizer)
         return {"forward": [encoded(tokenizer, texts_of_line(line), context) for line in lines_in(source)]}
 
+    def trial(count: int) -> Trial:
+        """A head may look for a special token, which ids that are only cut or repeated would lack."""
+        text = PROSE * (count // _EXAMPLE_TOKENS + 1) if count > special_count(tokenizer) else ""
+        return Trial("forward", encoded(tokenizer, [text], count), f"on a text of {count:,} tokens")
+
     def task(fewest: int, otherwise: Callable[[], Task] | None = None) -> Task:
         shapes = {"forward": [{0: Dim("count", min=fewest, max=context)}] * 2}
         entries = {"forward": example_of(tokenizer, context)}
-        return Task(module, entries, shapes, sources.extension(), TaskCheck((), check), calibration, (), otherwise)
+        checks = TaskCheck([*map(trial, (fewest, len(entries["forward"][0]), context))] if tokenizer else (), check)
+        return Task(module, entries, shapes, sources.extension(), checks, calibration, (), otherwise)
 
     # Some models take another path on an empty text, which then gets a status.
     fewest = max(special_count(tokenizer), 1)

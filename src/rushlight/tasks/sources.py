@@ -7,6 +7,7 @@ from typing import Any
 
 from rushlight import c_source
 from rushlight.emit.extension import Extension
+from rushlight.loader.tasks.methods import VERSION
 from rushlight.tasks.tables import Tables
 
 _DECLARED = re.compile(r"^int NAME_(\w+)\(([^;]*)\);", re.MULTILINE)
@@ -46,7 +47,7 @@ class Sources:
         functions = {name: parameters.count(",") + 1 for name, parameters in _DECLARED.findall(declarations)}
         constants = "".join(f"#define RL_{name} ({value:d})\n" for name, value in self.constants.items())
         return Extension(
-            {"kind": self.kind, **self.description, "functions": functions},
+            {"version": VERSION, "kind": self.kind, **self.description, "functions": functions},
             bytes(self.tables.data),
             self.buffers,
             self.scratch_bytes,

@@ -14,6 +14,7 @@ from rushlight.loader.native import API, describe_status
 from rushlight.loader.tasks import arguments
 from rushlight.loader.tasks.calls import Calls
 
+VERSION = 1  # of a task's description, and of the structs that its functions take
 _AT_FULL_CONTEXT = 3
 _TRANSCRIBING = np.dtype([("language", "S8"), ("timestamps", "<i4"), ("translates", "<i4"), ("max_tokens", "<u4")])
 _REFUSED_CHAT = (
@@ -46,6 +47,10 @@ class TaskMethods:
         described: dict[str, Any] | None = self._context.description.get("task")
         if described is None:
             raise Error("the library is a model alone, with no task: build it from hf:NAME with --task")
+        if described.get("version") != VERSION:
+            raise Error(
+                f"the library's task has version {described.get('version')}: upgrade rushlight, which reads {VERSION}"
+            )
         if task not in (None, described["task"]):
             raise Error(f"the library has the task {described['task']}, and not {task}")
         return described
