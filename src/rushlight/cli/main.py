@@ -1,5 +1,6 @@
 """The `rushlight` command."""
 
+import gc
 import sys
 import traceback
 import warnings
@@ -26,6 +27,9 @@ from rushlight.cli.targets import targets
 from rushlight.cli.why import why
 from rushlight.errors import Error, Note, first_line, reporting_lack_of_memory
 
+# At Python's own 700, a build spends seconds on walking PyTorch's modules and its own graphs again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 app = typer.Typer(
     help="Compiles a PyTorch model into a tiny, fast C library.",
     no_args_is_help=True,
@@ -51,6 +55,7 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         with stopping_on_signals(), reporting_lack_of_memory(), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, warnings.showwarning)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 
 from rushlight.errors import Error, UnsupportedError
@@ -23,7 +24,7 @@ def plan_state(initial: Mapping[str, torch.Tensor], machine: Machine) -> tuple[d
         except UnsupportedError as error:
             raise Error(f"the model updates {name!r}, and as state {error}") from None
         array = tensor.numpy(force=True)
-        if array.tobytes().strip(b"\0"):
+        if np.ascontiguousarray(array).reshape(-1).view(np.uint8).any():
             plan.copy(state[name], plan.constant(array))
         else:
             plan.store(state[name], scalar(0, tensor.dtype))

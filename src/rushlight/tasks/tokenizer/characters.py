@@ -41,7 +41,9 @@ def mask_of(characters: str | list[str]) -> Mask:
 def matching(expression: str) -> Mask:
     """Of a regular expression for one character."""
     others = normalizers.Replace(Regex(f"(?:{expression})+"), "").normalize_str(every_character())
-    return mask_of(every_character()) & ~mask_of(others)
+    mask = ~mask_of(others)
+    mask[_SURROGATES.start : _SURROGATES.stop] = False
+    return mask
 
 
 def spaces() -> Mask:
