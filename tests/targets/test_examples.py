@@ -1,21 +1,17 @@
 """Each example in a built folder works by the commands in its own comment."""
 
-import os
 import platform
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from threading import Thread
 
 import pytest
 import torch
 from checks import assert_close, require
 from product.support import output_of
+from targets.browser import shown_in_browser, typescript_errors
 from targets.support import OTHER_CORES, made_up, runnable, varied_model
 
 PROJECT = """
@@ -96,24 +92,15 @@ def test_the_jni_library_for_a_phone_imports_nothing(copy, target):
 
 
 @pytest.mark.apps
-def test_the_page_runs_in_a_browser(built, tmp_path):
-    handler = partial(SimpleHTTPRequestHandler, directory=built("wasm32"))
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
-        flags += " --disable-sync --virtual-time-budget=20000 --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-        address = f"http://127.0.0.1:{server.server_port}/example.html"
-        page = output_of(require("chromium"), *flags.split(), f"--user-data-dir={tmp_path}", address)
-        server.shutdown()
-    shown = re.search(r'<pre id="result">(.*?)</pre>', page, re.DOTALL)[1]
+def test_the_page_runs_in_a_browser(copy):
+    shown = shown_in_browser(copy("wasm32"))
     assert shown.startswith("[9,12]: ")
     assert_starts_as_the_model(shown)
 
 
 @pytest.mark.apps
 def test_typescript_accepts_right_calls_and_refuses_wrong_ones(copy):
-    folder = copy("wasm32")
-    (folder / "use.mts").write_text("""
+    program = """
         import { load } from "./net.mjs";
         const model = await load({ weights: fetch("net.weights") });
         const [y, places] = model.forward({ data: new Float32Array(24), shape: [2, 12] }, { data: [1, 2], shape: [2] });
@@ -122,7 +109,5 @@ def test_typescript_accepts_right_calls_and_refuses_wrong_ones(copy):
         model.forward(new Float32Array(24));
         // @ts-expect-error
         model.forward(new Float32Array(24), new Float32Array(2));
-    """)
-    compiler = Path(__file__).parents[2] / "benchmarks" / "web" / "node_modules" / ".bin" / "tsc"
-    options = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"]
-    assert output_of(compiler, *options, "use.mts", folder=folder) == ""
+    """
+    assert typescript_errors(copy("wasm32"), program) == ""
