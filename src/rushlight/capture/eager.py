@@ -1,6 +1,7 @@
 """Runs the user's model without changing it."""
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from rushlight.capture.state.loans import Loans
 from rushlight.capture.state.python_state import Snapshot
 from rushlight.heap import release_freed_memory
 from rushlight.ir.nodes import Span
+from rushlight.ir.program import Program, Programs
 from rushlight.torch_api import DisableTorchFunction, pytree
 
 EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
@@ -111,6 +113,27 @@ class EagerModel:
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
         with torch.no_grad(), self.entry.precision(), run_as_documented():
             return tensors_in(self.entry.function()(*args, **kwargs))
+
+
+class FileOracle(ABC):
+    """Another runtime, which runs the file that a Program was read from. It takes any noise from `program`."""
+
+    program: Program
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def __call__(self, *tensors: torch.Tensor, state: dict[str, torch.Tensor] | None = None) -> list[torch.Tensor]: ...
+
+    @abstractmethod
+    def first_difference(self, tensors: Sequence[torch.Tensor], state: dict[str, torch.Tensor]) -> str:
+        """The place in the file where the program first gives something else."""
+
+
+def oracle_name(programs: Programs) -> str:
+    return next((each.eager.name for each in programs.values() if isinstance(each.eager, FileOracle)), "PyTorch")
 
 
 def tensors_in(nested: object) -> list[torch.Tensor]:

@@ -1,4 +1,4 @@
-"""Turns a MODEL string into a model: a `.pt2` archive, `file.py:function` or `hf:NAME`."""
+"""Turns a MODEL string into a model: a `.pt2` archive, an ONNX file, `file.py:function` or `hf:NAME`."""
 
 import importlib
 import inspect
@@ -14,16 +14,20 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
+from tokenize import TokenError
 from types import ModuleType
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from rushlight.capture.pt2.foreign import is_onnx
 from rushlight.errors import Error, first_line
 from rushlight.torch_api import pytree
 
-_KINDS = "MODEL is a .pt2 archive, file.py:function or hf:NAME"
+_KINDS = "MODEL is a .pt2 archive, an .onnx file, file.py:function or hf:NAME"
 _CONTRACT = "a module and its example inputs, as in `return model.eval(), (torch.randn(1, 8),)`"
 
 # What the last model file imported from its own folder. The next one may have other modules of the same names.
@@ -31,27 +35,39 @@ _sibling_modules: set[str] = set()
 
 
 @dataclass(frozen=True)
+class OnnxFile:
+    """`shapes` has those of --shape."""
+
+    path: Path
+    shapes: Mapping[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
 class Source:
     """A model and its example inputs."""
 
-    model: torch.nn.Module | ExportedProgram | Callable[..., object]
+    model: torch.nn.Module | ExportedProgram | OnnxFile | Callable[..., object]
     args: tuple[object, ...] | None  # None: the source holds no example inputs.
     kwargs: dict[str, object]
 
 
 def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ...]] | None = None) -> Source:
-    """Loads the model that `spec` names. `shapes` sets the input shapes of an `hf:` model, by input name."""
+    """Loads the model that `spec` names. `shapes` sets the input shapes of an `hf:` or ONNX model, by name."""
     text = os.fspath(spec)
     if text.startswith("hf:"):
         from rushlight.capture.hub.model import load_pretrained
 
         return Source(*load_pretrained(text.removeprefix("hf:"), shapes or {}), {})
-    if shapes:
-        raise Error(f"--shape applies only to hf: models. {text} has its own example inputs: change those instead.")
 
     try:
         file, colon, function = text.rpartition(":")
         path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for a file named ~draft)
+        if path.is_file() and is_onnx(path):
+            return Source(OnnxFile(path, shapes or {}), None, {})
+        if shapes and path.suffix.lower() != ".onnx":
+            raise Error(
+                f"--shape applies only to hf: and ONNX models. {text} has its own example inputs: change those."
+            )
         if colon and file.endswith(".py") and not path.is_file():
             return _call_model_function(Path(os.path.expanduser(file)), function)  # noqa: PTH111
         if path.suffix == ".py":
@@ -66,6 +82,25 @@ def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ..
         return Source(*load_archive(path))
     except OSError as error:
         raise Error(f"Cannot read {text}: {error.strerror or first_line(error)}.") from error
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Those of a .npz by name. The one of a .npy is arr_0."""
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, EOFError, BadZipFile, TokenError, zlib.error) as error:
+        raise Error(f"{path} is not a whole file of numbers: write it with numpy.save or numpy.savez") from error
+
+
+def read_inputs(path: Path) -> object:
+    """As `inputs` is written: by name, or in order if numpy.savez numbered them."""
+    arrays = read_arrays(path)
+    numbered = [f"arr_{number}" for number in range(len(arrays))]
+    return [arrays[name] for name in numbered] if arrays.keys() == set(numbered) else arrays
 
 
 def split_inputs(inputs: object) -> tuple[tuple[object, ...], dict[str, object]]:

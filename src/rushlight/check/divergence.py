@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from rushlight import accuracy
-from rushlight.capture.eager import EagerModel, Observation
+from rushlight.capture.eager import EagerModel, FileOracle, Observation
 from rushlight.check.trials import Rebuild, Trial
 from rushlight.emit.interface import Interface, Port
 from rushlight.errors import Error
@@ -40,6 +40,9 @@ def explain_divergence(
         return f"The traced graph cannot run these inputs: {error}"
     expected = trial.expected_outputs(programs)
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
+        if isinstance(program.eager, FileOracle):
+            place = program.eager.first_difference(trial.inputs, trial.state_before(programs))
+            return f"It first diverges in {place}, which rushlight and {program.eager.name} compute differently."
         span = _first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
             f"It first diverges in {span}, which did not do the same when traced as when run. "

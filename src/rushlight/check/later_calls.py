@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from rushlight import accuracy
-from rushlight.capture.eager import EagerModel
+from rushlight.capture.eager import EagerModel, oracle_name
 from rushlight.capture.state.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
 from rushlight.check.rounding_noise import NUDGE
@@ -66,7 +66,7 @@ def failure_of_library(programs: Programs, trial: Trial, failure: Error) -> Erro
             programs[trial.entry].run(trial.inputs, state=trial.state_before(programs))
         except Error:
             return Error(f"{MismatchError(trial, 'it fails, and the model does not')}\n{advice}")
-    return MismatchError(trial, failure)
+    return MismatchError(trial, failure, oracle_name(programs))
 
 
 def _all_varied(examples: Tensors, seed: int) -> Tensors:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from rushlight import accuracy, progress
+from rushlight.capture.eager import FileOracle, oracle_name
 from rushlight.capture.varied_inputs import resized_examples
 from rushlight.check.later_calls import check_later_calls, failure_of_library, python_state_advice
 from rushlight.check.rounding_noise import error_beyond_rounding
@@ -35,7 +36,7 @@ def self_check(
             raise failure_of_library(programs, trial, failure) from failure
         if (error := errors[-1]) > accuracy.LIMIT:
             advice = python_state_advice(programs) if trial.earlier else trial.advice
-            raise MismatchError(replace(trial, advice=advice), error)
+            raise MismatchError(replace(trial, advice=advice), error, oracle_name(programs))
         worst = max(worst, error)
     if not given:
         check_later_calls(programs, library)
@@ -84,6 +85,8 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     for point in points:
         inputs = resized_examples(program, point)
         advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
+        if isinstance(program.eager, FileOracle):
+            advice = "Narrow the range, as in --dynamic 1=16..256, and give sizes that must be equal in one flag."
         advice = advice or "Check the range, and that sizes which must be equal share one Dim." * (len(dimensions) > 1)
         shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
         yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from rushlight import accuracy
-from rushlight.capture.eager import EagerModel, EarlierCalls
+from rushlight.capture.eager import EagerModel, EarlierCalls, FileOracle
 from rushlight.emit.interface import Interface
 from rushlight.errors import Error, first_line
 from rushlight.ir.program import Program, Programs
@@ -61,6 +61,8 @@ class Trial:
         try:
             if isinstance(program.eager, EagerModel):
                 outputs: Sequence[torch.Tensor] = program.eager(*self.inputs, earlier=self.eager_calls_before(programs))
+            elif isinstance(program.eager, FileOracle):
+                outputs = program.eager(*self.inputs, state=self.state_before(programs))
             else:
                 outputs = program.run(self.inputs, state=self.state_before(programs))
         except Exception as error:

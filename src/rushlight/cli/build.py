@@ -16,14 +16,18 @@ from rushlight.toolchain.targets import Target, described_target
 if TYPE_CHECKING:
     from rushlight.check.verdict import Verdict
 
-Model = Annotated[str, Argument(help="A .pt2 archive, file.py:function or hf:NAME.")]
+Model = Annotated[str, Argument(help="A .pt2 archive, an .onnx file, file.py:function or hf:NAME.")]
 TargetName = Annotated[str, Option(help="native, or one that `rushlight targets` lists, such as android-arm64.")]
 Shapes = Annotated[
-    list[str] | None, Option("--shape", help="An hf: model's input shape, as in input_ids=1x64. Repeat for each input.")
+    list[str] | None,
+    Option("--shape", help="An hf: or ONNX model's input shape, as in input_ids=1x64. May be repeated."),
 ]
 Dynamic = Annotated[
     list[str] | None,
     Option(metavar="[INPUTS:]AXIS=[MIN..]MAX", help="Lets an axis vary, as in x,y:0=16; by default in every input."),
+]
+Inputs = Annotated[
+    Path | None, Option("--inputs", metavar="FILE.npz", help="Example inputs, by name or in order, from numpy.savez.")
 ]
 _TASK_HELP = "Build an hf: model's whole task: embed, classify, generate, transcribe or auto."
 _MAX_RAM_HELP = "Fail if a call needs more RAM, as in 20KB (1 KB is 1,000)."
@@ -41,6 +45,7 @@ def build(
     token_ids: Annotated[bool, Option("--token-ids", help="Build a task without its tokenizer.")] = False,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    inputs: Inputs = None,
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
@@ -52,6 +57,7 @@ def build(
     with progress.shown():
         most_ram = None if max_ram is None else parse_bytes(max_ram)
         progress.begin("Loading PyTorch")
+        from rushlight.capture.eager import oracle_name
         from rushlight.driver.build import build_folder, check_options
         from rushlight.driver.compile import Delivery
         from rushlight.driver.task import note_task, task_request, trace_task
@@ -60,15 +66,17 @@ def build(
 
         chosen = check_options(folder, name, target)
         quantization = quantization_of(quantize, calibration, keep_float, max_error)
-        if request := task_request(model, task, context, token_ids, own_inputs=bool(shapes or dynamic)):
+        if request := task_request(model, task, context, token_ids, own_inputs=bool(shapes or dynamic or inputs)):
             whole, programs, quantization = trace_task(request, chosen, quantization)
         else:
             progress.begin("Tracing")
-            whole, programs = None, {"forward": tracer_for(shapes, dynamic)(model)}
+            whole, programs = None, {"forward": tracer_for(shapes, dynamic, inputs)(model)}
             note_task(model)
         delivery = Delivery(embed_weights, most_ram)
         manifest, verdict = build_folder(programs, folder, name, chosen, quantization, delivery, whole)
-    oracle = "PyTorch" if all(each.eager for each in programs.values()) else "the model's graph, run by PyTorch"
+    oracle = (
+        oracle_name(programs) if all(each.eager for each in programs.values()) else "the model's graph, run by PyTorch"
+    )
     oracle = "its quantized graph" if "quantization" in manifest else oracle
     out.print(summary(folder, manifest, verdict, oracle))
 

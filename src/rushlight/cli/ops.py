@@ -7,12 +7,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rushlight import progress
-from rushlight.cli.build import Dynamic, Shapes
+from rushlight.cli.build import Dynamic, Inputs, Shapes
 from rushlight.cli.console import err, out
 from rushlight.cli.outputs import check_output
 from rushlight.errors import Error
 
-_MODELS_HELP = "Each a .pt2 archive, file.py:function, hf:NAME or a TorchScript file."
+_MODELS_HELP = "Each a .pt2 archive, an .onnx file, file.py:function, hf:NAME or a TorchScript file."
 _DEPS_HELP = "Close over this graph, in place of rushlight's own decompositions."
 
 
@@ -24,6 +24,7 @@ def ops(
     with_root: Annotated[bool, Option("--with-root", help="Add what the graph's __ROOT__ may call.")] = False,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    inputs: Inputs = None,
 ) -> None:
     """List the operators that models call, and all that those bring in."""
     from rushlight.deps.graph import united
@@ -49,7 +50,7 @@ def ops(
             if is_torchscript(Path(model)):
                 add(listing, Calls.of_names(model, torchscript_operators(Path(model))))
             else:
-                add(listing, Calls.of_program(model, tracer_for(shapes, dynamic)(model)))
+                add(listing, Calls.of_program(model, tracer_for(shapes, dynamic, inputs)(model)))
     roots = {name: name_of(name) for name in listing.roots if not is_for_torchscript(name_of(name))}
     if graphs and (unknown := [name for name, base in roots.items() if base not in graph]):
         err.print(f"warning: the graph lacks {', '.join(unknown)}, so the list may be short of what they call")

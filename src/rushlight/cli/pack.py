@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from rushlight import progress
-from rushlight.cli.build import Dynamic, Model, Shapes, verdict_rows
+from rushlight.cli.build import Dynamic, Inputs, Model, Shapes, verdict_rows
 from rushlight.cli.console import out
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
 from rushlight.model_file import read_header
@@ -19,6 +19,7 @@ def pack(
     path: Annotated[Path, Option("-o", metavar="FILE", help="The model file to write.")],
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    inputs: Inputs = None,
     quantize: Quantize = None,
     calibration: Calibration = None,
     keep_float: KeepFloat = None,
@@ -34,7 +35,7 @@ def pack(
         check_options(runtime, path)
         quantization = quantization_of(quantize, calibration, keep_float, max_error)
         progress.begin("Tracing")
-        programs = {"forward": tracer_for(shapes, dynamic)(model)}
+        programs = {"forward": tracer_for(shapes, dynamic, inputs)(model)}
         packed = pack_file(programs, runtime, path, quantization)
     header = read_header(path)
     out.print(f"Packed {path} for the runtime in {runtime}")

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rushlight import progress
-from rushlight.cli.build import Dynamic, Shapes, TargetName
+from rushlight.cli.build import Dynamic, Inputs, Shapes, TargetName
 from rushlight.cli.console import out
 from rushlight.errors import Error
 from rushlight.report.units import format_bytes
 from rushlight.toolchain.emulators import obstacle_to_running
 
-_MODELS_HELP = "Each a .pt2 archive, file.py:function or hf:NAME."
+_MODELS_HELP = "Each a .pt2 archive, an .onnx file, file.py:function or hf:NAME."
 _OPS_HELP = "A file of operators, a list such as aten::conv2d,aten::add, or all."
 _BACKENDS_HELP = (
     "The dispatch keys to keep, of CPU, QuantizedCPU and SparseCPU, or all. By default CPU, and the others if a model "
@@ -39,6 +39,7 @@ def runtime(
     target: TargetName = "native",
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    inputs: Inputs = None,
 ) -> None:
     """Build one shared runtime that holds just the operators of some models, or of a list."""
     if not models and not lists:
@@ -54,7 +55,7 @@ def runtime(
 
         chosen, keys = check_options(folder, target, backends)
         selections = [read_selection(each) for each in lists or []]
-        trace = tracer_for(shapes, dynamic)
+        trace = tracer_for(shapes, dynamic, inputs)
         for model in dict.fromkeys(models or []):
             progress.begin(f"Tracing {model}")
             program = trace(model)

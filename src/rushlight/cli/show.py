@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from rushlight.cli.build import Dynamic, Model, Shapes, TargetName
+from rushlight.cli.build import Dynamic, Inputs, Model, Shapes, TargetName
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize
 from rushlight.errors import Error
 from rushlight.toolchain.targets import find_target
@@ -18,6 +18,7 @@ def show(
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one self-contained page in place of text.")] = None,
     shapes: Shapes = None,
     dynamic: Dynamic = None,
+    inputs: Inputs = None,
     target: TargetName = "native",
     quantize: Quantize = None,
     calibration: Calibration = None,
@@ -40,7 +41,7 @@ def show(
     if is_lowered and after != "quantize" and (html or table):
         raise Error(f"after {after} there is a plan and no program, so it is shown only as text")
     chosen = find_target(target)
-    program = tracer_for(shapes, dynamic, STRUCTURE if is_lowered else passes)(model)
+    program = tracer_for(shapes, dynamic, inputs, STRUCTURE if is_lowered else passes)(model)
     if is_lowered:
         optimized = run_passes(program, OPTIMIZE)
         machine = chosen.serving(uses_integers({"forward": optimized}, quantization)).machine

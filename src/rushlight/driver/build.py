@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rushlight import progress
-from rushlight.capture.eager import tensors_in
+from rushlight.capture.eager import oracle_name, tensors_in
 from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_variants
 from rushlight.driver.budget import check_parameters, parse_ram_budget
@@ -149,7 +149,7 @@ def build_folder(
         del job  # Its plans hold the packed weights.
         collect_garbage(manifest["weights_bytes"])
         if not why_not_runnable(programs, target):
-            progress.begin("Checking against PyTorch")
+            progress.begin(f"Checking against {oracle_name(programs)}")
         verdict = _checked(model, stage, manifest)
         if verdict.obstacle and target.label:
             progress.begin("Checking the same model on this machine")

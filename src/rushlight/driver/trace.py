@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +17,7 @@ from rushlight.capture.merged_inputs import refuse_merged_inputs
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, in_signature_order
 from rushlight.capture.scoped_trace import capture
 from rushlight.capture.shapes.dynamic_flag import DynamicAxes, parse_dynamic_axes
-from rushlight.capture.sources import Source, open_source, parse_shapes, split_inputs
+from rushlight.capture.sources import OnnxFile, Source, open_source, parse_shapes, read_inputs, split_inputs
 from rushlight.capture.state.known_values import Assumptions
 from rushlight.capture.state.loans import Loans
 from rushlight.errors import Error, reporting_lack_of_memory
@@ -56,11 +58,14 @@ def trace_through(
 
 
 def tracer_for(
-    shapes: Sequence[str] | None, dynamic: Sequence[str] | None, passes: Mapping[str, Pass] = STRUCTURE
+    shapes: Sequence[str] | None,
+    dynamic: Sequence[str] | None,
+    inputs: Path | None = None,
+    passes: Mapping[str, Pass] = STRUCTURE,
 ) -> Callable[[str], Program]:
-    """Parses a command's --shape and --dynamic flags, and gives the function that traces a MODEL with them."""
+    """Parses a command's --shape, --dynamic and --inputs, and gives the function that traces a MODEL with them."""
     axes, sizes = parse_dynamic_axes(dynamic or []), parse_shapes(shapes or [])
-    return partial(trace_through, passes, dynamic_shapes=axes, shapes=sizes)
+    return partial(trace_through, passes, inputs=inputs and read_inputs(inputs), dynamic_shapes=axes, shapes=sizes)
 
 
 def trace_together(passes: Mapping[str, Pass], requests: Sequence[Request], is_kept: bool = False) -> list[Program]:
@@ -95,6 +100,8 @@ def _trace_one(passes: Mapping[str, Pass], request: Request, loans: Loans, assum
         if dynamic_shapes is not None:
             raise Error("a Program's shapes are already fixed: pass dynamic_shapes when tracing the model")
         program, passes = source.model, {name: run for name, run in passes.items() if name not in STRUCTURE}
+    elif isinstance(source.model, OnnxFile):
+        program = _capture_onnx(source, dynamic_shapes)
     else:
         function = source.model if method is None else getattr(source.model, method)
         source = replace(source, kwargs=in_signature_order(function, source.kwargs))
@@ -105,6 +112,14 @@ def _trace_one(passes: Mapping[str, Pass], request: Request, loans: Loans, assum
         program = replace(program, examples=_examples_for(program, source))
     collect_garbage(sum(each.numel() * each.itemsize for each in program.weights.values()))
     return run_passes(program, passes)
+
+
+def _capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise Error("an ONNX file needs the packages onnx and onnxruntime: pip install 'rushlight[onnx]'")
+    from rushlight.capture.onnx.model import capture_onnx
+
+    return capture_onnx(source, dynamic_shapes)
 
 
 def _examples_for(program: Program, source: Source) -> tuple[torch.Tensor, ...]:

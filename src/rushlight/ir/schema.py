@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +25,11 @@ def parameters(operator: OpOverload) -> tuple[Parameter, ...]:
         Parameter(each.name, "Tensor" in str(each.type), each.kwarg_only, frozen(each.default_value))
         for each in schema_of(operator).arguments
     )
+
+
+def aten_operator(name: str) -> Any:
+    """From a name such as "exp" or "sum.dim_IntList"."""
+    return attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten)
 
 
 def operator_name(operator: object) -> str:

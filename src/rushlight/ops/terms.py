@@ -10,13 +10,10 @@ import torch
 
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Value
+from rushlight.ir.schema import aten_operator
 from rushlight.ir.sizes import Shape
 from rushlight.ir.types import TensorType
 from rushlight.torch_api import tree_map_only
-
-
-def aten_operator(name: str) -> Any:
-    return attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,14 +4,12 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import contains
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 import torch
 
-from rushlight.capture.sources import split_inputs
+from rushlight.capture.sources import read_arrays, split_inputs
 from rushlight.errors import Error
 from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.nodes import ENTRY
@@ -47,7 +45,7 @@ def batches_by_entry(calibration: Any, entries: Collection[str]) -> dict[str, li
 
 def _batches(source: Any) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
-        yield from (Batch(str(path), _read(path)) for path in _files(Path(source)))
+        yield from (Batch(str(path), _Flat(read_arrays(path))) for path in _files(Path(source)))
     elif isinstance(source, torch.Tensor | np.ndarray):
         yield Batch("the calibration data", source)
     elif isinstance(source, Iterable):
@@ -63,17 +61,6 @@ def _files(folder: Path) -> list[Path]:
     if not (paths := [each for each in paths if each.suffix.lower() in (".npy", ".npz")]):
         raise Error(f"the calibration data is empty: {folder} has no .npy or .npz file")
     return paths
-
-
-def _read(path: Path) -> _Flat:
-    try:
-        with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            return _Flat({"arr_0": loaded} if isinstance(loaded, np.ndarray) else loaded)
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, EOFError, BadZipFile, TokenError) as error:
-        raise Error(f"{path} is not a whole file of numbers: write it with numpy.save or numpy.savez") from error
 
 
 def _given(program: Program, inputs: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Says what a file is when it is not a `.pt2` archive. It looks at bytes and unpickles nothing."""
+"""Says what a file is when it is no model. It looks at bytes and unpickles nothing."""
 
 import re
 import zipfile
@@ -13,6 +13,19 @@ _HEAD_BYTES = 1 << 20
 
 def describe_file(path: Path) -> str:
     """What a file that is not a zip holds, and what to do about it."""
+    return describe_other_file(path) or f"it is not a .pt2 archive. {EXPORT_ADVICE}"
+
+
+def is_onnx(path: Path) -> bool:
+    """A ModelProto opens with its small version number, then the tag of one of its other fields."""
+    with path.open("rb") as file:
+        head = file.read(9)
+    looks_so = re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", head) and head[8:] != b"{"
+    return path.suffix.lower() == ".onnx" or bool(looks_so)
+
+
+def describe_other_file(path: Path) -> str | None:
+    """For the kinds of file that are often taken for a model."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if not head:
@@ -23,10 +36,7 @@ def describe_file(path: Path) -> str:
         return _describe_state_dict("a safetensors file") + " For a Hugging Face model, pass hf:FOLDER."
     if re.match(rb"\x80[\x02-\x05]", head):
         return _describe_pickle(head)
-    # A ModelProto opens with its small version number, then the tag of one of its other fields.
-    if re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", head):
-        return f"it is an ONNX file, and rushlight compiles from PyTorch. {EXPORT_ADVICE}"
-    return f"it is not a .pt2 archive. {EXPORT_ADVICE}"
+    return None
 
 
 def describe_zip(archive: zipfile.ZipFile) -> str:

@@ -25,8 +25,12 @@ _LOWER_CASE_WORDS = re.compile(r"[a-z][A-Za-z0-9]*(_[a-z0-9]+)*")
 
 
 def dimension_name(shapes: Any, symbol: sympy.Symbol, taken: Collection[str]) -> str:
-    """`shapes` is export's ShapeEnv. A name that C might misread gets a prefix: capitals are often macros."""
-    given = _given_name(shapes, symbol)
+    """`shapes` is export's ShapeEnv."""
+    return usable_name(_given_name(shapes, symbol), taken)
+
+
+def usable_name(given: str, taken: Collection[str]) -> str:
+    """A name that C might misread gets a prefix: capitals are often macros."""
     is_safe = _LOWER_CASE_WORDS.fullmatch(given) and not _GENERATED.fullmatch(given) and given not in _RESERVED
     name = given if is_safe else f"n_{given}"
     is_usable = re.fullmatch(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*", given) and name not in taken

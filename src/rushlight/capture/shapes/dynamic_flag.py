@@ -16,14 +16,16 @@ from rushlight.capture.sources import Source
 from rushlight.errors import Error
 from rushlight.torch_api import pytree
 
-_FLAG = re.compile(r"(?:(?P<inputs>.+):)?(?P<axis>-?\d{1,3})=(?:(?P<low>\d{1,12})\.\.)?(?P<high>\d{1,12})")
+_RANGE = r"(?:(?P<low>\d{1,12})\.\.)?(?P<high>\d{1,12})"
+_FLAG = re.compile(rf"(?:(?:(?P<inputs>.+):)?(?P<axis>-?\d{{1,3}})|(?P<name>.+))={_RANGE}")
+_FORMS = "write INPUT:AXIS=MAX or INPUT:AXIS=MIN..MAX, as in --dynamic x:0=1..16"
 
 
 @dataclass(frozen=True)
 class _Axis:
     flag: str
     inputs: Sequence[str]  # none stands for all
-    axis: int
+    axis: int | None  # With None, `inputs` has a name from an ONNX file.
     low: int
     high: int
 
@@ -42,6 +44,8 @@ class DynamicAxes:
         tensors = {_dotted(path): each for path, each in paths if isinstance(each, torch.Tensor)}
         chosen: dict[str, dict[int, Any]] = {name: {} for name in tensors}
         for axis in self.axes:
+            if axis.axis is None:
+                raise Error(f"--dynamic {axis.flag!r}: {_FORMS}")
             by_size = defaultdict[int, SharedDim](partial(SharedDim, Dim.DYNAMIC.type, axis.low, axis.high, False))
             for name in _matching(axis, tensors):
                 chosen[name][axis.axis % tensors[name].dim()] = by_size[tensors[name].shape[axis.axis]]
@@ -53,9 +57,10 @@ def parse_dynamic_axes(flags: Sequence[str]) -> DynamicAxes | None:
     for flag in flags:
         parts = _FLAG.fullmatch("".join(flag.split()))
         if not parts or not 1 <= int(parts["low"] or 1) < int(parts["high"]):
-            raise Error(f"--dynamic {flag!r}: write INPUT:AXIS=MAX or INPUT:AXIS=MIN..MAX, as in --dynamic x:0=1..16")
-        inputs = parts["inputs"].split(",") if parts["inputs"] else []
-        axes.append(_Axis(flag, inputs, int(parts["axis"]), int(parts["low"] or 1), int(parts["high"])))
+            raise Error(f"--dynamic {flag!r}: {_FORMS}")
+        inputs = parts["inputs"].split(",") if parts["inputs"] else [*filter(None, [parts["name"]])]
+        axis = None if parts["name"] else int(parts["axis"])
+        axes.append(_Axis(flag, inputs, axis, int(parts["low"] or 1), int(parts["high"])))
     return DynamicAxes(axes) if axes else None
 
 
@@ -64,6 +69,7 @@ def _dotted(path: Sequence[Any]) -> str:
 
 
 def _matching(axis: _Axis, tensors: dict[str, torch.Tensor]) -> list[str]:
+    assert axis.axis is not None
     if not tensors.keys() >= set(axis.inputs):
         raise Error(f"--dynamic {axis.flag}: the model has no such input, only {', '.join(tensors)}")
     names = [name for name in axis.inputs or tensors if -tensors[name].dim() <= axis.axis < tensors[name].dim()]

@@ -1,0 +1,1 @@
+"""Reads an ONNX file as a Program of ATen operators. It needs the extra `onnx`."""

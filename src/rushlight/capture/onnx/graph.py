@@ -1,0 +1,387 @@
+"""The calls that an ONNX graph becomes, and the tensors in which its rules are written."""
+
+from __future__ import annotations
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+from numpy.typing import NDArray
+
+from rushlight.capture.onnx.bounds import blocks, equal, extent, least, most
+from rushlight.errors import Error
+from rushlight.ir.builder import Builder
+from rushlight.ir.fake import infer_type
+from rushlight.ir.nodes import REQUIRE, Constant, Function, Value, Var, map_values, values_in
+from rushlight.ir.schema import aten_operator, frozen, invoke, split_arguments
+from rushlight.ir.sizes import Dimension, Shape, Size, format_size, is_from_data, lower_bound, product, simplified
+from rushlight.ir.types import NoneType, TensorType, TupleType, Type, sizes_in
+from rushlight.torch_api import Max, tree_leaves
+
+aten = torch.ops.aten
+_SMALL = 4096  # elements. Larger constants are left to the passes, which know when storing them pays.
+_VIEWS = (aten.permute.default, aten.reshape.default, aten.slice.Tensor, aten.select.int)
+
+
+class ShapeError(Error):
+    """A node cannot run on tensors of these shapes, in ONNX Runtime either."""
+
+
+class Graph:
+    """`limits` bounds the sizes that come from the data, by the name of the tensor that holds them."""
+
+    def __init__(self, limits: Mapping[str, int]) -> None:
+        self.builder, self.limits = Builder(), limits
+        self.inputs: dict[str, Tensor] = {}
+        self.has_real_inputs = False
+        self.unbounded: dict[Dimension, str] = {}  # those that lack a limit, with the name to give it by
+        self.remembered: ChainMap[object, Any] = ChainMap()  # what holds for the rest of the block at hand
+        self._numbers = itertools.count()
+
+    def call(self, operator: Any, /, *args: Any, type: Type | None = None, **kwargs: Any) -> Any:
+        """Takes an overload, or a name such as "sum.dim_IntList". Without `type`, PyTorch infers it."""
+        operator = aten_operator(operator) if isinstance(operator, str) else operator
+        tensors, attrs = split_arguments(operator, _values(args), {name: _values(x) for name, x in kwargs.items()})
+        type = type or infer_type(operator, tensors, attrs)
+        if _can_fold(operator, type, tensors, attrs):
+            results = invoke(operator, map_values(tensors, lambda each: each.tensor), attrs)  # type: ignore[attr-defined]
+            name = next((each.name for each in values_in(tensors)), "")
+            return self.constant(results, name=name) if torch.is_tensor(results) else [*map(self.constant, results)]
+        return self.add(type, operator, *tensors, **attrs)
+
+    def add(self, type: Type, callee: Any, /, *args: Any, **attrs: Any) -> Any:
+        result = self.builder.add(type, callee, *_values(args), **attrs)
+        if isinstance(type, TupleType):
+            return [self.tensor(self.builder.item(result, index)) for index in range(len(type.items))]
+        return self.tensor(result) if isinstance(type, TensorType) else None
+
+    def tensor(self, value: Value) -> Tensor:
+        return Tensor(self, value.tensor_type, value)
+
+    def constant(self, data: Any, dtype: torch.dtype | None = None, name: str = "") -> Tensor:
+        return self.tensor(Constant(torch.as_tensor(data, dtype=dtype), name))
+
+    def of_sizes(self, sizes: Any, dtype: torch.dtype = torch.int64) -> Tensor:
+        """From an array of sizes, which may be dynamic."""
+        sizes = np.asarray(sizes, object)
+        if not any(isinstance(each, sympy.Expr) and each.free_symbols for each in sizes.flat):
+            numbers = [float(each) if dtype.is_floating_point else int(each) for each in sizes.flat]
+            return self.constant(torch.tensor(numbers, dtype=dtype).reshape(sizes.shape))
+        return Tensor(self, TensorType(dtype, sizes.shape), None, sizes)
+
+    def full(self, shape: Sequence[Size], value: Any, dtype: torch.dtype) -> Tensor:
+        result: Tensor = self.call("full", shape, value, dtype=dtype, type=TensorType(dtype, tuple(shape)))
+        return result
+
+    def arange(self, count: Size, dtype: torch.dtype = torch.int64) -> Tensor:
+        result: Tensor = self.call("arange", count, dtype=dtype, type=TensorType(dtype, (count,)))
+        return result
+
+    def new_size(self, low: int, high: int) -> Dimension:
+        """One that comes from the data."""
+        return Dimension(f"u{next(self._numbers)}", min(low, 0), high, high)
+
+    def require(self, truth: Size, problem: str) -> None:
+        """Of sizes. What cannot be settled now is checked in each call."""
+        if truth == 0:
+            raise ShapeError(problem)
+        if truth != 1 and truth not in self.remembered:
+            self.remembered[truth] = self.add(NoneType(), REQUIRE, truth)
+
+    def assert_all(self, truths: Tensor) -> None:
+        self.add(NoneType(), aten._assert_async.default, truths.call("all"))
+
+    @contextmanager
+    def block(self) -> Iterator[Builder]:
+        """Collects the calls of a branch or of a loop's body."""
+        outer = self.builder, self.remembered
+        self.builder, self.remembered = Builder(self.builder.span), self.remembered.new_child()
+        try:
+            yield self.builder
+        finally:
+            self.builder, self.remembered = outer
+
+    def function(self, types: Sequence[TensorType], body: Callable[..., Any]) -> Function:
+        params = [Var(each, "x") for each in types]
+        with self.block() as builder:
+            return Function(params, builder.body, _values(body(*map(self.tensor, params))))
+
+
+def _values(operand: Any) -> Any:
+    if isinstance(operand, list | tuple):
+        return tuple(map(_values, operand))
+    return operand.value if isinstance(operand, Tensor) else frozen(operand)
+
+
+def _can_fold(operator: Any, type: Type, tensors: Any, attrs: Mapping[str, Any]) -> bool:
+    if operator.namespace != "aten" or torch.Tag.nondeterministic_seeded in operator.tags:
+        return False
+    if not all(isinstance(each, Constant) for each in values_in(tensors)):
+        return False
+    if any(isinstance(each, sympy.Basic) for each in (*tree_leaves((tensors, dict(attrs))), *sizes_in(type))):
+        return False
+    types = type.items if isinstance(type, TupleType) else [type]
+    return operator in _VIEWS or all(isinstance(each, TensorType) and each.count <= _SMALL for each in types)
+
+
+@dataclass(eq=False)
+class Tensor:
+    """One that holds dynamic sizes, as a shape does, has them in `sizes`, and is computed only if it is needed."""
+
+    graph: Graph
+    type: TensorType
+    _value: Value | None
+    sizes: NDArray[Any] | None = None
+    name: str = ""
+    producer: Any = None  # the Node
+    origins: frozenset[str] = field(default_factory=frozenset)  # the inputs whose values it depends on; "" for others
+    range: tuple[int, int] | None = None  # of a loop's counter
+    levels: Any = None  # of a quantized tensor: see rules/quantized.py
+    is_widened: bool = False  # The file has it in a type of 8 bits or fewer that PyTorch lacks.
+
+    @property
+    def value(self) -> Value:
+        if self._value or self.sizes is None:
+            assert self._value
+            return self._value
+        parts = [self._element(each) for each in self.sizes.flat]
+        return concatenated(parts, 0).reshape(self.shape).value
+
+    def _element(self, size: Size) -> Tensor:
+        count, divisor = map(simplified, sympy.fraction(sympy.together(size)))
+        element = self.graph.full((1,), count, self.dtype)
+        return element if divisor == 1 else element / self.graph.full((1,), divisor, self.dtype)
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def rank(self) -> int:
+        return self.type.rank
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.type.dtype
+
+    @property
+    def count(self) -> Size:
+        return self.type.count
+
+    @property
+    def data(self) -> torch.Tensor | None:
+        """Of a constant."""
+        return self._value.tensor if isinstance(self._value, Constant) else None
+
+    @property
+    def number(self) -> Any:
+        """Of a constant with one element. Otherwise None."""
+        return self.data.item() if self.data is not None and self.count == 1 else None
+
+    def axis(self, axis: int, added: int = 0) -> int:
+        if not -self.rank - added <= axis < self.rank + added:
+            raise ShapeError(f"{self.type} has no axis {axis}")
+        return axis % (self.rank + added)
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self.graph.call(name, self, *args, **kwargs)
+
+    def shaped(self, shape: Sequence[Size], name: str, /, *args: Any, **kwargs: Any) -> Tensor:
+        """A call whose result has this dtype and that shape. PyTorch would guess at what dynamic sizes allow."""
+        result: Tensor = self.call(name, *args, type=TensorType(self.dtype, tuple(map(simplified, shape))), **kwargs)
+        return result
+
+    def like(self, name: str, /, *args: Any, **kwargs: Any) -> Tensor:
+        return self.shaped(self.shape, name, *args, **kwargs)
+
+    def to(self, dtype: torch.dtype) -> Tensor:
+        type = TensorType(dtype, self.shape)
+        return self if dtype == self.dtype else self.call("_to_copy", dtype=dtype, type=type)
+
+    def reshape(self, shape: Sequence[Size]) -> Tensor:
+        if (shape := tuple(map(simplified, shape))) == self.shape:
+            return self
+        problem = f"{self.type} cannot be reshaped to {TensorType(self.dtype, shape)}"
+        self.graph.require(equal(self.count, product(shape)), problem)
+        return self.shaped(shape, "reshape", shape)
+
+    def unsqueeze(self, axis: int) -> Tensor:
+        axis = self.axis(axis, 1)
+        return self.reshape((*self.shape[:axis], 1, *self.shape[axis:]))
+
+    def along(self, axis: int, rank: int) -> Tensor:
+        """A vector, made to broadcast along an axis of a tensor of that rank."""
+        return self.reshape((self.count, *[1] * (rank - 1 - axis % rank)) if self.count != 1 else ())
+
+    def permute(self, *axes: int) -> Tensor:
+        if axes == tuple(range(self.rank)):
+            return self
+        return self.shaped([self.shape[axis] for axis in axes], "permute", axes)
+
+    def moved(self, axis: int, place: int) -> Tensor:
+        axes = [each for each in range(self.rank) if each != self.axis(axis)]
+        axes.insert(self.axis(place), self.axis(axis))
+        return self.permute(*axes)
+
+    def expand(self, shape: Sequence[Size]) -> Tensor:
+        shape = tuple(shape)
+        return self if shape == self.shape else self.fitted(shape).shaped(shape, "expand", shape)
+
+    def fitted(self, shape: Sequence[Size]) -> Tensor:
+        """With each size but 1 spelled as in a shape that it must broadcast to."""
+        result = self
+        for axis in range(-self.rank, 0):
+            if self.shape[axis] != 1:
+                result = result.sized(axis, shape[axis])
+        return result
+
+    def sized(self, axis: int, size: Size) -> Tensor:
+        """The same tensor, whose axis must have that size."""
+        if self.shape[axis] == size:
+            return self
+        problem = f"axis {self.axis(axis)} of {self.type} must have size {format_size(size)}"
+        self.graph.require(equal(self.shape[axis], size), problem)
+        return self.slice(axis, 0, size)
+
+    def slice(self, axis: int, start: Size, length: Size, step: int = 1) -> Tensor:
+        if (shape := replaced(self.shape, axis, length)) == self.shape and start == 0 and step == 1:
+            return self
+        start = simplified(start if lower_bound(simplified(start)) >= 0 else Max(start, 0))
+        return self.shaped(shape, "slice.Tensor", self.axis(axis), start, simplified(start + length * step), step)
+
+    def select(self, axis: int, index: Size) -> Tensor:
+        axis = self.axis(axis)
+        return self.shaped((*self.shape[:axis], *self.shape[axis + 1 :]), "select.int", axis, index)
+
+    def split(self, axis: int, parts: int) -> list[Tensor]:
+        length = blocks(self.shape[axis], parts)
+        return [self.slice(axis, part * length, length) for part in range(parts)]
+
+    def pad(self, before: Sequence[Size], after: Sequence[Size], value: Any = 0) -> Tensor:
+        """The last axes."""
+        amounts = [simplified(each) for pair in zip(before[::-1], after[::-1], strict=True) for each in pair]
+        while amounts[-2:] == [0, 0]:
+            del amounts[-2:]
+        padded = map(sum, zip(self.shape[self.rank - len(before) :], before, after, strict=True))
+        shape = (*self.shape[: self.rank - len(before)], *padded)
+        return self.shaped(shape, "constant_pad_nd", amounts, value) if amounts else self
+
+    def reduce(self, name: str, axes: Sequence[int], keeps: bool = True, **kwargs: Any) -> Tensor:
+        axes = sorted({self.axis(each) for each in axes})
+        shape = [1 if axis in axes else size for axis, size in enumerate(self.shape) if keeps or axis not in axes]
+        return self.shaped(shape, name, axes, keeps, **kwargs) if axes else self
+
+    def sum(self, axes: Sequence[int], keeps: bool = True) -> Tensor:
+        return self.reduce("sum.dim_IntList", axes, keeps, dtype=self.dtype)
+
+    def take(self, axis: int, indices: Tensor) -> Tensor:
+        shape = (*self.shape[: (axis := self.axis(axis))], *indices.shape, *self.shape[axis + 1 :])
+        return self.shaped(shape, "index.Tensor", (*[None] * axis, indices.to(torch.int64)))
+
+    def clamp(self, low: Any = None, high: Any = None) -> Tensor:
+        return self.like("clamp", low, high)
+
+    def compare(self, name: str, other: Any) -> Tensor:
+        return pointwise(f"{name}.{'Tensor' if isinstance(other, Tensor) else 'Scalar'}", self, other, is_test=True)
+
+    def choose(self, yes: Any, no: Any) -> Tensor:
+        """One of the two may be a number."""
+        dtype = (yes if isinstance(yes, Tensor) else no).dtype
+        operands = broadcast(self, *(x if isinstance(x, Tensor) else self.graph.full((), x, dtype) for x in (yes, no)))
+        result: Tensor = self.graph.call("where.self", *operands[1:], type=TensorType(dtype, operands[0]))
+        return result
+
+    def __add__(self, other: Any) -> Tensor:
+        return pointwise("add.Tensor", self, other)
+
+    def __sub__(self, other: Any) -> Tensor:
+        return pointwise("sub.Tensor", self, other)
+
+    def __mul__(self, other: Any) -> Tensor:
+        return pointwise("mul.Tensor", self, other)
+
+    def __truediv__(self, other: Any) -> Tensor:
+        return pointwise("div.Tensor", self, other)
+
+    def __neg__(self) -> Tensor:
+        return self.like("neg")
+
+    def __and__(self, other: Tensor) -> Tensor:
+        return pointwise("logical_and", self, other)
+
+    def __or__(self, other: Tensor) -> Tensor:
+        return pointwise("logical_or", self, other)
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        if other.rank == 2 and other.data is not None and self.dtype == torch.float32:
+            return self.linear(other.permute(1, 0))
+        a, b = self.unsqueeze(0) if self.rank == 1 else self, other.unsqueeze(1) if other.rank == 1 else other
+        batch, depth = common_shape(a.shape[:-2], b.shape[:-2]), _simpler(a.shape[-1], b.shape[-2])
+        a, b = a.sized(-1, depth), b.sized(-2, depth)
+        a, b = a.fitted((*batch, *a.shape[-2:])), b.fitted((*batch, *b.shape[-2:]))
+        result = a.shaped((*batch, a.shape[-2], b.shape[-1]), "matmul", b)
+        return result.reshape((*batch, *a.shape[-2:-1] * (self.rank > 1), *b.shape[-1:] * (other.rank > 1)))
+
+    def linear(self, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return self.sized(-1, weight.shape[1]).shaped((*self.shape[:-1], weight.shape[0]), "linear", weight, bias)
+
+
+def replaced(shape: Shape, axis: int, size: Size) -> Shape:
+    return tuple(simplified(size) if place == axis % len(shape) else each for place, each in enumerate(shape))
+
+
+def _simpler(a: Size, b: Size) -> Size:
+    """Of two sizes that must be equal."""
+    return min(a, b, key=lambda size: (not isinstance(size, int), is_from_data(size), len(str(size))))
+
+
+def common_shape(*shapes: Sequence[Size]) -> Shape:
+    """A dynamic size does not broadcast, even where it happens to be 1: that call fails its check."""
+    common: list[Size] = []
+    for sizes in itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
+        common.insert(0, 1)
+        for size in sizes:
+            common[0] = size if common[0] == 1 else common[0] if size == 1 else _simpler(common[0], size)
+    return tuple(common)
+
+
+def broadcast(*operands: Any) -> list[Any]:
+    """Their common shape, and then each of them made to fit it."""
+    shape = common_shape(*(each.shape for each in operands if isinstance(each, Tensor)))
+    return [shape, *(each.fitted(shape) if isinstance(each, Tensor) else each for each in operands)]
+
+
+def pointwise(name: str, x: Tensor, *others: Any, is_test: bool = False, **attrs: Any) -> Tensor:
+    shape, *operands = broadcast(x, *others)
+    result: Tensor = x.graph.call(name, *operands, type=TensorType(torch.bool if is_test else x.dtype, shape), **attrs)
+    return result
+
+
+def concatenated(parts: Sequence[Tensor], axis: int) -> Tensor:
+    parts, axis = [each for each in parts if each.count != 0] or parts[:1], parts[0].axis(axis)
+    if len(parts) == 1:
+        return parts[0]
+    if len({each.rank for each in parts}) > 1:
+        raise ShapeError(f"{' and '.join(str(each.type) for each in parts)} cannot be joined")
+    for other in set(range(parts[0].rank)) - {axis}:
+        parts = [each.sized(other, common_shape(*(part.shape[other:][:1] for part in parts))[0]) for each in parts]
+    type = TensorType(parts[0].dtype, replaced(parts[0].shape, axis, sum(each.shape[axis] for each in parts)))
+    result: Tensor = parts[0].graph.call("cat", parts, axis, type=type)
+    return result
+
+
+def stacked(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    return concatenated([each.unsqueeze(axis) for each in parts], axis)
+
+
+def inside(index: Size, size: Size, low: Size, high: Size) -> Size:
+    """An index that may count from the end, counted from the start and clamped."""
+    first, last = extent(index)
+    from_start = index if first >= 0 else index + size if last < 0 else index + size * least(1, most(-index, 0))
+    return least(most(from_start, low), high)

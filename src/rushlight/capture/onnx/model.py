@@ -1,0 +1,96 @@
+"""An ONNX file to a scoped trace."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from onnx import ModelProto
+
+from rushlight.capture.onnx.file import graphs_in, read_model
+from rushlight.capture.onnx.graph import Graph, Tensor
+from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_inputs
+from rushlight.capture.onnx.known import FreezeRequest
+from rushlight.capture.onnx.modules import scoped
+from rushlight.capture.onnx.oracle import OnnxOracle
+from rushlight.capture.onnx.ranges import Bound, bounds_of, limits_from_outputs
+from rushlight.capture.onnx.translation import Translator, refuse_unknown_operators
+from rushlight.capture.sources import OnnxFile, Source
+from rushlight.errors import Error, Note
+from rushlight.ir.dead_code import without_dead_code
+from rushlight.ir.nodes import ENTRY, Function, Var
+from rushlight.ir.program import Program
+from rushlight.ir.types import TensorType
+
+
+def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
+    """Translation starts again whenever it learns of an input to freeze, or of the limits of its sizes."""
+    assert isinstance(source.model, OnnxFile)
+    model = read_model(source.model.path)
+    refuse_unknown_operators(model)
+    bounds = bounds_of(dynamic_shapes, [each.name for each in input_ports(model)])
+    _check_names(model, bounds)
+    types, examples = typed_inputs(model, source, bounds)
+    limits = {each.names[0]: each.high for each in bounds if each.axis is None}
+    names, frozen = [each.name for each in model.graph.output], dict[str, torch.Tensor]()
+    while True:
+        translator = Translator(model, graph := Graph(limits))
+        graph.has_real_inputs = source.args is not None
+        try:
+            flat = _translated(translator, types, frozen)
+        except FreezeRequest as request:
+            frozen |= {name: each for name, each in zip(types, examples, strict=True) if name in request.names}
+            _note_frozen(sorted(request.names), frozen, graph.has_real_inputs)
+            continue
+        if not graph.unbounded:
+            break
+        outputs = {name: each.tensor_type for name, each in zip(names, flat.result, strict=True)}  # type: ignore[arg-type,union-attr]
+        limits = limits | limits_from_outputs(graph.unbounded, outputs, bounds)
+    live = set(flat.body)
+    oracle = OnnxOracle(model, list(types), {name: x for name, x in translator.results.items() if x in live})
+    entry, weights = scoped(flat)
+    program = Program({ENTRY: entry}, weights, structure_of(list(types)), structure_of(names), tuple(examples))
+    oracle.program = program
+    return replace(program, eager=oracle)
+
+
+def _translated(translator: Translator, types: Mapping[str, TensorType], frozen: Mapping[str, Any]) -> Function:
+    graph, params = translator.graph, [Var(type, name) for name, type in types.items()]
+    for param in params:
+        tensor = graph.inputs[param.name] = graph.tensor(param)
+        tensor.name, tensor.origins = param.name, frozenset([param.name])
+    constants = {name: graph.constant(each) for name, each in frozen.items()}
+    for name, each in constants.items():
+        graph.assert_all(graph.inputs[name].compare("eq", each))
+    outputs = translator.outputs(graph.inputs | constants)
+    for port, each in zip(translator.model.graph.output, outputs, strict=True):
+        if not isinstance(each, Tensor):
+            raise Error(f"output {port.name!r} is no plain tensor")
+    return without_dead_code(Function(params, graph.builder.body, tuple(each.value for each in outputs)))
+
+
+def _check_names(model: ModelProto, bounds: Sequence[Bound]) -> None:
+    ports = [each.name for each in (*input_ports(model), *model.graph.output)]
+    sizes = {x.dim_param: None for each in model.graph.input for x in each.type.tensor_type.shape.dim if x.dim_param}
+    tensors = {name for graph in graphs_in(model) for node in graph.node for name in node.output}
+    for bound in bounds:
+        if bound.axis is not None and not set(bound.names) <= set(ports):
+            raise Error(f"{bound.spelling}: the model has no such input or output, only {', '.join(ports)}")
+        if bound.axis is None and not set(bound.names) <= {*sizes, *ports, *tensors}:
+            raise Error(
+                f"{bound.spelling}: the file has no size or tensor of that name. It has {', '.join([*sizes, *ports])}"
+            )
+
+
+def _note_frozen(names: Sequence[str], values: Mapping[str, torch.Tensor], are_real: bool) -> None:
+    if not are_real:
+        raise Error(
+            f"the values of {', '.join(map(repr, names))} set a shape or an axis, so they cannot be made up: give them "
+            f"with --inputs FILE.npz, or bound a size with --dynamic {names[0]}=MAX"
+        )
+    for name in names:
+        message = (
+            f"input {name!r} sets a shape or an axis, so it is fixed at {values[name].tolist()}; others fail the call"
+        )
+        warnings.warn(message, Note, stacklevel=1)
