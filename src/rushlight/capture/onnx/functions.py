@@ -1,14 +1,18 @@
 """The body of a node that has no rule: one of the file's own functions, or the one that ONNX defines for it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import onnx
 from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper
 
-from rushlight.capture.onnx.file import nested_graphs
+from rushlight.capture.onnx.file import DEEPEST_GRAPHS, nested_graphs
 from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.node import code_of
+from rushlight.errors import Error
 
+MOST_NODES = 200_000
 Functions = Mapping[tuple[str, str, str], FunctionProto]
 
 
@@ -18,6 +22,22 @@ def own_functions(model: ModelProto) -> Functions:
 
 def own_function(node: NodeProto, functions: Functions) -> FunctionProto | None:
     return functions.get((node.domain, node.op_type, node.overload))
+
+
+def check_inlined_size(model: ModelProto) -> None:
+    """A few functions that call each other can stand for any number of nodes."""
+    functions = own_functions(model)
+
+    @cache
+    def size(key: tuple[str, str, str] | None, depth: int) -> int:
+        if depth > DEEPEST_GRAPHS:
+            raise Error(f"the model's functions nest more than {DEEPEST_GRAPHS} deep, or call themselves")
+        graphs = nested_graphs(functions[key] if key else model.graph)
+        keys = ((node.domain, node.op_type, node.overload) for graph in graphs for node in graph.node)
+        return sum(size(each, depth + 1) if each in functions else 1 for each in keys)
+
+    if size(None, 0) > MOST_NODES:
+        raise Error(f"the model has more than {MOST_NODES:,} nodes, with its functions inlined")
 
 
 def schema_with_body(node: NodeProto, opset: int) -> Any:
@@ -64,5 +84,6 @@ def _defined_body(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Any
 def _type_of(value: Any) -> TypeProto:
     if not isinstance(value, Tensor):
         return TypeProto()
-    code = helper.np_dtype_to_tensor_dtype(onnx.helper.np.dtype(str(value.dtype).removeprefix("torch.")))
-    return helper.make_tensor_type_proto(code, [each if isinstance(each, int) else None for each in value.shape])
+    return helper.make_tensor_type_proto(
+        code_of(value.dtype), [each if isinstance(each, int) else None for each in value.shape]
+    )

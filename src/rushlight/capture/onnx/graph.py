@@ -26,6 +26,7 @@ from rushlight.torch_api import Max, tree_leaves
 
 aten = torch.ops.aten
 _SMALL = 4096  # elements. Larger constants are left to the passes, which know when storing them pays.
+_UNSIGNED = (torch.uint16, torch.uint32)  # PyTorch has no arithmetic for these.
 _VIEWS = (aten.permute.default, aten.reshape.default, aten.slice.Tensor, aten.select.int)
 
 
@@ -264,12 +265,16 @@ class Tensor:
         return [self.slice(axis, part * length, length) for part in range(parts)]
 
     def pad(self, before: Sequence[Size], after: Sequence[Size], value: Any = 0) -> Tensor:
-        """The last axes."""
+        """The last axes. A negative amount crops, perhaps into the other side's padding."""
+        by_axis = zip(self.shape[self.rank - len(before) :], before, after, strict=True)
+        if any(extent(simplified(n + least(a, 0) + least(b, 0)))[0] < 0 < extent(most(a, b))[1] for n, a, b in by_axis):
+            padded = self.pad([most(each, 0) for each in before], [most(each, 0) for each in after], value)
+            return padded.pad([least(each, 0) for each in before], [least(each, 0) for each in after])
         amounts = [simplified(each) for pair in zip(before[::-1], after[::-1], strict=True) for each in pair]
         while amounts[-2:] == [0, 0]:
             del amounts[-2:]
-        padded = map(sum, zip(self.shape[self.rank - len(before) :], before, after, strict=True))
-        shape = (*self.shape[: self.rank - len(before)], *padded)
+        sizes = map(sum, zip(self.shape[self.rank - len(before) :], before, after, strict=True))
+        shape = (*self.shape[: self.rank - len(before)], *sizes)
         return self.shaped(shape, "constant_pad_nd", amounts, value) if amounts else self
 
     def reduce(self, name: str, axes: Sequence[int], keeps: bool = True, **kwargs: Any) -> Tensor:
@@ -278,7 +283,8 @@ class Tensor:
         return self.shaped(shape, name, axes, keeps, **kwargs) if axes else self
 
     def sum(self, axes: Sequence[int], keeps: bool = True) -> Tensor:
-        return self.reduce("sum.dim_IntList", axes, keeps, dtype=self.dtype)
+        wide = self.to(torch.int64) if self.dtype in _UNSIGNED else self
+        return wide.reduce("sum.dim_IntList", axes, keeps, dtype=wide.dtype).to(self.dtype)
 
     def take(self, axis: int, indices: Tensor) -> Tensor:
         shape = (*self.shape[: (axis := self.axis(axis))], *indices.shape, *self.shape[axis + 1 :])
@@ -358,6 +364,9 @@ def broadcast(*operands: Any) -> list[Any]:
 
 
 def pointwise(name: str, x: Tensor, *others: Any, is_test: bool = False, **attrs: Any) -> Tensor:
+    if x.dtype in _UNSIGNED:
+        wide = (each.to(torch.int64) if isinstance(each, Tensor) else each for each in (x, *others))
+        return pointwise(name, *wide, is_test=is_test, **attrs).to(torch.bool if is_test else x.dtype)
     shape, *operands = broadcast(x, *others)
     result: Tensor = x.graph.call(name, *operands, type=TensorType(torch.bool if is_test else x.dtype, shape), **attrs)
     return result

@@ -9,6 +9,7 @@ import torch
 from onnx import ModelProto
 
 from rushlight.capture.onnx.file import graphs_in, read_model
+from rushlight.capture.onnx.functions import check_inlined_size
 from rushlight.capture.onnx.graph import Graph, Tensor
 from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_inputs
 from rushlight.capture.onnx.known import FreezeRequest
@@ -28,6 +29,7 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
     """Translation starts again whenever it learns of an input to freeze, or of the limits of its sizes."""
     assert isinstance(source.model, OnnxFile)
     model = read_model(source.model.path)
+    check_inlined_size(model)
     refuse_unknown_operators(model)
     bounds = bounds_of(dynamic_shapes, [each.name for each in input_ports(model)])
     _check_names(model, bounds)

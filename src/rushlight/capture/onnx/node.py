@@ -58,6 +58,10 @@ def dtype_of(code: int) -> torch.dtype:
     return dtype
 
 
+def code_of(dtype: torch.dtype) -> int:
+    return next(TensorProto.DataType.Value(name) for name, own in _NAMES.items() if getattr(torch, own) == dtype)
+
+
 def choice(name: str, value: Any, options: Mapping[Any, Any]) -> Any:
     if value not in options:
         raise UnsupportedError(f"{name}={value!r} is not supported")

@@ -16,7 +16,7 @@ from onnx import ModelProto, helper
 from rushlight import accuracy
 from rushlight.capture.eager import FileOracle
 from rushlight.capture.onnx.file import describe, graphs_in
-from rushlight.capture.onnx.node import RANDOM
+from rushlight.capture.onnx.node import RANDOM, code_of
 from rushlight.errors import Error, Note, first_line
 from rushlight.ir.nodes import Call
 
@@ -37,9 +37,7 @@ class OnnxOracle(FileOracle):
         random = [each for each in model.graph.node if each.op_type in RANDOM and each.output[0] in results]
         self._noise = [each.output[0] for each in random]
         for node in random:
-            code = helper.np_dtype_to_tensor_dtype(
-                torch.empty(0, dtype=results[node.output[0]].tensor_type.dtype).numpy().dtype
-            )
+            code = code_of(results[node.output[0]].tensor_type.dtype)
             model.graph.input.append(helper.make_tensor_value_info(node.output[0], code, None))
             model.graph.node.remove(node)
         for node in (node for graph in graphs_in(model) for node in graph.node if node.op_type == "MatMulNBits"):

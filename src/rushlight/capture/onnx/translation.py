@@ -13,7 +13,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto,
 
 from rushlight.capture.onnx import rules  # noqa: F401 (Importing registers them.)
 from rushlight.capture.onnx.file import DEEPEST_GRAPHS, array_of, describe, graphs_in, names_read, opsets_of
-from rushlight.capture.onnx.functions import body_of, own_function, own_functions, schema_with_body
+from rushlight.capture.onnx.functions import MOST_NODES, body_of, own_function, own_functions, schema_with_body
 from rushlight.capture.onnx.graph import Graph, ShapeError, Tensor
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import module_of
@@ -25,7 +25,6 @@ from rushlight.errors import Error, UnsupportedError, first_line
 from rushlight.ir.nodes import Call, Span
 
 Names = ChainMap[str, Any]
-_MOST_NODES = 200_000  # once functions are inlined and loops unrolled
 _signature = cache(inspect.signature)
 
 
@@ -83,7 +82,7 @@ class Translator:
         span, self._depth = self.graph.builder.span, self._depth + 1
         try:
             if self._depth > DEEPEST_GRAPHS + 1:
-                raise UnsupportedError(f"graphs and functions nest more than {DEEPEST_GRAPHS} deep, or call themselves")
+                raise UnsupportedError(f"graphs and functions nest more than {DEEPEST_GRAPHS} deep")
             for proto, wanted in _needed(nodes, outputs):
                 if has_own_names and self._depth == 1:
                     self.graph.builder.span = Span(module_of(proto))
@@ -108,8 +107,8 @@ class Translator:
     def _node(
         self, proto: NodeProto, wanted: Sequence[str], names: Names, opsets: Mapping[str, int], has_own_names: bool
     ) -> None:
-        if (count := self._count + 1) > _MOST_NODES:
-            raise UnsupportedError(f"the model has more than {_MOST_NODES:,} nodes, with its functions inlined")
+        if (count := self._count + 1) > MOST_NODES:
+            raise UnsupportedError(f"the model has more than {MOST_NODES:,} nodes, with its loops unrolled")
         self._count, operator = count, full_name(proto.domain, proto.op_type)
         if operator in RANDOM and self._depth > 1:
             raise UnsupportedError("the noise of a subgraph or function cannot be checked against ONNX Runtime")

@@ -10,7 +10,7 @@ from rushlight.capture.onnx.shape_arithmetic import elements
 from rushlight.ir.sizes import Size, product, static
 from rushlight.ir.types import TensorType, TupleType
 
-_COMBINATIONS = {"none": None, "add": "sum", "mul": "prod", "max": "amax", "min": "amin"}
+_COMBINATIONS = {"none": None, "add": "sum", "mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
 
 
 def from_start(indices: Tensor, size: Size) -> Tensor:

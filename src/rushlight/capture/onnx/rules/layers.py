@@ -29,7 +29,7 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    a, weight = a.permute(1, 0) if transA else a, b if transB else b.permute(1, 0)
+    a, weight = a.moved(-1, -2) if transA and a.rank > 1 else a, b if transB else b.permute(1, 0)
     if not a.dtype.is_floating_point and (alpha % 1 or beta % 1):
         raise UnsupportedError("it scales integers by a fraction")
     c = c * (beta if beta % 1 else int(beta)) if c and beta != 1 else c

@@ -14,6 +14,7 @@ from rushlight.capture.onnx.graph import (
 )
 from rushlight.capture.onnx.node import Node, rule
 from rushlight.capture.onnx.rules.windows import Window, checked_outputs, window_of
+from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import Size, product
 from rushlight.ir.types import TensorType, TupleType
 
@@ -73,6 +74,8 @@ def average_pool(node: Node, x: Tensor, ceil_mode: int = 0, count_include_pad: i
     if rounds_up is not None and set(window.dilations) == {1} and (is_even or not count_include_pad):
         arguments = window.taps, window.strides, window.before, rounds_up, bool(count_include_pad)
         return x.shaped((*x.shape[:2], *outputs), f"avg_pool{x.rank - 2}d", *arguments)
+    if count_include_pad and set(window.dilations) != {1} and outputs != window.outputs():
+        raise UnsupportedError("ONNX and ONNX Runtime disagree on the divisor of a dilated window that hangs over")
     counted = node.graph.full((1, 1, *x.shape[2:]), 1, x.dtype).pad(window.before, window.after, count_include_pad)
     return _sums(x, window, outputs) / _sums(counted, window._replace(before=[0] * len(outputs)), outputs)
 

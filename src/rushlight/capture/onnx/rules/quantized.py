@@ -130,7 +130,9 @@ def _weight(q: Tensor, scale: Tensor, zero: Tensor, axis: int, block_size: int) 
     if q.axis(axis) == 0:
         return _weight(*(each.permute(1, 0) for each in (q, scale, zero)), 1, block_size).permute(1, 0)  # type: ignore[call-arg]
     operands = (q.graph.constant(each.data.contiguous(), name=each.name) for each in (q, scale, zero))  # type: ignore[union-attr]
-    return q.graph.call(_OPERATORS.dequantize_per_channel_group.default, *operands, *kind, block_size, type=type)
+    return q.graph.call(
+        _OPERATORS.dequantize_per_channel_group.default, *operands, *kind, block_size, type.dtype, type=type
+    )
 
 
 def times_weight(node: Node, x: Tensor, q: Tensor, scale: Tensor, zero: Tensor | None, bits: int = 8) -> Tensor:

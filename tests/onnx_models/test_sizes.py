@@ -1,0 +1,107 @@
+"""Operators whose result's shape is arithmetic, at every size of a dynamic axis."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from onnx_models.support import check, check_traced, expected, floats, ints, saved
+from torch.export import Dim
+
+import rushlight
+
+EXAMPLES = 25
+ENDS = st.one_of(st.integers(-9, 9), st.sampled_from([-(2**63) + 1, 2**62]))
+
+
+@pytest.fixture(scope="module")
+def at_all_sizes(tmp_path_factory):
+    def run(nodes, least=1, make=rushlight.trace, **weights):
+        path = saved(tmp_path_factory.mktemp("sizes"), "float[1, 2, 5, n] x", nodes, **weights)
+        calls = [[floats(1, 2, 5, n)] for n in range(least + 7, least - 1, -1)]
+        try:
+            assume(all(each.size for inputs in calls for each in expected(path, inputs)) or "Slice" in nodes)
+        except Exception:  # ONNX Runtime rejects these attributes.
+            assume(False)
+        check(path, *calls, make=make, dynamic_shapes={"n": Dim("n", min=least, max=least + 7)})
+
+    return run
+
+
+def pair(low, high):
+    return st.lists(st.integers(low, high), min_size=2, max_size=2)
+
+
+def padding():
+    named = st.sampled_from(["VALID", "SAME_UPPER", "SAME_LOWER"]).map(lambda each: f'auto_pad="{each}"')
+    return st.one_of(named, st.tuples(pair(0, 2), pair(0, 2)).map(lambda each: f"pads={[*each[0], *each[1]]}"))
+
+
+@settings(max_examples=EXAMPLES)
+@given(ENDS, ENDS, st.sampled_from([1, 2, 3, -1, -2]))
+def test_slice(at_all_sizes, start, end, step):
+    at_all_sizes("y = Slice(x, a, b, axis, step)", a=ints(start), b=ints(end), axis=ints(-1), step=ints(step))
+
+
+@settings(max_examples=EXAMPLES)
+@given(pair(-1, 3), pair(-1, 3), st.sampled_from(["constant", "edge", "reflect", "wrap"]))
+def test_pad(at_all_sizes, before, after, mode):
+    at_all_sizes(f'y = Pad<mode="{mode}">(x, pads)', 5, pads=ints(0, 0, *before, 0, 0, *after))
+
+
+@settings(max_examples=EXAMPLES)
+@given(
+    st.sampled_from(["y, y2 = MaxPool<", "y = AveragePool<", "y = AveragePool<count_include_pad=1, ", "y = LpPool<"]),
+    *(pair(3, 4), pair(1, 3), padding(), st.booleans()),
+)
+def test_pooling(at_all_sizes, start, taps, strides, pads, rounds_up):
+    ceil_mode = int(rounds_up and "auto" not in pads)
+    at_all_sizes(f"{start} kernel_shape={taps}, strides={strides}, {pads}, ceil_mode={ceil_mode}>(x)", 4)
+
+
+@settings(max_examples=EXAMPLES)
+@given(st.sampled_from(["Conv", "ConvTranspose"]), pair(2, 4), pair(1, 2), padding())
+def test_convolution(at_all_sizes, name, taps, strides, pads):
+    at_all_sizes(f"y = {name}<strides={strides}, {pads}>(x, w, b)", 4, w=floats(2, 2, *taps), b=floats(2))
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(
+    st.sampled_from(["nearest", "linear", "cubic"]),
+    st.sampled_from(["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]),
+    st.sampled_from(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
+    st.lists(st.sampled_from([0.5, 0.75, 1.25, 1.5, 2, 3]), min_size=2, max_size=2),
+    st.booleans(),
+)
+def test_resize(at_all_sizes, mode, transform, rounding, scales, has_sizes):
+    attrs = f'mode="{mode}", coordinate_transformation_mode="{transform}", nearest_mode="{rounding}"'
+    to = ints(1, 2, *(int(5 * each) for each in scales)) if has_sizes else np.array([1, 1, *scales], np.float32)
+    at_all_sizes(f"y = Resize<{attrs}>(x, ,{',' * has_sizes} to)", 4, to=to)
+
+
+def test_shapes_that_are_computed_in_tensors_compile(at_all_sizes):
+    nodes = """
+        shape = Shape(x) n = Gather(shape, three) f = Cast<to=1>(n)
+        scaled = Mul(f, part) up = Ceil(scaled) count = Cast<to=7>(up) y1 = Range(zero, count, one)
+        y2 = Div(x, scaled) y3 = Identity(shape)
+        short = Sub(n, three) pads = Mul(sides, short) y4 = Pad(x, pads)
+        rest = Mod(n, three) is_even = Equal(rest, zero) width = Where(is_even, one, rest)
+        end = Unsqueeze(width, axes) y5 = Slice(x, axes, end, last)
+        y6 = Reshape(x, merged) y7, y8 = Split<axis=3, num_outputs=2>(x)
+    """
+    weights = {"zero": 0, "one": 1, "three": 3, "part": np.float32(0.75), "axes": ints(0), "last": ints(-1)}
+    at_all_sizes(nodes, 2, rushlight.build, sides=ints(0, 0, 1, 1, 0, 0, 0, 0), merged=ints(0, -1, 5), **weights)
+
+
+def test_a_product_that_float32_rounds_is_not_taken_for_a_fraction(tmp_path):
+    """In float32, 41 times its own reciprocal is below 1."""
+    nodes = "n = Size(x) f = Cast<to=1>(n) scaled = Mul(f, part) y = Floor(scaled)"
+    path = saved(tmp_path, "float[n] x", nodes, part=np.float32(1 / 41))
+    check_traced(path, *([floats(n)] for n in (40, 41, 42, 82)), dynamic_shapes=[[Dim("n", max=100)]])
+
+
+def test_sizes_that_must_agree_are_checked_in_each_call(tmp_path):
+    nodes = "at = NonZero(x) picked = Squeeze(at, axes) some = Gather(x, picked) y = Add(some, other)"
+    path = saved(tmp_path, "float[3] x, float[2] other", nodes, axes=ints(0))
+    library = check(path, [np.float32([1, 0, 2]), floats(2)])
+    with pytest.raises(rushlight.Error):
+        library(np.float32([1, 3, 2]), floats(2))
