@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained tasks chat fuzz packed targets emulated web arm
+.PHONY: demo test conformance soundness sweep bench race accuracy memory onnx pretrained tasks chat fuzz packed targets emulated web arm
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,7 @@ test: $(VENV)/installed-test
 
 conformance: $(VENV)/installed-test
 	$(BIN)/python -m conformance $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m conformance.onnx_nodes --jobs 2)
 
 soundness: $(VENV)/installed-test
 	SOUNDNESS=1 $(BIN)/pytest --capture no --verbose tests/deps/test_wheel.py tests/selection/test_closure.py
@@ -67,6 +68,12 @@ arm: $(VENV)/installed-test
 
 web: $(VENV)/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)
+
+# Silero's package would bring torchaudio, and only its file is needed.
+onnx: $(VENV)/installed-bench
+	$(PIP) --no-deps silero-vad
+	$(BIN)/python benchmarks/onnx_files.py published $(ARGS)
+	$(BIN)/python benchmarks/onnx_files.py exporters $(ARGS)
 
 pretrained: $(VENV)/installed-hf
 	$(BIN)/python benchmarks/pretrained.py $(MODELS)

@@ -8,6 +8,7 @@ import re
 import statistics
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -66,10 +67,14 @@ def published_rows(only: str) -> Iterator[list[str]]:
             ]
 
 
-def older_export(name: str, model: torch.nn.Module, examples: tuple[torch.Tensor, ...]) -> Path:
-    if not (path := OUT / f"{name}-torchscript.onnx").exists():
-        torch.onnx.export(model, examples, path, dynamo=False)
-    return path
+def older_export(name: str, model: torch.nn.Module, examples: tuple[torch.Tensor, ...]) -> Path | None:
+    """None where that exporter fails, or writes a file that ONNX Runtime rejects."""
+    with suppress(Exception):
+        if not (path := OUT / f"{name}-torchscript.onnx").exists():
+            torch.onnx.export(model, examples, path, dynamo=False)
+        onnx_runtime(path)
+        return path
+    return None
 
 
 def exporter_rows(only: str) -> Iterator[list[str]]:
@@ -77,10 +82,10 @@ def exporter_rows(only: str) -> Iterator[list[str]]:
         case = wide.load(name)
         sources = {"PyTorch": case[0], "dynamo": onnx_file(name, *case), "TorchScript": older_export(name, *case)}
         arrays = [each.numpy() for each in case[1]]
-        calls = {kind: partial(rushlight.build(source, case[1]), *arrays) for kind, source in sources.items()}
-        times = interleaved(calls, False, 15, 0.06)
-        ratios = [f"{speedup(times['PyTorch'], times[kind]):.2f}" for kind in ("dynamo", "TorchScript")]
-        yield [name, format_seconds(statistics.median(times["PyTorch"])), *ratios]
+        libraries = {kind: rushlight.build(source, case[1]) for kind, source in sources.items() if source is not None}
+        times = interleaved({kind: partial(each, *arrays) for kind, each in libraries.items()}, False, 15, 0.04)
+        ratios = [f"{speedup(times['PyTorch'], times[kind]):.2f}" if kind in times else "no file" for kind in sources]
+        yield [name, format_seconds(statistics.median(times["PyTorch"])), *ratios[1:]]
 
 
 @app.command()

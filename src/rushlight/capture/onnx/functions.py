@@ -42,10 +42,10 @@ def check_inlined_size(model: ModelProto) -> None:
 
 def schema_with_body(node: NodeProto, opset: int) -> Any:
     try:
-        schema = onnx.defs.get_schema(node.op_type, opset, "" if node.domain == "ai.onnx" else node.domain)
+        schema: Any = onnx.defs.get_schema(node.op_type, opset, "" if node.domain == "ai.onnx" else node.domain)
     except (onnx.defs.SchemaError, TypeError):
         return None
-    return schema if schema.has_function or schema.has_context_dependent_function else None  # type: ignore[attr-defined]
+    return schema if schema.has_function or schema.has_context_dependent_function else None
 
 
 def body_of(node: NodeProto, opset: int, inputs: Sequence[Any], functions: Functions) -> FunctionProto | None:

@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from rushlight.capture.onnx.bounds import blocks, equal, extent, least, most
 from rushlight.errors import Error
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import infer_type
-from rushlight.ir.nodes import REQUIRE, Constant, Function, Value, Var, map_values, values_in
+from rushlight.ir.nodes import REQUIRE, Call, Constant, Function, Value, Var, map_values, values_in
 from rushlight.ir.schema import aten_operator, frozen, invoke, split_arguments
 from rushlight.ir.sizes import Dimension, Shape, Size, format_size, is_from_data, lower_bound, product, simplified
 from rushlight.ir.types import NoneType, TensorType, TupleType, Type, sizes_in
@@ -51,7 +52,7 @@ class Graph:
         tensors, attrs = split_arguments(operator, _values(args), {name: _values(x) for name, x in kwargs.items()})
         type = type or infer_type(operator, tensors, attrs)
         if _can_fold(operator, type, tensors, attrs):
-            results = invoke(operator, map_values(tensors, lambda each: each.tensor), attrs)  # type: ignore[attr-defined]
+            results = invoke(operator, map_values(tensors, attrgetter("tensor")), attrs)
             name = next((each.name for each in values_in(tensors)), "")
             return self.constant(results, name=name) if torch.is_tensor(results) else [*map(self.constant, results)]
         return self.add(type, operator, *tensors, **attrs)
@@ -223,6 +224,8 @@ class Tensor:
     def permute(self, *axes: int) -> Tensor:
         if axes == tuple(range(self.rank)):
             return self
+        if isinstance(call := self._value, Call) and call.callee is aten.permute.default:
+            return self.graph.tensor(*values_in(call.args)).permute(*(call.attrs["dims"][axis] for axis in axes))
         return self.shaped([self.shape[axis] for axis in axes], "permute", axes)
 
     def moved(self, axis: int, place: int) -> Tensor:

@@ -6,7 +6,7 @@ example. Otherwise they are read from the data in each call, and need a bound.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -51,7 +51,7 @@ def sizes(given: Any, within: Range | None = None) -> list[Size]:
         if not within or given.graph.has_real_inputs:
             freeze_origins(given)
         found = _through_moves(given, within)
-    return list(elements(found).flat)  # type: ignore[union-attr]
+    return list(np.ravel(np.asarray(elements(found))))
 
 
 def size(given: Any, within: Range | None = None) -> Size:
@@ -83,7 +83,7 @@ def freeze_origins(tensor: Tensor, with_floats: bool = False) -> None:
         raise FreezeRequest(tensor.origins)
 
 
-def _through_arithmetic(tensor: Any, depth: int) -> Any:
+def _through_arithmetic(tensor: Tensor | None, depth: int) -> Tensor | None:
     """Reads only what has a bound already. So the length of x[i : i + 2] stays 2."""
     if tensor is None or elements(tensor) is not None:
         return tensor
@@ -103,7 +103,7 @@ def _through_arithmetic(tensor: Any, depth: int) -> Any:
 def _through_moves(tensor: Tensor, within: Range | None) -> Tensor:
     """The constants in a shape stay constants."""
     if found := _through_arithmetic(tensor, _DEEPEST_SEARCH):
-        return found  # type: ignore[no-any-return]
+        return found
     if (node := tensor.producer) and node.operator in ("Concat", "Unsqueeze", "Reshape", "Squeeze"):
         moved = MOVES[node.operator] or range(len(node.inputs))
         inputs = [_through_moves(each, within) if place in moved else each for place, each in enumerate(node.inputs)]
@@ -121,7 +121,7 @@ def _again(tensor: Tensor, inputs: Sequence[Any]) -> Tensor | None:
 def _read_all(tensor: Tensor, within: Range | None) -> Tensor:
     graph, count = tensor.graph, static(tensor.count, f"the number of elements of {tensor.name!r}")
     if tensor in graph.remembered:
-        return graph.remembered[tensor]  # type: ignore[no-any-return]
+        return cast(Tensor, graph.remembered[tensor])
     if count > MOST_SIZES:
         raise UnsupportedError(f"its input {tensor.name!r} must be a constant")
     flat, bounds = (tensor.clamp(*within) if within else tensor).reshape((count,)), within or tensor.range

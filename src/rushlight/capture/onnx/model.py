@@ -20,7 +20,7 @@ from rushlight.capture.onnx.translation import Translator, refuse_unknown_operat
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, Note
 from rushlight.ir.dead_code import without_dead_code
-from rushlight.ir.nodes import ENTRY, Function, Var
+from rushlight.ir.nodes import ENTRY, Function, Var, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.types import TensorType
 
@@ -47,7 +47,7 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
             continue
         if not graph.unbounded:
             break
-        outputs = {name: each.tensor_type for name, each in zip(names, flat.result, strict=True)}  # type: ignore[arg-type,union-attr]
+        outputs = {name: each.tensor_type for name, each in zip(names, values_in(flat.result), strict=True)}
         limits = limits | limits_from_outputs(graph.unbounded, outputs, bounds)
     live = set(flat.body)
     oracle = OnnxOracle(model, list(types), {name: x for name, x in translator.results.items() if x in live})

@@ -59,7 +59,15 @@ def dtype_of(code: int) -> torch.dtype:
 
 
 def code_of(dtype: torch.dtype) -> int:
-    return next(TensorProto.DataType.Value(name) for name, own in _NAMES.items() if getattr(torch, own) == dtype)
+    name = next(name for name, own in _NAMES.items() if getattr(torch, own) == dtype)
+    return int(TensorProto.DataType.Value(name))
+
+
+def filled(operands: Sequence[Any], count: int) -> list[Any]:
+    """With None for the inputs that are left out at the end."""
+    if len(operands) > count:
+        raise UnsupportedError(f"only {count} of its inputs are supported")
+    return [*operands, *[None] * (count - len(operands))]
 
 
 def choice(name: str, value: Any, options: Mapping[Any, Any]) -> Any:

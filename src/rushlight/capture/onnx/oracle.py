@@ -106,7 +106,7 @@ def _in_onnx_runtime(model: ModelProto) -> Session:
         else:
             source = model.SerializeToString()
         session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)
-    return lambda feeds: session.run(None, feeds)  # type: ignore[no-any-return]
+    return lambda feeds: session.run(None, feeds)
 
 
 def _in_reference_code(model: ModelProto) -> Session:

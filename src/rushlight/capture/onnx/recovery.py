@@ -101,7 +101,8 @@ def _into_norm(name: str, a: Tensor, b: Tensor) -> Tensor | None:
         )
         if is_fitting and not any(call.args[place:]):
             args = [*call.args[:place], other.reshape(shape), *call.args[place + 1 :]]
-            return normed.graph.add(normed.type, call.callee, *args, **call.attrs)  # type: ignore[no-any-return]
+            result: Tensor = normed.graph.add(normed.type, call.callee, *args, **call.attrs)
+            return result
     return None
 
 
@@ -115,10 +116,10 @@ def _group_norm(normed: Tensor, shape: Tensor) -> Tensor | None:
         return None
     is_by_group = groups.shape[0] == x.shape[0] and isinstance(x.shape[1], int) and x.shape[1] % weight.count == 0
     epsilon = normed.producer.attrs.get("epsilon", 1e-5)
-    return x.like("group_norm", weight.count, None, None, epsilon) if is_by_group else None  # type: ignore[no-any-return]
+    return x.like("group_norm", weight.count, None, None, epsilon) if is_by_group else None
 
 
-def _gate_of(tensor: Tensor) -> tuple[Any, str]:
+def _gate_of(tensor: Tensor) -> tuple[Tensor | None, str]:
     """x and the kind of GELU, if this is the 1 + erf(x / sqrt(2)) of that or its approximation."""
     curve, one = _with_number(tensor, "Add")
     if one != 1 or not _made_by(curve, "Erf", "Tanh"):
@@ -144,7 +145,7 @@ def _gelu(a: Tensor, b: Tensor) -> Tensor | None:
         x, kind = _gate_of(gate)
         own_factor = 1.0 if first is x else _with_number(first, "Mul")[1] if _with_number(first, "Mul")[0] is x else 0
         if x and factor * gate_factor * own_factor == 0.5:
-            return x.like("gelu", approximate=kind)  # type: ignore[no-any-return]
+            return x.like("gelu", approximate=kind)
     return None
 
 
@@ -169,13 +170,12 @@ def _integer_layer(a: Tensor, b: Tensor) -> Tensor | None:
 
 def _turned_directly(keys: Tensor) -> Tensor:
     """PyTorch's newer exporter turns the last two axes between a reshape to three axes and one back."""
-    turned = (*_made_by(keys, "Reshape"), None)[0]
-    flat = (*_made_by(turned, "Transpose"), None)[0]
-    x = (*_made_by(flat, "Reshape"), None)[0]
-    if not (x and flat and turned) or list(turned.producer.attrs.get("perm", ())) != [0, 2, 1]:
+    (turned,) = _made_by(keys, "Reshape")[:1] or [None]
+    (flat,) = _made_by(turned, "Transpose") or [None]
+    if not (flat and turned) or turned.producer.attrs.get("perm") != [0, 2, 1] or keys.shape[-2:] != turned.shape[1:]:
         return keys
-    is_turn = flat.shape[1:] == x.shape[-2:] and keys.shape == (*x.shape[:-2], *x.shape[:-3:-1])
-    return x.moved(-1, -2) if is_turn else keys  # type: ignore[no-any-return]
+    x: Tensor = (*_made_by(flat, "Reshape"), flat)[0]
+    return x.reshape((*keys.shape[:-2], *flat.shape[1:])).moved(-1, -2)
 
 
 def _scaled_product(a: Tensor, b: Tensor) -> Tensor | None:
@@ -191,7 +191,7 @@ def _attention_with_zeros(weights: Tensor, values: Tensor) -> Tensor | None:
     test, zero, softmax = _made_by(weights, "Where") or (None, None, None)
     if not (zero and softmax) or zero.number != 0 or list(_made_by(test, "IsNaN")) != [softmax]:
         return None
-    if not is_call(call := softmax.value, aten.softmax.int) or call.attrs["dim"] != softmax.rank - 1:  # type: ignore[attr-defined]
+    if not is_call(call := softmax.value, aten.softmax.int) or call.attrs["dim"] != softmax.rank - 1:
         return None
     (scores,), mask = _made_by(softmax, "Softmax"), None
     if len(terms := _made_by(scores, "Add")) == 2:

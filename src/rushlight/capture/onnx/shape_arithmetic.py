@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rushlight.capture.onnx.bounds import at_most, blocks, equal, extent, least, most, quotient, settled
 from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import RULES, Node, dtype_of
-from rushlight.ir.sizes import Size, simplified
+from rushlight.ir.sizes import Size, dimensions_in, simplified
 
 MOST_SIZES = 64  # in a tensor that may be a shape, or a list of paddings
 _EXACT = 1 << 24  # float32 holds every integer up to here
@@ -68,14 +68,16 @@ def _moved(node: Node) -> list[Tensor]:
 
 
 def _computed(node: Node) -> Tensor:
-    name, arrays, dtype = node.operator, [*map(elements, node.inputs)], node.inputs[node.operator == "Where"].dtype
+    function: Callable[..., Size]
+    arrays: list[Any] = [*map(elements, node.inputs)]
+    name, dtype = node.operator, node.inputs[node.operator == "Where"].dtype
     if name in ("Cast", "CastLike"):
         dtype = dtype_of(node.attrs["to"]) if name == "Cast" else node.inputs[1].dtype
         function, arrays = partial(_cast, dtype), arrays[:1]
     elif name in _REDUCTIONS:
         if node.inputs[0].rank != 1 or node.attrs.get("noop_with_empty_axes"):
             raise _NotSizesError
-        total = reduce(_REDUCTIONS[name], map(_whole, arrays[0]))  # type: ignore[arg-type]
+        total = reduce(_REDUCTIONS[name], map(_whole, arrays[0]))
         function, arrays = simplified, [np.array([total] if node.attrs.get("keepdims", 1) else total, object)]
     elif dtype.is_floating_point and name in _ON_FLOATS:
         function = _ON_FLOATS[name]
@@ -151,7 +153,7 @@ def _float_product(a: Size, b: Size) -> Size:
     size, factor = (a, b) if _is_whole(a) else (b, a)
     if _is_whole(factor):
         return simplified(a * b)
-    if factor.free_symbols or (result := scaled(_whole(size), float(factor))) is None:  # type: ignore[union-attr]
+    if dimensions_in(factor) or (result := scaled(_whole(size), float(factor))) is None:
         raise _NotSizesError
     return result
 
@@ -187,10 +189,19 @@ _TESTS: dict[str, Callable[..., Size]] = {
     "Less": lambda a, b: at_most(a + 1, b),
     "Greater": lambda a, b: at_most(b + 1, a),
 }
-_ON_INTEGERS: dict[str, Callable[..., Size]] = _TESTS | {
-    **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Neg": operator.neg, "Div": _truncated},
-    **{"Mod": _remainder, "Pow": _power, "Clip": _clipped, "Floor": floored, "Ceil": ceiled},
-    **{"And": least, "Or": most, "Not": lambda a: 1 - a, "Abs": lambda a: most(a, -a)},
+_ON_INTEGERS: dict[str, Callable[..., Size]] = {
+    **_TESTS,
+    **{name: getattr(operator, name.lower()) for name in ("Add", "Sub", "Mul", "Neg")},
+    "Div": _truncated,
+    "Mod": _remainder,
+    "Pow": _power,
+    "Clip": _clipped,
+    "Floor": floored,
+    "Ceil": ceiled,
+    "And": least,
+    "Or": most,
+    "Not": lambda a: 1 - a,
+    "Abs": lambda a: most(a, -a),
     "Min": lambda *sizes: reduce(least, sizes),
     "Max": lambda *sizes: reduce(most, sizes),
     "Where": lambda test, yes, no: test * yes + (1 - test) * no,

@@ -2,10 +2,11 @@
 
 import inspect
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,8 +25,20 @@ from rushlight.capture.onnx.shape_arithmetic import evaluated
 from rushlight.errors import Error, UnsupportedError, first_line
 from rushlight.ir.nodes import Call, Span
 
-Names = ChainMap[str, Any]
 _signature = cache(inspect.signature)
+
+
+class _Scope(NamedTuple):
+    """A failure is laid to a node of the file, and not to one in a function that ONNX defines."""
+
+    tensors: ChainMap[str, Any]
+    opsets: Mapping[str, int]
+    is_files_own: bool
+
+    def read(self, name: str) -> Any:
+        if name and name not in self.tensors:
+            raise Error(f"nothing in the file gives the tensor {name!r}")
+        return self.tensors.get(name)
 
 
 class NodeError(Error):
@@ -56,83 +69,53 @@ class Translator:
         self._depth = self._count = 0
 
     def outputs(self, inputs: Mapping[str, Tensor]) -> list[Any]:
-        return self._graph(self.model.graph, ChainMap(), opsets_of(self.model), True, inputs)
+        return self._graph(self.model.graph, _Scope(ChainMap(), opsets_of(self.model), True), inputs)
 
-    def _graph(
-        self, graph: GraphProto, outer: Names, opsets: Mapping[str, int], has_own_names: bool, inputs: Mapping[str, Any]
-    ) -> list[Any]:
-        names = outer.new_child({each.name: self._constant(each, each.name) for each in graph.initializer} | {**inputs})
-        return self._nodes(graph.node, [each.name for each in graph.output], names, opsets, has_own_names)
+    def _graph(self, graph: GraphProto, outer: _Scope, inputs: Mapping[str, Any]) -> list[Any]:
+        own = {each.name: self._constant(each, each.name) for each in graph.initializer} | {**inputs}
+        scope = outer._replace(tensors=outer.tensors.new_child(own))
+        return self._nodes(graph.node, [each.name for each in graph.output], scope)
 
-    def _subgraph(self, graph: GraphProto, *scope: Any) -> Any:
-        def run(*inputs: Any) -> list[Any]:
-            return self._graph(graph, *scope, dict(zip((each.name for each in graph.input), inputs, strict=True)))  # type: ignore[call-arg]
-
-        return run
-
-    def _nodes(
-        self,
-        nodes: Sequence[NodeProto],
-        outputs: Sequence[str],
-        names: Names,
-        opsets: Mapping[str, int],
-        has_own_names: bool,
-    ) -> list[Any]:
-        """The nodes of a function that ONNX defines have no names of their own, and go by their caller's."""
+    def _nodes(self, nodes: Sequence[NodeProto], outputs: Sequence[str], scope: _Scope) -> list[Any]:
         span, self._depth = self.graph.builder.span, self._depth + 1
         try:
             if self._depth > DEEPEST_GRAPHS + 1:
                 raise UnsupportedError(f"graphs and functions nest more than {DEEPEST_GRAPHS} deep")
             for proto, wanted in _needed(nodes, outputs):
-                if has_own_names and self._depth == 1:
+                if self._depth == 1:
                     self.graph.builder.span = Span(module_of(proto))
-                if has_own_names:
-                    self._named_node(proto, wanted, names, opsets)
-                else:
-                    self._node(proto, wanted, names, opsets, False)
-            return [_read(names, each) for each in outputs]
+                with _blaming(proto) if scope.is_files_own else nullcontext():
+                    self._node(proto, wanted, scope)
+            return [*map(scope.read, outputs)]
         finally:
             self.graph.builder.span, self._depth = span, self._depth - 1
 
-    def _named_node(self, proto: NodeProto, *rest: Any) -> None:
-        try:
-            self._node(proto, *rest, True)  # type: ignore[call-arg]
-        except (FreezeRequest, NodeError, MemoryError):
-            raise
-        except Exception as error:  # A node that breaks its operator's definition may fail a rule in any way.
-            reason = str(error) if isinstance(error, Error) else f"it is not valid ({first_line(error)})"
-            kind = NodeShapeError if isinstance(error, ShapeError) else NodeError
-            raise kind(f"{describe(proto)} cannot be compiled: {reason}") from error
-
-    def _node(
-        self, proto: NodeProto, wanted: Sequence[str], names: Names, opsets: Mapping[str, int], has_own_names: bool
-    ) -> None:
-        if (count := self._count + 1) > MOST_NODES:
+    def _node(self, proto: NodeProto, wanted: Sequence[str], scope: _Scope) -> None:
+        self._count, operator = self._count + 1, full_name(proto.domain, proto.op_type)
+        if self._count > MOST_NODES:
             raise UnsupportedError(f"the model has more than {MOST_NODES:,} nodes, with its loops unrolled")
-        self._count, operator = count, full_name(proto.domain, proto.op_type)
         if operator in RANDOM and self._depth > 1:
             raise UnsupportedError("the noise of a subgraph or function cannot be checked against ONNX Runtime")
-        given = [_read(names, each) if each else None for each in proto.input]
+        given = [*map(scope.read, proto.input)]
         inputs = given[: max((place + 1 for place, each in enumerate(given) if each is not None), default=0)]
-        value_of = partial(self._attribute, names, opsets, has_own_names, "".join(proto.output[:1]))
-        attrs = {each.name: value_of(each) for each in proto.attribute}
-        opset = opsets.get("" if proto.domain == "ai.onnx" else proto.domain, 1)
+        attrs = {each.name: self._attribute(each, "".join(proto.output[:1]), scope) for each in proto.attribute}
+        opset = scope.opsets.get("" if proto.domain == "ai.onnx" else proto.domain, 1)
         node = Node(self.graph, operator, opset, inputs, attrs, wanted)
         if not (results := None if own_function(proto, self.functions) else _by_rule(node)):
-            results = self._by_body(proto, node, given, opsets)
+            results = self._by_body(proto, node, given, scope)
         if any(wanted[len(results) :]):
             raise UnsupportedError(f"only {len(results)} of its outputs can be computed")
         for name, result in zip(wanted, results, strict=False):
             if name:
-                names[name] = self._adopted(result, name, node)
+                scope.tensors[name] = self._adopted(result, name, node)
 
-    def _by_body(self, proto: NodeProto, node: Node, inputs: Sequence[Any], opsets: Mapping[str, int]) -> list[Any]:
+    def _by_body(self, proto: NodeProto, node: Node, inputs: Sequence[Any], outer: _Scope) -> list[Any]:
         if not (body := body_of(proto, node.opset, inputs, self.functions)):
             raise UnsupportedError(f"{node.operator} is not supported, or not with these arguments")
-        names = ChainMap(dict.fromkeys(body.input) | dict(zip(body.input, inputs, strict=False)))
+        tensors = ChainMap(dict.fromkeys(body.input) | dict(zip(body.input, inputs, strict=False)))
+        scope = _Scope(tensors, {**outer.opsets, **opsets_of(body)}, bool(own_function(proto, self.functions)))
         outputs = [own if wanted else "" for own, wanted in zip(body.output, node.outputs, strict=False)]
-        is_own = bool(own_function(proto, self.functions))
-        return self._nodes(body.node, outputs, names, {**opsets, **opsets_of(body)}, is_own)
+        return self._nodes(body.node, outputs, scope)
 
     def _adopted(self, result: Any, name: str, node: Node) -> Any:
         """A node that changes nothing gives the very tensor that it took, so patterns see through it."""
@@ -151,10 +134,11 @@ class Translator:
             self.results[name] = call
         return result
 
-    def _attribute(self, names: Names, opsets: Any, has_own_names: bool, name: str, attribute: AttributeProto) -> Any:
+    def _attribute(self, attribute: AttributeProto, name: str, scope: _Scope) -> Any:
         value = helper.get_attribute_value(attribute)
         if isinstance(value, GraphProto):
-            return self._subgraph(value, names, opsets, has_own_names)
+            ports = [each.name for each in value.input]
+            return lambda *inputs: self._graph(value, scope, dict(zip(ports, inputs, strict=True)))
         if isinstance(value, TensorProto):
             return self._constant(value, name)
         if attribute.type == AttributeProto.STRINGS:
@@ -182,10 +166,16 @@ def _needed(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[tuple[No
     return found[::-1]
 
 
-def _read(names: Names, name: str) -> Any:
-    if name and name not in names:
-        raise Error(f"nothing in the file gives the tensor {name!r}")
-    return names.get(name)
+@contextmanager
+def _blaming(proto: NodeProto) -> Iterator[None]:
+    try:
+        yield
+    except (FreezeRequest, NodeError, MemoryError):
+        raise
+    except Exception as error:  # A node that breaks its operator's definition may fail a rule in any way.
+        reason = str(error) if isinstance(error, Error) else f"it is not valid ({first_line(error)})"
+        kind = NodeShapeError if isinstance(error, ShapeError) else NodeError
+        raise kind(f"{describe(proto)} cannot be compiled: {reason}") from error
 
 
 def _by_rule(node: Node) -> list[Any] | None:

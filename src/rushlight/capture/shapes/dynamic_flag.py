@@ -12,7 +12,7 @@ import torch
 from torch.export import Dim, ExportedProgram
 
 from rushlight.capture.shapes.dynamic_axes import SharedDim
-from rushlight.capture.sources import Source
+from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error
 from rushlight.torch_api import pytree
 
@@ -36,7 +36,7 @@ class DynamicAxes:
 
     def for_export(self, source: Source) -> Any:
         """`dynamic_shapes` for a model. The axes of one flag stay equal if they are so in the examples."""
-        if isinstance(source.model, ExportedProgram) or source.args is None:
+        if isinstance(source.model, ExportedProgram | OnnxFile) or source.args is None:
             raise Error("--dynamic needs the model itself. For a .pt2, pass dynamic_shapes to torch.export.export")
         signature = inspect.signature(getattr(source.model, "forward", source.model))
         arguments = signature.bind_partial(*source.args, **source.kwargs).arguments

@@ -10,7 +10,7 @@ import torch
 
 from rushlight.capture.onnx.bounds import quotient
 from rushlight.capture.onnx.graph import Tensor, concatenated, stacked
-from rushlight.capture.onnx.node import Node, choice, rule
+from rushlight.capture.onnx.node import Node, choice, filled, rule
 from rushlight.capture.onnx.rules.indexing import rows_of
 from rushlight.capture.onnx.rules.quantized import MICROSOFT, dequantized, times_weight
 from rushlight.capture.onnx.rules.shapes import split
@@ -96,7 +96,7 @@ def _projected_attention(
 
 @rule("QAttention", MICROSOFT)
 def _quantized_attention(node: Node, *operands: Any, **attrs: Any) -> list[Tensor]:
-    q, weight, bias, scale, weight_scale, keys, zero, weight_zero, past = (*operands, *[None] * 4)[:9]
+    q, weight, bias, scale, weight_scale, keys, zero, weight_zero, past = filled(operands, 9)
     projected = times_weight(node, dequantized(node, q, scale, zero), weight, weight_scale, weight_zero)
     return _self_attention(node, projected + bias, keys, past, **attrs)
 

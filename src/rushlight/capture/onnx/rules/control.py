@@ -182,7 +182,7 @@ def _while(node: Node, limit: Tensor | None, runs: Tensor, carried: Sequence[Ten
                 known.freeze_origins(limit)
             taken = known.limited_size(graph, next(filter(None, node.outputs)))
         elif rows:
-            taken = graph.new_size(0, extent(steps)[1])  # type: ignore[arg-type]
+            taken = graph.new_size(0, extent(steps)[1])
         stacks = [Var(TensorType(row.dtype, (taken.high, *row.shape)), "rows") for row in rows]
         written = [graph.tensor(x).like("index_put", [counter], row) for x, row in zip(stacks, rows, strict=True)]
         following = [counter + 1, goes_on.reshape(()), *_alike(results[: len(carried)], carried), *written]

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx.graph import Tensor
-from rushlight.capture.onnx.node import RULES, Node, choice, rule
+from rushlight.capture.onnx.node import RULES, Node, choice, filled, rule
 from rushlight.capture.onnx.rules.convolution import convolution
 from rushlight.capture.onnx.rules.indexing import rows_of
 from rushlight.capture.onnx.rules.layers import gemm, layer_norm, rms_norm
@@ -55,7 +55,7 @@ def _skip_rms_norm(
 
 @rule("EmbedLayerNormalization", MICROSOFT)
 def _embeddings(node: Node, *operands: Any, epsilon: float = 1e-12, mask_index_type: int = 1) -> list[Tensor]:
-    ids, segments, words, positions, kinds, weight, shift, mask, places = (*operands, None, None)[:9]
+    ids, segments, words, positions, kinds, weight, shift, mask, places = filled(operands, 9)
     total = rows_of(words, ids) + rows_of(positions, places or node.graph.arange(ids.shape[1]))
     total = total + rows_of(kinds, segments) if segments else total
     lengths = mask.compare("eq", 1).to(torch.int32).sum([1], keeps=False) if mask else None
@@ -76,21 +76,21 @@ def _activated(node: Node, x: Tensor, name: str, settings: Sequence[float]) -> T
         "HardSigmoid": 2,
     }
     count = choice("activation", name, counts | {"Elu": 1})
-    return RULES[name](node, x, *settings[:count]) if name else x  # type: ignore[no-any-return]
+    return RULES[name](node, x, *settings[:count]) if name else x
 
 
 @rule("FusedConv", MICROSOFT)
 def _fused_convolution(
-    node: Node, *operands: Tensor, activation: str = "", activation_params: Sequence[float] = (), **attrs: Any
+    node: Node, *operands: Any, activation: str = "", activation_params: Sequence[float] = (), **attrs: Any
 ) -> Tensor:
-    result = convolution(node, *operands[:3], **attrs)  # type: ignore[arg-type]
+    result = convolution(node, *operands[:3], **attrs)
     return _activated(node, reduce(operator.add, operands[3:], result), activation, activation_params)
 
 
 @rule("FusedGemm", MICROSOFT)
-def _fused_gemm(node: Node, *operands: Tensor, activation: str = "", **attrs: Any) -> Tensor:
+def _fused_gemm(node: Node, *operands: Any, activation: str = "", **attrs: Any) -> Tensor:
     settings = [attrs.pop(name) for name in ("activation_alpha", "activation_beta") if name in attrs]
-    return _activated(node, gemm(node, *operands, **attrs), activation, settings)  # type: ignore[arg-type]
+    return _activated(node, gemm(node, *operands, **attrs), activation, settings)
 
 
 @rule("FusedMatMul", MICROSOFT)

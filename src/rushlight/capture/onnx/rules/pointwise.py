@@ -63,7 +63,7 @@ rule("Mul")(partial(_commuting, "mul.Tensor", 1))
 
 @rule("Sub")
 def _subtract(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return a - plain(b, a)
+    return pointwise("sub.Tensor", a, plain(b, a))
 
 
 @rule("Div")
@@ -85,7 +85,7 @@ def _power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
 
 @rule("Mean")
 def _mean(node: Node, *operands: Tensor) -> Tensor:
-    return reduce(operator.add, operands) / len(operands)
+    return sum(operands[1:], operands[0]) / len(operands)
 
 
 @rule("BitShift")

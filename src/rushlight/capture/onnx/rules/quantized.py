@@ -4,6 +4,7 @@ The integers that a node gives are computed just as ONNX defines them. What read
 Levels instead, in the operators of PyTorch's quantized graphs, which the integer kernels know.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import torch
 
 from rushlight.capture.onnx.bounds import blocks
 from rushlight.capture.onnx.graph import Tensor
-from rushlight.capture.onnx.node import RULES, Node, choice, dtype_of, rule
+from rushlight.capture.onnx.node import RULES, Node, choice, dtype_of, filled, rule
 from rushlight.capture.onnx.rules.convolution import convolution
 from rushlight.capture.onnx.rules.layers import gemm
 from rushlight.errors import UnsupportedError
@@ -89,7 +90,7 @@ def quantized(
 
 
 @rule("DynamicQuantizeLinear")
-def quantized_now(node: Node, x: Tensor) -> list[Tensor]:
+def _quantized_now(node: Node, x: Tensor) -> list[Any]:
     low, high = (x.reduce(name, range(x.rank), keeps=False) for name in ("amin", "amax"))
     low, width = low.clamp(None, 0), high.clamp(0) - low.clamp(None, 0)
     scale = width.compare("eq", 0).choose(1, width / 255)
@@ -117,22 +118,24 @@ def dequantized(
     return (q.to(wide) - spread(zero.to(wide))).to(dtype) * spread(scale.to(dtype))
 
 
-def _weight(q: Tensor, scale: Tensor, zero: Tensor, axis: int, block_size: int) -> Any:
-    ends, type = torch.iinfo(q.dtype), TensorType(torch.float32, q.shape)
-    kind = ends.min, ends.max, q.dtype
+def _weight(q: Tensor, scale: Tensor, zero: Tensor, axis: int, block_size: int) -> Tensor | None:
+    def call(name: str, *qparams: Any, rest: Sequence[Any] = ()) -> Tensor:
+        overload, ends = getattr(_OPERATORS, f"dequantize_per_{name}").default, torch.iinfo(q.dtype)
+        type = TensorType(torch.float32, q.shape)
+        result: Tensor = q.graph.call(overload, *qparams, ends.min, ends.max, q.dtype, *rest, type=type)
+        return result
+
     if scale.count == 1:
-        return q.graph.call(_OPERATORS.dequantize_per_tensor.default, q, scale.number, zero.number, *kind, type=type)
+        return call("tensor", q, scale.number, zero.number)
     if not block_size:
-        zero = zero.reshape((zero.count,)).expand(scale.shape)
-        return q.graph.call(_OPERATORS.dequantize_per_channel.default, q, scale, zero, q.axis(axis), *kind, type=type)
+        return call("channel", q, scale, zero.reshape((zero.count,)).expand(scale.shape), q.axis(axis))
     if q.rank != 2 or q.shape[axis] % block_size:
         return None
     if q.axis(axis) == 0:
-        return _weight(*(each.permute(1, 0) for each in (q, scale, zero)), 1, block_size).permute(1, 0)  # type: ignore[call-arg]
-    operands = (q.graph.constant(each.data.contiguous(), name=each.name) for each in (q, scale, zero))  # type: ignore[union-attr]
-    return q.graph.call(
-        _OPERATORS.dequantize_per_channel_group.default, *operands, *kind, block_size, type.dtype, type=type
-    )
+        turned = _weight(q.permute(1, 0), scale.permute(1, 0), zero.permute(1, 0), 1, block_size)
+        return turned and turned.permute(1, 0)
+    dense = (q.graph.constant(x.data.contiguous(), name=x.name) for x in (q, scale, zero) if x.data is not None)
+    return call("channel_group", *dense, rest=(block_size, torch.float32))
 
 
 def times_weight(node: Node, x: Tensor, q: Tensor, scale: Tensor, zero: Tensor | None, bits: int = 8) -> Tensor:
@@ -147,7 +150,8 @@ def times_weight(node: Node, x: Tensor, q: Tensor, scale: Tensor, zero: Tensor |
     middle, graph = (1 << bits - 1) * (q.dtype == torch.uint8), node.graph
     signed = graph.constant((q.data.to(torch.int16) - middle).to(torch.int8), name=q.name)
     result = x @ dequantized(node, signed, scale, None, **layout)
-    if not (offsets := (middle - (zero.data.float() if zero else 0)) * scale.data).any():  # type: ignore[union-attr]
+    zeros = 0 if zero is None or zero.data is None else zero.data.float()
+    if not (offsets := (middle - zeros) * scale.data).any():
         return result
     groups = scale.shape[0] if block_size else 1
     sums = x.reshape((*x.shape[:-1], groups, q.shape[0] // groups)).sum([-1], keeps=False)
@@ -176,7 +180,7 @@ def _integer_convolution(
 
 def scaled_integer_layer(layer: Node, scale: Tensor, weight_scale: Tensor) -> Tensor | None:
     """A MatMulInteger or ConvInteger whose sums are multiplied by those two."""
-    q, weight, zero, weight_zero = (*layer.inputs, None, None)[:4]
+    q, weight, zero, weight_zero = filled(layer.inputs, 4)
     outputs = weight.shape[-1 if layer.operator == "MatMulInteger" else 0]
     if (
         scale.count != 1
@@ -194,9 +198,9 @@ def scaled_integer_layer(layer: Node, scale: Tensor, weight_scale: Tensor) -> Te
 
 
 @rule("QLinearMatMul")
-def _quantized_product(node: Node, *operands: Tensor) -> Tensor:
-    x = dequantized(node, *operands[:3], axis=-2)  # type: ignore[misc]
-    return quantized(node, times_weight(node, x, *operands[3:6]), *operands[6:])  # type: ignore[arg-type]
+def _quantized_product(node: Node, *operands: Any) -> Tensor:
+    x = dequantized(node, operands[0], operands[1], operands[2], -2)
+    return quantized(node, times_weight(node, x, *operands[3:6]), *operands[6:])
 
 
 def _bias(node: Node, q: Tensor | None, scale: Tensor, weight_scale: Tensor) -> Tensor | None:
@@ -205,15 +209,15 @@ def _bias(node: Node, q: Tensor | None, scale: Tensor, weight_scale: Tensor) -> 
 
 @rule("QLinearConv")
 def _quantized_convolution(node: Node, *operands: Any, **attrs: Any) -> Tensor:
-    x, weight = dequantized(node, *operands[:3]), dequantized(node, *operands[3:6], axis=0)  # type: ignore[misc]
-    bias = _bias(node, (*operands, None)[8], operands[1], operands[4])
+    x, weight = dequantized(node, *operands[:3]), dequantized(node, operands[3], operands[4], operands[5], 0)
+    bias = _bias(node, filled(operands, 9)[8], operands[1], operands[4])
     return quantized(node, convolution(node, x, weight, bias, **attrs), *operands[6:8])
 
 
 @rule("QGemm", MICROSOFT)
 def _quantized_gemm(node: Node, *operands: Any, alpha: float = 1, transA: int = 0, transB: int = 0) -> Tensor:
-    x, weight = dequantized(node, *operands[:3]), dequantized(node, *operands[3:6], axis=1 - transB)  # type: ignore[misc]
-    bias = _bias(node, (*operands, None)[6], operands[1], operands[4])
+    x, weight = dequantized(node, *operands[:3]), dequantized(node, operands[3], operands[4], operands[5], 1 - transB)
+    bias = _bias(node, filled(operands, 9)[6], operands[1], operands[4])
     result = gemm(node, x, weight, bias, alpha, alpha, transA, transB)
     return quantized(node, result, *operands[7:]) if operands[7:] else result
 
@@ -231,7 +235,7 @@ for _name in ("Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "G
 
 
 @rule("QLinearConcat", MICROSOFT)
-def _quantized_concat(node: Node, scale: Tensor, zero: Tensor, *operands: Tensor, axis: int) -> Tensor:
+def _quantized_concat(node: Node, scale: Tensor, zero: Tensor, *operands: Any, axis: int) -> Tensor:
     return _between_levels("Concat", len(operands) // 3, node, *operands, scale, zero, axis=axis)
 
 
@@ -251,8 +255,8 @@ def _product_to_floats(
 
 
 @rule("DynamicQuantizeMatMul", MICROSOFT)
-def dynamic_product(node: Node, x: Tensor, q: Tensor, scale: Tensor, zero: Any = None, bias: Any = None) -> Tensor:
-    result = times_weight(node, dequantized(node, *quantized_now(node, x)), q, scale, zero)  # type: ignore[arg-type]
+def _dynamic_product(node: Node, x: Tensor, q: Tensor, scale: Tensor, zero: Any = None, bias: Any = None) -> Tensor:
+    result = times_weight(node, dequantized(node, *_quantized_now(node, x)), q, scale, zero)
     return result + bias if bias else result
 
 
@@ -311,5 +315,6 @@ def _narrow_rows(
         q = node.graph.constant(_unpacked(q, q.shape[0], bits), name=q.name)
         listed = _unpacked(zeros, q.shape[0], bits) if zeros else torch.full(scales.shape, 1 << bits - 1)
         zeros = node.graph.constant(listed[:, : scales.shape[1]], torch.uint8)
-    rows = (each and each.take(0, indices) for each in (q, scales, zeros))
-    return dequantized(node, *rows, axis=-1, block_size=block_size)  # type: ignore[misc,arg-type]
+    return dequantized(
+        node, q.take(0, indices), scales.take(0, indices), zeros and zeros.take(0, indices), -1, block_size
+    )

@@ -17,9 +17,11 @@ from rushlight.capture.onnx.graph import Graph, Tensor
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.shape_arithmetic import floored, scaled
 from rushlight.errors import UnsupportedError
-from rushlight.ir.sizes import Shape, Size, static
+from rushlight.ir.sizes import Size, static
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
+_ROUNDINGS = {"round_prefer_floor": (-0.5, "ceil"), "round_prefer_ceil": (0.5, "floor")}
+_ROUNDINGS |= {"floor": (0, "floor"), "ceil": (0, "ceil")}
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _scaled(size: Size, factor: float) -> Size:
     return floored(length)
 
 
-def _to_sizes(own: Shape, wanted: Sequence[Size], policy: str) -> list[tuple[Size, float | None]]:
+def _to_sizes(own: Sequence[Size], wanted: Sequence[Size], policy: str) -> list[tuple[Size, float | None]]:
     if not (
         pick := choice("keep_aspect_ratio_policy", policy, {"stretch": None, "not_larger": min, "not_smaller": max})
     ):
@@ -166,9 +168,7 @@ def _resized(x: Tensor, axis: _Axis, method: _Method) -> Tensor:
     scale = graph.full((), axis.factor or axis.outputs, torch.float32)
     sources = _sources(graph, axis, scale if axis.factor else scale / axis.size, transform)
     if method.mode == "nearest":
-        roundings = {"floor": (0, "floor"), "ceil": (0, "ceil")}
-        roundings |= {"round_prefer_floor": (-0.5, "ceil"), "round_prefer_ceil": (0.5, "floor")}  # type: ignore[dict-item]
-        shift, name = choice("nearest_mode", method.nearest_mode, roundings)
+        shift, name = choice("nearest_mode", method.nearest_mode, _ROUNDINGS)
         result = x.take(axis.number, (sources + shift).like(name).to(torch.int64).clamp(0, axis.size - 1))
     else:
         places, weights = _taps(sources, axis, method)
