@@ -99,6 +99,15 @@ def test_a_product_that_float32_rounds_is_not_taken_for_a_fraction(tmp_path):
     check_traced(path, *([floats(n)] for n in (40, 41, 42, 82)), dynamic_shapes=[[Dim("n", max=100)]])
 
 
+def test_a_range_shrinks_to_what_the_model_takes(tmp_path):
+    nodes = "a = Conv(x, w) y = Reshape(a, pairs)"
+    path = saved(tmp_path, "float[1, 2, n] x", nodes, w=floats(1, 2, 5), pairs=ints(-1, 2))
+    with pytest.warns(match="n runs from 6 to 20"):
+        library = check(path, *([floats(1, 2, n)] for n in (8, 6, 20)), dynamic_shapes={"n": Dim("n", max=21)})
+    with pytest.raises(rushlight.Error):
+        library(floats(1, 2, 9))
+
+
 def test_sizes_that_must_agree_are_checked_in_each_call(tmp_path):
     nodes = "at = NonZero(x) picked = Squeeze(at, axes) some = Gather(x, picked) y = Add(some, other)"
     path = saved(tmp_path, "float[3] x, float[2] other", nodes, axes=ints(0))

@@ -6,7 +6,7 @@ import numpy as np
 import sympy
 import torch
 
-from rushlight.ir.sizes import Dimension, Size, dimensions_in
+from rushlight.ir.sizes import Dimension, Size, dimensions_in, typical
 from rushlight.ir.types import TensorType
 from rushlight.loader.inputs import Port, as_array, find_sizes
 from rushlight.size_formulas import Formula
@@ -42,3 +42,10 @@ def _formula(size: Size, ranges: dict[str, range]) -> Formula:
     low, high = (size.low, size.high) if isinstance(size, Dimension) else (0, None)
     ranges[str(size)] = range(low, _UNBOUNDED if high is None else high + 1)
     return str(size)
+
+
+def resized(example: torch.Tensor, shape: Sequence[Size]) -> torch.Tensor:
+    """Repeated or cut, to the shape that this is at the examples."""
+    for axis, size in enumerate(map(typical, shape)):
+        example = example.index_select(axis, torch.arange(size) % max(example.shape[axis], 1))
+    return example

@@ -11,13 +11,13 @@ from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.flatten import flatten
 from rushlight.ir.fx.to_fx import to_fx
 from rushlight.ir.fx.view import format_table
-from rushlight.ir.inputs import checked_inputs
+from rushlight.ir.inputs import checked_inputs, resized
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
 from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, type_of, values_in
 from rushlight.ir.program_data import ProgramData
 from rushlight.ir.rewriter import Rule, rewrite
-from rushlight.ir.sizes import Dimension, substitute, typical
+from rushlight.ir.sizes import Dimension, substitute
 from rushlight.ir.text.printer import format_program
 from rushlight.ir.types import ModuleType, TensorType
 from rushlight.ir.verifier import InvalidProgramError, verify_functions
@@ -125,12 +125,8 @@ class Program(ProgramData):
     def examples_at(self, sizes: Mapping[Dimension, int]) -> list[torch.Tensor]:
         """The examples with some dynamic sizes changed. They are repeated or cut, so that their values stay valid."""
         assert self.examples is not None
-        resized = []
-        for param, example in zip(self.inputs, self.examples, strict=True):
-            for axis, size in enumerate(typical(substitute(each, sizes)) for each in param.tensor_type.shape):
-                example = example.index_select(axis, torch.arange(size) % max(example.shape[axis], 1))
-            resized.append(example)
-        return resized
+        shapes = ([substitute(each, sizes) for each in param.tensor_type.shape] for param in self.inputs)
+        return [*map(resized, self.examples, shapes)]
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[torch.Tensor]:
         """The input tensors of one call, in order, once they are found to fit."""

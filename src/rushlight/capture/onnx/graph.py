@@ -256,12 +256,12 @@ class Tensor:
     def slice(self, axis: int, start: Size, length: Size, step: int = 1) -> Tensor:
         if (shape := replaced(self.shape, axis, length)) == self.shape and start == 0 and step == 1:
             return self
-        start = simplified(start if lower_bound(simplified(start)) >= 0 else Max(start, 0))
+        start = _never_negative(start)
         return self.shaped(shape, "slice.Tensor", self.axis(axis), start, simplified(start + length * step), step)
 
     def select(self, axis: int, index: Size) -> Tensor:
         axis = self.axis(axis)
-        return self.shaped((*self.shape[:axis], *self.shape[axis + 1 :]), "select.int", axis, index)
+        return self.shaped((*self.shape[:axis], *self.shape[axis + 1 :]), "select.int", axis, _never_negative(index))
 
     def split(self, axis: int, parts: int) -> list[Tensor]:
         length = blocks(self.shape[axis], parts)
@@ -343,6 +343,11 @@ class Tensor:
 
 def replaced(shape: Shape, axis: int, size: Size) -> Shape:
     return tuple(simplified(size) if place == axis % len(shape) else each for place, each in enumerate(shape))
+
+
+def _never_negative(index: Size) -> Size:
+    """Lowering knows less of a size's range, and takes a negative index to count from the end."""
+    return simplified(index if lower_bound(simplified(index)) >= 0 else Max(index, 0))
 
 
 def _simpler(a: Size, b: Size) -> Size:

@@ -15,6 +15,7 @@ from rushlight.capture.onnx.ranges import Bound
 from rushlight.capture.shapes.dimension_names import usable_name
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.inputs import resized
 from rushlight.ir.sizes import Dimension, Size, simplified, typical
 from rushlight.ir.types import TensorType
 from rushlight.structure import Structure, bind_inputs
@@ -66,7 +67,7 @@ def typed_inputs(
     types = {name: TensorType(dtypes[name], tuple(sizes[name, x.place] for x in axes[name])) for name in ports}
     generator = torch.Generator().manual_seed(0)
     return types, [
-        _repeated(given[name], type) if given else _made_up(model, name, type, generator)
+        resized(given[name], type.shape) if given else _made_up(model, name, type, generator)
         for name, type in types.items()
     ]
 
@@ -124,6 +125,7 @@ def _sizes(
             example = _example_of_root(bound, axis)
             if (key := (bound.identity, example)) not in dimensions:
                 name = usable_name(bound.name or str(axis.stated), [each.name for each in dimensions.values()])
+                # Types are inferred at the examples, where a size of 1 would broadcast.
                 dimensions[key] = Dimension(name, bound.low, bound.high, max(example, 2))
             found[axis.key, axis.example] = simplified(bound.derive(dimensions[key]))
     for axis in free:
@@ -179,13 +181,6 @@ def _advice(lacking: Sequence[_Axis], by_input: Mapping[str, Sequence[_Axis]]) -
         lines.append(f"  axis {axis.place} of {axis.input}{named}: --dynamic {axis.input}:{axis.place}=MAX")
     shape = "x".join(str(each.stated if isinstance(each.stated, int) else "N") for each in by_input[first.input])
     return "\n".join([*lines, f"Or fix them, with --shape {first.input}={shape} or --inputs FILE.npz."])
-
-
-def _repeated(example: torch.Tensor, type: TensorType) -> torch.Tensor:
-    """A dynamic size of 1 becomes 2, since types are inferred at the examples, where a 1 would broadcast."""
-    return example.repeat(
-        [typical(size) // own if own else 1 for size, own in zip(type.shape, example.shape, strict=True)]
-    )
 
 
 def _made_up(model: ModelProto, name: str, type: TensorType, generator: torch.Generator) -> torch.Tensor:

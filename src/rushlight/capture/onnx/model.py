@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from onnx import ModelProto
@@ -15,18 +15,19 @@ from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_input
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import scoped
 from rushlight.capture.onnx.oracle import OnnxOracle
-from rushlight.capture.onnx.ranges import Bound, bounds_of, limits_from_outputs
+from rushlight.capture.onnx.ranges import Bound, bounds_of, limits_from_outputs, narrowed
 from rushlight.capture.onnx.translation import Translator, refuse_unknown_operators
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, Note
 from rushlight.ir.dead_code import without_dead_code
+from rushlight.ir.inputs import resized
 from rushlight.ir.nodes import ENTRY, Function, Var, values_in
 from rushlight.ir.program import Program
-from rushlight.ir.types import TensorType
+from rushlight.ir.types import TensorType, with_sizes
 
 
 def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
-    """Translation starts again whenever it learns of an input to freeze, or of the limits of its sizes."""
+    """Translation starts again whenever it learns of an input to freeze, or of the range of a size."""
     assert isinstance(source.model, OnnxFile)
     model = read_model(source.model.path)
     check_inlined_size(model)
@@ -44,6 +45,10 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
         except FreezeRequest as request:
             frozen |= {name: each for name, each in zip(types, examples, strict=True) if name in request.names}
             _note_frozen(sorted(request.names), frozen, graph.has_real_inputs)
+            continue
+        if ranges := narrowed(flat):
+            types = {name: cast(TensorType, with_sizes(type, ranges)) for name, type in types.items()}
+            examples = [resized(each, type.shape) for each, type in zip(examples, types.values(), strict=True)]
             continue
         if not graph.unbounded:
             break

@@ -4,6 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,10 @@ class OnnxOracle(FileOracle):
         del probed.graph.output[:]
         probed.graph.output.extend(onnx.ValueInfoProto(name=name) for _, name in nodes)
         opened = _in_onnx_runtime if self.name == "ONNX Runtime" else _in_reference_code
-        for (node, name), expected in zip(nodes, opened(probed)(self._feeds(tensors, traced)), strict=True):
-            if accuracy.error(traced[name], expected) > accuracy.LIMIT:
-                return describe(node)
+        with suppress(Exception):  # The difference is reported with or without its place.
+            for (node, name), expected in zip(nodes, opened(probed)(self._feeds(tensors, traced)), strict=True):
+                if accuracy.error(traced[name], expected) > accuracy.LIMIT:
+                    return describe(node)
         return "an output"
 
     def _traced(self, tensors: Sequence[torch.Tensor], state: State | None, names: Sequence[str]) -> dict[str, Any]:

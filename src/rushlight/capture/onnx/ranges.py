@@ -1,18 +1,24 @@
 """The bounds that --dynamic or `dynamic_shapes` gives: on axes of inputs and outputs, and on sizes by their name."""
 
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from torch.export import Dim
 
 from rushlight.capture.shapes.dynamic_axes import bound_of, root_of
 from rushlight.capture.shapes.dynamic_flag import DynamicAxes
-from rushlight.errors import Error
+from rushlight.errors import Error, Note
+from rushlight.ir.exact_ranges import values_at
+from rushlight.ir.nodes import REQUIRE, Function
 from rushlight.ir.sizes import Dimension, Size, dimensions_in, substitute, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.torch_api import DerivedDim, DimHint, DimHintType
+
+_MOST_TRIED = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,28 @@ def limits_from_outputs(
             "\n".join(["the model computes sizes from its data, and a library needs a bound for each:", *lacking])
         )
     return limits
+
+
+def narrowed(function: Function) -> dict[Dimension, Size]:
+    """Each dimension at whose ends the model cannot run, as with an image that is smaller than a window."""
+    truths: list[Any] = [call.args[0] for call in function.body if call.callee is REQUIRE]
+    dimensions = {each: None for x in function.params for size in x.tensor_type.shape for each in dimensions_in(size)}
+    found: dict[Dimension, Size] = {}
+    for each in dimensions:
+        own = [truth for truth in truths if dimensions_in(truth) == [each]]
+        if not own or each.high is None or each.high > _MOST_TRIED:
+            continue
+        sizes = np.arange(each.low, each.high + 1)
+        for truth in own:
+            sizes = sizes if (holds := values_at(truth, {each: sizes})) is None else sizes[holds != 0]
+        if not len(sizes) or (ends := (int(sizes[0]), int(sizes[-1]))) == (each.low, each.high):
+            continue
+        example = each.example if each.example in sizes else int(sizes[len(sizes) // 2])
+        found[each] = example if len(sizes) == 1 else Dimension(each.name, *ends, example)
+        warnings.warn(
+            f"{each.name} runs from {ends[0]} to {ends[1]}, as the model takes no other size", Note, stacklevel=1
+        )
+    return found
 
 
 def _axes_with(dimension: Dimension, type: TensorType) -> list[int]:

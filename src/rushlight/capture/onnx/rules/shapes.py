@@ -194,8 +194,10 @@ def _from_edges(x: Tensor, before: Sequence[Size], after: Sequence[Size], mode: 
     padded = [axis for axis in range(x.rank) if (before[axis], after[axis]) != (0, 0)]
     amounts = [each for axis in reversed(range(min(padded, default=0), x.rank)) for each in (before[axis], after[axis])]
     is_plain = all(isinstance(each, int) and each >= 0 for each in amounts) and x.dtype.is_floating_point
-    is_short = mode == "edge" or all(at_most(most(before[n], after[n]) + 1, x.shape[n]) == 1 for n in padded)
-    if padded and name and is_plain and is_short and x.rank - (axes := len(amounts) // 2) in (1, 2) and axes <= 3:
+    fits = [at_most(most(before[axis], after[axis]) + 1, x.shape[axis]) for axis in padded if mode == "reflect"]
+    for each in filter(None, fits):  # ONNX Runtime reflects only once.
+        x.graph.require(each, "")
+    if padded and name and is_plain and 0 not in fits and x.rank - (axes := len(amounts) // 2) in (1, 2) and axes <= 3:
         return x.shaped([*map(sum, zip(x.shape, before, after, strict=True))], f"{name}_pad{axes}d", amounts)
     for axis in padded:
         start = most(-before[axis], 0)
