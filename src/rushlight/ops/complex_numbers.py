@@ -12,9 +12,9 @@ from typing import Any
 import torch
 
 from rushlight.ir.nodes import Callee, Constant, Value
+from rushlight.ir.terms import Term, aten_operator
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import Rule, expands
-from rushlight.ops.terms import Term, aten_operator
 
 # (result type, *Terms, **attrs) -> a Term that broadcasts to the result, or None to decline
 COMPLEX_RULES: dict[Callee, Callable[..., Term | None]] = {}

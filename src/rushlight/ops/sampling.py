@@ -10,13 +10,13 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Shape, Size, typical
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.window import channels_last, channels_last_order
 from rushlight.kernels.resampling import GRID_SAMPLE, Sampling
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import expands, lowers
 from rushlight.ops.resizing import CUBIC, LINEAR, Filter, magnitude
-from rushlight.ops.terms import Term
 from rushlight.plan.loops import Loops, all_of
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, position, where

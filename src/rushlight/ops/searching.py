@@ -8,10 +8,10 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Value
 from rushlight.ir.sizes import Size, lower_bound, product, typical, upper_bound
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import expands, lowers
-from rushlight.ops.terms import Term
 from rushlight.plan.loops import Loops
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import Scalar, apply, checked, position, scalar, where

@@ -11,12 +11,12 @@ import torch
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Operand, Primitive, Value
 from rushlight.ir.sizes import Size, product, simplified
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.kernels import sorting
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.registry import Kernel
 from rushlight.ops.registry import LOWERINGS, expands, lowers
-from rushlight.ops.terms import Term
 from rushlight.plan.planner import Planner
 from rushlight.plan.steps import Argument
 from rushlight.plan.views import View

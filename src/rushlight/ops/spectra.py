@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 from rushlight.ir.sizes import Shape, Size, product, simplified, upper_bound
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType, TupleType
 from rushlight.ops.complex_numbers import in_precision, joined, parts, splits
 from rushlight.ops.fourier import TRANSFORM
-from rushlight.ops.terms import Term
 
 aten = torch.ops.aten
 _UNSCALED, _BY_ROOT, _BY_LENGTH = range(3)  # as ATen numbers them

@@ -13,9 +13,9 @@ from rushlight.capture.decomposition import pytorch_decomposition
 from rushlight.ir.nodes import Call, Callee, Function, Operand, Primitive, Value, Var, map_values, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import operator_name, parameters
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType, TupleType, Type
 from rushlight.ops.complex_numbers import COMPLEX_RULES, PARTWISE, as_pairs, from_pairs, in_precision, joined, parts
-from rushlight.ops.terms import Term
 from rushlight.passes.fold_constants import fold
 from rushlight.torch_api import OpOverload, tree_leaves
 
