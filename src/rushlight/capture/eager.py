@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from rushlight.capture.module_tree import is_scripted
+from rushlight.capture.noise import drawing_from
 from rushlight.capture.shims.precision import InFloat32
 from rushlight.capture.shims.transformer_layers import run_as_documented
 from rushlight.capture.spans import Frame, running_line
@@ -20,6 +22,7 @@ from rushlight.capture.state.loans import Loans
 from rushlight.capture.state.python_state import Snapshot
 from rushlight.heap import release_freed_memory
 from rushlight.ir.nodes import Span
+from rushlight.ir.noise.stream import Stream
 from rushlight.torch_api import DisableTorchFunction, pytree
 
 EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
@@ -68,48 +71,56 @@ class EagerModel:
     """The model, called with the same tensors in the same order as its Program's entry.
 
     Each use starts from the state that was traced, and first makes the `earlier` calls, whose results are dropped.
-    `changed` names the attributes that calls have been seen to rebind or refill.
+    `changed` names the attributes that calls have been seen to rebind or refill. Its noise is the library's.
     """
 
-    def __init__(self, entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], state: State) -> None:
-        self.entry, self.model, self._state = entry, entry.model, state
+    def __init__(
+        self, entry: EntryPoint, args: tuple[object, ...], kwargs: dict[str, object], state: State, has_noise: bool
+    ) -> None:
+        self.entry, self.model, self._state, self._has_noise = entry, entry.model, state, has_noise
         self.changed: set[str] = set()
         self._leaves, self._nesting = pytree.tree_flatten((args, kwargs))
 
     def __call__(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> list[torch.Tensor]:
-        with self.on_its_state():
+        with self.on_its_state() as stream:
             for other, inputs in earlier:
-                other.run(inputs)
-            return self.run(tensors)
+                other.run(inputs, stream)
+            return self.run(tensors, stream)
+
+    def without_noise(self) -> "EagerModel":
+        quiet = copy(self)
+        quiet._has_noise = False
+        return quiet
 
     @contextmanager
-    def on_its_state(self) -> Iterator[None]:
+    def on_its_state(self) -> Iterator[Stream]:
         with on_copied_state(self.model, self.entry.loans, self._state):
             before = Snapshot(self.model)
             try:
-                yield
+                yield Stream()
             finally:
                 release_freed_memory()
                 self.changed |= Snapshot(self.model).changed_since(before)
 
     def observe(self, *tensors: torch.Tensor, earlier: EarlierCalls = ()) -> Observation:
         observation = Observation()
-        with self.on_its_state():  # The hooks go with the copied state.
+        with self.on_its_state() as stream:  # The hooks go with the copied state.
             for other, inputs in earlier:
-                other.run(inputs)
+                other.run(inputs, stream)
             for path, module in self.model.named_modules() if isinstance(self.model, nn.Module) else ():
                 if not is_scripted(module):
                     module.register_forward_hook(partial(observation.after_module, path))
             with observation:
-                self.run(tensors)
+                self.run(tensors, stream)
         return observation
 
-    def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        """One call, which changes the model: make it inside `on_its_state`."""
+    def run(self, tensors: Sequence[torch.Tensor], stream: Stream) -> list[torch.Tensor]:
+        """One call, which changes the model: make it inside `on_its_state`, which gives the stream."""
         remaining = iter(tensors)
         leaves = [next(remaining).clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
-        with torch.no_grad(), self.entry.precision(), run_as_documented():
+        noise = drawing_from(stream) if self._has_noise else nullcontext()
+        with torch.no_grad(), self.entry.precision(), run_as_documented(), noise:
             return tensors_in(self.entry.function()(*args, **kwargs))
 
 

@@ -90,7 +90,8 @@ def capture(
             raise unproven from unproven.__cause__
         if not has_named_ranges(program, axes):
             raise
-    program = replace(program, eager=EagerModel(entry, args, kwargs, saved_state(model, loans)))
+    eager = EagerModel(entry, args, kwargs, saved_state(model, loans), program.calls_random_operators)
+    program = replace(program, eager=eager)
     written = [program.weights[name] for name in program.updates]
     assumptions.changing.update(map(assumptions.key, written))
     loans.recall(written)

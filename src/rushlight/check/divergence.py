@@ -26,7 +26,8 @@ def explain_divergence(
 ) -> str:
     program = programs[trial.entry]
     weights = {**program.weights, **trial.state_before(programs)}
-    flat, optimized = freeze(replace(program, weights=weights)), replace(optimized, weights=weights)
+    flat = freeze(replace(program, weights=weights))
+    optimized = replace(optimized, weights={**optimized.weights, **weights})
     traced: Traced = {}
     steps = set(flat.entry.body)
 

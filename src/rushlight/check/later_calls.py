@@ -137,13 +137,13 @@ class _Run:
             yield from self._traced_results(nudge)
             return
         first, history, jump = next(iter(models.values())), list[Snapshot](), len(self.rounds) - 2
-        with first.on_its_state():
+        with first.on_its_state() as stream:
             for number, calls in enumerate(self.rounds):
                 if self.skips_ahead and jump - 2 <= number <= jump:
                     history.append(Snapshot(first.model))
                     if number == jump and not advance_counters(history, _FAR_ROUND - 1 - number):
                         return
-                yield from (settled(models[entry].run(_nudged(inputs, nudge))) for entry, inputs in calls)
+                yield from (settled(models[entry].run(_nudged(inputs, nudge), stream)) for entry, inputs in calls)
 
     def _sensitivity(self, expected: Sequence[Tensors]) -> list[float]:
         """For each call, how far the model's own results move when its inputs move a little."""

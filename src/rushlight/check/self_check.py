@@ -74,7 +74,8 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     calls = [EntryCall(name, each.examples or ()) for name, each in programs.items()]
     where = f"in {entry}, " * (len(programs) > 1)
     yield Trial(entry, program.examples, f"{where}on the example inputs", earlier=calls[: names.index(entry)])
-    if program.eager or program.updates:  # A trace is of one call, so state that changes shows only in the next.
+    # A trace is of one call, so state that changes shows only in the next.
+    if program.eager or program.updates or program.has_noise:
         yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=calls)
     sizes = (size for param in program.inputs for size in param.tensor_type.shape)
     dimensions = dict.fromkeys(each for size in sizes for each in dimensions_in(size))

@@ -32,20 +32,21 @@ def run(
     ] = False,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The most tokens to generate.")] = None,
     temperature: Annotated[float | None, Option(help="For generate; 0 takes the likeliest token.")] = None,
-    seed: Annotated[int | None, Option(help="For generate.")] = None,
+    seed: Annotated[int | None, Option(help="For generate, or for a model's random operators.")] = None,
     timestamps: Annotated[bool, Option("--timestamps", help="Print a transcript's segments with their times.")] = False,
     language: Annotated[str | None, Option(metavar="CODE", help="The spoken language, as in de.")] = None,
     threads: Annotated[int, Option(metavar="N", help="The threads to run on.")] = 1,
 ) -> None:
     """Print a task's answer, or run a library or a model file on arrays and save its outputs in order."""
-    sampling = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
-    question = Question(text or [], image, audio, chat, sampling, timestamps, language)
     with reading(folder) as manifest:
         if output:
             built = [folder / file for file in manifest["files"]]
             check_output(output, [*built, *(inputs or []), *filter(None, (model, image, audio))])
         library = Library(folder, manifest, model=model, threads=threads)
-    if question.flags() or ("task" in manifest and not inputs):
+    is_for_task = "task" in manifest and not inputs
+    sampling = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed if is_for_task else None}
+    question = Question(text or [], image, audio, chat, sampling, timestamps, language)
+    if question.flags() or is_for_task:
         if inputs or name:
             raise Error("a task takes --text, --image or --audio, and neither arrays nor --entry")
         print_answer(library, question, output)
@@ -53,6 +54,7 @@ def run(
     if not output:
         raise Error("give -o OUT.npz, the file to write the outputs to")
     entry = library.entry(name)
+    library.seed(seed or 0)
     results = entry.run([read_array(path) for path in inputs or []])
     write_arrays(output, results)
     for number, (port, result) in enumerate(zip(entry.description["outputs"], results, strict=True)):

@@ -186,4 +186,6 @@ def _built(target: Target, entries: Entries, folder: Path) -> Library:
 def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Interface]:
     if any(program.examples is None for program in programs.values()):
         raise Error("there are no example inputs to check the library on: pass inputs=(x, ...), or export with them")
+    if "seed" in programs and any(program.has_noise for program in programs.values()):
+        raise Error("the entry 'seed' is taken, as the model has random operators: give the method another name")
     return {entry: interface_of(program, name, entry) for entry, program in programs.items()}

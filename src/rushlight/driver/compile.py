@@ -48,7 +48,7 @@ def compile_plans(
     embeds_weights = bool(delivery and delivery.embeds_weights)
     name, reset, steps = interfaces[0].name, job.reset, [step for plan in job.plans.values() for step in plan.steps]
     plans = [(interface, job.plans[interface.entry]) for interface in interfaces]
-    emitted = emit_library(plans, target.machine, folder, reset, embeds_weights, task)
+    emitted = emit_library(plans, target.machine, folder, reset, embeds_weights, task, job.generator)
     described = {interface.entry: describe_entry(interface, job.programs[interface.entry]) for interface in interfaces}
     manifest: Manifest = {
         "name": name,
@@ -65,6 +65,7 @@ def compile_plans(
         "operators": describe_uses(uses, emitted.symbols),
         "buffers": emitted.buffers,
         **({"task": task.description} if task else {}),
+        **({"has_noise": True} if job.generator else {}),
     }
     if delivery:
         check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
@@ -73,7 +74,7 @@ def compile_plans(
         embed_weights(folder, name)
     options = {"use_threads": target.machine.has_threads, "use_instructions": takes_instructions(target.machine)}
     functions = [*filter(options.get, options), *manifest["entries"], *(task.description["functions"] if task else ())]
-    exports = [f"{name}_{each}" for each in ("init", "reset", *functions)]
+    exports = [f"{name}_{each}" for each in ("init", "reset", *["seed"] * bool(job.generator), *functions)]
     manifest |= compile_sources(folder, name, target, exports, any(isinstance(step.kernel, Extern) for step in steps))
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:

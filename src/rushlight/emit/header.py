@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rushlight.emit import threads
+from rushlight.emit import seeding, threads
 from rushlight.emit.extension import CONTEXT_FIELDS, Extension, named
 from rushlight.emit.interface import Interface
 from rushlight.emit.template import fill
@@ -17,7 +17,12 @@ _INCLUDES = "#include <stdint.h>\n"
 
 
 def header_source(
-    interfaces: Sequence[Interface], machine: Machine, embeds_weights: bool, task: Extension | None, **sizes: int
+    interfaces: Sequence[Interface],
+    machine: Machine,
+    embeds_weights: bool,
+    task: Extension | None,
+    has_noise: bool,
+    **sizes: int,
 ) -> str:
     name = interfaces[0].name
     return fill(
@@ -25,6 +30,7 @@ def header_source(
         name=name,
         **sizes,
         threads=threads.context_field(machine),
+        seed=seeding.declaration(name) * has_noise,
         use_threads=threads.declaration(name, f"{name}_THREAD_BYTES", machine),
         use_instructions=instructions_declaration(name, machine),
         level=variant_field(machine),

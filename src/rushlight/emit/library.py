@@ -11,7 +11,7 @@ import torch
 
 from rushlight import weights_file
 from rushlight.c_source import ALIGNMENT
-from rushlight.emit import embedding
+from rushlight.emit import embedding, seeding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
 from rushlight.emit.extension import ON_INIT, ON_RESET, Extension, named
@@ -29,7 +29,7 @@ from rushlight.plan.memory import aligned, place_workspace, room_for
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Plan, Step
 from rushlight.plan.threads import grain, scratch_bytes
-from rushlight.plan.views import Buffer
+from rushlight.plan.views import Buffer, View
 from rushlight.plan.weights import place_weights
 
 _NO_RESET = (
@@ -56,9 +56,11 @@ def emit_library(
     reset: Plan | None = None,
     embeds_weights: bool = False,
     task: Extension | None = None,
+    generator: Sequence[View] = (),
 ) -> Emitted:
     """Writes NAME.h, NAME.c and NAME.weights. `reset` gives the state its initial values.
 
+    A model with noise has a `generator`: the parts of its state that hold the seed and the count of draws.
     With `embeds_weights`, NAME.c lacks only what `embedding.embed_weights` then moves into it.
     """
     interfaces = [interface for interface, _ in entries]
@@ -79,6 +81,8 @@ def emit_library(
         "\n".join(entry_function(interface, plan, table, Slots(plan, weights, workspace), on_reset * (plan is reset)))
         for (interface, plan), workspace in zip(entries, workspaces, strict=True)
     ]
+    if generator:
+        functions.append(seeding.definition(name, [workspaces[0].offsets[view.buffer] for view in generator]))
     # Steps count too, for models that have no weights. Comments, names and the instruction set do not.
     code = [each.name if isinstance(each, CKernel) else astuple(each) for each in table.kernels]
     code += [(tuple(map(astuple, each.operations)),) for each in table.activations]
@@ -92,6 +96,7 @@ def emit_library(
         weights_header=", ".join(map(str, weights_file.header(weights.size, fingerprint))),
         steps="\n".join(indented(table.lines)),
         alignment=ALIGNMENT,
+        first_seed=seeding.ON_INIT.format(name=name) * bool(generator),
         task_init=ON_INIT * bool(task),
         initial_status=f"{name}_reset(context)" if has_state else "RL_OK",
         entries="\n\n".join(functions if has_state else [*functions, _NO_RESET.format(name=name)]),
@@ -99,7 +104,7 @@ def emit_library(
     scratch = max((scratch_bytes(step) for _, plan in entries for step in plan.steps if grain(step)), default=0)
     thread_bytes = aligned(scratch) + ALIGNMENT if scratch else 0
     sizes = {"weights_bytes": weights.size, "memory_bytes": memory_bytes, "thread_bytes": thread_bytes}
-    header = header_source(interfaces, machine, embeds_weights, task, **sizes)
+    header = header_source(interfaces, machine, embeds_weights, task, bool(generator), **sizes)
     sources = {
         f"{name}.h": header,
         f"{name}.c": library_source(name, header, table, entry_points + task_source, machine),

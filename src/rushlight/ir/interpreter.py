@@ -1,7 +1,7 @@
 """Runs functions by calling PyTorch, which makes PyTorch the meaning of every operator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import sympy
@@ -25,6 +25,8 @@ from rushlight.ir.nodes import (
     Value,
     join_path,
 )
+from rushlight.ir.noise.distributions import is_draw
+from rushlight.ir.noise.stream import Stream
 from rushlight.ir.schema import invoke
 from rushlight.ir.sizes import Dimension, dimensions_in, value_at
 from rushlight.ir.types import ModuleType, NumberType, TensorType, TupleType, Type
@@ -60,7 +62,7 @@ _CONTROL_FLOW: dict[object, Body] = {COND: _cond, WHILE: _while_loop, SCAN: _sca
 class Interpreter:
     """One run. A module's value is its path and a future's is its result; `observe` sees each call's result.
 
-    If that returns anything, it stands for the result from there on.
+    If that returns anything, it stands for the result from there on. With no `stream`, noise is PyTorch's own.
     """
 
     def __init__(
@@ -68,8 +70,9 @@ class Interpreter:
         functions: Mapping[str, Function],
         weights: Mapping[str, torch.Tensor],
         observe: Callable[[Call, Any], Any] = lambda call, result: None,
+        stream: Stream | None = None,
     ) -> None:
-        self.functions, self.weights, self.observe = functions, weights, observe
+        self.functions, self.weights, self.observe, self.stream = functions, weights, observe, stream
         self.sizes: dict[Dimension, Any] = {}
         self.values: dict[Value, Any] = {}
         self._last_reads = cache(last_reads)
@@ -93,7 +96,7 @@ class Interpreter:
 
         def run(*args: Any, type_args: Sequence[int] | None = None) -> Any:
             """With `type_args`, even none, the sizes that it learns stay inside."""
-            frame = Interpreter(self.functions, self.weights, self.observe)
+            frame = Interpreter(self.functions, self.weights, self.observe, self.stream)
             frame.values, frame._last_reads = dict(captured), self._last_reads
             frame.sizes = (
                 sizes if type_args is None else sizes | dict(zip(function.type_params, type_args, strict=True))
@@ -166,8 +169,9 @@ class Interpreter:
         raise Error(f"{call.callee} in {call.span} is not supported")
 
     def _operator(self, call: Call, operator: OpOverload, args: Sequence[Any]) -> Any:
+        through = partial(self.stream, operator) if self.stream and is_draw(call) else None
         try:
-            return invoke(operator, args, self._attrs(call))
+            return invoke(operator, args, self._attrs(call), through)
         except (RuntimeError, IndexError, ValueError) as error:
             raise Error(f"{operator} in {call.span} failed: {first_line(error)}") from error
 

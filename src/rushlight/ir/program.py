@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -11,16 +12,21 @@ from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.flatten import flatten
 from rushlight.ir.fx.to_fx import to_fx
 from rushlight.ir.fx.view import format_table
+from rushlight.ir.inline import inline_calls
 from rushlight.ir.inputs import checked_inputs
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.leaves import Leaves, choose_modules
 from rushlight.ir.nodes import ENTRY, Call, Constant, Function, Operand, type_of, values_in
+from rushlight.ir.noise.distributions import is_draw
+from rushlight.ir.noise.generator import DRAWS
+from rushlight.ir.noise.stream import Stream
 from rushlight.ir.program_data import ProgramData
 from rushlight.ir.rewriter import Rule, rewrite
 from rushlight.ir.sizes import Dimension, substitute, typical
 from rushlight.ir.text.printer import format_program
 from rushlight.ir.types import ModuleType, TensorType
 from rushlight.ir.verifier import InvalidProgramError, verify_functions
+from rushlight.ir.walk import all_calls
 from rushlight.structure import Structure, bind_inputs, nest_outputs, tensor_names
 
 
@@ -60,7 +66,19 @@ class Program(ProgramData):
         return replace(program.without_dead_code(), eager=None)
 
     def without_dead_code(self) -> Self:
-        return self.with_functions(lambda function: without_dead_code(function, self.functions))
+        return self.with_functions(lambda function: without_dead_code(function, self.functions, self.has_noise))
+
+    @cached_property
+    def calls_random_operators(self) -> bool:
+        return any(is_draw(call) for function in self.functions.values() for call in all_calls(function))
+
+    @cached_property
+    def has_noise(self) -> bool:
+        """Whether any result depends on a random operator."""
+        if not self.calls_random_operators:
+            return False
+        flat = inline_calls(self.entry, self.functions, keep=lambda _: False)
+        return any(map(is_draw, all_calls(without_dead_code(flat, keeps_draws=False))))
 
     def flatten(self, leaves: Leaves = None) -> Self:
         """Inlines all modules but the leaves: classes, paths or a predicate. The default is torch.nn's layers."""
@@ -109,12 +127,28 @@ class Program(ProgramData):
         observe: Callable[[Call, Any], Any] = lambda call, result: None,
         state: dict[str, torch.Tensor] | None = None,
     ) -> tuple[torch.Tensor, ...]:
-        """Runs on the input tensors, in order and without their nesting. `state` holds the changed weights."""
+        """Runs on the input tensors, in order and without their nesting. It draws the noise that a library would.
+
+        `state` holds the changed weights, and how far the generator has come.
+        """
+        stream = Stream({**self.weights, **(state or {})})
+        outputs = self._run(tensors, {} if state is None else state, observe, stream)
+        if state is not None and self.has_noise:
+            state[DRAWS] = stream.draws
+        return outputs
+
+    def _run(
+        self,
+        tensors: Sequence[torch.Tensor],
+        state: dict[str, torch.Tensor],
+        observe: Callable[[Call, Any], Any] = lambda call, result: None,
+        stream: Stream | None = None,
+    ) -> tuple[torch.Tensor, ...]:
         self.require_weights()
         module = [""] * (len(self.entry.params) - len(self.inputs))
-        state, count = {} if state is None else state, len(self.outputs)
+        interpreter, count = Interpreter(self.functions, {**self.weights, **state}, observe, stream), len(self.outputs)
         with torch.no_grad():
-            results = Interpreter(self.functions, {**self.weights, **state}, observe).run(self.entry, *module, *tensors)
+            results = interpreter.run(self.entry, *module, *tensors)
         state.update((name, value.clone()) for name, value in zip(self.updates, results[count:], strict=True))
         return tuple(results[:count])
 
@@ -138,7 +172,7 @@ class Program(ProgramData):
         return checked_inputs(given, [*tensor_names(self.input_structure)], [each.tensor_type for each in self.inputs])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        outputs = self.run(self.bind(args, kwargs), state=self._state)
+        outputs = self._run(self.bind(args, kwargs), self._state)
         return nest_outputs(self.output_structure, map(torch.clone, outputs))  # One may be a view of a weight.
 
     def __str__(self) -> str:

@@ -23,6 +23,9 @@ class AnyContext(Protocol):
 
     def reset(self) -> None: ...
 
+    def seed(self, seed: int) -> None:
+        """Takes a signed number of 64 bits. The model must have noise."""
+
 
 @dataclass
 class UnrunnableContext:
@@ -34,7 +37,7 @@ class UnrunnableContext:
     def call(self, *arguments: object, **named: object) -> NoReturn:
         raise CannotRunError(self.obstacle)
 
-    reset = task_calls = call
+    reset = seed = task_calls = call
 
 
 def is_emulated(target: Target) -> bool:

@@ -83,6 +83,13 @@ def _argument_count(entry: Mapping[str, Any]) -> int:
     return 1 + sum(len(entry[each]) for each in ("dimensions", "inputs", "outputs")) + _reported_axes(entry)
 
 
+def _seed_words(seed: int, target: Target) -> list[int]:
+    """32-bit Arm passes 64 bits in an even and an odd register, and so skips the one after the context."""
+    if target.machine.architecture == "wasm32":
+        return [seed]
+    return [seed % 2**64] if target.machine.word_bytes == 8 else [0, seed % 2**32, (seed >> 32) % 2**32]
+
+
 class EmulatedContext(_Emulated):
     """As native.Context."""
 
@@ -90,6 +97,7 @@ class EmulatedContext(_Emulated):
         name, self.description, self.entries = manifest["name"], manifest, manifest["entries"]
         functions = {"init": 5, "reset": 1} | {entry: _argument_count(each) for entry, each in self.entries.items()}
         functions |= manifest.get("task", {}).get("functions", {})
+        functions |= {"seed": 1 + len(_seed_words(0, target))} if manifest.get("has_noise") else {}
         functions = {f"{name}_{each}": count for each, count in functions.items()}
         guest = start(functions) if start else start_guest(folder, name, functions, target)
         super().__init__(guest, name)
@@ -97,7 +105,12 @@ class EmulatedContext(_Emulated):
         placed = (0, 0) if weights is None else (guest.place(weights, is_constant=True), weights.size)
         check_init(self._call("init", *placed, guest.reserve(memory_bytes), memory_bytes), folder, manifest)
         self._reported = guest.reserve(max(map(_reported_axes, self.entries.values())) * guest.word.itemsize)
-        self._task_calls = GuestCalls(self._call, guest)
+        self._task_calls, self._target = GuestCalls(self._call, guest), target
+
+    def seed(self, seed: int) -> None:
+        with self._turn:
+            if status := self._call("seed", *_seed_words(seed, self._target)):
+                raise Error(describe_status(status))
 
     @contextmanager
     def task_calls(self) -> Iterator[Calls]:
@@ -136,7 +149,7 @@ class EmulatedPackedContext(_Emulated):
         packed.check_model_init(status, folder, manifest, model, self._missing)
         with packed.reading_description(model):
             self.description = read_description(contents, header)
-            self.entries = self.description["entries"]
+            self.entries = packed.entries_in(self.description)
             self._calls = {name: self._prepare(name, each) for name, each in self.entries.items()}
 
     def _prepare(self, name: str, entry: dict[str, Any]) -> tuple[packed.Tensors, int, int]:
@@ -144,6 +157,10 @@ class EmulatedPackedContext(_Emulated):
         tensors = packed.Tensors(entry)
         text = np.frombuffer(name.encode() + b"\0", np.uint8)
         return tensors, self.guest.reserve(len(tensors.words) * self.guest.word.itemsize), self.guest.place(text)
+
+    def seed(self, seed: int) -> None:
+        if status := self.call("seed", [], [np.array(seed, np.int64)]):
+            raise Error(describe_status(status))
 
     def _missing(self) -> list[bytes]:
         self._call("missing", self._answers, self._answers + self.guest.word.itemsize)

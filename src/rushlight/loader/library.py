@@ -2,9 +2,11 @@
 
 import math
 import os
+import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -114,7 +116,7 @@ class Library(TaskMethods):
             entries = {name: Entry(self._context, name, each) for name, each in described["entries"].items()}
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"{model or folder} is damaged: its description of the entries cannot be read") from error
-        self.entries = Entries(entries)
+        self.entries, self._seed = Entries(entries), 0
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return (self.entries.get("forward") or self.entry(None))(*args, **kwargs)
@@ -126,9 +128,20 @@ class Library(TaskMethods):
         return self.entries[name]
 
     def reset(self) -> None:
-        """Puts the model's state, if it has any, back to its initial values."""
+        """Puts the model's state, if it has any, back to its initial values. Its noise starts again from its seed."""
         self._answer = None
         self._context.reset()
+        if self._seed:  # A shared runtime goes back to the seed 0.
+            self._context.seed(self._seed)
+
+    def seed(self, seed: int | None = None) -> None:
+        """Starts the model's noise, if it has any, again from this seed. With none, the system gives a fresh one."""
+        number: Any = secrets.randbits(64) if seed is None else seed
+        if not (isinstance(number, Integral) and -(2**63) <= int(number) < 2**64):
+            raise Error(f"seed must be a whole number of 64 bits, and not {seed!r}")
+        if self._context.description.get("has_noise"):
+            self._seed = (int(number) + 2**63) % 2**64 - 2**63
+            self._context.seed(self._seed)
 
 
 def load(folder: str | os.PathLike[str], threads: int = 1, model: str | os.PathLike[str] | None = None) -> Library:

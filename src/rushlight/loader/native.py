@@ -192,3 +192,8 @@ class Context(InProcess):
         with self._turn:
             if status := self._reset(self._context):
                 raise Error(describe_status(status))
+
+    def seed(self, seed: int) -> None:
+        with self._turn:
+            if status := self.library[f"{self._name}_seed"](self._context, ctypes.c_int64(seed)):
+                raise Error(describe_status(status))

@@ -12,12 +12,27 @@ from numpy.typing import NDArray
 from rushlight import c_source
 from rushlight.errors import Error
 from rushlight.loader.folder import RUNTIME, Manifest, file_in
-from rushlight.loader.native import API, BAD_CPU, BAD_KERNEL, InProcess, mapped, pointer, unsuited_processor
+from rushlight.loader.native import (
+    API,
+    BAD_CPU,
+    BAD_KERNEL,
+    InProcess,
+    describe_status,
+    mapped,
+    pointer,
+    unsuited_processor,
+)
 from rushlight.model_file import read_description, read_header
 
 TENSOR_WORDS = 4 + API["MOST_AXES"]  # data, bytes, dtype, rank, and the sizes
 DTYPES = [*c_source.enumeration("runtime/c/rushlight.h", "rushlight_dtype")]
 _COMPLEX = {"complex64": "float32", "complex128": "float64"}
+SEEDING = {"dimensions": [], "inputs": [{"name": "seed", "dtype": "int64", "shape": []}], "outputs": []}
+
+
+def entries_in(description: dict[str, Any]) -> dict[str, Any]:
+    """The model's own, and the one that seeds its noise."""
+    return {**description["entries"], **({"seed": SEEDING} if description.get("has_noise") else {})}
 
 
 class Tensors:
@@ -97,7 +112,9 @@ class PackedContext(InProcess):
         check_model_init(status, folder, manifest, model, self._missing)
         with reading_description(model):
             self.description: dict[str, Any] = read_description(self._file, header)
-            self._calls = {name: _Call(self._context, name, each) for name, each in self.description["entries"].items()}
+            self._calls = {
+                name: _Call(self._context, name, each) for name, each in entries_in(self.description).items()
+            }
 
     def _missing(self) -> list[bytes]:
         operator, backend = ctypes.c_char_p(), ctypes.c_char_p()
@@ -123,3 +140,7 @@ class PackedContext(InProcess):
     def reset(self) -> None:
         with self._turn:
             self.library.rushlight_reset(self._context)
+
+    def seed(self, seed: int) -> None:
+        if status := self.call("seed", [], [np.array(seed, np.int64)]):
+            raise Error(describe_status(status))

@@ -173,8 +173,10 @@ def _epilogue(fused: Fused, view: Callable[[Operand], Any]) -> Epilogue:
 
 
 def _why_not(call: Call) -> str:
+    if is_random(call) and call.attrs.get("generator") is not None:
+        return "it draws from a torch.Generator, and a library has its own: leave that out, and use library.seed"
     if is_random(call):
-        return "it is random, and a library always gives the same answer"
+        return "it is random, and a library has no sampler for its distribution"
     if isinstance(call.callee, OpOverload) and call.callee.namespace not in ("aten", "prims"):
         return "it has no kernel; give it one in C with rushlight.bind"
     return f"it needs {call.callee}, which has no kernel" if call.span.origin else "it has no kernel"

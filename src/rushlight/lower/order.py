@@ -1,11 +1,12 @@
 """Every pass from optimized programs to Plans, in the order in which they run. passes/order.py has those before."""
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rushlight.errors import Note
+from rushlight.ir.noise.generator import DRAWS, SEED
 from rushlight.ir.program import Programs
 from rushlight.lower.calls import choose_kernels
 from rushlight.lower.microcontroller.encoding import encode_in_loops
@@ -34,6 +35,7 @@ class Compilation:
     report: Mapping[str, Any] = field(default_factory=dict)  # what the manifest says of quantization
     plans: Mapping[str, Plan] = field(default_factory=dict)
     reset: Plan = field(default_factory=lambda: Plan([], [], []))  # gives the state its initial values
+    generator: Sequence[View] = ()  # the seed and the count of draws, if there is noise
 
 
 def uses_integers(programs: Programs, quantization: Quantization | None) -> bool:
@@ -61,7 +63,7 @@ def _choose_kernels(job: Compilation) -> Compilation:
     initial = {name: weight for each in programs for name, weight in each.weights.items() if name in changing}
     state, reset = plan_state(initial, job.machine)
     plans = {entry: choose_kernels(each, job.machine, state, derived) for entry, each in job.programs.items()}
-    return replace(job, plans=plans, reset=reset)
+    return replace(job, plans=plans, reset=reset, generator=[state[name] for name in (SEED, DRAWS) if name in state])
 
 
 def _on_each(rewrite: Callable[[Plan, Machine], Plan]) -> Callable[[Compilation], Compilation]:

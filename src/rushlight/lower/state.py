@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.noise.generator import SEED
 from rushlight.ir.types import TensorType
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
@@ -23,6 +24,8 @@ def plan_state(initial: Mapping[str, torch.Tensor], machine: Machine) -> tuple[d
             state[name] = plan.allocate(TensorType(tensor.dtype, tuple(tensor.shape)))
         except UnsupportedError as error:
             raise Error(f"the model updates {name!r}, and as state {error}") from None
+        if name == SEED:  # It outlasts a reset.
+            continue
         array = tensor.numpy(force=True)
         if np.ascontiguousarray(array).reshape(-1).view(np.uint8).any():
             plan.copy(state[name], plan.constant(array))

@@ -8,6 +8,7 @@ from rushlight.ir.program import Program
 from rushlight.ir.uses import Use, uses_in
 from rushlight.passes.common_subexpressions import merge_common_subexpressions
 from rushlight.passes.decompose import decompose
+from rushlight.passes.draw_noise import draw_noise, without_unread_noise
 from rushlight.passes.flush_subnormals import flush_subnormals
 from rushlight.passes.fold_batch_norm import fold_batch_norm
 from rushlight.passes.freeze import freeze
@@ -51,13 +52,14 @@ STRUCTURE: dict[str, Pass] = {
     "inline-scopes": inline_scopes,
     "make-forks": make_forks,
     "simplify-tuples": simplify_tuples,
-    "dead-code": Program.without_dead_code,
+    "dead-code": without_unread_noise,
     "verify": _verified,
 }
 
 # Program to flat functions of kernel-sized calls: the entry, and the bodies of its branches and loops.
 OPTIMIZE: dict[str, Pass] = {
     "freeze": freeze,
+    "draw-noise": draw_noise,
     "recurrence-as-scans": _on_each(recurrence_as_scans),
     "outline-bodies": outline_bodies,
     "fuse-attention": _on_each(fuse_attention),

@@ -70,7 +70,7 @@ def as_given(traced: Programs, programs: Programs, machine: Machine) -> tuple[Pr
 def _own_answers(traced: Programs, samples: Sequence[Sample]) -> list[Sequence[torch.Tensor]]:
     """Those of the model itself, if it is at hand, keeps no state and runs. The self-check explains a failure."""
     programs = [traced[each.entry] for each in samples]
-    if all(each.eager and not each.updates for each in programs):
+    if all(each.eager and not each.updates for each in programs) and not any(each.state for each in samples):
         with suppress(Exception):
             return [without_complex(each.eager(*each.examples or ())) for each in programs if each.eager]
     return []

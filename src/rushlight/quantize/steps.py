@@ -7,6 +7,7 @@ from typing import Any
 
 from rushlight.errors import Note
 from rushlight.ir.nodes import ENTRY, REFERENCE, Call, Function, Value
+from rushlight.ir.noise.generator import DRAWS
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.walk import reads
 from rushlight.machine.processors import Machine
@@ -114,7 +115,7 @@ def _roles(program: Program, mode: str, is_kept: Callable[[Role], bool], machine
 
 def _fed_by_others(entry: str, programs: Programs) -> set[Value]:
     """What depends on state that another entry writes. One entry's batches cannot show its range."""
-    written = {name for other, program in programs.items() if other != entry for name in program.updates}
+    written = {name for other, program in programs.items() if other != entry for name in program.updates} - {DRAWS}
     fed: set[Value] = set()
     for call in programs[entry].entry.body:
         if (call.callee is REFERENCE and call.attrs["path"] in written) or not fed.isdisjoint(reads(call)):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rushlight.errors import Error
 from rushlight.ir.nodes import Span
+from rushlight.ir.noise.distributions import DISTRIBUTIONS
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.plan.steps import Step
@@ -22,10 +23,12 @@ from rushlight.runtime.selection.rules import has_rule
 def require_operators(programs: Iterable[Program], manifest: Manifest, folder: Path) -> None:
     """By the list alone, so that what packs does not hang on which operators happen to share a kernel."""
     held, problems = manifest["runtime"]["operators"], []
-    for root in (root for program in programs for root in roots_of(program)):
+    for program, root in ((each, root) for each in programs for root in roots_of(each)):
         name, dtypes = name_of(root.operator), sorted(str(each).removeprefix("torch.") for each in root.dtypes)
         if not has_rule(name):
             continue  # No list can supply it: it is either folded away, or refused while lowering.
+        if name.removeprefix("aten::") in DISTRIBUTIONS and not program.has_noise:
+            continue  # Nothing reads it.
         if name not in held:
             problems.append((root.operator, "it is not among the runtime's operators", root.span))
         elif absent := [each for each in dtypes if each not in held[name]]:

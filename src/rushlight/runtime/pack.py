@@ -32,6 +32,7 @@ from rushlight.quantize.options import Quantization, quantization_of
 from rushlight.runtime.emit.model_file import write_model_file
 from rushlight.runtime.emit.steps import packed_step
 from rushlight.runtime.missing_operators import require_kernels, require_operators
+from rushlight.runtime.seeding import SEEDING, reset_with_seed, seeding_plan
 from rushlight.toolchain.targets import Target, described_target
 
 
@@ -130,10 +131,12 @@ def pack_file(
 
 def _write(path: Path, entries: Entries, job: Compilation, manifest: Manifest, runtime: Path) -> list[Step]:
     plans = [(interface, job.plans[interface.entry]) for interface, _ in entries]
-    plans.append((Interface(RUNTIME, [], [], [], "reset"), job.reset))
+    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset_with_seed(job) if job.generator else job.reset))
+    plans += [(SEEDING, seeding_plan(job))] if job.generator else []
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step, manifest["runtime"]["arithmetic"]) for step in steps}
     require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
     described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
-    write_model_file(path, plans, packed, {"entries": described, **job.report})
+    noise = {"has_noise": True} if job.generator else {}
+    write_model_file(path, plans, packed, {"entries": described, **noise, **job.report})
     return steps

@@ -12,7 +12,7 @@ from rushlight.emit.text import comment, indented
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
 from rushlight.loader.native import BAD_KERNEL, STATUSES
-from rushlight.loader.packed import DTYPES, TENSOR_WORDS
+from rushlight.loader.packed import DTYPES, SEEDING, TENSOR_WORDS
 from rushlight.model_file import WORDS
 
 _ARRAYS = {
@@ -20,12 +20,16 @@ _ARRAYS = {
     **{name: f"{name.title()}Array" for name in ("uint32", "uint16", "uint8")},
     **{"int64": "BigInt64Array", "bool": "Uint8Array", "complex64": "Float32Array", "complex128": "Float64Array"},
 }
+_SEED = " seed: (seed) => check(heap.exports.{name}_seed(context, seedOf(seed))),"
+_SEED_TYPE = """
+    /** Starts the model's noise again from this seed. With none, the system gives a fresh one. */
+    seed(seed?: number | bigint): void;"""
 
 
 def library_module(
     interfaces: Sequence[Interface], manifest: Mapping[str, Any], task: Extension | None
 ) -> dict[str, str]:
-    first, name = interfaces[0], interfaces[0].name
+    first, name, has_noise = interfaces[0], interfaces[0].name, "has_noise" in manifest
     if "then" in manifest["entries"]:
         raise Error("JavaScript would take a model with the entry 'then' for a promise: give the method another name")
     entries = {
@@ -37,6 +41,7 @@ def library_module(
         name=name,
         entries=_as_data(entries),
         task=f" ...taskMethods(heap, context, {_as_data(task.description)})," if task else "",
+        seed=_SEED.format(name=name) * has_noise,
         memory_bytes=manifest["memory_bytes"],
         weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
     )
@@ -45,7 +50,7 @@ def library_module(
     return {
         f"{name}.mjs": module + _core() + (named(task.javascript, name) if task else ""),
         f"{name}.d.mts": _types()
-        + fill("library.d.mts", name=name, methods=methods)
+        + fill("library.d.mts", name=name, methods=methods, seed=_SEED_TYPE * has_noise)
         + (task.typescript if task else ""),
         "example.html": fill("example.html", name=name, entry=first.entry, inputs=inputs),
     }
@@ -53,6 +58,7 @@ def library_module(
 
 def runtime_module(name: str) -> dict[str, str]:
     api = {"tensor_words": TENSOR_WORDS, "bad_kernel": BAD_KERNEL, "dtypes": json.dumps(DTYPES)}
+    api["seeding"] = json.dumps(SEEDING)
     return {
         f"{name}.mjs": fill("runtime.mjs", name=name, description_at=8 * WORDS.index("description"), **api) + _core(),
         f"{name}.d.mts": _types() + fill("runtime.d.mts"),

@@ -18,7 +18,7 @@ ${use_own_weights}    if (!rl_weights_match(weights, weights_bytes, ${name}_WEIG
 #if RL_HAS_THREADS
     context->threads.count = 1;
 #endif
-${task_init}    return ${initial_status};
+${first_seed}${task_init}    return ${initial_status};
 }
 
 #if RL_HAS_THREADS

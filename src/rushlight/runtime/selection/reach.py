@@ -14,7 +14,8 @@ from rushlight.torch_api import DECOMPOSITION_MODULES, TENSOR_METHODS_MODULE, TE
 
 # Where rules and decompositions are written. Other code works on types and sizes, or runs whatever it is handed.
 _READ = (
-    *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.kernels.", "rushlight.ir.terms"),
+    *("rushlight.ops.", "rushlight.passes.", "rushlight.plan.", "rushlight.kernels."),
+    *("rushlight.ir.terms", "rushlight.ir.noise."),
     *(*DECOMPOSITION_MODULES, "torch.functional", "torch.nn.functional", TENSOR_METHODS_MODULE),
 )
 # These list every function, or run whichever operator they are given.

@@ -11,6 +11,9 @@ import torch
 
 from rushlight.capture.decomposition import find_decomposition
 from rushlight.ir.nodes import Callee
+from rushlight.ir.noise.distributions import DISTRIBUTIONS
+from rushlight.ir.noise.generator import Generator
+from rushlight.ir.terms import Term
 from rushlight.ops import registry
 from rushlight.ops.complex_numbers import COMPLEX_RULES
 from rushlight.ops.quantized.conversions import CONVERSIONS
@@ -68,6 +71,8 @@ def _own_rules() -> dict[str, list[Rule]]:
         add(operator, Kind.TRACED, decomposition)
     for recurrent, cell in CELLS.items():
         add(str(recurrent), Kind.EXPANSION, recurrence_as_scans, cell)
+    for name, distribution in DISTRIBUTIONS.items():
+        add(f"aten.{name}", Kind.EXPANSION, distribution, Generator, Term)
     for operator in STORAGE_OPERATORS:
         add(operator, Kind.EXPANSION, resolve_strides)
     return dict(rules)

@@ -15,6 +15,13 @@ function check(status) {
   if (status) throw Object.assign(new Error(STATUSES[status] ?? `the library returned status ${status}`), { status });
 }
 
+// With none, the system gives a fresh one.
+function seedOf(seed = crypto.getRandomValues(new BigInt64Array(1))[0]) {
+  const isWhole = typeof seed === "bigint" || Number.isInteger(seed);
+  if (isWhole && seed >= -(2n ** 63n) && seed < 2n ** 64n) return BigInt.asIntN(64, BigInt(seed));
+  throw new TypeError(`seed must be a whole number of 64 bits, and not ${seed}`);
+}
+
 async function bytesOf(source) {
   source = await source;
   if (typeof source === "string" || source instanceof URL) {

@@ -2,7 +2,7 @@
 export interface Model {
 @methods@
     /** Puts the model's state, if it has any, back to its initial values. */
-    reset(): void;
+    reset(): void;@seed@
 }
 
 export interface Options {

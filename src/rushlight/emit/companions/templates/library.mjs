@@ -20,5 +20,5 @@ async function start(wasm, weights, imports) {
     return places.map((place) => heap.view(Uint32Array, place, 1)[0]);
   });
   const methods = Object.entries(ENTRIES).map(([name, entry]) => [name, method(name, entry)]);
-  return { ...Object.fromEntries(methods),@task@ reset: () => check(heap.exports.@name@_reset(context)) };
+  return { ...Object.fromEntries(methods),@task@@seed@ reset: () => check(heap.exports.@name@_reset(context)) };
 }

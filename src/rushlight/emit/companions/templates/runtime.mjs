@@ -2,6 +2,7 @@
 
 const TENSOR_WORDS = @tensor_words@, BAD_KERNEL = @bad_kernel@;
 const DTYPES = @dtypes@;
+const SEEDING = @seeding@;
 
 export async function load(model, { wasm } = {}) {
   const files = [new URL("@name@-relaxed.wasm", import.meta.url), new URL("@name@.wasm", import.meta.url)];
@@ -26,7 +27,7 @@ async function start(wasm, model) {
   const [needed] = view(Uint32Array, answers, 1);
   checked(exports.rushlight_init(context, file, bytes.length, heap.reserve(needed), needed));
   // The header says where the description is.
-  const { entries } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + @description_at@, 1)[0] + 1)));
+  const { entries, has_noise: hasNoise } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + @description_at@, 1)[0] + 1)));
 
   const method = (name, entry) => (...given) => run(heap, entry, given, (inputs, outputs) => {
     const words = new Uint32Array(TENSOR_WORDS * (inputs.length + outputs.length));
@@ -42,5 +43,12 @@ async function start(wasm, model) {
     return outputs.flatMap(({ port }, i) => (port.reported ?? []).map((axis) => filled[TENSOR_WORDS * i + 4 + axis]));
   });
   const methods = Object.entries(entries).map(([name, entry]) => [name, method(name, entry)]);
-  return { ...Object.fromEntries(methods), reset: () => check(exports.rushlight_reset(context)) };
+  let present = 0n;
+  const seed = (given) => {
+    present = seedOf(given);
+    if (hasNoise) method("seed", SEEDING)([present]);
+  };
+  // The runtime's own reset goes back to the seed 0.
+  const reset = () => (check(exports.rushlight_reset(context)), seed(present));
+  return { seed, ...Object.fromEntries(methods), reset };
 }
