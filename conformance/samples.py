@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from random import Random
@@ -11,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.utils import _pytree as pytree
 
+from rushlight.capture.noise import drawing_from
 from rushlight.errors import quietly
+from rushlight.ir.noise.stream import Stream
 
 if TYPE_CHECKING:
     from torch.testing._internal.opinfo.core import OpInfo, SampleInput
@@ -23,16 +27,19 @@ class Sample:
     tensors: Sequence[torch.Tensor]
     description: str
 
-    def eager(self) -> Any:
-        with quietly(), torch.no_grad():
+    def eager(self, has_noise: bool = False) -> Any:
+        """Its noise is that of a library's first call."""
+        with quietly(), torch.no_grad(), drawing_from(Stream()) if has_noise else nullcontext():
             return self.function(*(tensor.clone() for tensor in self.tensors))
 
 
 def entries(dtype: torch.dtype) -> dict[str, OpInfo]:
     """Those that PyTorch runs on the CPU in this dtype, by name. Importing them changes PyTorch's global settings."""
-    from torch.testing._internal.common_methods_invocations import op_db
+    from torch.testing._internal import common_methods_invocations as database
 
-    return {entry.full_name: entry for entry in op_db if dtype in entry.supported_dtypes("cpu")}
+    # Random entries seed PyTorch within each call, which a library cannot follow.
+    vars(database)["wrapper_set_seed"] = operator.call
+    return {entry.full_name: entry for entry in database.op_db if dtype in entry.supported_dtypes("cpu")}
 
 
 def choose(entry: OpInfo, dtype: torch.dtype, count: int, seed: int) -> list[Sample]:

@@ -41,7 +41,8 @@ def _judge_one(sample: Sample) -> Verdict:
     try:
         with quietly():
             library = rushlight.build(sample.function, tuple(sample.tensors))
-        error = accuracy.worst_error(_tensors(library(*sample.tensors)), _tensors(sample.eager()))
+        expected = sample.eager(has_noise="has_noise" in library.entry(None).context.description)
+        error = accuracy.worst_error(_tensors(library(*sample.tensors)), _tensors(expected))
     except Exception as failure:
         if isinstance(failure, rushlight.Error) and library is None:
             outcome: Outcome = "wrong" if any(fault in str(failure) for fault in _FAULTS) else "refused"

@@ -16,7 +16,7 @@ from conformance.workers import in_workers
 from rushlight.ops.registry import POINTWISE
 
 X = [torch.arange(4.0)]
-REFUSED_IN_SLICE = {"randn", "equal", "nn.functional.instance_norm"}  # random, not exportable, and in training mode
+REFUSED_IN_SLICE = {"equal", "nn.functional.instance_norm"}  # not exportable, and in training mode
 
 
 def test_a_slice_passes(tmp_path):
@@ -32,7 +32,7 @@ def test_a_slice_passes(tmp_path):
 
 def test_a_refusal_hides_no_wrong_sample(monkeypatch):
     monkeypatch.setitem(POINTWISE, torch.ops.aten.sin.default, POINTWISE[torch.ops.aten.cos.default])
-    random, sine = Sample(lambda x: torch.rand_like(x), X, "random"), Sample(lambda x: x.sin(), X, "sine")
+    random, sine = Sample(lambda x: torch.poisson(x), X, "random"), Sample(lambda x: x.sin(), X, "sine")
     assert judge([random]).outcome == "refused"
     verdict = judge([random, sine])
     assert (verdict.outcome, verdict.sample) == ("wrong", "sine")

@@ -238,6 +238,7 @@ replacing_module_apply = partial(replacing, nn.Module, "_apply")
 replacing_causal_mask_test = partial(replacing, nn.modules.transformer, "_detect_is_causal_mask")
 replacing_frame_filter = partial(replacing, proxy_tensor._ModuleStackTracer, "_filter_traceback_frames")
 replacing_buffer_watch = partial(replacing, _trace, "register_buffer_assignment_hook")
+replacing_effect_test = partial(replacing, torch.fx.Node, "is_impure")
 trusting_distributions = partial(patch.object, torch.distributions.Distribution, "_validate_args", False)
 
 

@@ -111,5 +111,5 @@ def test_control_flow_survives_an_archive(tmp_path):
 
 
 def test_an_operator_in_a_branch_is_refused_by_name():
-    with pytest.raises(rushlight.Error, match="rand_like: it is random"):
-        rushlight.build(lambda x: torch.cond(x.sum() > 0, torch.sin, torch.rand_like, (x,)), X)
+    with pytest.raises(rushlight.Error, match="poisson: it is random"):
+        rushlight.build(lambda x: torch.cond(x.sum() > 0, torch.sin, torch.poisson, (x,)), X)

@@ -34,7 +34,7 @@ REASONS = {
     "only training needs it": """_adaptive_avg_pool2d_backward avg_pool2d_backward convolution_backward
         embedding_dense_backward max_pool2d_with_indices_backward native_group_norm_backward
         native_layer_norm_backward""",
-    "it is random": "rand randn randperm",
+    "draw-noise takes it, and tests/noise tests it": "rand randn randperm",
     "export turns it into a size": "sym_is_contiguous sym_numel sym_size.int sym_storage_offset sym_stride.int",
     "capture respells it": "atan2.out resize_ view",
     "split-complex takes it, and test_fourier.py tests it": "_fft_c2r _fft_r2c",

@@ -6,7 +6,7 @@ import torch
 import rushlight
 
 REFUSED = {
-    "it is random": lambda x: x + torch.rand(4),
+    "it is random": lambda x: torch.poisson(x),
     "torch.float16 is not supported": lambda x: (x.half() * 2).float(),
     "has no bound": lambda x: torch.ones(x.sum().long().item()),
 }

@@ -24,8 +24,8 @@ mystery.register_fake(torch.empty_like)
 def test_unsupported_operators_are_all_listed_with_module_and_line():
     culprits = {
         "mystery": lambda x: mystery(x),
-        "rand_like": lambda x: x + torch.rand_like(x),
-        "bernoulli": lambda x: torch.bernoulli(x.sigmoid()),
+        "poisson": lambda x: torch.poisson(x.abs()),
+        "binomial": lambda x: torch.binomial(x.abs(), x.sigmoid()),
     }
     layers = OrderedDict((f"uses_{name}", Apply(function)) for name, function in culprits.items())
     message = refusal(nn.Sequential(nn.Sequential(layers)), X)

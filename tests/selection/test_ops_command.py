@@ -118,7 +118,7 @@ class Scripted(torch.nn.Module):
     def forward(self, x):
         if len(x) > 1:
             raise ValueError('"torch.tan(x)" is only a message')
-        return self.conv(x).relu_() + torch.rand_like(x)
+        return self.conv(x).relu_() + torch.poisson(x)
 
     @torch.jit.export
     def __getstate__(self):
@@ -145,7 +145,7 @@ def test_a_torchscript_file_is_listed_and_not_run(cli, tmp_path, scripted):
     assert all(map(selection.is_root_operator, names))
     assert selection.is_operator_selected("aten::convolution")
     assert not selection.is_operator_selected("aten::tan")
-    assert "cannot compile aten::rand_like\n" in messages
+    assert "cannot compile aten::poisson\n" in messages
 
     with pytest.warns(Note) as notes:
         assert {"aten::conv2d", "aten::relu"} <= read_selection(str(tmp_path / "selected_operators.yaml")).keys()

@@ -12,6 +12,7 @@ from torch.export.graph_signature import InputKind, InputSpec
 from torch.fx import GraphModule, Node
 
 from rushlight import torch_api
+from rushlight.capture.noise import keeping_unread_draws
 from rushlight.capture.shims.subclass_weights import is_wrapper
 from rushlight.capture.spans import note_called_operators
 from rushlight.capture.state.loans import is_plain
@@ -25,7 +26,7 @@ def functionalize(exported: ExportedProgram) -> ExportedProgram:
         with quietly():
             functional = _with_plain_names(exported)
             if not all(map(_is_functional, functional.graph.nodes)):  # Tracing again costs more than a small build.
-                with _with_distinct_carries(functional.graph_module):
+                with _with_distinct_carries(functional.graph_module), keeping_unread_draws():
                     functional = functional.run_decompositions({})
                 note_called_operators(functional.graph_module, exported.graph_module)
     except Exception as error:

@@ -8,7 +8,7 @@ from torch.fx import Node
 
 from rushlight.ir.fake import Symbols, size_from_fake, type_from_fake
 from rushlight.ir.nodes import ITEM, Call, Operand, Primitive, Span
-from rushlight.ir.schema import frozen, split_arguments
+from rushlight.ir.schema import OWN_GENERATOR, frozen, split_arguments
 from rushlight.torch_api import OpOverload
 
 aten = torch.ops.aten
@@ -49,6 +49,8 @@ class NodeReader:
         if not isinstance(node.target, OpOverload):
             return Call(type, "", Primitive(getattr(node.target, "__name__", str(node.target))), args, {}, span)
         tensors, attrs = split_arguments(node.target, args, {k: self.operand(v) for k, v in node.kwargs.items()})
+        if node.kwargs.get("generator") is not None:
+            attrs["generator"] = OWN_GENERATOR
         if node.target in (aten.view.default, aten._unsafe_view.default):
             # Values have no strides, and a view of the wrong ones would fail.
             return Call(type, "", aten.reshape.default, tensors, {"shape": attrs["size"]}, span)

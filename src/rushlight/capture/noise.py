@@ -1,17 +1,30 @@
-"""Gives the eager model the noise that its library draws."""
+"""Gives the eager model the noise that its library draws. For that, the two must count the same draws."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from torch.fx import GraphModule, Node
 
 from rushlight.errors import Error
 from rushlight.ir.noise.distributions import distribution_of
 from rushlight.ir.noise.stream import Stream
-from rushlight.torch_api import OpOverload, TorchDispatchMode
+from rushlight.torch_api import OpOverload, TorchDispatchMode, replacing_effect_test
 
 _UNUSUAL_SEED = 0x5EED0FC4EC4  # A model that seeds PyTorch itself is not likely to choose this one.
+
+
+def keeping_unread_draws() -> AbstractContextManager[object]:
+    """PyTorch would drop them from a graph, although the eager model makes them."""
+    return replacing_effect_test(lambda is_impure, node, *args, **rest: _draws(node) or is_impure(node, *args, **rest))
+
+
+def _draws(node: Node) -> bool:
+    owner = node.graph.owning_module
+    held = (getattr(owner, str(each.target), None) for each in node.all_input_nodes if each.op == "get_attr")
+    inner = (each for body in held if isinstance(body, GraphModule) for each in body.graph.nodes)
+    return distribution_of(node.target) is not None or any(map(_draws, inner))
 
 
 @contextmanager

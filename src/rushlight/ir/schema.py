@@ -10,6 +10,8 @@ from rushlight.errors import Error
 from rushlight.ir.nodes import Call
 from rushlight.torch_api import OpOverload, schema_of
 
+OWN_GENERATOR = "own"  # as the attribute `generator`: the model passed one, which no program can hold
+
 
 class Parameter(NamedTuple):
     name: str
@@ -77,6 +79,8 @@ def invoke(
     values = [(each, next(remaining) if each.is_tensor else attrs[each.name]) for each in parameters(operator)]
     args = [value for each, value in values if not each.keyword_only]
     kwargs = {each.name: value for each, value in values if each.keyword_only and value != each.default}
+    if "generator" in {each.name for each, _ in values if each.keyword_only}:  # Some overloads have no default for it.
+        kwargs["generator"] = None
     return frozen((through or operator)(*args, **kwargs))
 
 

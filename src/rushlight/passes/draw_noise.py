@@ -18,6 +18,7 @@ from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import operator_name
 from rushlight.ir.types import TupleType
 from rushlight.ir.walk import all_calls
+from rushlight.passes.resolve_strides import resolve_strides
 from rushlight.torch_api import OpOverload
 
 
@@ -34,7 +35,7 @@ def draw_noise(program: Program) -> Program:
         return program.without_dead_code()
     start = Builder()
     drawer = _Drawer(*(start.add(WORD, REFERENCE, path=name) for name in (SEED, DRAWS)))
-    entry = drawer.function(program.entry)
+    entry = drawer.function(resolve_strides(program.entry))  # Only PyTorch's operators show how results lie in memory.
     result = (*values_in(entry.result), drawer.generator.draws)
     entry = Function(entry.params, start.body + entry.body, result, {"updates": (*program.updates, DRAWS)})
     weights = {**program.weights, SEED: torch.tensor(0), DRAWS: torch.tensor(0)}

@@ -75,6 +75,13 @@ def _as_tensor(function: Any, data: Any, *args: Any, **rest: Any) -> Any:
     return torch.tensor(data, **rest) if has_dynamic_size(data) and not args else function(data, *args, **rest)
 
 
+def _random(function: Any, input: Tensor, *bounds: Any, **rest: Any) -> Any:
+    """The overload with two bounds is called `from`, which is a syntax error in the Python that export writes."""
+    if len(bounds) != 2 or bounds[1] is None or rest:
+        return function(input, *bounds, **rest)
+    return input.copy_(torch.randint_like(input, *bounds))
+
+
 def _assertion(function: Any, test: Tensor, message: str = "a check failed") -> Any:
     """Export drops one that has no message."""
     return function(test, message)
@@ -109,6 +116,7 @@ _FUNCTIONS: dict[Callable[..., Any], tuple[Any, ...]] = {
     _narrow: (torch.narrow, Tensor.narrow),
     _combinations: (torch.combinations,),
     _as_tensor: (torch.as_tensor, torch.asarray),
+    _random: (Tensor.random_,),
     _assertion: (assert_async,),
     _subscript: (Tensor.__getitem__, Tensor.__setitem__),
     _max_pool1d: (torch.max_pool1d, F.max_pool1d),
