@@ -49,8 +49,13 @@ def test_the_relatives_follow_pytorch_at_any_size():
     assert_follows(library, relatives, X, X[:1], X.repeat(2, 1))
 
 
+def jolt(x):
+    torch.rand(2)  # Nothing reads it.
+    return x + torch.rand_like(x)
+
+
 def wander(x):
-    x = torch.cond(x.sum() > 0, lambda x: x + torch.rand_like(x), torch.sin, (x,))
+    x = torch.cond(x.sum() > 0, jolt, torch.sin, (x,))
     (x,) = torch.while_loop(lambda x: torch.rand(()) < 0.8, lambda x: (x + torch.rand_like(x),), (x,))
     total, noise = scan(lambda total, row: (total + row, torch.rand(5)), torch.zeros(5), x)
     return total + torch.rand(5), noise

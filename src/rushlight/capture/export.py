@@ -15,6 +15,7 @@ from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.export_errors import explained, placing_guards
 from rushlight.capture.forks import seeing_jit_forks
 from rushlight.capture.module_tree import tensor_identity, weights_by_name
+from rushlight.capture.noise import keeping_unread_draws
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, accepts
 from rushlight.capture.refusals import RefusingGradients, refuse_scripted_calls, refuse_training_batch_norm
 from rushlight.capture.scopes import NestingError, Scopes, recording
@@ -68,6 +69,7 @@ def export(
                 on_copied_state(entry.model, entry.loans, all_dense=True) as held,
                 recording_every_function(),
                 exporting_leniently(),
+                keeping_unread_draws(),
                 torch.no_grad(),
                 optimized_execution(False),  # TorchScript would fold its constants into fake tensors.
             ):

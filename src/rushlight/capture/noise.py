@@ -39,7 +39,7 @@ class _Drawing(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self, stream: Stream) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.stream, self.pytorchs_state = stream, torch.get_rng_state()
 
     @classmethod

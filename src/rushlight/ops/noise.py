@@ -13,7 +13,7 @@ from rushlight.plan.views import View
 
 def _shifted(word: Scalar, bits: int) -> Scalar:
     """With zeros from the left, as if it had no sign."""
-    return apply("shift_right", word, bits) & (2 ** (64 - bits) - 1)
+    return apply("shift_right", word, bits) & ((1 << 64 - bits) - 1)
 
 
 def _mixed(word: Scalar) -> Scalar:

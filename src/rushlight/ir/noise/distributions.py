@@ -51,7 +51,9 @@ def _uniform(generator: Generator, out: TensorType, x: Term | None = None, low: 
     return _joined(scaled.to(dtype).call("clamp", None, float(ends[1].nextafter(ends[0]))), out)
 
 
-def _normal(generator: Generator, out: TensorType, x: Term | None = None, mean: Any = 0, std: Any = 1) -> Term:
+def _normal(
+    generator: Generator, out: TensorType, x: Term | None = None, mean: Term | float = 0, std: Term | float = 1
+) -> Term:
     """By the Box-Muller transform. The two parts of a complex number share the variance."""
     dtype, shape = _computed_in(out.dtype), _parts(out)
     radius = (_above_zero(generator, dtype, shape).call("log") * (-1 if out.dtype.is_complex else -2)).call("sqrt")
@@ -98,7 +100,7 @@ def _integers(generator: Generator, out: TensorType, x: Term | None = None, low:
     if not (isinstance(low, int) and isinstance(high, int)):
         span = (high.to(torch.int64) if isinstance(high, Term) else words.number(high)) - low
         _require(span.compare("gt", 0))
-        return words.call("remainder.Tensor", span) + low
+        return words.call("remainder.Tensor", span).call("add.Tensor", low)
     if (count := high - low) < 2**63:
         return words.call("remainder.Scalar", count) + low
     # No int64 holds the count. Each word stands for itself plus 2^63, which is less than twice that.
