@@ -64,21 +64,21 @@ def test_dtypes_come_from_the_kernel_metadata(read):
 def test_all(read):
     assert list(read_selection("all")) == list(read("include_all_operators: true")) == every_operator()
     assert {"aten::conv2d", "aten::relu_", "aten::dropout", "aten::lstm", "aten::fft_rfft"} <= {*every_operator()}
-    assert not {"aten::rand", "aten::len", "aten::linalg_eig"} & {*every_operator()}
+    assert not {"aten::poisson", "aten::len", "aten::linalg_eig"} & {*every_operator()}
 
 
 def test_what_cannot_be_compiled_is_left_out_with_a_note():
     with pytest.warns(Note) as notes:
-        assert list(read_selection("aten::relu_,aten::rand,aten::len.t,prim::If")) == ["aten::relu_"]
+        assert list(read_selection("aten::relu_,aten::poisson,aten::len.t,prim::If")) == ["aten::relu_"]
     assert [str(each.message) for each in notes] == [
         "left out, since only TorchScript runs them: aten::len, prim::If",
-        "left out, since they cannot be compiled: aten::rand",
+        "left out, since they cannot be compiled: aten::poisson",
     ]
 
 
 @pytest.mark.filterwarnings("error")
 def test_what_only_pytorchs_kernels_call_is_left_out_in_silence(read):
-    text = "operators: {aten::sin: {}, aten::_cat: {is_root_operator: false}, aten::rand: {is_root_operator: false}}"
+    text = "operators: {aten::sin: {}, aten::_cat: {is_root_operator: false}, aten::poisson: {is_root_operator: false}}"
     assert list(read(text)) == ["aten::sin"]
 
 
@@ -87,7 +87,7 @@ def test_what_only_pytorchs_kernels_call_is_left_out_in_silence(read):
     [
         ("aten::add,aten::conv2", "no 'aten::conv2': the nearest are .*aten::conv2d"),
         ("aten::add.Tensr", "no overload 'Tensr'.*Tensor"),
-        ("aten::rand", "no operator that rushlight can compile: aten::rand"),
+        ("aten::poisson", "no operator that rushlight can compile: aten::poisson"),
         (" , ", "names no operator"),
         ("missing.yaml", "cannot read missing.yaml"),
     ],

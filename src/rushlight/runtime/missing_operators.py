@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rushlight.errors import Error
 from rushlight.ir.nodes import Span
-from rushlight.ir.noise.distributions import DISTRIBUTIONS
 from rushlight.ir.program import Program
 from rushlight.loader.folder import Manifest
 from rushlight.plan.steps import Step
@@ -17,7 +16,7 @@ from rushlight.runtime.emit.recipes import Recipe
 from rushlight.runtime.emit.steps import PackedStep, operator_of
 from rushlight.runtime.selection.names import name_of
 from rushlight.runtime.selection.roots import roots_of
-from rushlight.runtime.selection.rules import has_rule
+from rushlight.runtime.selection.rules import draws_noise, has_rule
 
 
 def require_operators(programs: Iterable[Program], manifest: Manifest, folder: Path) -> None:
@@ -27,7 +26,7 @@ def require_operators(programs: Iterable[Program], manifest: Manifest, folder: P
         name, dtypes = name_of(root.operator), sorted(str(each).removeprefix("torch.") for each in root.dtypes)
         if not has_rule(name):
             continue  # No list can supply it: it is either folded away, or refused while lowering.
-        if name.removeprefix("aten::") in DISTRIBUTIONS and not program.has_noise:
+        if draws_noise(name) and not program.has_noise:
             continue  # Nothing reads it.
         if name not in held:
             problems.append((root.operator, "it is not among the runtime's operators", root.span))

@@ -19,7 +19,7 @@ from rushlight.plan.scalars import MATH, SPECIAL
 from rushlight.runtime.selection.names import is_query, known_operators, name_of, overloads
 from rushlight.runtime.selection.reach import reach
 from rushlight.runtime.selection.references import References
-from rushlight.runtime.selection.rules import Kind, Rule, has_rule, is_pointwise, rules_of
+from rushlight.runtime.selection.rules import Kind, Rule, draws_noise, has_rule, is_pointwise, rules_of
 from rushlight.torch_api import OpOverload, OpOverloadPacket, TensorBase, get_acc_type
 
 MathFunction: TypeAlias = tuple[str, torch.dtype]
@@ -62,6 +62,8 @@ def edges_of(name: str, dtype: torch.dtype) -> Edges:
         by_dtype = _in_each_dtype(rule, dtype.to_real())
         for inner, found in product(by_dtype, by_dtype.values()):
             edges.add(_lowered(found, inner, dtype) if rule.kind is Kind.LOWERING else _spelled(rule, found, inner))
+    if not draws_noise(name):  # Any other operator draws only in training mode, which is refused.
+        edges.operators = {each for each in edges.operators if not draws_noise(each[0])}
     if dtype.is_complex:
         real = {callee for callee, each in edges.operators if each == dtype.to_real()}
         edges.operators |= {(callee, dtype) for callee in real - _NEVER_COMPLEX}

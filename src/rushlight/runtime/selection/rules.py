@@ -128,6 +128,10 @@ def has_rule(name: str) -> bool:
     return name.startswith("aten::") and not is_refused and any(_pytorch_rules(name, is_complex=False))
 
 
+def draws_noise(name: str) -> bool:
+    return name.removeprefix("aten::").removesuffix("_") in DISTRIBUTIONS
+
+
 def is_for_torchscript(name: str) -> bool:
     """An instruction of its interpreter, or an operator on its numbers and lists. Export leaves none behind."""
     return name.startswith("prim::") or (name in known_operators() and is_query(name) and name not in _own_rules())
