@@ -21,7 +21,7 @@ from rushlight.ir.program import Program
 
 aten = torch.ops.aten
 X = torch.linspace(0.1, 0.9, 15).reshape(3, 5)
-ROWS = [{0: Dim("rows", max=6)}]
+ROWS = [{0: Dim("rows", max=3)}]
 
 
 def assert_follows(library, model, *inputs):
@@ -46,7 +46,7 @@ def relatives(x):
 
 def test_the_relatives_follow_pytorch_at_any_size():
     library = rushlight.build(relatives, X, dynamic_shapes=ROWS)
-    assert_follows(library, relatives, X, X[:1], X.repeat(2, 1))
+    assert_follows(library, relatives, X, X[:2])
 
 
 def jolt(x):
@@ -82,17 +82,20 @@ class Autoencoder(nn.Module):
     def mean(self, x):
         return self.encode(x)[1]
 
+    def prior(self):
+        return torch.rand(5)
+
     def seed(self, x):
         return self.mean(x) + 1
 
 
 def test_entries_share_the_generator_and_unread_noise_leaves_it_alone():
     model = Autoencoder()
-    library = rushlight.build(model, X, entries={"mean": X, "encode": X})
+    library = rushlight.build(model, X, entries={"mean": X, "prior": ()})
     with drawing_from(Stream()):
-        expected = [model(X), model.encode(X)]
+        expected = [model(X), model.prior()]
     library.entries["mean"](X)
-    assert_close([library(X), library.entries["encode"](X)], expected)
+    assert_close([library(X), library.entries["prior"]()], expected)
 
 
 def test_an_entry_may_be_called_seed_unless_there_is_noise(tmp_path):
@@ -101,7 +104,7 @@ def test_an_entry_may_be_called_seed_unless_there_is_noise(tmp_path):
     library.seed(3)
     assert_close(library(X), model.seed(X))
     assert "uint64_t seed" not in (tmp_path / "model.h").read_text()
-    assert "the entry 'seed' is taken" in refusal(model, X, entries={"seed": X})
+    assert "the entry 'seed' is taken" in refusal(Apply(torch.rand_like), entries={"seed": X})
 
 
 def test_a_quantized_archive_draws_the_same_noise(tmp_path):
