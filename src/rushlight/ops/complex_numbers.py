@@ -13,9 +13,9 @@ import torch
 
 from rushlight.ir.nodes import Callee, Constant, Value
 from rushlight.ir.schema import aten_operator
+from rushlight.ir.terms import Term
 from rushlight.ir.types import TensorType
 from rushlight.ops.registry import Rule, expands
-from rushlight.ops.terms import Term
 
 # (result type, *Terms, **attrs) -> a Term that broadcasts to the result, or None to decline
 COMPLEX_RULES: dict[Callee, Callable[..., Term | None]] = {}

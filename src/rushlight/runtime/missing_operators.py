@@ -16,16 +16,18 @@ from rushlight.runtime.emit.recipes import Recipe
 from rushlight.runtime.emit.steps import PackedStep, operator_of
 from rushlight.runtime.selection.names import name_of
 from rushlight.runtime.selection.roots import roots_of
-from rushlight.runtime.selection.rules import has_rule
+from rushlight.runtime.selection.rules import draws_noise, has_rule
 
 
 def require_operators(programs: Iterable[Program], manifest: Manifest, folder: Path) -> None:
     """By the list alone, so that what packs does not hang on which operators happen to share a kernel."""
     held, problems = manifest["runtime"]["operators"], []
-    for root in (root for program in programs for root in roots_of(program)):
+    for program, root in ((each, root) for each in programs for root in roots_of(each)):
         name, dtypes = name_of(root.operator), sorted(str(each).removeprefix("torch.") for each in root.dtypes)
         if not has_rule(name):
             continue  # No list can supply it: it is either folded away, or refused while lowering.
+        if draws_noise(name) and not program.has_noise:
+            continue  # Nothing reads it.
         if name not in held:
             problems.append((root.operator, "it is not among the runtime's operators", root.span))
         elif absent := [each for each in dtypes if each not in held[name]]:
