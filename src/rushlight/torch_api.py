@@ -89,6 +89,11 @@ def register_quantized_operators(namespace: str) -> None:
         importlib.import_module(modules[namespace])
 
 
+def writes_to(tensor: torch.Tensor) -> int:
+    """A count that grows whenever the tensor is changed in place."""
+    return tensor._version
+
+
 def schema_of(operator: OpOverload) -> torch.FunctionSchema:
     return operator._schema
 

@@ -130,6 +130,7 @@ class FileOracle(ABC):
     """Another runtime, which runs the file that a Program was read from. It takes any noise from `program`."""
 
     program: Program
+    advice = ""  # for when it fails on the examples
 
     @property
     @abstractmethod

@@ -74,7 +74,8 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
     assert program.examples is not None
     calls = [EntryCall(name, each.examples or ()) for name, each in programs.items()]
     where = f"in {entry}, " * (len(programs) > 1)
-    yield Trial(entry, program.examples, f"{where}on the example inputs", earlier=calls[: names.index(entry)])
+    advice = program.eager.advice if isinstance(program.eager, FileOracle) else ""
+    yield Trial(entry, program.examples, f"{where}on the example inputs", advice, earlier=calls[: names.index(entry)])
     # A trace is of one call, so state that changes shows only in the next.
     if program.eager or program.updates or program.has_noise:
         yield Trial(entry, program.examples, f"{where}when it is called a second time", earlier=calls)

@@ -14,6 +14,7 @@ from rushlight.capture.hub.inputs import most_positions
 from rushlight.check.trials import EntryCall, TaskCheck, Trial
 from rushlight.errors import Error, Note, quietly
 from rushlight.loader.library import Library
+from rushlight.loader.tasks.methods import greedy_tokens
 from rushlight.tasks.agreement import Answers, Ties
 from rushlight.tasks.chat import add_chat, chat_moves
 from rushlight.tasks.decoders import DecoderOnly, EncoderDecoder, extent
@@ -203,7 +204,7 @@ class _Generation:
             prompt = torch.tensor([ids])
             with quietly():
                 (whole,) = self.model.generate(prompt, attention_mask=torch.ones_like(prompt), **options).tolist()
-            found = [each.token for each in library._pieces(question, max_tokens=count, temperature=0)]
+            found = greedy_tokens(library, question, count)
             answers.compare(
                 found,
                 whole[1 if self.model.config.is_encoder_decoder else len(ids) :],

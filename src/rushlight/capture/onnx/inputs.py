@@ -20,7 +20,6 @@ from rushlight.ir.sizes import Dimension, Size, simplified, typical
 from rushlight.ir.types import TensorType
 from rushlight.structure import Structure, bind_inputs
 
-_USUAL_LENGTH = 64  # of a made-up example's dynamic axes, other than the first
 _MOST_ELEMENTS = 1 << 30  # of a made-up example
 
 
@@ -154,9 +153,9 @@ def _bounded(bound: Bound, free: Sequence[_Axis], by_input: Mapping[str, Sequenc
 
 
 def _example_of_root(bound: Bound, axis: _Axis) -> int:
-    """Of the dimension that the axis is derived from."""
+    """Of the dimension that the axis is derived from. A made-up one is a small batch, and otherwise at its bound."""
     if axis.example is None:
-        return max(bound.low, min(bound.high, _USUAL_LENGTH if axis.place else 2))
+        return bound.high if axis.place else max(bound.low, 2)
     root, remainder = divmod(axis.example - bound.derive(0), bound.derive(1) - bound.derive(0))
     if remainder or not bound.low <= root <= bound.high:
         raise Error(f"{bound.spelling}: the example of {axis.input} has size {axis.example} there, out of that range")

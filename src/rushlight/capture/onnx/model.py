@@ -59,6 +59,8 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
     entry, weights = scoped(flat)
     program = Program({ENTRY: entry}, weights, structure_of(list(types)), structure_of(names), tuple(examples))
     oracle.program = program
+    if source.args is None:
+        oracle.advice = "Those were made up: give real ones with --inputs FILE.npz."
     return replace(program, eager=oracle)
 
 

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.module_tree import weights_by_name
 from rushlight.capture.state.copied_state import on_copied_state
-from rushlight.torch_api import DisableTorchFunction, pytree
+from rushlight.torch_api import DisableTorchFunction, pytree, writes_to
 
 _READ_BY_PYTHON = {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
 _PLAIN = (bool, int, float, str, tuple, list, slice, torch.dtype, torch.device, torch.memory_format, type(None))
@@ -64,7 +64,7 @@ class _Recorder(TorchFunctionMode):
 
     def begin(self, path: str, layer: nn.Module, args: object, kwargs: object) -> None:
         log = _Log([_settings(layer)], can_be_copied=path not in self.logs and bool(tensors_in((args, kwargs))))
-        self.versions = [(each, each._version) for each in tensors_in((args, kwargs))]
+        self.versions = [(each, writes_to(each)) for each in tensors_in((args, kwargs))]
         self.note(log, (args, kwargs), is_new=True)
         self.logs[path] = self.open = log
 
@@ -72,7 +72,7 @@ class _Recorder(TorchFunctionMode):
         log, self.open = self.open, None
         assert log
         self.note(log, results, is_new=False)
-        log.can_be_copied &= all(each._version == version for each, version in self.versions)
+        log.can_be_copied &= all(writes_to(each) == version for each, version in self.versions)
         log.numbers.clear()
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -273,3 +273,8 @@ def _check(status: int, explained: dict[int, str] | None = None) -> None:
     if status:
         known = {API["BAD_INDEX"]: "a token id or type is out of range", **(explained or {})}
         raise Error(known.get(status) or describe_status(status))
+
+
+def greedy_tokens(library: TaskMethods, prompt: Any, count: int) -> list[int]:
+    """For the build's check: `generate` gives only the text of an answer to a text."""
+    return [each.token for each in library._pieces(prompt, max_tokens=count, temperature=0)]
