@@ -19,6 +19,10 @@ from rushlight.ir.types import TensorType
 from rushlight.passes.freeze import freeze
 
 Traced = dict[Call, torch.Tensor]
+_ROUNDING = (
+    "If the model magnifies rounding there (a difference of nearly equal numbers, a near tie, a threshold), try "
+    "typical example inputs; otherwise this is a fault in rushlight."
+)
 
 
 def explain_divergence(
@@ -43,7 +47,7 @@ def explain_divergence(
     if accuracy.worst_error(outputs, expected) > accuracy.LIMIT:
         if isinstance(program.eager, FileOracle):
             place = program.eager.first_difference(trial.inputs, trial.state_before(programs))
-            return f"It first diverges in {place}, which rushlight and {program.eager.name} compute differently."
+            return f"It first diverges in {place}. {_ROUNDING}"
         span = _first_wrong_module(programs, flat.entry, traced, trial) or _first_wrong_output(flat, outputs, expected)
         return (
             f"It first diverges in {span}, which did not do the same when traced as when run. "
@@ -55,10 +59,7 @@ def explain_divergence(
     source = step.args[0] if step and step.callee is ITEM else step
     if isinstance(source, Call) and isinstance(source.callee, Function):
         return f"It first diverges in {span}, where the C function {source.callee.attrs['extern']} is called."
-    return (
-        f"It first diverges in {span}. If the model magnifies rounding there (a difference of nearly equal numbers, "
-        "a near tie, a threshold), try typical example inputs; otherwise this is a fault in rushlight."
-    )
+    return f"It first diverges in {span}. {_ROUNDING}"
 
 
 def _first_wrong_output(flat: Program, outputs: Sequence[Any], expected: Sequence[Any]) -> Span:
