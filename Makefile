@@ -70,8 +70,9 @@ web: $(VENV)/installed-bench benchmarks/web/node_modules
 	$(BIN)/python benchmarks/web.py $(MODELS)
 
 # Silero's package would bring torchaudio, and only its file is needed.
-onnx: $(VENV)/installed-bench
+onnx: $(VENV)/installed-test $(VENV)/installed-bench
 	$(PIP) --no-deps silero-vad
+	$(BIN)/pytest tests/onnx_models -m pretrained --quiet
 	$(BIN)/python benchmarks/onnx_files.py published $(ARGS)
 	$(BIN)/python benchmarks/onnx_files.py exporters $(ARGS)
 
