@@ -6,7 +6,7 @@ import numpy as np
 import sympy
 import torch
 
-from rushlight.ir.sizes import Dimension, Size, dimensions_in, typical
+from rushlight.ir.sizes import Dimension, Size, blocks, dimensions_in, typical
 from rushlight.ir.types import TensorType
 from rushlight.loader.inputs import Port, as_array, find_sizes
 from rushlight.size_formulas import Formula
@@ -47,5 +47,6 @@ def _formula(size: Size, ranges: dict[str, range]) -> Formula:
 def resized(example: torch.Tensor, shape: Sequence[Size]) -> torch.Tensor:
     """Repeated or cut, to the shape that this is at the examples."""
     for axis, size in enumerate(map(typical, shape)):
-        example = example.index_select(axis, torch.arange(size) % max(example.shape[axis], 1))
-    return example
+        copies = blocks(size, max(example.shape[axis], 1))
+        example = example.repeat([copies if each == axis else 1 for each in range(example.dim())]).narrow(axis, 0, size)
+    return example.contiguous()
