@@ -89,7 +89,7 @@ def test_recurrent_layers_follow_each_length(tmp_path, name, gates, attrs):
     nodes = f'{outputs} = {name}<hidden_size=4, direction="bidirectional"{attrs}>(x, w, r, b, lengths{rest})'
     shapes = {"w": (2, 4 * gates, 3), "r": (2, 4 * gates, 4), "b": (2, 8 * gates), "h": (2, 2, 4), "p": (2, 12)}
     path = saved(tmp_path, "float[n, 2, 3] x, int32[2] lengths", nodes, **{k: floats(*v) for k, v in shapes.items()})
-    calls = ([floats(n, 2, 3), np.int32([n, other])] for n, other in ((4, 2), (1, 1), (6, 1)))
+    calls = ([floats(n, 2, 3), np.int32([n, other])] for n, other in ((4, 2), (1, 1), (6, 0)))
     (check_traced if attrs else check)(path, *calls, dynamic_shapes=LENGTH)
 
 
@@ -112,6 +112,7 @@ def test_classical_models(tmp_path):
         scaled = ai.onnx.ml.Scaler<offset=[1.0, 2.0], scale=[0.5, 3.0]>(known)
         y6, scores = ai.onnx.ml.LinearClassifier<coefficients=[1.0, -1.0, -1.0, 1.0], intercepts=[0.1, 0.2],
             classlabels_ints=[4, 2], post_transform="LOGISTIC">(scaled)
+        y8 = ai.onnx.ml.LabelEncoder<keys_int64s=[7, 9], values_floats=[0.5, 2.0], default_float=3.0>(y4)
         y7 = ai.onnx.ml.Normalizer<norm="L1">(scores)
     """
     (x := floats(40, 2))[::7, 0] = np.nan

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import assert_close
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from onnx_models.support import check, check_traced, expected, floats, ints, saved
@@ -100,12 +101,42 @@ def test_a_product_that_float32_rounds_is_not_taken_for_a_fraction(tmp_path):
 
 
 def test_a_range_shrinks_to_what_the_model_takes(tmp_path):
-    nodes = "a = Conv(x, w) y = Reshape(a, pairs)"
-    path = saved(tmp_path, "float[1, 2, n] x", nodes, w=floats(1, 2, 5), pairs=ints(-1, 2))
-    with pytest.warns(match="n runs from 6 to 20"):
+    nodes = """a = Conv(x, w) y = Reshape(a, pairs)
+        n = Shape<start=2>(a) to = Concat<axis=0>(n, pairs) b = Tile(a, twice) y2 = Reshape(b, to)"""
+    path = saved(tmp_path, "float[1, 2, n] x", nodes, w=floats(1, 2, 5), pairs=ints(-1, 2), twice=ints(1, 2, 1))
+    with pytest.warns(match="axis 2 of input 'x' takes only 6 to 20"):
         library = check(path, *([floats(1, 2, n)] for n in (8, 6, 20)), dynamic_shapes={"n": Dim("n", max=21)})
     with pytest.raises(rushlight.Error):
         library(floats(1, 2, 9))
+
+
+def test_rounded_sizes_are_those_of_onnx_runtime(tmp_path):
+    nodes = """
+        n = Size(x) single = Cast<to=1>(n) double = Cast<to=11>(n)
+        part = Mul(double, tenths) count = Cast<to=7>(part) y1 = Range(zero, count, one)
+        y2 = Range(half, single, step) y3 = Resize(x, , scales) to = Shape(other) y4 = Resize(x, , , to)
+        y5 = Resize<nearest_mode="round_prefer_ceil">(x, , , to)
+    """
+    numbers = {"tenths": 0.7, "zero": 0, "one": 1, "half": np.float32(0.5), "step": np.float32(1.5)}
+    path = saved(tmp_path, "float[n] x, float[m] other", nodes, scales=np.float32([1.3]), **numbers)
+    calls = ([floats(n), floats(m)] for n in (14, 4, 5, 10, 26, 30, 90, 170) for m in (19, 3, 11, 41))
+    check(path, *calls, dynamic_shapes={"n": Dim("n", min=4, max=200), "m": Dim("m", max=50)})
+
+
+def test_inputs_share_the_sizes_that_the_model_equates(tmp_path, cli):
+    nodes = "both = Concat<axis=1>(past, x) y = Mul(both, mask)"
+    path = saved(tmp_path, 'float[a, p] past, float[b, n] x, float[c, "p + 1"] mask', nodes)
+    flags = "past:0=4 x:0=3 mask:0=4 p=5 n=6 mask:1=20".replace(" ", " --dynamic ").split()
+    assert cli("build", path, "-o", tmp_path / "built", "--dynamic", *flags).status == 0
+    inputs = floats(3, 2), floats(3, 4), floats(3, 6)
+    assert_close([*rushlight.load(tmp_path / "built")(*inputs).values()], expected(path, inputs))
+
+
+def test_sizes_that_neither_takes_are_not_checked(tmp_path):
+    path = saved(tmp_path, "float[h, w] x", "flat = Reshape(x, all) y, y2 = TopK(flat, k)", all=ints(-1), k=ints(10))
+    library = check(path, [floats(8, 12)], [floats(1, 10)], dynamic_shapes=[[Dim("h", max=12), Dim("w", max=12)]])
+    with pytest.raises(rushlight.Error):
+        library(floats(3, 3))
 
 
 def test_sizes_that_must_agree_are_checked_in_each_call(tmp_path):

@@ -14,6 +14,7 @@ from rushlight.check.later_calls import check_later_calls, failure_of_library, p
 from rushlight.check.rounding_noise import error_beyond_rounding
 from rushlight.check.ties import are_explained_by_ties
 from rushlight.check.trials import EntryCall, MismatchError, ModelError, Oracle, Runner, Trial, compare
+from rushlight.errors import Error
 from rushlight.ir.program import Program, Programs
 from rushlight.ir.sizes import dimensions_in
 
@@ -63,9 +64,22 @@ def _answered_trials(programs: Programs, given: Sequence[Trial] = ()) -> Iterato
         try:
             yield trial, trial.expected_outputs(programs)
         except ModelError:
+            if _is_rejected_by_both(programs[trial.entry], trial):
+                continue
             if not (trial.earlier and any(each.updates for each in programs.values())):
                 raise
             yield (trial := replace(trial, earlier=())), trial.expected_outputs(programs)
+
+
+def _is_rejected_by_both(program: Program, trial: Trial) -> bool:
+    """Within the ranges that were given for a file there may be sizes that it does not take, such as tiny images."""
+    if not isinstance(program.eager, FileOracle) or trial.inputs is program.examples:
+        return False
+    try:
+        program.run(trial.inputs)
+    except Error:
+        return True
+    return False
 
 
 def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
@@ -88,7 +102,7 @@ def _trials(programs: Programs, entry: str) -> Iterator[Trial]:
         inputs = resized_examples(program, point)
         advice = "Export assumes that a dynamic size is at least 2: give the Dim min=2." * (1 in point.values())
         if isinstance(program.eager, FileOracle):
-            advice = "Narrow the range, as in --dynamic 1=16..256, and give sizes that must be equal in one flag."
+            advice = "Give a range that it takes, as --dynamic INPUT:AXIS=MIN..MAX does."
         advice = advice or "Check the range, and that sizes which must be equal share one Dim." * (len(dimensions) > 1)
         shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
         yield Trial(entry, inputs, f"{where}on inputs of shape {shapes}", advice)

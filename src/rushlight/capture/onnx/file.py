@@ -27,7 +27,7 @@ def read_model(path: Path) -> ModelProto:
     except DecodeError:
         model = ModelProto()
     if not model.graph.output or not model.opset_import:
-        damaged = f"it is cut short, damaged or no ONNX file, or its graphs nest more than {DEEPEST_GRAPHS} deep."
+        damaged = f"it is cut short, damaged, no ONNX file, without outputs, or nested over {DEEPEST_GRAPHS} deep."
         raise Error(f"Cannot read {path}: {describe_other_file(path) or damaged}")
     try:
         for graph in graphs_in(model):

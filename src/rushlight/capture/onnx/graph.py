@@ -21,7 +21,17 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.fake import infer_type
 from rushlight.ir.nodes import REQUIRE, Call, Constant, Function, Value, Var, map_values, values_in
 from rushlight.ir.schema import aten_operator, frozen, invoke, split_arguments
-from rushlight.ir.sizes import Dimension, Shape, Size, format_size, is_from_data, lower_bound, product, simplified
+from rushlight.ir.sizes import (
+    Dimension,
+    Shape,
+    Size,
+    dimensions_in,
+    format_size,
+    is_from_data,
+    lower_bound,
+    product,
+    simplified,
+)
 from rushlight.ir.types import NoneType, TensorType, TupleType, Type, sizes_in
 from rushlight.torch_api import Max, tree_leaves
 
@@ -38,11 +48,11 @@ class ShapeError(Error):
 class Graph:
     """`limits` bounds the sizes that come from the data, by the name of the tensor that holds them."""
 
-    def __init__(self, limits: Mapping[str, int]) -> None:
-        self.builder, self.limits = Builder(), limits
+    def __init__(self, limits: Mapping[str, int], has_real_inputs: bool) -> None:
+        self.builder, self.limits, self.has_real_inputs = Builder(), limits, has_real_inputs
         self.inputs: dict[str, Tensor] = {}
-        self.has_real_inputs = False
         self.unbounded: dict[Dimension, str] = {}  # those that lack a limit, with the name to give it by
+        self.equalities: list[tuple[Dimension, Size]] = []  # of the inputs' sizes, as nodes have required them
         self.remembered: ChainMap[object, Any] = ChainMap()  # what holds for the rest of the block at hand
         self._numbers = itertools.count()
 
@@ -249,6 +259,9 @@ class Tensor:
         """The same tensor, whose axis must have that size."""
         if self.shape[axis] == size:
             return self
+        for own, other in itertools.permutations((self.shape[axis], size)):
+            if isinstance(own, Dimension) and not is_from_data(own, other) and dimensions_in(other) not in ([], [own]):
+                self.graph.equalities.append((own, other))
         problem = f"axis {self.axis(axis)} of {self.type} must have size {format_size(size)}"
         self.graph.require(equal(self.shape[axis], size), problem)
         return self.slice(axis, 0, size)

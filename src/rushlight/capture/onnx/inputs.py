@@ -118,10 +118,11 @@ def _sizes(
         if axis.example is None:
             axis.example = next((each.example for each in free if each.key == axis.key and each.example), None)
     found: dict[object, Size] = {}
-    dimensions: dict[object, Dimension] = {}
+    dimensions, made_up = dict[object, Dimension](), dict[object, int]()
     for bound in bounds:
         for axis in _bounded(bound, free, by_input):
             example = _example_of_root(bound, axis)
+            example = made_up.setdefault(bound.identity, example) if axis.example is None else example
             if (key := (bound.identity, example)) not in dimensions:
                 name = usable_name(bound.name or str(axis.stated), [each.name for each in dimensions.values()])
                 # Types are inferred at the examples, where a size of 1 would broadcast.
@@ -169,7 +170,7 @@ def _sum_of_others(axis: _Axis, free: Sequence[_Axis], found: Mapping[object, Si
     if not all(each and (each[2].isdigit() or known.get(each[2]) is not None) for each in terms):
         return None
     total = simplified(sum(int(x[1] or 1) * sympy.S(known.get(x[2]) or int(x[2])) for x in terms if x))
-    return total if not isinstance(total, int) or axis.example is None else None
+    return total if axis.example in (None, typical(total)) else None
 
 
 def _advice(lacking: Sequence[_Axis], by_input: Mapping[str, Sequence[_Axis]]) -> str:

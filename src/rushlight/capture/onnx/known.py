@@ -5,6 +5,7 @@ example. Otherwise they are read from the data in each call, and need a bound.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -12,10 +13,14 @@ import numpy as np
 import torch
 
 from rushlight.capture.onnx.graph import Graph, Tensor
+from rushlight.capture.onnx.ranges import dimensions_of
 from rushlight.capture.onnx.shape_arithmetic import ARITHMETIC, MOST_SIZES, MOVES, elements, evaluated
-from rushlight.errors import UnsupportedError
-from rushlight.ir.sizes import Dimension, Size, static
+from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.interpreter import Interpreter
+from rushlight.ir.nodes import Call, Function, Value
+from rushlight.ir.sizes import Dimension, Size, lower_bound, static, upper_bound
 from rushlight.ir.types import NumberType
+from rushlight.ir.walk import reads
 
 Range = tuple[int, int]
 _TRIAL_LIMIT = 1024  # stands in for a limit that is not known yet, in a translation that will be thrown away
@@ -118,13 +123,36 @@ def _again(tensor: Tensor, inputs: Sequence[Any]) -> Tensor | None:
     return outputs[node.outputs.index(tensor.name)] if outputs else None
 
 
+def _range_over_sizes(tensor: Tensor) -> Range | None:
+    """For what is computed from sizes alone, with rounding that no formula has. It is tried at their ends."""
+    if tensor.origins or tensor.name in tensor.graph.limits:
+        return None
+    function = Function((), _needed_for(tensor.value, tensor.graph.builder.body), tensor.value)
+    found, dimensions = list[int](), dimensions_of(each.type for each in tensor.graph.inputs.values())
+    with suppress(Error, KeyError, TypeError):  # It may need a size from the data, or a value from outside its block.
+        for end in (lower_bound, upper_bound):
+            interpreter = Interpreter({}, {})
+            interpreter.sizes = {each: end(each) for each in dimensions}
+            found += interpreter.run(function).flatten().tolist()
+        return int(min(found)), int(max(found))
+    return None
+
+
+def _needed_for(result: Value, calls: Sequence[Call]) -> list[Call]:
+    needed = {result}
+    for call in reversed(calls):
+        needed.update(reads(call) if call in needed else ())
+    return [each for each in calls if each in needed]
+
+
 def _read_all(tensor: Tensor, within: Range | None) -> Tensor:
     graph, count = tensor.graph, static(tensor.count, f"the number of elements of {tensor.name!r}")
     if tensor in graph.remembered:
         return cast(Tensor, graph.remembered[tensor])
     if count > MOST_SIZES:
         raise UnsupportedError(f"its input {tensor.name!r} must be a constant")
-    flat, bounds = (tensor.clamp(*within) if within else tensor).reshape((count,)), within or tensor.range
+    flat = (tensor.clamp(*within) if within else tensor).reshape((count,))
+    bounds = within or tensor.range or _range_over_sizes(tensor)
     new = (graph.new_size(*bounds) if bounds else limited_size(graph, tensor.name) for _ in range(count))
     found = [read(flat.select(0, place), each) for place, each in enumerate(new)]
     result = graph.of_sizes(np.array(found, object).reshape(tensor.shape), tensor.dtype)

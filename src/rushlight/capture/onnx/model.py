@@ -8,6 +8,7 @@ from typing import Any, cast
 import torch
 from onnx import ModelProto
 
+from rushlight.capture.onnx.bounds import extent
 from rushlight.capture.onnx.file import graphs_in, read_model
 from rushlight.capture.onnx.functions import check_inlined_size
 from rushlight.capture.onnx.graph import Graph, Tensor
@@ -15,53 +16,82 @@ from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_input
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import scoped
 from rushlight.capture.onnx.oracle import OnnxOracle
-from rushlight.capture.onnx.ranges import Bound, bounds_of, limits_from_outputs, narrowed
+from rushlight.capture.onnx.ranges import Bound, bounds_of, dimensions_of, limits_from_outputs, narrowed, tied
 from rushlight.capture.onnx.translation import Translator, refuse_unknown_operators
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, Note
 from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.inputs import resized
-from rushlight.ir.nodes import ENTRY, Function, Var, values_in
+from rushlight.ir.nodes import ENTRY, Call, Function, Var, values_in
 from rushlight.ir.program import Program
 from rushlight.ir.types import TensorType, with_sizes
 
 
 def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
-    """Translation starts again whenever it learns of an input to freeze, or of the range of a size."""
     assert isinstance(source.model, OnnxFile)
     model = read_model(source.model.path)
     check_inlined_size(model)
     refuse_unknown_operators(model)
     bounds = bounds_of(dynamic_shapes, [each.name for each in input_ports(model)])
     _check_names(model, bounds)
-    types, examples = typed_inputs(model, source, bounds)
-    limits = {each.names[0]: each.high for each in bounds if each.axis is None}
-    names, frozen = [each.name for each in model.graph.output], dict[str, torch.Tensor]()
+    asked, examples = typed_inputs(model, source, bounds)
+    flat, results = _settled(model, asked, dict(zip(asked, examples, strict=True)), bounds, source.args is not None)
+    types = {each.name: each.tensor_type for each in flat.params}
+    _note_ranges(asked, types)
+
+    live = set(flat.body)
+    oracle = OnnxOracle(model, list(types), {name: call for name, call in results.items() if call in live})
+    oracle.advice = "Those were made up: give real ones with --inputs FILE.npz." * (source.args is None)
+    structures = structure_of(list(types)), structure_of([each.name for each in model.graph.output])
+    examples = [resized(each, type.shape) for each, type in zip(examples, types.values(), strict=True)]
+    entry, weights = scoped(flat)
+    oracle.program = Program({ENTRY: entry}, weights, *structures, tuple(examples))
+    return replace(oracle.program, eager=oracle)
+
+
+def _settled(
+    model: ModelProto,
+    types: Mapping[str, TensorType],
+    examples: Mapping[str, torch.Tensor],
+    bounds: Sequence[Bound],
+    are_real: bool,
+) -> tuple[Function, Mapping[str, Call]]:
+    """Translates again whenever it learns of an input to freeze, of a dimension's range or of a limit."""
+    limits, frozen = {each.names[0]: each.high for each in bounds if each.axis is None}, dict[str, torch.Tensor]()
     while True:
-        translator = Translator(model, graph := Graph(limits))
-        graph.has_real_inputs = source.args is not None
+        translator, failure = Translator(model, graph := Graph(limits, are_real)), None
         try:
             flat = _translated(translator, types, frozen)
         except FreezeRequest as request:
-            frozen |= {name: each for name, each in zip(types, examples, strict=True) if name in request.names}
-            _note_frozen(sorted(request.names), frozen, graph.has_real_inputs)
+            frozen |= {name: examples[name] for name in request.names}
+            _note_frozen(sorted(request.names), frozen, are_real)
             continue
-        if ranges := narrowed(flat):
-            types = {name: cast(TensorType, with_sizes(type, ranges)) for name, type in types.items()}
-            examples = [resized(each, type.shape) for each, type in zip(examples, types.values(), strict=True)]
-            continue
-        if not graph.unbounded:
-            break
-        outputs = {name: each.tensor_type for name, each in zip(names, values_in(flat.result), strict=True)}
-        limits = limits | limits_from_outputs(graph.unbounded, outputs, bounds)
-    live = set(flat.body)
-    oracle = OnnxOracle(model, list(types), {name: x for name, x in translator.results.items() if x in live})
-    entry, weights = scoped(flat)
-    program = Program({ENTRY: entry}, weights, structure_of(list(types)), structure_of(names), tuple(examples))
-    oracle.program = program
-    if source.args is None:
-        oracle.advice = "Those were made up: give real ones with --inputs FILE.npz."
-    return replace(program, eager=oracle)
+        except Error as error:  # It may have failed only for sizes that the model does not take.
+            failure = error
+        if sizes := tied(graph.equalities) or narrowed(dimensions_of(types.values()), graph.builder.body):
+            types = {name: cast(TensorType, with_sizes(type, sizes)) for name, type in types.items()}
+        elif failure:
+            raise failure
+        elif graph.unbounded:
+            outputs = zip(model.graph.output, values_in(flat.result), strict=True)
+            found = {port.name: each.tensor_type for port, each in outputs}
+            limits = limits | limits_from_outputs(graph.unbounded, found, bounds)
+        else:
+            return flat, translator.results
+
+
+def _note_ranges(asked: Mapping[str, TensorType], found: Mapping[str, TensorType]) -> None:
+    pairs = {
+        old: (name, axis, new)
+        for name in [*asked][::-1]
+        for axis, (old, new) in enumerate(zip(asked[name].shape, found[name].shape, strict=True))
+    }
+    for old, (name, axis, new) in pairs.items():
+        if (low := extent(new)[0]) > extent(old)[0] or extent(new)[1] < extent(old)[1]:
+            message = (
+                f"axis {axis} of input {name!r} takes only {low} to {extent(new)[1]}: the model fails at other sizes"
+            )
+            warnings.warn(message, Note, stacklevel=1)
 
 
 def _translated(translator: Translator, types: Mapping[str, TensorType], frozen: Mapping[str, Any]) -> Function:

@@ -1,8 +1,7 @@
 """The bounds that --dynamic or `dynamic_shapes` gives: on axes of inputs and outputs, and on sizes by their name."""
 
-import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,9 @@ from torch.export import Dim
 
 from rushlight.capture.shapes.dynamic_axes import bound_of, root_of
 from rushlight.capture.shapes.dynamic_flag import DynamicAxes
-from rushlight.errors import Error, Note
+from rushlight.errors import Error
 from rushlight.ir.exact_ranges import values_at
-from rushlight.ir.nodes import REQUIRE, Function
+from rushlight.ir.nodes import REQUIRE, Call
 from rushlight.ir.sizes import Dimension, Size, dimensions_in, substitute, upper_bound
 from rushlight.ir.types import TensorType
 from rushlight.torch_api import DerivedDim, DimHint, DimHintType
@@ -84,10 +83,26 @@ def limits_from_outputs(
     return limits
 
 
-def narrowed(function: Function) -> dict[Dimension, Size]:
+def dimensions_of(types: Iterable[TensorType]) -> list[Dimension]:
+    return list({each: None for type in types for size in type.shape for each in dimensions_in(size)})
+
+
+def tied(equalities: Sequence[tuple[Dimension, Size]]) -> dict[Dimension, Size]:
+    """The first dimension that must equal other sizes, as a batch that two inputs share must."""
+    for own, other in equalities:
+        if isinstance(other, Dimension):
+            low, high = max(own.low, other.low), min(upper_bound(own), upper_bound(other))
+            example = min(max(min(own.example, other.example), low), high)
+            if low < high:
+                return dict.fromkeys((own, other), Dimension(min(own.name, other.name), low, high, example))
+        elif own not in dimensions_in(other):
+            return {own: other}
+    return {}
+
+
+def narrowed(dimensions: Iterable[Dimension], calls: Sequence[Call]) -> dict[Dimension, Size]:
     """Each dimension at whose ends the model cannot run, as with an image that is smaller than a window."""
-    truths: list[Any] = [call.args[0] for call in function.body if call.callee is REQUIRE]
-    dimensions = {each: None for x in function.params for size in x.tensor_type.shape for each in dimensions_in(size)}
+    truths: list[Any] = [call.args[0] for call in calls if call.callee is REQUIRE]
     found: dict[Dimension, Size] = {}
     for each in dimensions:
         own = [truth for truth in truths if dimensions_in(truth) == [each]]
@@ -96,13 +111,9 @@ def narrowed(function: Function) -> dict[Dimension, Size]:
         sizes = np.arange(each.low, each.high + 1)
         for truth in own:
             sizes = sizes if (holds := values_at(truth, {each: sizes})) is None else sizes[holds != 0]
-        if not len(sizes) or (ends := (int(sizes[0]), int(sizes[-1]))) == (each.low, each.high):
-            continue
-        example = each.example if each.example in sizes else int(sizes[len(sizes) // 2])
-        found[each] = example if len(sizes) == 1 else Dimension(each.name, *ends, example)
-        warnings.warn(
-            f"{each.name} runs from {ends[0]} to {ends[1]}, as the model takes no other size", Note, stacklevel=1
-        )
+        if len(sizes) and (ends := (int(sizes[0]), int(sizes[-1]))) != (each.low, each.high):
+            example = each.example if each.example in sizes else int(sizes[len(sizes) // 2])
+            found[each] = example if len(sizes) == 1 else Dimension(each.name, *ends, example)
     return found
 
 

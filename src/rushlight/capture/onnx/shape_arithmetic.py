@@ -79,8 +79,8 @@ def _computed(node: Node) -> Tensor:
             raise _NotSizesError
         total = reduce(_REDUCTIONS[name], map(_whole, arrays[0]))
         function, arrays = simplified, [np.array([total] if node.attrs.get("keepdims", 1) else total, object)]
-    elif dtype.is_floating_point and name in _ON_FLOATS:
-        function = _ON_FLOATS[name]
+    elif dtype.is_floating_point and name in ("Mul", *_ON_FLOATS):
+        function = partial(_float_product, dtype) if name == "Mul" else _ON_FLOATS[name]
     else:
         function = partial(_on_whole_numbers, partial(_ON_INTEGERS[name], **node.attrs))
     sizes = np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
@@ -134,26 +134,27 @@ def _cast(dtype: torch.dtype, size: Size) -> Size:
     return size
 
 
-def scaled(size: Size, factor: float) -> Size | None:
-    """As a fraction that rounds up and down as the product in float32 does, at every size. None if there is none."""
+def scaled(size: Size, factor: float, dtype: torch.dtype = torch.float32) -> Size | None:
+    """As a fraction that rounds up and down as the product in floats does, at every size. None if there is none."""
+    narrow: Any = np.float32 if dtype == torch.float32 else np.float64
     low, high = extent(size)
     if isinstance(size, int):
-        return simplified(sympy.Rational(float(np.float32(size) * np.float32(factor))))
+        return simplified(sympy.Rational(float(narrow(size) * narrow(factor))))
     if max(-low, high) > _EXACT:
         return None
     ratio, values = Fraction(factor).limit_denominator(_MOST_DIVISOR), np.arange(low, high + 1)
-    found, exact = values.astype(np.float32) * np.float32(factor), values * ratio.numerator / ratio.denominator
+    found, exact = values.astype(narrow) * narrow(factor), values * ratio.numerator / ratio.denominator
     is_same = all((each(found) == each(exact)).all() for each in (np.floor, np.ceil)) and np.allclose(
         found, exact, 1e-6
     )
     return simplified(size * sympy.Rational(ratio)) if is_same else None
 
 
-def _float_product(a: Size, b: Size) -> Size:
+def _float_product(dtype: torch.dtype, a: Size, b: Size) -> Size:
     size, factor = (a, b) if _is_whole(a) else (b, a)
     if _is_whole(factor):
         return simplified(a * b)
-    if dimensions_in(factor) or (result := scaled(_whole(size), float(factor))) is None:
+    if dimensions_in(factor) or (result := scaled(_whole(size), float(factor), dtype)) is None:
         raise _NotSizesError
     return result
 
@@ -206,7 +207,6 @@ _ON_INTEGERS: dict[str, Callable[..., Size]] = {
     "Max": lambda *sizes: reduce(most, sizes),
     "Where": lambda test, yes, no: test * yes + (1 - test) * no,
 }
-_ON_FLOATS: dict[str, Callable[..., Size]] = {"Mul": _float_product, "Div": _float_quotient}
-_ON_FLOATS |= {"Floor": floored, "Ceil": ceiled}
+_ON_FLOATS: dict[str, Callable[..., Size]] = {"Div": _float_quotient, "Floor": floored, "Ceil": ceiled}
 _REDUCTIONS = {"ReduceProd": operator.mul, "ReduceSum": operator.add, "ReduceMin": least, "ReduceMax": most}
 ARITHMETIC = {*_ON_INTEGERS, *_REDUCTIONS, "Cast", "CastLike"}

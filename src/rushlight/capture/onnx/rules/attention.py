@@ -141,6 +141,8 @@ def _multi_head_attention(
     if shift:
         shifts = split(node, shift, [q.shape[2], q.shape[2], shift.count - 2 * q.shape[2]])
         q, k, v = (x + each if x.rank == 3 else x for x, each in zip((q, k, v), shifts, strict=True))
+    if unidirectional and not past_keys and q.shape[1] != k.shape[-2]:
+        raise UnsupportedError("it is unidirectional, with more or fewer keys than queries")
     q, k, v = (
         _by_head(q, num_heads),
         _after(past_keys, _by_head(k, num_heads)),

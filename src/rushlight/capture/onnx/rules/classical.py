@@ -95,3 +95,16 @@ def _categories(node: Node, x: Tensor, cats_int64s: Sequence[int], zeros: int = 
     if not zeros:
         node.graph.assert_all(is_hot.reduce("any.dims", [-1]))
     return is_hot.to(torch.float32)
+
+
+@rule("LabelEncoder", ML)
+def _look_up(node: Node, x: Tensor, default_int64: int = -1, default_float: float = -0.0, **attrs: Any) -> Tensor:
+    """A key of NaN matches NaN."""
+    keys, values = (attrs.get(f"{each}_int64s") or attrs.get(f"{each}_floats") for each in ("keys", "values"))
+    if not (keys and values):
+        raise UnsupportedError("its keys and values must be lists of numbers")
+    given, listed = x.unsqueeze(-1), node.graph.constant(keys, x.dtype, "keys")
+    is_match = given.compare("eq", listed) | (given.compare("ne", given) & listed.compare("ne", listed))
+    places = is_match.choose(node.graph.arange(len(keys)), -1).reduce("amax", [-1], keeps=False)
+    default = default_int64 if "values_int64s" in attrs else default_float
+    return node.graph.constant([*values, default], name="values").take(0, places)

@@ -32,7 +32,7 @@ def _comparison(name: str, node: Node, a: Tensor, b: Tensor) -> Tensor:
 
 for _name in "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor IsNaN Log Log1p Mish Neg".split():  # noqa: SIM905
     rule(_name)(partial(_unary, _name.lower()))
-for _name in "HardSwish Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh".split():  # noqa: SIM905
+for _name in "HardSwish Reciprocal Relu Round Sigmoid Sin Sinh Softplus Sqrt Tan Tanh".split():  # noqa: SIM905
     rule(_name)(partial(_unary, _name.lower()))
 rule("Not")(partial(_unary, "logical_not"))
 rule("BitwiseNot")(partial(_unary, "bitwise_not"))
@@ -81,6 +81,11 @@ def _power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
     base = x.to(torch.float64) if exponent.dtype.is_floating_point and not x.dtype.is_floating_point else x
     power = plain(exponent.to(base.dtype), base)
     return pointwise("pow.Tensor_Tensor" if isinstance(power, Tensor) else "pow.Tensor_Scalar", base, power).to(x.dtype)
+
+
+@rule("Sign")
+def _sign(node: Node, x: Tensor) -> Tensor:
+    return x.compare("ne", x).choose(x, pointwise("sign", x))
 
 
 @rule("Mean")

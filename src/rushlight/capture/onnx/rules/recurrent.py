@@ -103,6 +103,8 @@ def layer(
         sequences = [x.linear(weights.select(0, way), input_bias), *is_valid]
         runs.append(scan(step, [each.select(0, way) for each in states], sequences, is_reversed))
     *finals, outputs = zip(*runs, strict=True)
+    if lengths:  # ONNX Runtime gives an empty sequence a state of zeros.
+        finals = [tuple(lengths.along(0, 2).compare("eq", 0).choose(0, each) for each in kind) for kind in finals]
     return [
         stacked(outputs, 2).moved(1, 0) if layout else stacked(outputs, 2).moved(2, 1),
         *(stacked(each, layout) for each in finals),

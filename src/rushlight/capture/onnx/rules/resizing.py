@@ -12,16 +12,18 @@ import sympy
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import equal, extent
+from rushlight.capture.onnx.bounds import equal, extent, least
 from rushlight.capture.onnx.graph import Graph, Tensor
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.shape_arithmetic import floored, scaled
-from rushlight.errors import UnsupportedError
+from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.sizes import Size, static
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
-_ROUNDINGS = {"round_prefer_floor": (-0.5, "ceil"), "round_prefer_ceil": (0.5, "floor")}
-_ROUNDINGS |= {"floor": (0, "floor"), "ceil": (0, "ceil")}
+_TIE = 1e-6  # ONNX Runtime takes what is this near to a half for one.
+# The fractions at which each rounds up.
+_ROUNDINGS = {"round_prefer_floor": ("gt", 0.5 + _TIE), "round_prefer_ceil": ("ge", 0.5 - _TIE)}
+_ROUNDINGS |= {"floor": ("ge", 1), "ceil": ("gt", 0)}
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,15 @@ def _resize(
     if sizes and sizes.count != 0:
         targets = _to_sizes(own, known.sizes(sizes), keep_aspect_ratio_policy)
     else:
-        targets = [(_scaled(size, each), each) for size, each in zip(own, known.numbers(scales), strict=True)]
+        targets = [(_scaled(x.graph, size, each), each) for size, each in zip(own, known.numbers(scales), strict=True)]
     along = [_Axis(number, x.shape[number], *target) for number, target in zip(numbers, targets, strict=True)]
     if method.coordinate_transformation_mode == "tf_crop_and_resize":
         ends = known.numbers(roi)
         along = [replace(each, region=(ends[n], ends[n + len(along)])) for n, each in enumerate(along)]
     along = [each for each in along if (each.outputs, each.fixed_scale(), each.region) != (each.size, 1, (0, 1))]
+    if any(each.factor not in (None, 1) for each in along) and not isinstance(x.count, int):
+        is_unchanged = reduce(least, (equal(each.outputs, each.size) for each in along))
+        x.graph.require(1 - is_unchanged, "ONNX Runtime overlooks a scale that changes no size, and ONNX does not")
     if along and (result := _in_pytorch(x, along, method)):
         return result
     if along and method.mode != "nearest" and not x.dtype.is_floating_point:
@@ -86,10 +91,13 @@ def _upsample(node: Node, x: Tensor, scales: Tensor, mode: str = "nearest") -> T
     return _resize(node, x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
 
 
-def _scaled(size: Size, factor: float) -> Size:
-    if factor <= 0 or (length := scaled(size, factor)) is None:
-        raise UnsupportedError(f"the scale {factor} of a dynamic size must be a simple fraction above 0")
-    return floored(length)
+def _scaled(graph: Graph, size: Size, factor: float) -> Size:
+    if factor <= 0:
+        raise Error(f"its scale {factor} is not above 0")
+    if (length := scaled(size, factor)) is not None:
+        return floored(length)
+    product = (graph.full((), size, torch.float32) * factor).like("floor")
+    return known.read(product, graph.new_size(0, math.ceil(extent(size)[1] * factor)))
 
 
 def _to_sizes(own: Sequence[Size], wanted: Sequence[Size], policy: str) -> list[tuple[Size, float | None]]:
@@ -168,8 +176,9 @@ def _resized(x: Tensor, axis: _Axis, method: _Method) -> Tensor:
     scale = graph.full((), axis.factor or axis.outputs, torch.float32)
     sources = _sources(graph, axis, scale if axis.factor else scale / axis.size, transform)
     if method.mode == "nearest":
-        shift, name = choice("nearest_mode", method.nearest_mode, _ROUNDINGS)
-        result = x.take(axis.number, (sources + shift).like(name).to(torch.int64).clamp(0, axis.size - 1))
+        below = sources.like("floor")
+        rounds_up = (sources - below).compare(*choice("nearest_mode", method.nearest_mode, _ROUNDINGS))
+        result = x.take(axis.number, (below.to(torch.int64) + rounds_up.to(torch.int64)).clamp(0, axis.size - 1))
     else:
         places, weights = _taps(sources, axis, method)
         taps = (

@@ -64,7 +64,8 @@ def _range(node: Node, start: Tensor, limit: Tensor, delta: Tensor, stash_type: 
             steps.name, steps.origins = node.outputs[0], start.origins | limit.origins
             count = known.size(steps)
         else:
-            count = most(ceiled((known.size(limit) - known.size(start)) / sympy.Rational(step)), 0)
+            first, last = (sympy.Rational(x.number) if x.data is not None else known.size(x) for x in (start, limit))
+            count = most(ceiled((last - first) / sympy.Rational(step)), 0)
     numbers = node.graph.arange(count, start.dtype)
     numbers = numbers if step == 1 else numbers * step
     return numbers if start.number == 0 else numbers + start.reshape(())
@@ -89,7 +90,7 @@ def _left_over(shape: Shape, taken: Sequence[Size]) -> Size:
         remaining.remove(size) if size in remaining else divisors.append(size)
     if product(divisors) == 0:
         raise ShapeError("a size of -1 stands beside one of 0")
-    return quotient(product(remaining), product(divisors))
+    return quotient(product(remaining), most(product(divisors), 1))
 
 
 @rule("Flatten")

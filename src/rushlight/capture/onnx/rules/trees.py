@@ -100,7 +100,9 @@ def _classification(
     """With two classes, the leaves may score only the second: by its probability, or else by its log-odds."""
     classes = len(classlabels_int64s or attrs["classlabels_strings"])
     is_binary = classes == 2 and len(set(attrs["class_ids"])) == 1
-    scores = _with_base(_leaf_values(node, x, attrs, "class", 1 if is_binary else classes).sum([1], keeps=False), attrs)
+    votes = _leaf_values(node, x, attrs, "class", 1 if is_binary else classes)
+    # In doubles, equal votes tie in whatever order they are added.
+    scores = _with_base(votes.to(torch.float64).sum([1], keeps=False).to(torch.float32), attrs)
     if is_binary:
         is_probability = min(_listed(attrs, "class_weights")) >= 0
         if is_probability and post_transform != "NONE":
