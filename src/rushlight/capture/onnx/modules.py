@@ -23,8 +23,7 @@ def module_of(node: NodeProto) -> str:
         parts = "".join(re.findall(r"'([^']*)'", scopes)[-2:-1]).split(".")
     else:
         *parts, last = node.name.split("/")
-        is_operators = any(parts) and re.fullmatch(rf"{re.escape(node.op_type)}(_\d+)*", last)
-        parts = _without_repeats(parts) + [last] * (not is_operators)
+        parts = _without_repeats(parts) if any(parts) else [last]
     return ".".join(_words(".".join(parts))[:_DEEPEST])
 
 
