@@ -6,6 +6,9 @@ from random import Random
 
 import torch
 import torch.nn.functional as F
+from boxes import random_boxes, with_odd_boxes
+
+from rushlight.ir.detection import DEFORM_CONV2D, ROI_ALIGN, SUPPRESS
 
 from .sanitized import Case
 
@@ -393,6 +396,32 @@ def linear_algebra(rng: Random) -> list[Case]:
     ]
 
 
+def suppression(rng: Random) -> Case:
+    count, most, overlap = rng.choice([1, 9, 70]), rng.choice([1, 17, 80]), torch.tensor(rng.choice([0.1, 0.5]))
+    least_score = rng.choice([None, torch.tensor(-0.5)])
+    boxes = with_odd_boxes(random_boxes(2 * count, 30)).reshape(2, count, 4)
+    scores = (torch.randn(2, 2, count) * 8).round() / 8
+    return Case(f"suppress to {most}", lambda *x: SUPPRESS(*x, overlap, least_score, most), [boxes, scores])
+
+
+def box_pooling(rng: Random) -> Case:
+    options = [rng.choice(each) for each in ([(1, 1), (3, 2)], [0.3, 1.0], [0, 2], [False, True], ["avg", "max"])]
+    x, boxes = torch.randn(2, rng.choice(COLUMNS[:10]), 5, 7), with_odd_boxes(random_boxes(20, 12) - 3)
+    return Case(f"roi_align {options}", lambda *x: ROI_ALIGN(*x, *options), [x, boxes, torch.randint(2, (20,))])
+
+
+def deformable_convolution(rng: Random) -> Case:
+    groups, each = rng.choice([1, 2]), rng.choice(COLUMNS[:10])
+    weight, offset = _weight(3, groups * each, 2, 3), torch.randn(2, groups * 12, 3, 4) * 2
+    offset[0, :3, 0, 0] = torch.tensor([math.inf, -1e30, math.nan])
+
+    def function(x, offset, mask=None):
+        return DEFORM_CONV2D(x, weight, offset, mask, None, (2, 1), (1, 0), (1, 2))
+
+    mask = [torch.rand(2, groups * 6, 3, 4)] * rng.randrange(2)
+    return Case(f"deform_conv2d of {groups}x{each}", function, [torch.randn(2, groups * each, 5, 6), offset, *mask])
+
+
 def not_finite(rng: Random) -> list[Case]:
     """NaN and infinity reach the outputs that they reach in PyTorch, and no others."""
     matrix, dense, few, separate = _weight(19, 21), _weight(5, 9, 3, 3), _weight(5, 3, 3, 3), _weight(9, 1, 5, 5)
@@ -471,4 +500,5 @@ def layer_cases(seed: int) -> list[Case]:
     rng = Random(seed)
     cases = [make(rng) for make, count in COUNTS.items() for _ in range(count)]
     cases += [large_3x3_convolution(rng, *shape) for shape in WINOGRAD_SHAPES]
-    return cases + linear_algebra(rng) + not_finite(rng)
+    cases += linear_algebra(rng) + not_finite(rng)
+    return cases + [make(rng) for make in (suppression, box_pooling, deformable_convolution) for _ in range(6)]

@@ -6,6 +6,7 @@ from torch import nn
 from torch.export import Dim
 
 import rushlight
+from rushlight.ir.detection import DEFORM_CONV2D, NMS, ROI_ALIGN, SUPPRESS
 
 
 class Cache(nn.Module):
@@ -93,6 +94,18 @@ def tour():
         "recurrent": (nn.RNN(2, 3), (r(3, 1, 2),), rows),
         "sparse": (lambda x: F.linear(x, pruned, pruned[:, 0]).tanh(), (r(3, 40),), rows),
         "state": (Cache(), (r(2, 3),), rows),
+        "suppress": (lambda *x: SUPPRESS(*x, 3), (r(2, 5, 4), r(2, 2, 5), torch.tensor(0.1), torch.tensor(0.0)), None),
+        "nms": (lambda x, groups: NMS(x, x[:, 0], groups, 0.1)[:9], (r(1001, 4), torch.arange(1001) % 3), None),
+        "roi_align": (
+            lambda *x: ROI_ALIGN(*x, (2, 3), 2.0, 0, False, "avg"),
+            (r(2, 3, 4, 5), r(3, 4), torch.tensor([1, 0, 1])),
+            None,
+        ),
+        "deform": (
+            lambda *x: DEFORM_CONV2D(*x, None, (1, 1), (1, 0), (1, 1)),
+            (r(2, 4, 3, 3), r(3, 4, 2, 1), r(2, 8, 2, 3), r(2, 4, 2, 3)),
+            None,
+        ),
     }
 
 

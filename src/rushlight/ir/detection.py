@@ -179,3 +179,7 @@ DEFORM_CONV2D = _define(
     _deform_conv2d,
     lambda x, weight, offset, *rest: x.new_empty((x.shape[0], weight.shape[0], *offset.shape[2:])),
 )
+
+
+def is_nms(operator: object) -> bool:
+    return str(operator) in (str(NMS), "torchvision.nms.default")

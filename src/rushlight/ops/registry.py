@@ -42,7 +42,7 @@ EXPANSIONS: dict[Callee, list[Callable[..., Operand]]] = {}
 DECOMPOSITIONS: dict[Callee, Callable[..., Any]] = {}
 # (planner, result type, *views, **attrs) -> the result
 LOWERINGS: dict[Callee, Callable[..., View]] = {}
-# The same three for the operators of other packages, by name, since those may never be imported.
+# The same three for operators that are not ATen's, by name, since their packages may never be imported.
 FOREIGN_EXPANSIONS: dict[str, Callable[..., Operand]] = {}
 FOREIGN_DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}
 FOREIGN_LOWERINGS: dict[str, Callable[..., View]] = {}

@@ -14,6 +14,7 @@ from rushlight.passes.freeze import freeze
 from rushlight.passes.fuse_attention import fuse_attention
 from rushlight.passes.fuse_layers import fuse_layers
 from rushlight.passes.fuse_loops import fuse_loops
+from rushlight.passes.limit_suppression import limit_suppression
 from rushlight.passes.merge_reshapes import merge_reshapes
 from rushlight.passes.outline_bodies import outline_bodies
 from rushlight.passes.recurrence_as_scans import recurrence_as_scans
@@ -64,6 +65,7 @@ OPTIMIZE: dict[str, Pass] = {
     "share-heads": _on_each(share_heads),
     "split-complex": _on_each(split_complex),
     "decompose": _on_each(decompose),
+    "limit-suppression": limit_suppression,
     "common-subexpressions": _on_each(merge_common_subexpressions),
     "merge-reshapes": _on_each(merge_reshapes),
     "fold-batch-norm": _on_each(fold_batch_norm),

@@ -11,6 +11,7 @@ import torch
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
+from rushlight.ir.detection import is_nms
 from rushlight.ir.nodes import REQUIRE, Operand, Value, values_in
 from rushlight.ir.sizes import LOWEST, Dimension, Size, at_most, blocks, simplified, upper_bound
 from rushlight.ir.types import NoneType
@@ -50,7 +51,9 @@ class DataSizes:
 
 def most_results(operator: object, args: Sequence[Operand]) -> int | None:
     """How many elements an operator that picks some can pick, if that is known."""
-    if not any(name in str(operator) for name in _COUNTING):
+    if is_nms(operator):
+        args = args[1:2]  # the scores
+    elif not any(name in str(operator) for name in _COUNTING):
         return None
     tensors = [each.tensor_type for each in values_in(args[1] if operator is aten.index.Tensor else tuple(args))]
     with suppress(UnsupportedError):
