@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained tasks chat fuzz packed targets emulated web arm
+.PHONY: demo test conformance soundness sweep bench race accuracy memory pretrained tasks chat fuzz packed targets emulated web arm detectors
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -78,6 +78,10 @@ chat: $(VENV)/installed-hf
 
 tasks: $(VENV)/installed-test $(VENV)/installed-bench
 	$(BIN)/pytest tests/tasks -m pretrained --capture no --quiet $(ARGS)
+
+# torchvision's wheel needs the CUDA build of torch, which TORCH=2.14.1 brings.
+detectors: $(VENV)/installed-detectors
+	$(BIN)/pytest tests/detectors -m detectors --capture no --quiet $(ARGS)
 
 benchmarks/web/node_modules: benchmarks/web/package.json
 	npm install --prefix benchmarks/web --no-package-lock --silent

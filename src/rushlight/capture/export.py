@@ -22,6 +22,7 @@ from rushlight.capture.shapes.dynamic_axes import Axes, tie_shared_sizes
 from rushlight.capture.shapes.python_sizes import keeping_sizes_dynamic
 from rushlight.capture.shapes.size_arguments import KeepingSizesDynamic
 from rushlight.capture.shapes.stand_ins import StandingIn
+from rushlight.capture.shims.detectors import tracing_detectors
 from rushlight.capture.shims.mended_calls import MendingCalls, mending_modules
 from rushlight.capture.shims.packed_sequences import PackingSequences, trusting_packed_sequences
 from rushlight.capture.shims.quantized_operators import QuantizedTensorError, has_quantized_modules, hide_packed_weights
@@ -142,6 +143,7 @@ def _watching(
                 keeping_sizes_dynamic(namespaces(entry.model)) if any(axes) else contextlib.nullcontext(),
                 placing_guards(entry.model, data.inputs, seen.fixed_sizes),
                 *(seeing_jit_forks(), traced_as_in_inference(), trusting_packed_sequences(), mending_modules()),
+                tracing_detectors(),
                 *(entry.precision(), StandingIn(), KeepingSizesDynamic(), MendingCalls(), PackingSequences(known)),
                 *(
                     known,
