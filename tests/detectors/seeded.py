@@ -1,54 +1,65 @@
-"""torchvision's detectors with seeded weights, scaled so that a photograph has many detections with distinct scores."""
+"""torchvision's detectors with seeded weights, scaled so that a photograph has many detections with distinct scores.
+
+No layer but those that give scores has a bias, so an image of the mean colour has no features, and nothing in it.
+"""
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
-# For the layers that predict, by a part of their names: the spread of their results on the photograph, and their bias.
+# For the layers that predict, by a part of their paths: the spread of their results on the photograph, and their bias.
 _PREDICTORS = {
     "rpn.head.cls_logits": (1.0, 0.0),
-    "cls_logits": (1.2, -7.0),
+    "cls_logits": (0.4, -5.5),
     "cls_score": (2.0, 0.0),
-    "classification_head.module_list": (2.5, 0.0),
-    "rpn.head.bbox_pred": (0.2, 0.0),
-    "bbox_reg": (0.3, 0.0),
+    "classification_head.module_list": (2.0, 0.0),
+    "bbox_": (0.2, 0.0),
 }
-_BACKGROUND = 9.0  # added to the first class, where a softmax has one for no object
+_CLASSES, _BACKGROUND = 91, 8.0  # The second is added to the class for no object, where a softmax has one.
 
 
-def photograph(name, height=None, width=None):
+def photograph(name, height, width):
     import skimage.data
 
     image = torch.from_numpy(getattr(skimage.data, name)()).permute(2, 0, 1) / 255
-    return (
-        nn.functional.interpolate(image[None], (height, width), mode="bilinear", antialias=True)[0] if height else image
-    )
+    return F.interpolate(image[None], (height, width), mode="bilinear", antialias=True)[0].contiguous()
+
+
+def blank(model, like):
+    return torch.tensor(model.transform.image_mean)[:, None, None].expand_as(like).contiguous()
 
 
 def seeded_detector(name, image, **options):
-    """Each layer is scaled, as the image reaches it, until its results have the spread that is wanted of them."""
+    """Each layer is scaled when the image first reaches it."""
     import torchvision
 
     torch.manual_seed(0)
     model = torchvision.models.get_model(name, weights=None, weights_backbone=None, **options).eval()
-    layers = {layer: path for path, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)}
+    unscaled = {layer: path for path, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)}
 
-    def scale(layer, inputs):
-        if (path := layers.pop(layer, None)) is None:
-            return
-        is_depthwise = getattr(layer, "groups", 1) > 1
-        spread, bias = next((each for part, each in _PREDICTORS.items() if part in path and not is_depthwise), (1, 0))
-        layer.weight.normal_()
-        if layer.bias is not None:
-            layer.bias.zero_()
-        layer.weight *= spread / layer.forward(*inputs).square().mean().sqrt()
-        if layer.bias is not None:
-            layer.bias += bias
-            if ("cls_score" in path or "classification_head.module_list" in path) and not is_depthwise:
-                layer.bias[::91] += _BACKGROUND
+    def scale_once(layer, inputs):
+        if layer in unscaled:
+            _scale(layer, unscaled.pop(layer), *inputs)
 
-    hooks = [layer.register_forward_pre_hook(scale) for layer in layers]
+    hooks = [layer.register_forward_pre_hook(scale_once) for layer in unscaled]
     with torch.no_grad():
         model([image])
     for hook in hooks:
         hook.remove()
     return model
+
+
+def _scale(layer, path, x):
+    part = next((each for each in _PREDICTORS if each in path and getattr(layer, "groups", 1) == 1), None)
+    spread, bias = _PREDICTORS.get(part, (1.0, 0.0))
+    weight = layer.weight.normal_().movedim(1, -1)
+    if part and x.numel() > x.shape[1]:  # Blind to what all places share, or one class would win everywhere.
+        usual = F.normalize(x.movedim(1, -1).flatten(0, -2).mean(0), dim=0)
+        weight -= (weight @ usual)[..., None] * usual
+    if layer.bias is not None:
+        layer.bias.zero_()
+    weight *= spread / layer.forward(x).square().mean().sqrt()
+    if part:
+        layer.bias += bias
+    if part in ("cls_score", "classification_head.module_list"):
+        layer.bias[::_CLASSES] += _BACKGROUND

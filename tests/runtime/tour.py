@@ -95,7 +95,7 @@ def tour():
         "sparse": (lambda x: F.linear(x, pruned, pruned[:, 0]).tanh(), (r(3, 40),), rows),
         "state": (Cache(), (r(2, 3),), rows),
         "suppress": (lambda *x: SUPPRESS(*x, 3), (r(2, 5, 4), r(2, 2, 5), torch.tensor(0.1), torch.tensor(0.0)), None),
-        "nms": (lambda x, groups: NMS(x, x[:, 0], groups, 0.1)[:9], (r(1001, 4), torch.arange(1001) % 3), None),
+        "nms": (lambda x, groups: NMS(x, x[:, 0].round(), groups, 0.1)[:9], (r(1001, 4), torch.arange(1001) % 3), None),
         "roi_align": (
             lambda *x: ROI_ALIGN(*x, (2, 3), 2.0, 0, False, "avg"),
             (r(2, 3, 4, 5), r(3, 4), torch.tensor([1, 0, 1])),
