@@ -16,7 +16,7 @@ _IN_TURN = """
 
 
 def assert_same_on_threads(suite: Suite, folder: Path, monkeypatch) -> None:
-    monkeypatch.setattr("rushlight.plan.threads._WORTH_SHARING", 0)
+    monkeypatch.setattr("rushlight.plan.threads.WORTH_SHARING", 0)
     source = suite.emit(RUNNABLE_TARGETS[0], folder)
     assert _TAKEN in source.read_text()
     source.write_text(source.read_text().replace(_TAKEN, _IN_TURN))
