@@ -10,6 +10,8 @@ from checks import assert_close, check_on, plan_of
 from torch.export import Dim
 
 import rushlight
+from rushlight import accuracy
+from rushlight.check.detections import in_order_of
 from rushlight.ir.detection import DEFORM_CONV2D, NMS, ROI_ALIGN, SUPPRESS
 from rushlight.kernels import detection
 
@@ -88,3 +90,16 @@ def test_pooling_and_deforming_at_any_size():
     library = check_on(model, calls, dynamic_shapes=[sizes, None, None])
     with pytest.raises(rushlight.Error, match="index"):
         library(*inputs(5, 6, [0, 2, 0]))
+
+
+def test_the_check_lets_only_tied_detections_change_places():
+    def detect(boxes, scores):
+        kept = NMS(boxes, scores, None, 0.5)
+        return boxes[kept], scores[kept]
+
+    boxes, scores = torch.arange(24.0).reshape(6, 4), torch.tensor([0.9, 0.7, 0.7, 0.5, 0.3, 0.3])
+    program, wanted = rushlight.trace(detect, (boxes, scores)), (boxes[:5], scores[:5])
+    orders = {(0, 2, 1, 3, 4): True, (0, 2, 1, 3, 5): True, (1, 0, 2, 3, 4): False, (0, 1, 1, 3, 4): False}
+    for order, is_allowed in (orders | {(0, 1, 2, 5, 4): False}).items():
+        for found in ((boxes[[*order]], scores[[*order]]), (boxes[[*order]], scores[:5])):
+            assert (accuracy.worst_error(found, in_order_of(found, wanted, program)) == 0) == is_allowed
