@@ -10,8 +10,7 @@ from checks import assert_close, check_on, plan_of
 from torch.export import Dim
 
 import rushlight
-from rushlight import accuracy
-from rushlight.check.detections import in_order_of
+from rushlight.check.detections import error_in_any_order
 from rushlight.ir.detection import DEFORM_CONV2D, NMS, ROI_ALIGN, SUPPRESS
 from rushlight.kernels import detection
 
@@ -102,4 +101,4 @@ def test_the_check_lets_only_tied_detections_change_places():
     orders = {(0, 2, 1, 3, 4): True, (0, 2, 1, 3, 5): True, (1, 0, 2, 3, 4): False, (0, 1, 1, 3, 4): False}
     for order, is_allowed in (orders | {(0, 1, 2, 5, 4): False}).items():
         for found in ((boxes[[*order]], scores[[*order]]), (boxes[[*order]], scores[:5])):
-            assert (accuracy.worst_error(found, in_order_of(found, wanted, program)) == 0) == is_allowed
+            assert (error_in_any_order(found, wanted, program) == 0) == is_allowed

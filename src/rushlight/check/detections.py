@@ -14,7 +14,14 @@ from rushlight.ir.sizes import Size, is_from_data
 from rushlight.ir.walk import all_calls
 
 
-def in_order_of(actual: Sequence[Any], expected: Sequence[Tensor], program: Program) -> Sequence[Tensor]:
+def error_in_any_order(actual: Sequence[Any], expected: Sequence[Tensor], program: Program) -> float:
+    error = accuracy.worst_error(actual, expected)
+    if error <= accuracy.LIMIT:
+        return error
+    return min(error, accuracy.worst_error(actual, _in_order_of(actual, expected, program)))
+
+
+def _in_order_of(actual: Sequence[Any], expected: Sequence[Tensor], program: Program) -> Sequence[Tensor]:
     """The expected outputs, with each list of detections in the library's order if that moves no score."""
     callees = (call.callee for function in program.functions.values() for call in all_calls(function))
     if len(actual) != len(expected) or not any(each is SUPPRESS or is_nms(each) for each in callees):

@@ -16,6 +16,7 @@ from rushlight import accuracy
 from rushlight.capture.eager import EagerModel, oracle_name
 from rushlight.capture.state.python_state import Snapshot, advance_counters
 from rushlight.capture.varied_inputs import boldly_varied, is_inexact, mildly_varied, with_other_integers
+from rushlight.check.detections import error_in_any_order
 from rushlight.check.rounding_noise import NUDGE
 from rushlight.check.trials import EntryCall, MismatchError, Runner, Trial, compare, settled
 from rushlight.errors import Error
@@ -101,7 +102,10 @@ class _Run:
     def check(self, library: Runner) -> None:
         """The library goes first only because it is fast. The trace rounds as the model does, and is held to it."""
         expected = _until_failure(self._model_results())
-        oracles = [partial(accuracy.worst_error, expected=each) for each in expected]
+        oracles = [
+            partial(error_in_any_order, expected=each, program=self.programs[call.entry])
+            for call, each in zip(self.calls, expected, strict=False)
+        ]
         compiled, failure = compare(library, self.calls, oracles)
         # The library must answer each call that the model did, until the model's results hold NaN.
         if failure and not any(each.isnan().any() for results in expected[: len(compiled) + 1] for each in results):

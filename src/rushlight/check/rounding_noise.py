@@ -14,7 +14,7 @@ from torch import Tensor
 
 from rushlight import accuracy
 from rushlight.capture.varied_inputs import is_inexact
-from rushlight.check.detections import in_order_of
+from rushlight.check.detections import error_in_any_order
 from rushlight.errors import Error
 from rushlight.ir.nodes import Call
 from rushlight.ir.program import Program
@@ -34,9 +34,7 @@ def error_beyond_rounding(
     state: Callable[[], dict[str, Tensor]],
 ) -> float:
     """`state` gives the state ahead of the call. The graph runs only if that could let the result pass."""
-    error = accuracy.worst_error(actual, expected)
-    if error > accuracy.LIMIT:
-        error = min(error, accuracy.worst_error(actual, in_order_of(actual, expected, program)))
+    error = error_in_any_order(actual, expected, program)
     if error <= accuracy.LIMIT or accuracy.worst_error(actual, expected, [math.inf] * len(expected)) > accuracy.LIMIT:
         return error
     try:
