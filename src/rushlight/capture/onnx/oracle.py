@@ -99,7 +99,7 @@ def _in_onnx_runtime(model: ModelProto) -> Session:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.enable_cpu_mem_arena = 4, False
     options.add_session_config_entry("session.x64quantprecision", "1")
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1  # On more, its ScatterND loses some of the updates that share a place.
     with tempfile.TemporaryDirectory(prefix="rushlight-", ignore_cleanup_errors=True) as folder:
         source: Any = Path(folder, "model.onnx")
         if sum(each.ByteSize() for each in model.graph.initializer) > _LARGEST_MESSAGE:
