@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from checks import assert_close
-from hypothesis import assume, given, settings
+from hypothesis import assume, currently_in_test_context, given, settings
 from hypothesis import strategies as st
 from onnx_models.support import check, check_traced, expected, floats, ints, saved
 from torch.export import Dim
@@ -14,15 +14,20 @@ EXAMPLES = 25
 ENDS = st.one_of(st.integers(-9, 9), st.sampled_from([-(2**63) + 1, 2**62]))
 
 
+def runs(path, calls, may_be_empty):
+    try:
+        return all(may_be_empty or each.size for inputs in calls for each in expected(path, inputs))
+    except Exception:  # ONNX Runtime rejects these attributes.
+        return False
+
+
 @pytest.fixture(scope="module")
 def at_all_sizes(tmp_path_factory):
     def run(nodes, least=1, make=rushlight.trace, **weights):
         path = saved(tmp_path_factory.mktemp("sizes"), "float[1, 2, 5, n] x", nodes, **weights)
         calls = [[floats(1, 2, 5, n)] for n in range(least + 7, least - 1, -1)]
-        try:
-            assume(all(each.size for inputs in calls for each in expected(path, inputs)) or "Slice" in nodes)
-        except Exception:  # ONNX Runtime rejects these attributes.
-            assume(False)
+        if currently_in_test_context():
+            assume(runs(path, calls, may_be_empty="Slice" in nodes))
         check(path, *calls, make=make, dynamic_shapes={"n": Dim("n", min=least, max=least + 7)})
 
     return run

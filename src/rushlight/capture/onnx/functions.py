@@ -8,8 +8,8 @@ import onnx
 from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper
 
 from rushlight.capture.onnx.file import DEEPEST_GRAPHS, nested_graphs
-from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import code_of
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import Error
 
 MOST_NODES = 200_000

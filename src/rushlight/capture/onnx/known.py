@@ -12,9 +12,10 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from rushlight.capture.onnx.graph import Graph, Tensor
+from rushlight.capture.onnx.graph import Graph
 from rushlight.capture.onnx.ranges import dimensions_of
 from rushlight.capture.onnx.shape_arithmetic import ARITHMETIC, MOST_SIZES, MOVES, elements, evaluated
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.interpreter import Interpreter
 from rushlight.ir.nodes import Call, Function, Value

@@ -8,15 +8,16 @@ from typing import Any, cast
 import torch
 from onnx import ModelProto
 
-from rushlight.capture.onnx.bounds import extent
+from rushlight.capture.onnx.extents import extent
 from rushlight.capture.onnx.file import graphs_in, read_model
 from rushlight.capture.onnx.functions import check_inlined_size
-from rushlight.capture.onnx.graph import Graph, Tensor
+from rushlight.capture.onnx.graph import Graph
 from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_inputs
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import scoped
 from rushlight.capture.onnx.oracle import OnnxOracle
 from rushlight.capture.onnx.ranges import Bound, bounds_of, dimensions_of, limits_from_outputs, narrowed, tied
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.capture.onnx.translation import Translator, refuse_unknown_operators
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, Note
@@ -81,17 +82,14 @@ def _settled(
 
 
 def _note_ranges(asked: Mapping[str, TensorType], found: Mapping[str, TensorType]) -> None:
-    pairs = {
-        old: (name, axis, new)
-        for name in [*asked][::-1]
-        for axis, (old, new) in enumerate(zip(asked[name].shape, found[name].shape, strict=True))
-    }
-    for old, (name, axis, new) in pairs.items():
-        if (low := extent(new)[0]) > extent(old)[0] or extent(new)[1] < extent(old)[1]:
-            message = (
-                f"axis {axis} of input {name!r} takes only {low} to {extent(new)[1]}: the model fails at other sizes"
-            )
-            warnings.warn(message, Note, stacklevel=1)
+    notes = dict[object, str]()
+    for name, type in asked.items():
+        for axis, (old, new) in enumerate(zip(type.shape, found[name].shape, strict=True)):
+            (lowest, highest), (low, high) = extent(old), extent(new)
+            if low > lowest or high < highest:
+                notes.setdefault(old, f"axis {axis} of input {name!r} takes only {low} to {high}")
+    for each in notes.values():
+        warnings.warn(f"{each}: the model fails at other sizes", Note, stacklevel=1)
 
 
 def _translated(translator: Translator, types: Mapping[str, TensorType], frozen: Mapping[str, Any]) -> Function:

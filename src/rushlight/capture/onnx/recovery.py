@@ -6,17 +6,21 @@ The nodes that it passes over stay, and are dropped as dead code unless somethin
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import Node
 from rushlight.capture.onnx.rules.attention import attend
 from rushlight.capture.onnx.rules.layers import layer_norm
 from rushlight.capture.onnx.rules.quantized import scaled_integer_layer
 from rushlight.capture.onnx.shape_arithmetic import elements
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.nodes import Call, is_call
+
+aten = torch.ops.aten
+_NORMS = (aten.layer_norm.default, aten.group_norm.default)
 
 
 def recovered(node: Node) -> Tensor | None:
@@ -28,6 +32,11 @@ def recovered(node: Node) -> Tensor | None:
 def _made_by(tensor: Tensor | None, *operators: str) -> Sequence[Any]:
     """The inputs of the node that gave it, if that is one of these."""
     return tensor.producer.inputs if tensor and tensor.producer and tensor.producer.operator in operators else ()
+
+
+def _source(tensor: Tensor | None, operator: str) -> Any:
+    """The first of those, or None."""
+    return next(iter(_made_by(tensor, operator)), None)
 
 
 def _both_ways(operands: Sequence[Tensor]) -> list[Sequence[Tensor]]:
@@ -57,7 +66,7 @@ def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
 
 def _mean_of(tensor: Tensor) -> tuple[Any, list[int]]:
     """What it is the mean of, and along which axes."""
-    x = (*_made_by(tensor, "ReduceMean"), None)[0]
+    x = _source(tensor, "ReduceMean")
     if x is None or x.rank != tensor.rank:
         return None, []
     return x, [axis for axis in range(x.rank) if x.shape[axis] != tensor.shape[axis]]
@@ -74,8 +83,8 @@ def _is_power(tensor: Tensor, x: Tensor, power: int) -> bool:
 def _normalized(centred: Tensor, deviation: Tensor) -> Tensor | None:
     """(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon), along the last axes."""
     x, mean = _made_by(centred, "Sub") or (None, None)
-    variance, epsilon = _with_number((*_made_by(deviation, "Sqrt"), deviation)[0], "Add")
-    if not (x and mean and variance and _made_by(deviation, "Sqrt")) or x.dtype != torch.float32:
+    variance, epsilon = _with_number(_source(deviation, "Sqrt"), "Add")
+    if not (x and mean and variance) or x.dtype != torch.float32:
         return None
     (averaged, axes), (squares, same_axes) = _mean_of(mean), _mean_of(variance)
     if averaged is not x or axes != same_axes or not axes or axes != list(range(axes[0], x.rank)):
@@ -95,10 +104,8 @@ def _into_norm(name: str, a: Tensor, b: Tensor) -> Tensor | None:
             shape = fitting = tuple(call.attrs["normalized_shape"])
         else:
             shape, fitting = normed.shape[1:2], (normed.shape[1], *[1] * (normed.rank - 2))
-        is_fitting = (*[1] * (normed.rank - other.rank), *other.shape) == (
-            *[1] * (normed.rank - len(fitting)),
-            *fitting,
-        )
+        sizes = zip_longest(other.shape[::-1], fitting[::-1], fillvalue=1)
+        is_fitting = other.rank <= normed.rank and all(own == wanted for own, wanted in sizes)
         if is_fitting and not any(call.args[place:]):
             args = [*call.args[:place], other.reshape(shape), *call.args[place + 1 :]]
             result: Tensor = normed.graph.add(normed.type, call.callee, *args, **call.attrs)
@@ -109,7 +116,7 @@ def _into_norm(name: str, a: Tensor, b: Tensor) -> Tensor | None:
 def _group_norm(normed: Tensor, shape: Tensor) -> Tensor | None:
     """An instance norm that only normalizes, between a reshape to groups and one back."""
     groups, weight, bias = _made_by(normed, "InstanceNormalization") or (None, None, None)
-    x, sizes = (*_made_by(groups, "Reshape"), None)[0], elements(shape)
+    x, sizes = _source(groups, "Reshape"), elements(shape)
     if not (x and groups and weight and bias) or sizes is None or tuple(sizes) != x.shape or x.rank < 3:
         return None
     if weight.data is None or bias.data is None or (weight.data != 1).any() or bias.data.any():
@@ -143,8 +150,8 @@ def _gelu(a: Tensor, b: Tensor) -> Tensor | None:
     for first, second in _both_ways(halved):
         gate, gate_factor = _unscaled(second)
         x, kind = _gate_of(gate)
-        own_factor = 1.0 if first is x else _with_number(first, "Mul")[1] if _with_number(first, "Mul")[0] is x else 0
-        if x and factor * gate_factor * own_factor == 0.5:
+        own, own_factor = (first, 1.0) if first is x else _with_number(first, "Mul")
+        if x and own is x and factor * gate_factor * own_factor == 0.5:
             return x.like("gelu", approximate=kind)
     return None
 
@@ -156,7 +163,7 @@ def _silu(a: Tensor, b: Tensor) -> Tensor | None:
 def _integer_layer(a: Tensor, b: Tensor) -> Tensor | None:
     """Integer sums, cast to floats and multiplied by the scales of the input and of the weights."""
     for sums, scales in _both_ways([a, b]):
-        integers = (*_made_by(sums, "Cast"), None)[0]
+        integers = _source(sums, "Cast")
         if not (operands := _made_by(integers, "MatMulInteger", "ConvInteger")) or sums.dtype != torch.float32:
             continue
         own = operands[0].levels and operands[0].levels.scale
@@ -170,11 +177,10 @@ def _integer_layer(a: Tensor, b: Tensor) -> Tensor | None:
 
 def _turned_directly(keys: Tensor) -> Tensor:
     """PyTorch's newer exporter turns the last two axes between a reshape to three axes and one back."""
-    (turned,) = _made_by(keys, "Reshape")[:1] or [None]
-    (flat,) = _made_by(turned, "Transpose") or [None]
+    flat = _source(turned := _source(keys, "Reshape"), "Transpose")
     if not (flat and turned) or turned.producer.attrs.get("perm") != [0, 2, 1] or keys.shape[-2:] != turned.shape[1:]:
         return keys
-    x: Tensor = (*_made_by(flat, "Reshape"), flat)[0]
+    x: Tensor = _source(flat, "Reshape") or flat
     return x.reshape((*keys.shape[:-2], *flat.shape[1:])).moved(-1, -2)
 
 
@@ -204,8 +210,6 @@ def _attention_with_zeros(weights: Tensor, values: Tensor) -> Tensor | None:
     return attend(queries, _turned_directly(keys).moved(-1, -2), values, mask, first * second)
 
 
-aten = torch.ops.aten
-_NORMS = (aten.layer_norm.default, aten.group_norm.default)
 _PATTERNS: dict[str, list[Callable[..., Tensor | None]]] = {
     "Div": [_normalized],
     "Mul": [partial(_into_norm, "Mul"), _gelu, _silu, _integer_layer],

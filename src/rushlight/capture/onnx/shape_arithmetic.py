@@ -13,9 +13,9 @@ import sympy
 import torch
 from numpy.typing import NDArray
 
-from rushlight.capture.onnx.bounds import at_most, blocks, equal, extent, least, most, quotient, settled
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import at_most, blocks, equal, extent, least, most, quotient, settled
 from rushlight.capture.onnx.node import RULES, Node, dtype_of
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.sizes import Size, dimensions_in, simplified
 
 MOST_SIZES = 64  # in a tensor that may be a shape, or a list of paddings

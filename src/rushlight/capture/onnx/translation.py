@@ -15,13 +15,14 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto,
 from rushlight.capture.onnx import rules  # noqa: F401 (Importing registers them.)
 from rushlight.capture.onnx.file import DEEPEST_GRAPHS, array_of, describe, graphs_in, names_read, opsets_of
 from rushlight.capture.onnx.functions import MOST_NODES, body_of, own_function, own_functions, schema_with_body
-from rushlight.capture.onnx.graph import Graph, ShapeError, Tensor
+from rushlight.capture.onnx.graph import Graph
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import module_of
 from rushlight.capture.onnx.node import RANDOM, RULES, Node, full_name
 from rushlight.capture.onnx.recovery import recovered
 from rushlight.capture.onnx.rules.quantized import carry_levels
 from rushlight.capture.onnx.shape_arithmetic import evaluated
+from rushlight.capture.onnx.tensors import ShapeError, Tensor
 from rushlight.errors import Error, UnsupportedError, first_line
 from rushlight.ir.nodes import Call, Span
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.bounds import quotient
-from rushlight.capture.onnx.graph import Tensor, concatenated, stacked
+from rushlight.capture.onnx.extents import quotient
 from rushlight.capture.onnx.node import Node, choice, filled, rule
 from rushlight.capture.onnx.rules.indexing import rows_of
 from rushlight.capture.onnx.rules.quantized import MICROSOFT, dequantized, times_weight
 from rushlight.capture.onnx.rules.shapes import split
+from rushlight.capture.onnx.tensors import Tensor, concatenated, stacked
 from rushlight.errors import UnsupportedError
 
 

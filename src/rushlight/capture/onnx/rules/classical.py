@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.rules.layers import unit_length
 from rushlight.capture.onnx.rules.reductions import place_of
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import UnsupportedError
 
 ML = "ai.onnx.ml"

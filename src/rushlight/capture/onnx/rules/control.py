@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import equal, extent, most
-from rushlight.capture.onnx.graph import Graph, ShapeError, Tensor, stacked
+from rushlight.capture.onnx.extents import equal, extent, most
+from rushlight.capture.onnx.graph import Graph
 from rushlight.capture.onnx.node import Node, Subgraph, rule
 from rushlight.capture.onnx.shape_arithmetic import elements
+from rushlight.capture.onnx.tensors import ShapeError, Tensor, stacked
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import COND, SCAN, WHILE, Function, Var, values_in
 from rushlight.ir.sizes import Size, is_from_data, typical

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import extent, most, quotient
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import extent, most, quotient
 from rushlight.capture.onnx.node import Node, rule
 from rushlight.capture.onnx.rules.windows import checked_outputs, halves, taps_of, window_of
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.sizes import Size, product, simplified
 
 

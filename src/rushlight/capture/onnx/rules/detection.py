@@ -5,11 +5,11 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import extent, least, most
-from rushlight.capture.onnx.graph import Tensor, concatenated, pointwise, stacked
+from rushlight.capture.onnx.extents import extent, least, most
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.rules.indexing import true_places
 from rushlight.capture.onnx.rules.windows import checked_outputs, taps_of, window_of
+from rushlight.capture.onnx.tensors import Tensor, concatenated, pointwise, stacked
 from rushlight.errors import UnsupportedError
 from rushlight.ir.detection import DEFORM_CONV2D, ROI_ALIGN, SUPPRESS
 from rushlight.ir.sizes import product

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import RULES, Node, choice, filled, rule
 from rushlight.capture.onnx.rules.convolution import convolution
 from rushlight.capture.onnx.rules.indexing import rows_of
 from rushlight.capture.onnx.rules.layers import gemm, layer_norm, rms_norm
 from rushlight.capture.onnx.rules.quantized import MICROSOFT
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import UnsupportedError
 
 

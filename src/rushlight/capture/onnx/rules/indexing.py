@@ -3,10 +3,10 @@
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import at_most, extent, least
-from rushlight.capture.onnx.graph import Tensor, inside, replaced
+from rushlight.capture.onnx.extents import at_most, extent, least
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.shape_arithmetic import elements
+from rushlight.capture.onnx.tensors import Tensor, inside, replaced
 from rushlight.ir.sizes import Size, product, static
 from rushlight.ir.types import TensorType, TupleType
 

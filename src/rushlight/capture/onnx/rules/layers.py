@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.graph import Tensor, replaced
 from rushlight.capture.onnx.node import Node, choice, rule
+from rushlight.capture.onnx.tensors import Tensor, replaced
 from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import product
 from rushlight.ir.types import TensorType

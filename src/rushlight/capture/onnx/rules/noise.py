@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from rushlight.capture.onnx.graph import Tensor
 from rushlight.capture.onnx.node import Node, dtype_of, rule
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.sizes import Size
 from rushlight.ir.types import TensorType
 

@@ -8,12 +8,8 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.graph import (
-    Tensor,
-    common_shape,
-    pointwise,
-)
 from rushlight.capture.onnx.node import Node, choice, dtype_of, rule
+from rushlight.capture.onnx.tensors import Tensor, common_shape, pointwise
 from rushlight.errors import UnsupportedError
 from rushlight.ir.types import TensorType
 

@@ -8,12 +8,9 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.graph import (
-    Tensor,
-    replaced,
-)
 from rushlight.capture.onnx.node import Node, rule
 from rushlight.capture.onnx.rules.windows import Window, checked_outputs, window_of
+from rushlight.capture.onnx.tensors import Tensor, replaced
 from rushlight.errors import UnsupportedError
 from rushlight.ir.sizes import Size, product
 from rushlight.ir.types import TensorType, TupleType

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from rushlight.capture.onnx.bounds import blocks
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import blocks
 from rushlight.capture.onnx.node import RULES, Node, choice, dtype_of, filled, rule
 from rushlight.capture.onnx.rules.convolution import convolution
 from rushlight.capture.onnx.rules.layers import gemm
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import UnsupportedError
 from rushlight.ir.types import TensorType
 from rushlight.torch_api import register_quantized_operators

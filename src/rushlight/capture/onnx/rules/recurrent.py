@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rushlight.capture.onnx.graph import Tensor, stacked
 from rushlight.capture.onnx.node import RULES, Node, choice, rule
 from rushlight.capture.onnx.rules.control import scan
+from rushlight.capture.onnx.tensors import Tensor, stacked
 
 Activation = Callable[[Tensor], Tensor]
 # With the attributes that each takes from the lists of alphas and betas.

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import extent
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import extent
 from rushlight.capture.onnx.node import Node, rule
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.types import TensorType
 
 

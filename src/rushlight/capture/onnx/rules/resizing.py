@@ -12,10 +12,11 @@ import sympy
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import equal, extent, least
-from rushlight.capture.onnx.graph import Graph, Tensor
+from rushlight.capture.onnx.extents import equal, extent, least
+from rushlight.capture.onnx.graph import Graph
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.shape_arithmetic import floored, scaled
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.sizes import Size, static
 

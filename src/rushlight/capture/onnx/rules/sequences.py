@@ -3,10 +3,10 @@
 from typing import Any
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import blocks, least
-from rushlight.capture.onnx.graph import Tensor, concatenated, stacked
+from rushlight.capture.onnx.extents import blocks, least
 from rushlight.capture.onnx.node import Node, rule
 from rushlight.capture.onnx.rules.shapes import split
+from rushlight.capture.onnx.tensors import Tensor, concatenated, stacked
 from rushlight.ir.sizes import static
 
 

@@ -9,10 +9,10 @@ import sympy
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import at_most, blocks, equal, extent, least, most, quotient
-from rushlight.capture.onnx.graph import ShapeError, Tensor, common_shape, concatenated, inside
+from rushlight.capture.onnx.extents import at_most, blocks, equal, extent, least, most, quotient
 from rushlight.capture.onnx.node import Node, choice, dtype_of, rule
 from rushlight.capture.onnx.shape_arithmetic import ceiled
+from rushlight.capture.onnx.tensors import ShapeError, Tensor, common_shape, concatenated, inside
 from rushlight.ir.sizes import Shape, Size, product
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.bounds import at_most, quotient
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import at_most, quotient
 from rushlight.capture.onnx.node import Node, choice, dtype_of, rule
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.ir.sizes import Size, static
 
 

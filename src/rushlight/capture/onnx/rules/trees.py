@@ -8,14 +8,11 @@ from typing import Any
 import torch
 
 from rushlight.capture.onnx import known
-from rushlight.capture.onnx.graph import (
-    Tensor,
-    concatenated,
-)
 from rushlight.capture.onnx.node import Node, choice, rule
 from rushlight.capture.onnx.rules.classical import ML, as_rows, labelled, transformed
 from rushlight.capture.onnx.rules.control import scan
 from rushlight.capture.onnx.rules.reductions import place_of
+from rushlight.capture.onnx.tensors import Tensor, concatenated
 from rushlight.errors import Error, UnsupportedError
 
 _TESTS = {

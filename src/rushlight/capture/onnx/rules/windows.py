@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rushlight.capture.onnx.bounds import at_most, blocks, equal, least, most, quotient
-from rushlight.capture.onnx.graph import Tensor
+from rushlight.capture.onnx.extents import at_most, blocks, equal, least, most, quotient
 from rushlight.capture.onnx.node import choice
+from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import Error, UnsupportedError
 from rushlight.ir.sizes import Shape, Size, simplified, static
 

@@ -27,7 +27,8 @@ async function start(wasm, model) {
   const [needed] = view(Uint32Array, answers, 1);
   checked(exports.rushlight_init(context, file, bytes.length, heap.reserve(needed), needed));
   // The header says where the description is.
-  const { entries, has_noise: hasNoise } = JSON.parse(textAt(file + 8 * (view(Uint32Array, file + @description_at@, 1)[0] + 1)));
+  const description = textAt(file + 8 * (view(Uint32Array, file + @description_at@, 1)[0] + 1));
+  const { entries, has_noise: hasNoise } = JSON.parse(description);
 
   const method = (name, entry) => (...given) => run(heap, entry, given, (inputs, outputs) => {
     const words = new Uint32Array(TENSOR_WORDS * (inputs.length + outputs.length));

@@ -25,7 +25,8 @@ typedef struct {
 } rl_symbol;
 
 /* One for each character or byte. Third and fourth tables: the prefix inside a word, and the suffix at its end. */
-RL_INLINE uint32_t rl_first_symbols(const rl_tokenizer *t, const rl_text_stage *stage, rl_text word, rl_symbol *symbols) {
+RL_INLINE uint32_t rl_first_symbols(const rl_tokenizer *t, const rl_text_stage *stage, rl_text word,
+                                    rl_symbol *symbols) {
     const rl_trie *root = rl_stage_trie(t, stage);
     const rl_trie *inside = rl_descend(root, root, rl_table_text(t->tables, stage->tables[2]));
     const uint32_t *fallbacks = rl_stage_table(t, stage, 1);
