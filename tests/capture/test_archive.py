@@ -435,7 +435,6 @@ def test_a_cut_corrupt_or_ambiguous_archive_is_refused(tmp_path, entries):
         (saved, "whole pickled module"),
         (pickle.dumps, "whole pickled module"),
         (lambda _: saved(Touch(Path("ran"))), "a pickle"),
-        (lambda _: b"\x08\x0a\x12\x07pytorch", "cut short"),
         (lambda _: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (lambda _: b"hello", "not a .pt2"),
         (lambda _: b"", "empty"),

@@ -144,6 +144,10 @@ def test_a_cut_or_foreign_file_is_refused(layers):
         assert message in refusal(layers)
 
 
+def test_it_is_known_under_any_name(layers):
+    check_traced(layers.rename(layers.with_name("model.bin")), [floats(1, 2, 20), floats(1, 2, 1)])
+
+
 def test_external_weights_stay_in_the_folder(tmp_path):
     (folder := tmp_path / "model").mkdir()
     model, inputs = model_of("float[2, 30] x", "y = MatMul(x, w)", w=floats(30, 40)), [floats(2, 30)]

@@ -66,7 +66,7 @@ def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ..
             return Source(OnnxFile(path, shapes or {}), None, {})
         if shapes and path.suffix.lower() != ".onnx":
             raise Error(
-                f"--shape applies only to hf: and ONNX models. {text} has its own example inputs: change those."
+                f"--shape applies only to hf: models and ONNX files. {text} has its own example inputs: change those."
             )
         if colon and file.endswith(".py") and not path.is_file():
             return _call_model_function(Path(os.path.expanduser(file)), function)  # noqa: PTH111

@@ -43,7 +43,8 @@ RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(sums); }
 /* One row only waits for memory, which gives most when it is asked for every line, in order. */
 RL_INLINE void rl_fetch_int4(uintptr_t ahead, rl_size at, int height) {
     if (!RL_COMPACT && height > 1) __builtin_prefetch((const void *)(ahead + (uintptr_t)at), 0, 3);
-    RL_UNROLL for (int line = 0; line < (height > 1 || RL_COMPACT ? 0 : RL_INT4_PANELS); line++)
+    if (RL_COMPACT || height > 1) return;
+    RL_UNROLL for (int line = 0; line < RL_INT4_PANELS; line++)
         __builtin_prefetch((const void *)(ahead + (uintptr_t)(at * RL_INT4_PANELS + line * 4 * RL_PANEL)), 0, 2);
 }
 
