@@ -124,9 +124,11 @@ def test_quantized_layers_run_on_integers(tmp_path, form):
 @pytest.mark.parametrize("zeros", ["", ", zeros"])
 def test_narrow_weights_stay_narrow(tmp_path, zeros):
     chance = np.random.default_rng(0)
-    weights = {"q": chance.integers(0, 256, (48, 3, 16), np.uint8), "zeros": chance.integers(0, 256, 96, np.uint8)}
-    nodes = f"y = com.microsoft.MatMulNBits<K=90, N=48, bits=4, block_size=32>(x, q, scales{zeros})"
+    weights = {"q": chance.integers(0, 256, (1500, 3, 16), np.uint8), "zeros": chance.integers(0, 256, 3000, np.uint8)}
+    nodes = f"y = com.microsoft.MatMulNBits<K=90, N=1500, bits=4, block_size=32>(x, q, scales{zeros})"
     check(
-        saved(tmp_path, "float[3, 90] x", nodes, scales=floats(144), **weights), [floats(3, 90)], out=tmp_path / "built"
+        saved(tmp_path, "float[3, 90] x", nodes, scales=floats(4500), **weights),
+        [floats(3, 90)],
+        out=tmp_path / "built",
     )
-    assert read_manifest(tmp_path / "built")["weights_bytes"] < 90 * 48 * 1.2
+    assert read_manifest(tmp_path / "built")["weights_bytes"] < 90 * 1500

@@ -26,8 +26,7 @@ from rushlight.ir.types import NoneType, TensorType, TupleType, Type, sizes_in
 from rushlight.torch_api import tree_leaves
 
 aten = torch.ops.aten
-_SMALL = 4096  # elements. Larger constants are left to the passes, which know when storing them pays.
-_VIEWS = (aten.permute.default, aten.reshape.default, aten.slice.Tensor, aten.select.int)
+_SMALL = 4096  # elements. A larger result that outgrows its operands is left to the passes.
 
 
 class Graph:
@@ -124,4 +123,5 @@ def _can_fold(operator: Any, type: Type, tensors: Any, attrs: Mapping[str, Any])
     if any(isinstance(each, sympy.Basic) for each in (*tree_leaves((tensors, dict(attrs))), *sizes_in(type))):
         return False
     types = type.items if isinstance(type, TupleType) else [type]
-    return operator in _VIEWS or all(isinstance(each, TensorType) and each.count <= _SMALL for each in types)
+    room = sum(each.tensor_type.count * each.tensor_type.dtype.itemsize for each in values_in(tensors))
+    return all(isinstance(x, TensorType) and (x.count <= _SMALL or x.count * x.dtype.itemsize <= room) for x in types)

@@ -55,6 +55,13 @@ def carry_levels(node: Node, result: Tensor) -> None:
         result.levels = _through_levels(moved, levels.scale, levels.zero)
 
 
+def _no_zero(scale: Tensor, dtype: torch.dtype) -> Tensor:
+    """Beside constant scales it is a constant, however many they are."""
+    if scale.data is None:
+        return scale.graph.full(scale.shape, 0, dtype)
+    return scale.graph.constant(torch.zeros_like(scale.data, dtype=dtype))
+
+
 def _spread(qparam: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
     if not block_size:
         return qparam.along(axis, max(x.rank, 1))
@@ -74,7 +81,7 @@ def quantized(
     saturate: int = 1,
     precision: int = 0,
 ) -> Tensor:
-    zero = zero or node.graph.full(scale.shape, 0, dtype_of(output_dtype) if output_dtype else torch.uint8)
+    zero = zero or _no_zero(scale, dtype_of(output_dtype) if output_dtype else torch.uint8)
     if zero.is_widened or (precision and dtype_of(precision) != scale.dtype):
         raise UnsupportedError("it must give integers of 8 or 16 bits, and divide in the type of its scale")
     x, ends, spread = (
@@ -105,7 +112,7 @@ def dequantized(
 ) -> Tensor:
     dtype, zero = (
         dtype_of(output_dtype) if output_dtype else scale.dtype,
-        zero or node.graph.full(scale.shape, 0, q.dtype),
+        zero or _no_zero(scale, q.dtype),
     )
     if q.levels and _is_same(q.levels.scale, scale) and _is_same(q.levels.zero, zero):
         floats: Tensor = q.levels.floats
