@@ -125,3 +125,18 @@ def test_boxes(tmp_path):
     path = saved(tmp_path, "float[2, n, 4] boxes, float[2, 3, n] scores", nodes, **numbers)
     calls = ([floats(2, n, 4), floats(2, 3, n) - shift] for n, shift in ((5, 0), (6, -1), (1, 0), (4, 9)))
     check(path, *calls, dynamic_shapes=LENGTH)
+
+
+def test_equal_votes_go_to_the_first_class(tmp_path):
+    """Each of 100 trees is one leaf. Vector lanes would add the two classes' votes in different orders."""
+    zeros, leaves = [0] * 100, ", ".join(['"LEAF"'] * 100)
+    fixed = "".join(f"nodes_{each}={zeros}, " for each in ("nodeids", "featureids", "truenodeids", "falsenodeids"))
+    attrs = f"{fixed} nodes_modes=[{leaves}], nodes_values={[0.0] * 100}, class_nodeids={zeros}"
+    attrs += f", nodes_treeids={[*range(100)]}, class_treeids={[*range(100)]}, class_weights={[0.01] * 100}"
+    votes = [np.random.default_rng(seed).permutation([0] * 40 + [1] * 40 + [2] * 20).tolist() for seed in range(8)]
+    nodes = " ".join(
+        f"y{at}, p{at} = ai.onnx.ml.TreeEnsembleClassifier<{attrs}, class_ids={each}, classlabels_int64s=[0, 1, 2]>(x)"
+        for at, each in enumerate(votes)
+    )
+    library = check(saved(tmp_path, "float[1, 1] x", nodes), [floats(1, 1)])
+    assert [each.item() for each in library(floats(1, 1)).values()] == [0] * 8
