@@ -42,8 +42,8 @@ def _reordered(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> Sequence[Te
     scores = next((each for each in wanted if each.dim() == 1 and each.is_floating_point()), None)
     if scores is None or not len(scores) or [each.shape for each in found] != [each.shape for each in wanted]:
         return wanted
-    is_same = torch.stack([*map(_are_near, found, wanted)]).all(0) & _are_near(scores, scores)
-    is_last, order = _are_near(scores, scores)[-1], []
+    ties = _are_near(scores, scores)
+    is_same, is_last, order = torch.stack([*map(_are_near, found, wanted)]).all(0) & ties, ties[-1], []
     for candidates in is_same:
         order.append(next((each for each in candidates.nonzero().flatten().tolist() if each not in order), -1))
     is_new = torch.tensor(order) < 0

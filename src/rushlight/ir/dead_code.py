@@ -1,6 +1,6 @@
 """Drops the calls that no output depends on. Captured calls are functional, so little else can observe them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 
@@ -19,10 +19,16 @@ def without_dead_code(
 ) -> Function:
     """`functions` shows what the calls of global functions do. An unread draw still moves the generator on."""
     live: set[Value] = {*opened(function.result), *_with_effects(function, functions or {}, keeps_draws)}
-    for call in reversed(function.body):
+    return function.with_body(needed_for(live, function.body), function.result)
+
+
+def needed_for(values: Iterable[Value], calls: Sequence[Call]) -> list[Call]:
+    """Those of the calls that give these values, or what they are computed from."""
+    live = set(values)
+    for call in reversed(calls):
         if call in live:
             live.update(reads(call))
-    return function.with_body([call for call in function.body if call in live], function.result)
+    return [call for call in calls if call in live]
 
 
 def _with_effects(function: Function, functions: Mapping[str, Function], keeps_draws: bool) -> list[Call]:

@@ -7,14 +7,12 @@ an attribute fails when it is given one, so none is dropped by accident.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from typing import Any, Literal, TypeVar
-
-import torch
 
 from rushlight.errors import UnsupportedError
 from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Callee, Operand, Primitive
+from rushlight.ir.schema import aten_operator
 from rushlight.ir.types import Type
 from rushlight.plan.scalars import Scalar
 from rushlight.plan.views import View
@@ -69,7 +67,7 @@ def _overloads(names: str) -> list[OpOverload]:
     found = []
     for name in names.split():
         try:
-            found.append(attrgetter(name if "." in name else f"{name}.default")(torch.ops.aten))
+            found.append(aten_operator(name))
         except AttributeError:
             ABSENT.add(name)
     return found

@@ -17,11 +17,8 @@ from rushlight.capture.onnx.tensors import ShapeError, Tensor
 from rushlight.ir.builder import Builder
 from rushlight.ir.fake import infer_type
 from rushlight.ir.nodes import REQUIRE, Constant, Function, Value, Var, map_values, values_in
-from rushlight.ir.schema import aten_operator, frozen, invoke, split_arguments
-from rushlight.ir.sizes import (
-    Dimension,
-    Size,
-)
+from rushlight.ir.schema import aten_operator, invoke, split_arguments
+from rushlight.ir.sizes import Dimension, Size
 from rushlight.ir.types import NoneType, TensorType, TupleType, Type, sizes_in
 from rushlight.torch_api import tree_leaves
 
@@ -112,7 +109,7 @@ class Graph:
 def _values(operand: Any) -> Any:
     if isinstance(operand, list | tuple):
         return tuple(map(_values, operand))
-    return operand.value if isinstance(operand, Tensor) else frozen(operand)
+    return operand.value if isinstance(operand, Tensor) else operand
 
 
 def _can_fold(operator: Any, type: Type, tensors: Any, attrs: Mapping[str, Any]) -> bool:

@@ -17,11 +17,11 @@ from rushlight.capture.onnx.ranges import dimensions_of
 from rushlight.capture.onnx.shape_arithmetic import ARITHMETIC, MOST_SIZES, MOVES, elements, evaluated
 from rushlight.capture.onnx.tensors import Tensor
 from rushlight.errors import Error, UnsupportedError
+from rushlight.ir.dead_code import needed_for
 from rushlight.ir.interpreter import Interpreter
-from rushlight.ir.nodes import Call, Function, Value
+from rushlight.ir.nodes import Function
 from rushlight.ir.sizes import Dimension, Size, lower_bound, static, upper_bound
 from rushlight.ir.types import NumberType
-from rushlight.ir.walk import reads
 
 Range = tuple[int, int]
 _TRIAL_LIMIT = 1024  # stands in for a limit that is not known yet, in a translation that will be thrown away
@@ -128,7 +128,7 @@ def _range_over_sizes(tensor: Tensor) -> Range | None:
     """For what is computed from sizes alone, with rounding that no formula has. It is tried at their ends."""
     if tensor.origins or tensor.name in tensor.graph.limits:
         return None
-    function = Function((), _needed_for(tensor.value, tensor.graph.builder.body), tensor.value)
+    function = Function((), needed_for([tensor.value], tensor.graph.builder.body), tensor.value)
     found, dimensions = list[int](), dimensions_of(each.type for each in tensor.graph.inputs.values())
     with suppress(Error, KeyError, TypeError):  # It may need a size from the data, or a value from outside its block.
         for end in (lower_bound, upper_bound):
@@ -137,13 +137,6 @@ def _range_over_sizes(tensor: Tensor) -> Range | None:
             found += interpreter.run(function).flatten().tolist()
         return int(min(found)), int(max(found))
     return None
-
-
-def _needed_for(result: Value, calls: Sequence[Call]) -> list[Call]:
-    needed = {result}
-    for call in reversed(calls):
-        needed.update(reads(call) if call in needed else ())
-    return [each for each in calls if each in needed]
 
 
 def _read_all(tensor: Tensor, within: Range | None) -> Tensor:

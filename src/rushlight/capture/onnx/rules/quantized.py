@@ -84,11 +84,8 @@ def quantized(
     zero = zero or _no_zero(scale, dtype_of(output_dtype) if output_dtype else torch.uint8)
     if zero.is_widened or (precision and dtype_of(precision) != scale.dtype):
         raise UnsupportedError("it must give integers of 8 or 16 bits, and divide in the type of its scale")
-    x, ends, spread = (
-        x.to(scale.dtype),
-        torch.iinfo(zero.dtype),
-        partial(_spread, x=x, axis=axis, block_size=block_size),
-    )
+    x, ends = x.to(scale.dtype), torch.iinfo(zero.dtype)
+    spread = partial(_spread, x=x, axis=axis, block_size=block_size)
     steps = (x / spread(scale)).like("round") + spread(zero.to(scale.dtype))
     result = steps.clamp(ends.min, ends.max).to(zero.dtype)
     if scale.count == 1 and zero.dtype in _BYTES and x.dtype == torch.float32 and x.data is None:
@@ -110,10 +107,8 @@ def _quantized_now(node: Node, x: Tensor) -> list[Any]:
 def dequantized(
     node: Node, q: Tensor, scale: Tensor, zero: Any = None, axis: int = 1, block_size: int = 0, output_dtype: int = 0
 ) -> Tensor:
-    dtype, zero = (
-        dtype_of(output_dtype) if output_dtype else scale.dtype,
-        zero or _no_zero(scale, q.dtype),
-    )
+    dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
+    zero = zero or _no_zero(scale, q.dtype)
     if q.levels and _is_same(q.levels.scale, scale) and _is_same(q.levels.zero, zero):
         floats: Tensor = q.levels.floats
         return floats.to(dtype)
