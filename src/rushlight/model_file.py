@@ -2,9 +2,11 @@
 
 import json
 import struct
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rushlight import c_source
@@ -14,6 +16,9 @@ _FORMAT = c_source.constants("runtime/c/format.h")
 MAGIC, VERSION = _FORMAT["RL_MAGIC"].to_bytes(8, "little"), _FORMAT["RL_VERSION"]
 WORDS = [each.name for each in c_source.fields("runtime/c/format.h", "rl_header")]
 _HEADER = struct.Struct(f"<8s{len(WORDS) - 1}q")
+# After the header: a tag, and the CRC-32 of all but these two. The earliest files have weights here.
+SEAL_TAG, _SEAL = b"RUSHLCRC", struct.Struct("<8sI")
+SEAL_AT, SEAL_END, WEIGHTS_AT = _HEADER.size, _HEADER.size + _SEAL.size, _HEADER.size + c_source.ALIGNMENT
 
 
 class Header(NamedTuple):
@@ -43,6 +48,24 @@ def read_header(path: Path) -> Header:
     if (actual := path.stat().st_size) < header.size:
         raise Error(f"{path} is cut short: it has {actual:,} of its {header.size:,} bytes")
     return header
+
+
+def _checksum(contents: NDArray[Any]) -> int:
+    return zlib.crc32(contents[SEAL_END:].data, zlib.crc32(contents[:SEAL_AT].data))
+
+
+def seal(path: Path) -> None:
+    checksum = _checksum(np.memmap(path, np.uint8, "r"))
+    with path.open("r+b") as file:
+        file.seek(SEAL_AT)
+        file.write(_SEAL.pack(SEAL_TAG, checksum))
+
+
+def is_intact(contents: NDArray[Any], header: Header) -> bool:
+    """Half of the tag tells that a file is sealed, so damage to the tag itself does not pass for an early file."""
+    found = contents[SEAL_AT:SEAL_END].tobytes()
+    is_sealed = found[:4] == SEAL_TAG[:4] or found[4:8] == SEAL_TAG[4:]
+    return not is_sealed or found == _SEAL.pack(SEAL_TAG, _checksum(contents[: header.size]))
 
 
 def read_description(contents: NDArray[Any], header: Header) -> Any:

@@ -18,6 +18,7 @@ from rushlight.cli.console import err
 from rushlight.cli.deps import deps
 from rushlight.cli.ops import ops
 from rushlight.cli.pack import pack
+from rushlight.cli.package import package
 from rushlight.cli.run import run
 from rushlight.cli.runtime import runtime
 from rushlight.cli.show import show
@@ -36,7 +37,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build, run, bench, size, show, ops, deps, why, runtime, pack, targets):
+for command in (build, run, package, bench, size, show, ops, deps, why, runtime, pack, targets):
     app.command()(command)
 
 

@@ -56,6 +56,7 @@ def compile_plans(
         "fingerprint": emitted.fingerprint.hex(),
         "embeds_weights": embeds_weights,
         "weights_bytes": emitted.weights_bytes,
+        **({} if embeds_weights else {"weights_crc32": emitted.weights_checksum}),
         "memory_bytes": emitted.memory_bytes,
         "thread_bytes": emitted.thread_bytes,
         "tensor_bytes": max(interface.most_bytes() for interface in interfaces),

@@ -19,11 +19,12 @@ _INCLUDES = "#include <stdint.h>\n"
 def header_source(
     interfaces: Sequence[Interface],
     machine: Machine,
-    embeds_weights: bool,
+    weights_checksum: int | None,
     task: Extension | None,
     has_noise: bool,
     **sizes: int,
 ) -> str:
+    """Weights that the library embeds have no checksum."""
     name = interfaces[0].name
     return fill(
         "header.h",
@@ -36,9 +37,15 @@ def header_source(
         level=variant_field(machine),
         task_fields=CONTEXT_FIELDS if task else "",
         task=f"\n{named(task.declarations, name)}\n\n{_TASKS_OWN}" if task else "",
-        embedded=_EMBEDDED * embeds_weights,
+        embedded=_EMBEDDED * (weights_checksum is None),
+        verify_weights="" if weights_checksum is None else _verification(name, weights_checksum),
         entries="\n\n".join(map(_declaration, interfaces)),
     )
+
+
+def _verification(name: str, checksum: int) -> str:
+    """It is all in the header, so a program that does not call it pays nothing."""
+    return f"\n{fill('crc32.h')}\n{fill('verify_weights.h', name=name, checksum=f'{checksum:#010x}')}"
 
 
 def state_stack_use(header: Path, stack_bytes: int) -> None:

@@ -11,6 +11,7 @@ import torch
 
 from rushlight import weights_file
 from rushlight.c_source import ALIGNMENT
+from rushlight.checksums import file_checksum
 from rushlight.emit import embedding, seeding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
@@ -42,6 +43,7 @@ _USE_OWN_WEIGHTS = f"    if (!weights) weights = {weights_file.EMBEDDED}, weight
 class Emitted:
     fingerprint: bytes
     weights_bytes: int
+    weights_checksum: int | None  # of the file, unless it is embedded
     memory_bytes: int
     thread_bytes: int
     steps: dict[str, list[dict[str, Any]]]  # by entry
@@ -104,21 +106,23 @@ def emit_library(
     scratch = max((scratch_bytes(step) for _, plan in entries for step in plan.steps if grain(step)), default=0)
     thread_bytes = aligned(scratch) + ALIGNMENT if scratch else 0
     sizes = {"weights_bytes": weights.size, "memory_bytes": memory_bytes, "thread_bytes": thread_bytes}
-    header = header_source(interfaces, machine, embeds_weights, task, bool(generator), **sizes)
+    weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
+    checksum = None if embeds_weights else file_checksum(folder / f"{name}.weights")
+    header = header_source(interfaces, machine, checksum, task, bool(generator), **sizes)
     sources = {
         f"{name}.h": header,
         f"{name}.c": library_source(name, header, table, entry_points + task_source, machine),
     }
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
-    weights_file.write_weights(folder / f"{name}.weights", weights.arrays, weights.size, fingerprint)
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
     plans = [plan for _, plan in entries]
     buffers = describe_buffers(plans, weights, workspaces, table)
     if task:
         buffers["weights"][-1]["is_task"] = True
         buffers["task"] = [{"bytes": memory_bytes - ALIGNMENT - max(each.size for each in workspaces)}]
-    return Emitted(fingerprint, weights.size, memory_bytes, thread_bytes, steps, symbols_by_use(plans, table), buffers)
+    symbols = symbols_by_use(plans, table)
+    return Emitted(fingerprint, weights.size, checksum, memory_bytes, thread_bytes, steps, symbols, buffers)
 
 
 def _describe(step: Step, table: StepTable) -> dict[str, Any]:

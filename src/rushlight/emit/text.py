@@ -41,7 +41,9 @@ def check_entry_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(rf"[A-Za-z0-9_]{{1,{_LONGEST_NAME}}}", name):
         raise Error(f"the entry {name!r} cannot name a C function: use ASCII letters, digits and underscores")
     if re.fullmatch(
-        "init|reset|use_threads|use_instructions|context|OK|HAS_DOTPROD|HAS_I8MM|BAD_.*|.*_BYTES|H_INCLUDED", name
+        "init|reset|use_threads|use_instructions|verify_weights|context|OK|HAS_DOTPROD|HAS_I8MM|BAD_.*|.*_BYTES|"
+        "WEIGHTS_CRC32|H_INCLUDED",
+        name,
     ):
         raise Error(f"the entry {name!r} is taken by the generated code: give the method another name")
 

@@ -26,11 +26,11 @@ def place_weights(plans: Iterable[Plan], last: Iterable[Buffer] = ()) -> Weights
     return place_buffers([*(buffer for plan in plans for buffer in plan.buffers()), *last])
 
 
-def place_buffers(buffers: Iterable[Buffer]) -> Weights:
+def place_buffers(buffers: Iterable[Buffer], start: int = HEADER_BYTES) -> Weights:
     offsets: dict[Buffer, int] = {}
     arrays: dict[int, NDArray[Any]] = {}
     by_digest: dict[bytes, int] = {}
-    size = HEADER_BYTES
+    size = start
     for buffer in dict.fromkeys(buffers):
         if buffer.data is None:
             continue

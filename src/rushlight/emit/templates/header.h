@@ -44,7 +44,7 @@ ${entries}
 
 /* Puts the model's state, if it has any, back as init left it. A call that failed may have changed part of it. */
 int ${name}_reset(${name}_context *context);
-${seed}${use_threads}${use_instructions}
+${seed}${use_threads}${use_instructions}${verify_weights}
 #ifdef __cplusplus
 }
 #endif

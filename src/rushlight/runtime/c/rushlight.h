@@ -72,7 +72,7 @@ int rushlight_reset(rushlight_context *context);
 
 /* After rushlight_BAD_KERNEL: the operator that could not be run, and the backend that it needs. */
 int rushlight_missing(const rushlight_context *context, const char **operator_name, const char **backend);
-${use_threads}${use_instructions}${dynamic}
+${use_threads}${use_instructions}${dynamic}${verify}
 #ifdef __cplusplus
 }
 #endif

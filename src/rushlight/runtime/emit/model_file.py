@@ -23,7 +23,7 @@ def write_model_file(
     """`steps` has the packed form of each step, by its `id`."""
     views = [word for step in steps.values() for word in step.arguments if isinstance(word, View)]
     buffers = [each for _, plan in entries for each in plan.buffers()]
-    weights = place_buffers([*buffers, *(view.buffer for view in views)])
+    weights = place_buffers([*buffers, *(view.buffer for view in views)], model_file.WEIGHTS_AT)
     words, workspaces = Words(weights.size), [place_workspace(plan) for _, plan in entries]
     writers = [
         EntryWriter(words, Slots(plan, weights, workspace), steps)
@@ -46,3 +46,4 @@ def write_model_file(
             file.write(array.data)
         file.seek(weights.size)
         file.write(words.data)
+    model_file.seal(path)

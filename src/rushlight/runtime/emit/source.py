@@ -8,6 +8,7 @@ from typing import Any
 from rushlight import c_source
 from rushlight.c_source import Headers
 from rushlight.emit import threads
+from rushlight.emit.template import fill
 from rushlight.emit.text import block, indented
 from rushlight.emit.variants import instructions_declaration, instructions_definition, source_in_variants, variant_field
 from rushlight.kernels.registry import BACKENDS, Kernel
@@ -23,6 +24,7 @@ def runtime_header(is_dynamic: bool, machine: Machine) -> str:
     use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", machine)
     parts = {"level": variant_field(machine), "threads": threads.context_field(machine), "use_threads": use_threads}
     parts["use_instructions"] = instructions_declaration("rushlight", machine)
+    parts["verify"] = f"\n{fill('crc32.h')}\n{c_source.read('runtime/c/rushlight_verify.h')}"
     return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic, **parts)
 
 
