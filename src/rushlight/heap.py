@@ -1,21 +1,15 @@
 """Keeps a build's memory close to what it really holds."""
 
-import ctypes
 import gc
-from collections.abc import Callable
-from functools import cache
+
+from rushlight import host
 
 _WORTH_COLLECTING = 1 << 24
 
 
-@cache
-def _trim() -> Callable[[int], int] | None:
-    return getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc has it, and only glibc needs it.
-
-
 def release_freed_memory() -> None:
     """glibc keeps freed tensors of up to 32 MB, and seldom finds one that the next fits into."""
-    if trim := _trim():
+    if trim := host.c_function("malloc_trim"):  # Only glibc has it, and only glibc needs it.
         trim(0)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rushlight import c_source
+from rushlight import c_source, host
 from rushlight.errors import Error
 from rushlight.toolchain.pool import compiled_pool
+from rushlight.toolchain.targets import find_target
 
 _MOST_THREADS = c_source.constants("kernels/threads.h")["RL_MOST_THREADS"]
 
@@ -22,7 +23,7 @@ def check_threads(threads: object) -> None:
 
 @cache
 def _pool_library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(compiled_pool()))
+    library = host.open_library(compiled_pool(find_target("portable")), "pool")
     library.rushlight_pool_create.restype = ctypes.c_void_p
     return library
 

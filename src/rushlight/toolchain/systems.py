@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+POOL = "rushlight_pool"  # the name of the pool of threads, which is a library of its own
+
 
 class Format(Enum):
     ELF = auto()

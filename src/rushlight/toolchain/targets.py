@@ -1,18 +1,18 @@
 """What a library can be built for."""
 
-import platform
-import sys
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
+from rushlight import host
 from rushlight.errors import Error
 from rushlight.machine import processors
 from rushlight.machine.instruction_sets import InstructionSet, instruction_sets_of
 from rushlight.machine.processors import AARCH64, X86_64, Machine
-from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, Format, System
+from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, System
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Target:
 
     def is_this_machines(self) -> bool:
         """A library that imports nothing is the same to Linux as to Android."""
-        return self.system.format is Format.ELF and self.architecture == platform.machine()
+        system = LINUX if self.system is ANDROID else self.system
+        return (system.name, self.architecture) == (host.SYSTEM, host.ARCHITECTURE)
 
     def runs_here(self) -> bool:
         """With no emulator."""
@@ -110,18 +111,28 @@ _HOSTS = {each.architecture: each for each in (X86_64, AARCH64)}
 
 
 @cache
-def _host_features() -> set[str]:
-    text = Path("/proc/cpuinfo").read_text(encoding="utf-8")
-    return set(text.replace("_", "").replace("asimddp", "dotprod").split())
+def _host_features() -> frozenset[str]:
+    """Clang asks an x86 processor itself, on any system. It would only guess an Arm's features from its model."""
+    if host.ARCHITECTURE != "x86_64":
+        return host.arm_features()
+    from rushlight.toolchain.zig import zig  # Loading a library must not need it.
+
+    macros = zig("clang", "-march=native", "-dM", "-E", "-xc", os.devnull)
+    return frozenset(re.findall(r"#define __(\w+)__ 1", macros.lower()))
 
 
 def host_targets() -> dict[str, Target]:
     """This machine's system and architecture, with each of its instruction sets. The fastest comes first."""
-    architecture = platform.machine()
-    if sys.platform != "linux" or architecture not in _HOSTS:
-        raise Error(f"rushlight builds on Linux, on x86-64 or AArch64; this is {sys.platform} on {architecture}")
+    system, architecture = host.SYSTEM, host.ARCHITECTURE
+    if not any((each.system.name, each.machine.architecture) == (system, architecture) for each in PLATFORMS) or (
+        architecture not in _HOSTS
+    ):
+        raise Error(
+            "rushlight builds on Linux and macOS, on x86-64 or AArch64, and on Windows on x86-64; "
+            f"this is {system} on {architecture}"
+        )
     names = (*instruction_sets_of(architecture)[::-1], "portable")
-    return {name: Target(_HOSTS[architecture].with_variants([name])) for name in names}
+    return {name: Target(_HOSTS[architecture].with_variants([name]), SYSTEMS[system]) for name in names}
 
 
 def find_target(name: str) -> Target:
