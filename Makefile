@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory onnx pretrained tasks chat fuzz packed targets emulated web arm detectors
+.PHONY: demo test conformance soundness sweep bench race accuracy memory onnx pretrained tasks chat fuzz soak packed targets emulated web arm detectors
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -52,6 +52,9 @@ memory: $(VENV)/installed-hf
 fuzz: $(VENV)/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)
 	$(BIN)/pytest tests/tasks/test_tokenizers.py -k sanitizers --fuzz-seconds 60 --quiet
+
+soak: $(VENV)/installed-test
+	$(BIN)/pytest tests/product/test_soak.py --soak-seconds $(or $(SECONDS),300) --capture no --quiet
 
 packed: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet

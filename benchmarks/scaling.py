@@ -19,7 +19,8 @@ from timing import print_table
 
 import rushlight
 from rushlight.loader.folder import read_manifest
-from rushlight.loader.library import Entry, Library
+from rushlight.loader.library import Library
+from rushlight.loader.model import Entry
 from rushlight.report.units import format_seconds
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.linker import link_shared

@@ -35,6 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--packed", action="store_true", help="run models on a shared runtime, in place of compiling them")
     parser.addoption("--target", help="build for this target where a test names none, and run under its emulator")
     parser.addoption("--fuzz-seconds", type=int, help="fuzz the model loader for this long, from a new seed")
+    parser.addoption("--soak-seconds", type=int, default=5, help="how long the loader is soaked")
     parser.addoption("--fuzz-32-bit", action="store_true", help="fuzz with 32-bit sizes; needs g++-multilib")
 
 

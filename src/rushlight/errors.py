@@ -25,6 +25,10 @@ class CannotRunError(Error):
         self.reason = reason
 
 
+class UnsuitedProcessorError(Error):
+    """A library needs instructions that this processor lacks."""
+
+
 class UnknownNameError(Error, KeyError):
     def __str__(self) -> str:
         """KeyError's own would quote the message."""

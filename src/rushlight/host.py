@@ -3,6 +3,7 @@
 import _ctypes
 import ctypes
 import itertools
+import mmap
 import os
 import platform
 import shutil
@@ -11,13 +12,14 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+_ARCHITECTURES = {"arm64": "aarch64", "amd64": "x86_64", "armv7l": "armv7"}
+
 SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
-ARCHITECTURE = {"arm64": "aarch64", "amd64": "x86_64"}.get(platform.machine().lower(), platform.machine())
+ARCHITECTURE = _ARCHITECTURES.get(platform.machine().lower(), platform.machine())
 STOP_SIGNALS = [signal.Signals[each] for each in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, each)]
 
 # For each feature of AArch64: Apple's name for it, and its word and bit in Linux's auxiliary vector.
@@ -49,49 +51,55 @@ def arm_features() -> frozenset[str]:
     return frozenset(each for each, places in _ARM_FEATURES.items() if ARCHITECTURE == "aarch64" and has(*places))
 
 
+def forget_pages(mapping: mmap.mmap) -> None:
+    if sys.platform != "win32":
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
 def around_forks(before: Callable[[], None], in_parent: Callable[[], None], in_child: Callable[[], None]) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
 
 
-def open_library(code: bytes, name: str) -> ctypes.CDLL:
+def open_library(code: bytes, name: str, owner: object = None) -> ctypes.CDLL:
     """Loads a private copy of a shared library, so no later change to a file can reach it.
 
-    It stays loaded for as long as the object lives. Raises OSError.
+    It stays loaded for as long as `owner` lives, or else for ever. Raises OSError.
     """
-    if hasattr(os, "memfd_create"):
-        with suppress(OSError):  # A sandbox may forbid it, and a fault in the library shows again below.
-            return _open_from_memory(code, name)
-    copy = Path(tempfile.mkdtemp(prefix="rushlight-"), name)
-    try:
-        copy.write_bytes(code)
-        return _open(str(copy), copy.parent)
-    finally:
-        shutil.rmtree(copy.parent, ignore_errors=True)  # Windows keeps the file until it is unloaded.
+    library, folder = _open_from_memory(code, name), None
+    if library is None:
+        folder = Path(tempfile.mkdtemp(prefix="rushlight-"))
+        try:
+            (copy := folder / f"{name}.copy").write_bytes(code)  # Windows adds .dll to a name with no suffix.
+            library = ctypes.CDLL(str(copy))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps the file until it is unloaded.
+    if owner is not None:
+        weakref.finalize(owner, _close, library._handle, folder).atexit = False
+    return library
 
 
-def _open_from_memory(code: bytes, name: str) -> ctypes.CDLL:
-    """It needs no folder that can be written or run from.
+def _open_from_memory(code: bytes, name: str) -> ctypes.CDLL | None:
+    """It needs no folder that can be written or run from. Only Linux can, and a sandbox may forbid it.
 
     dlopen answers a path that it knows with the library that had it, and descriptors are reused. So each copy
     spells its path differently.
     """
-    with open(os.memfd_create(name), "wb") as file:
-        file.write(code)
-        file.flush()
-        spelling = f"{next(_copies):b}".replace("0", "//").replace("1", "./")
-        return _open(f"/proc/self/fd/{spelling}{file.fileno()}")
-
-
-def _open(path: str, folder: Path | None = None) -> ctypes.CDLL:
-    library = ctypes.CDLL(path)
-    weakref.finalize(library, _close, library._handle, folder).atexit = False
-    return library
+    if sys.platform != "linux":
+        return None
+    try:
+        with os.fdopen(os.memfd_create(name), "wb") as file:
+            file.write(code)
+            file.flush()
+            spelling = f"{next(_copies):b}".replace("0", "//").replace("1", "./")
+            return ctypes.CDLL(f"/proc/self/fd/{spelling}{file.fileno()}")
+    except (OSError, AttributeError):
+        return None
 
 
 def _close(handle: int, folder: Path | None) -> None:
-    if sys.platform != "win32":
-        _ctypes.dlclose(handle)
-    else:
+    if sys.platform == "win32":
         _ctypes.FreeLibrary(handle)
         shutil.rmtree(folder, ignore_errors=True)
+    else:
+        _ctypes.dlclose(handle)

@@ -50,6 +50,11 @@ def read_header(path: Path) -> Header:
     return header
 
 
+def header_of(contents: NDArray[Any]) -> Header:
+    """Of a file that the runtime has accepted."""
+    return Header(*_HEADER.unpack_from(contents.data)[2:])
+
+
 def _checksum(contents: NDArray[Any]) -> int:
     return zlib.crc32(contents[SEAL_END:].data, zlib.crc32(contents[:SEAL_AT].data))
 

@@ -29,8 +29,8 @@ def write_weights(path: Path, arrays: Mapping[int, NDArray[Any]], size: int, fin
         file.truncate(size)
 
 
-def check_weights(path: Path, fingerprint: bytes) -> None:
-    """The library checks the header too, but cannot say what is wrong with it."""
+def check_weights(path: Path, fingerprint: bytes) -> int:
+    """Returns their size. The library checks the header too, but cannot say what is wrong with it."""
     with path.open("rb") as file:
         start = file.read(_HEADER.size)
     if len(start) < _HEADER.size and start[: len(MAGIC)] == MAGIC[: len(start)]:
@@ -44,3 +44,4 @@ def check_weights(path: Path, fingerprint: bytes) -> None:
         raise Error(f"{path} holds the weights of another model or build: its fingerprint is not this library's")
     if (actual := path.stat().st_size) < size:
         raise Error(f"{path} is cut short: it has {actual:,} of its {size:,} bytes")
+    return int(size)

@@ -21,6 +21,7 @@ FILES = {
     "libmodel.so",
     "example.c",
     "rushlight_pool.h",
+    "rushlight_pool.bin",
 }
 FILES |= {"modelConfig.cmake", "CMakeLists.txt"}
 

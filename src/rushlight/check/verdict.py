@@ -1,11 +1,12 @@
 """Checks a staged library or model file at each of its instruction sets that this machine can run or emulate."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
+
+import psutil
 
 from rushlight import progress
 from rushlight.capture.eager import EagerModel
@@ -104,7 +105,7 @@ def _explained_error(library: Runner, model: Model, again: Rebuild) -> float:
 def _check_memory_here(memory_bytes: int, interfaces: Iterable[Interface]) -> None:
     """The check runs at the bounds, and PyTorch needs as much memory again."""
     needed = memory_bytes + max(each.most_bytes() for each in interfaces)
-    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3:
+    if needed > psutil.virtual_memory().total // 3:
         raise Error(
             f"the inputs, outputs and workspace take up to {needed / 1e9:,.1f} GB, and more than a third of this "
             "machine's memory cannot be checked: lower the bounds of the dynamic sizes"

@@ -8,6 +8,7 @@ import typer
 
 from rushlight.cli.arrays import write_arrays
 from rushlight.cli.console import err
+from rushlight.cli.signals import interruptibly
 from rushlight.errors import Error
 from rushlight.loader.library import Library
 from rushlight.loader.tasks.files import read_image, read_sound
@@ -53,12 +54,13 @@ def print_answer(library: Library, question: Question, output: Path | None) -> N
     elif task["task"] == "generate":
         _generate(library, question)
     elif task["task"] == "classify":
-        best = library.classify(read_image(question.image) if question.image else question.text)[:_LABELS_SHOWN]
+        subject = read_image(question.image) if question.image else question.text
+        best = interruptibly(library.classify, subject)[:_LABELS_SHOWN]
         typer.echo("\n".join(f"{score:.4f}  {label}" for label, score in best))
     elif output:
-        write_arrays(output, [library.embed(question.text)])
+        write_arrays(output, [interruptibly(library.embed, question.text)])
     else:
-        typer.echo("\n".join(" ".join(map(str, row)) for row in library.embed(question.text)))
+        typer.echo("\n".join(" ".join(map(str, row)) for row in interruptibly(library.embed, question.text)))
 
 
 def _generate(library: Library, question: Question) -> None:
@@ -67,13 +69,16 @@ def _generate(library: Library, question: Question) -> None:
     if library.task_description()["has_chat"] and not question.chat:
         err.print("note: the model goes on from the text. With --chat, it answers the text as a message")
     prompt = [{"role": "user", "content": question.text[0]}] if question.chat else question.text[0]
-    for piece in library.generate(prompt, **question.sampling):
+    pieces = interruptibly(library.generate, prompt, **question.sampling)
+    while piece := interruptibly(lambda: next(pieces, "")):
         typer.echo(piece, nl=False)
     typer.echo()
 
 
 def _transcribe(library: Library, question: Question, path: Path) -> None:
-    answer = library.transcribe(read_sound(path), language=question.language, timestamps=question.timestamps)
+    answer = interruptibly(
+        library.transcribe, read_sound(path), language=question.language, timestamps=question.timestamps
+    )
     if isinstance(answer, str):
         typer.echo(answer.strip())
     else:

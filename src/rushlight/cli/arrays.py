@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.cli.outputs import replacing
 from rushlight.errors import Error
 
 
@@ -23,8 +24,5 @@ def read_array(path: Path) -> NDArray[Any]:
 
 
 def write_arrays(path: Path, arrays: Sequence[NDArray[Any]]) -> None:
-    try:
-        with path.open("wb") as file:  # Given a name, NumPy would add .npz to it.
-            np.savez(file, *arrays)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror or error}") from error
+    with replacing(path) as file:
+        np.savez(file, *arrays)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from rushlight.cli.console import out
 from rushlight.cli.run import EntryName, ModelFile
+from rushlight.cli.signals import interruptibly
 from rushlight.errors import Error
 from rushlight.loader.contexts import check_model_given, is_emulated
 from rushlight.loader.folder import Manifest, reading
@@ -40,12 +41,13 @@ def bench(
         entry = Library(folder, manifest, model=model, threads=threads).entry(name)
         inputs = made_up_inputs(entry.description)
         if model is None:
-            steps, peak = step_times(folder, manifest, entry.name, inputs, _SECONDS, threads), Peak(target)
+            steps = interruptibly(step_times, folder, manifest, entry.name, inputs, _SECONDS, threads)
+            peak = Peak(target)
             out.print(by_module(steps, peak, threads, None if lists_all else _SLOWEST), "", soft_wrap=False)
             out.print(by_operator(steps, peak, threads), "", soft_wrap=False)
             cached, far = (peak.bandwidth(size) / 1e9 for size in (1 << 17, 1 << 27))
             out.print(f"Peak of a core: {peak.flops / 1e9:.0f} GFLOP/s, {cached:.0f} GB/s in cache, {far:.0f} beyond")
-    total = latency(entry, inputs, _SECONDS)
+    total = interruptibly(latency, entry, inputs, _SECONDS)
     on = "one thread" if threads == 1 else f"{threads} threads"
     out.print(f"Latency: {format_seconds(total)} in total (median, {on}, called from Python)")
     return None

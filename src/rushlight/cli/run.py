@@ -9,9 +9,11 @@ from rushlight.cli.answers import Question, print_answer
 from rushlight.cli.arrays import read_array, write_arrays
 from rushlight.cli.console import out
 from rushlight.cli.outputs import check_output
+from rushlight.cli.signals import interruptibly
 from rushlight.errors import Error
-from rushlight.loader.folder import reading
+from rushlight.loader.folder import read_one_build
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import Manifest
 
 EntryName = Annotated[str | None, Option("--entry", help="The entry point, if not forward.")]
 ModelFile = Annotated[Path | None, Option(metavar="FILE", help="A model file, if the folder is a runtime.")]
@@ -38,12 +40,14 @@ def run(
     threads: Annotated[int, Option(metavar="N", help="The threads to run on.")] = 1,
 ) -> None:
     """Print a task's answer, or run a library or a model file on arrays and save its outputs in order."""
-    with reading(folder) as manifest:
+
+    def opened(manifest: Manifest) -> tuple[Library, bool]:
         if output:
             built = [folder / file for file in manifest["files"]]
             check_output(output, [*built, *(inputs or []), *filter(None, (model, image, audio))])
-        library = Library(folder, manifest, model=model, threads=threads)
-    is_for_task = "task" in manifest and not inputs
+        return Library(folder, manifest, model=model, threads=threads), "task" in manifest and not inputs
+
+    library, is_for_task = read_one_build(folder, opened)
     sampling = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed if is_for_task else None}
     question = Question(text or [], image, audio, chat, sampling, timestamps, language)
     if question.flags() or is_for_task:
@@ -55,7 +59,7 @@ def run(
         raise Error("give -o OUT.npz, the file to write the outputs to")
     entry = library.entry(name)
     library.seed(seed or 0)
-    results = entry.run([read_array(path) for path in inputs or []])
+    results = interruptibly(entry.run, [read_array(path) for path in inputs or []])
     write_arrays(output, results)
     for number, (port, result) in enumerate(zip(entry.description["outputs"], results, strict=True)):
         out.print(f"arr_{number}: {port['name']}, {result.dtype} {result.shape}")

@@ -1,8 +1,17 @@
 """Turns the signals that ask a program to stop into an exception, so that a build cleans up after itself."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from threading import Thread
+from typing import ParamSpec, TypeVar
+
+from rushlight import host
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Stopped(BaseException):
@@ -21,9 +30,8 @@ def stopping_on_signals() -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
         raise Stopped(number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     # nohup asks for a signal to be ignored.
-    before = {each: signal.signal(each, stop) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
+    before = {each: signal.signal(each, stop) for each in host.STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN}
     try:
         yield
     except Exception:
@@ -33,3 +41,19 @@ def stopping_on_signals() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def interruptibly(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Python handles a signal only on the main thread, and not inside C. So that thread only waits."""
+    result = Future[T]()
+
+    def do() -> None:
+        try:
+            result.set_result(work(*args, **kwargs))
+        except BaseException as error:
+            result.set_exception(error)
+
+    (worker := Thread(target=do, daemon=True)).start()
+    while worker.is_alive():
+        worker.join(_SECONDS_BETWEEN_LOOKS)  # On Windows, no signal ends a wait.
+    return result.result()

@@ -8,11 +8,10 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from rushlight.deps.elf.file import ElfFile
-from rushlight.deps.elf.image import Image
-from rushlight.deps.elf.machine_code import MachineCode
 from rushlight.deps.llvm.modules import Modules
 from rushlight.deps.names import Patterns
 from rushlight.deps.pairing import pair
@@ -83,7 +82,7 @@ def _read_modules(paths: list[Path], patterns: Patterns, flags: Sequence[str], p
 
     texts: list[str] = []
     progress("Compiling", 0)
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    pool = ThreadPoolExecutor(os.cpu_count())
     try:
         for text in pool.map(text_of, paths):
             texts.append(text)
@@ -96,6 +95,11 @@ def _read_modules(paths: list[Path], patterns: Patterns, flags: Sequence[str], p
 
 
 def _read_library(file: ElfFile, patterns: Patterns, progress: Progress) -> SymbolGraph:
+    if not find_spec("iced_x86"):
+        raise Error(f"reading the machine code of {file.path} needs the package iced-x86: pip install it, with Rust")
+    from rushlight.deps.elf.image import Image
+    from rushlight.deps.elf.machine_code import MachineCode
+
     fresh: list[SymbolGraph] = []
 
     def read() -> SymbolGraph:

@@ -1,6 +1,5 @@
 """A model to a checked folder."""
 
-import ctypes
 import os
 import tempfile
 import warnings
@@ -8,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rushlight import progress
+from rushlight import host, progress
 from rushlight.capture.eager import oracle_name, tensors_in
 from rushlight.check.trials import Entries
 from rushlight.check.verdict import Model, Verdict, check_variants
@@ -105,7 +104,7 @@ def why_not_runnable(programs: Mapping[str, Program], target: Target) -> str | N
     imported = [name for program in programs.values() for name in imported_functions(program)]
     if imported and not target.runs_here():
         return f"it imports {', '.join(imported)}: give bind the source"
-    if missing := [name for name in imported if not hasattr(ctypes.CDLL(None), name)]:
+    if missing := [name for name in imported if not host.c_function(name)]:
         return f"it imports {', '.join(missing)}: give bind the source, or load its library with ctypes.RTLD_GLOBAL"
     return None
 

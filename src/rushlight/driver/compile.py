@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from rushlight.checksums import file_checksum
 from rushlight.driver.budget import alive_at_peak, check_fits, check_ram, ram_parts
+from rushlight.driver.pool import write_pool
 from rushlight.emit.companions import library_companions
 from rushlight.emit.embedding import embed_weights
 from rushlight.emit.extension import Extension
@@ -15,6 +17,7 @@ from rushlight.emit.provenance import describe_uses
 from rushlight.emit.variants import takes_instructions
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
+from rushlight.loader.files import POOL_FILE
 from rushlight.loader.folder import Manifest
 from rushlight.lower.order import Compilation, lower
 from rushlight.plan.steps import Extern
@@ -85,16 +88,23 @@ def compile_plans(
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:
     for file, text in texts.items():
-        (folder / file).write_text(text, encoding="utf-8")
+        (folder / file).write_bytes(text.encode())
 
 
 def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[str], may_import: bool) -> Manifest:
     """Returns what the manifest says of the result."""
     code_bytes, stack_bytes = compile_library(folder, name, target, exports, may_import)
+    write_pool(folder, target)
+    binaries = {f"lib{name}.a", POOL_FILE, *(target.library_of(name, each) for each in target.machine.variants)}
+    checksums = {
+        path.name: {"bytes": path.stat().st_size, "crc32": file_checksum(path)}
+        for path in sorted(folder.iterdir())
+        if path.name in binaries
+    }
     if stack_bytes is None:
-        return {"code_bytes": code_bytes}
+        return {"code_bytes": code_bytes, "checksums": checksums}
     state_stack_use(folder / f"{name}.h", stack_bytes)
-    return {"code_bytes": code_bytes, "stack_bytes": stack_bytes}
+    return {"code_bytes": code_bytes, "stack_bytes": stack_bytes, "checksums": checksums}
 
 
 def describe_entry(interface: Interface, program: Program) -> dict[str, object]:

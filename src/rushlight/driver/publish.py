@@ -1,7 +1,5 @@
 """Replaces the files of a built folder all or not at all, and touches no others."""
 
-import fcntl
-import json
 import os
 import shutil
 import tempfile
@@ -9,13 +7,29 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from rushlight.errors import Error
-from rushlight.loader.folder import FORMAT, MANIFEST, PREVIOUS, RUNTIME, VERSION, Manifest, locked, read_manifest
+from rushlight.loader.files import POOL_FILE
+from rushlight.loader.folder import MANIFEST, PREVIOUS, read_manifest
+from rushlight.loader.manifest import RUNTIME, Manifest, manifest_text
 from rushlight.toolchain.systems import LINUX, SYSTEMS, System
 
 _STAGING = ".rushlight-staging-"
+_LOCK = ".rushlight-lock"
 _ABSENT = ".absent"  # In PREVIOUS, stands for a file that did not exist before.
 _CMAKE_LISTS = "CMakeLists.txt"  # Someone else's is left alone, since find_package does without it.
+
+
+@contextmanager
+def _locked(folder: Path, timeout: float = -1) -> Iterator[None]:
+    """Against other builds. The system releases it however the build ends."""
+    with FileLock(folder / _LOCK, timeout):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # On Windows it goes when it is released.
+                (folder / _LOCK).unlink()
 
 
 def _usual_files(name: str, system: System) -> list[str]:
@@ -26,7 +40,7 @@ def _usual_files(name: str, system: System) -> list[str]:
 def check_folder(folder: Path, name: str, system: System = LINUX) -> None:
     """Refuses a folder in which a library of this name would overwrite someone else's file."""
     if folder.is_dir():
-        with locked(folder, fcntl.LOCK_EX):
+        with _locked(folder):
             _roll_back(folder)
             _refuse_to_overwrite(folder, dict.fromkeys(_usual_files(name, system)), _own_files(folder))
     elif folder.exists():
@@ -51,7 +65,7 @@ def _refuse_to_overwrite(folder: Path, files: Iterable[str], own: Collection[str
 
 def _outdated_by(name: str) -> set[str]:
     """What a build of this name may have written for another target, or with other options."""
-    others = {f"{name}.lib", f"{name}-relaxed.wasm", f"{name}.mjs", f"{name}.d.mts"}
+    others = {POOL_FILE, f"{name}.lib", f"{name}-relaxed.wasm", f"{name}.mjs", f"{name}.d.mts"}
     examples = {"example.html", "example.ld", "example-jni.c", "Example.java"}
     return others.union(examples, *(_usual_files(name, system) for system in SYSTEMS.values()))
 
@@ -64,11 +78,11 @@ def staging(folder: Path) -> Iterator[Path]:
             if not each.exists():
                 cleanup.callback(_remove_if_empty, each)
         folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder, fcntl.LOCK_EX):
+        with _locked(folder):
             _remove_abandoned_stages(folder)
             stage = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
             cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
-            cleanup.enter_context(locked(stage, fcntl.LOCK_EX))
+            cleanup.enter_context(_locked(stage))
         yield stage
 
 
@@ -78,24 +92,25 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _remove_abandoned_stages(folder: Path) -> None:
-    """A build holds the lock on its stage, and the system releases that however the build ends."""
+    """A build holds the lock on its stage."""
     for stage in folder.glob(f"{_STAGING}*"):
-        with suppress(OSError), locked(stage, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(OSError):
+            with _locked(stage, timeout=0):
+                pass
             shutil.rmtree(stage)
 
 
 def publish(stage: Path, folder: Path, manifest: Manifest) -> None:
     previous = folder / PREVIOUS
-    with locked(folder, fcntl.LOCK_EX):
+    with _locked(folder):
         _roll_back(folder)
-        own, staged = _own_files(folder), sorted({MANIFEST, *(file.name for file in stage.iterdir())})
+        own, staged = _own_files(folder), sorted({MANIFEST, *(file.name for file in stage.iterdir())} - {_LOCK})
         if _CMAKE_LISTS not in own and os.path.lexists(folder / _CMAKE_LISTS):
             staged.remove(_CMAKE_LISTS)
         _refuse_to_overwrite(folder, staged, own)
         outdated = sorted(_outdated_by(manifest["name"]).intersection(own).difference(staged))
         files = [file for file in dict.fromkeys([*staged, *own]) if file not in outdated]
-        whole = {"format": FORMAT, "version": VERSION, **manifest, "files": files}
-        (stage / MANIFEST).write_text(json.dumps(whole, indent=1) + "\n", encoding="utf-8")
+        (stage / MANIFEST).write_bytes(manifest_text(manifest | {"files": files}).encode())
         try:
             previous.mkdir()
             for name in (*staged, *outdated):

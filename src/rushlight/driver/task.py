@@ -60,7 +60,6 @@ def trace_task(
             failures.append(error)
             if not task.otherwise:
                 advice = "A task sets its own sizes: where this names their range, give it a smaller context"
-                raise Error(f"hf:{request.name} cannot be traced for its task: {failures[0]}\n{advice}") from failures[
-                    0
-                ]
+                first = failures[0]
+                raise Error(f"hf:{request.name} cannot be traced for its task: {first}\n{advice}") from first
             task = task.otherwise()

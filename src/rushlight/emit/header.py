@@ -52,7 +52,7 @@ def state_stack_use(header: Path, stack_bytes: int) -> None:
     """Only the compiled code can tell it, so it is added to the finished header."""
     note = comment(f"The most stack that a call into lib{header.stem}.a takes. Leave room for interrupts as well.")
     stated = f"{_INCLUDES}\n{note}\n#define {header.stem}_STACK_BYTES ((size_t){stack_bytes})\n"
-    header.write_text(header.read_text(encoding="utf-8").replace(_INCLUDES, stated, 1), encoding="utf-8")
+    header.write_bytes(header.read_bytes().replace(_INCLUDES.encode(), stated.encode(), 1))
 
 
 def _declaration(interface: Interface) -> str:

@@ -114,7 +114,7 @@ def emit_library(
         f"{name}.c": library_source(name, header, table, entry_points + task_source, machine),
     }
     for file, text in sources.items():
-        (folder / file).write_text(text, encoding="utf-8")
+        (folder / file).write_bytes(text.encode())
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
     plans = [plan for _, plan in entries]
     buffers = describe_buffers(plans, weights, workspaces, table)

@@ -2,29 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
-from numpy.typing import NDArray
-
-from rushlight.errors import CannotRunError, Error
+from rushlight.errors import CannotRunError, Error, UnsuitedProcessorError
 from rushlight.loader.emulated import EmulatedContext, EmulatedPackedContext
-from rushlight.loader.folder import Manifest
+from rushlight.loader.files import POOL_FILE, Files, read_code, read_weights
+from rushlight.loader.folder import file_in
+from rushlight.loader.manifest import Manifest
+from rushlight.loader.model import AnyContext
 from rushlight.loader.native import Context
-from rushlight.loader.packed import PackedContext
+from rushlight.loader.packed import PackedContext, read_model
+from rushlight.loader.threads import check_threads
 from rushlight.machine.instruction_sets import INSTRUCTION_SETS
-from rushlight.toolchain.emulators import obstacle_to_running
-from rushlight.toolchain.targets import Target, described_target
-
-
-class AnyContext(Protocol):
-    description: dict[str, Any]  # the manifest, or its like in a model file
-
-    def call(self, entry: str, sizes: list[int], arrays: list[NDArray[Any]]) -> int: ...
-
-    def reset(self) -> None: ...
-
-    def seed(self, seed: int) -> None:
-        """Takes a signed number of 64 bits. The model must have noise."""
+from rushlight.toolchain.emulators import emulator_for, obstacle_to_running
+from rushlight.toolchain.targets import Target, described_target, find_target
 
 
 @dataclass
@@ -53,22 +44,58 @@ def check_model_given(folder: Path, manifest: Manifest, model: Path | None) -> N
 
 
 def open_context(
-    folder: Path, manifest: Manifest, code: Path | None, model: Path | None, variant: str | None
+    folder: Path,
+    manifest: Manifest,
+    code: Path | None,
+    model: Path | None,
+    variant: str | None,
+    threads: int,
+    mapped: bool,
 ) -> AnyContext:
+    check_threads(threads)
     check_model_given(folder, manifest, model)
     built_for = described_target(manifest["target"])
     target = built_for.at_variant(INSTRUCTION_SETS[variant]) if variant else built_for
-    context: Context | PackedContext | EmulatedContext | EmulatedPackedContext
-    try:
-        if not is_emulated(target):
-            context = PackedContext(folder, manifest, model) if model else Context(folder, manifest, code)
-        elif model:
-            context = EmulatedPackedContext(folder, manifest, model, target)
-        else:
-            context = EmulatedContext(folder, manifest, target)
-    except CannotRunError as error:
-        where = target.label or target.architecture
-        raise CannotRunError(error.reason, f"{folder} was built for {where}, and") from error
+    context: Context | PackedContext | EmulatedContext | EmulatedPackedContext | None = None
+    if target.is_this_machines() and not (variant and is_emulated(target)):
+        path = code or file_in(folder, target.system.library.format(manifest["name"]))
+        library = read_code(path, manifest)
+        weights = read_model(model, mapped) if model else read_weights(folder, manifest, mapped)
+        files = Files(manifest, path, library, weights, _pool(folder, manifest) if threads > 1 else None, model)
+        try:
+            context = (PackedContext if model else Context)(files, threads)
+        except UnsuitedProcessorError:
+            if not ((emulator := emulator_for(target)) and emulator.is_installed()):
+                raise
+    context = context or _emulated(folder, manifest, model, target, threads)
     if variant and len(variants := built_for.machine.linked_variants) > 1:
         context.use_variant(variants.index(target.machine.isa))
+    return context
+
+
+def _pool(folder: Path, manifest: Manifest) -> bytes:
+    """The earliest folders have none, and neither has one for Android."""
+    if (path := file_in(folder, POOL_FILE)).exists():
+        return read_code(path, manifest)
+    try:
+        from rushlight.toolchain.pool import compiled_pool
+    except ImportError as error:
+        raise Error(f"{path} is missing, and threads need it: build the model again, or pass threads=1") from error
+    return compiled_pool(find_target("portable"))
+
+
+def _emulated(
+    folder: Path, manifest: Manifest, model: Path | None, target: Target, threads: int
+) -> EmulatedContext | EmulatedPackedContext:
+    try:
+        context = (
+            EmulatedPackedContext(folder, manifest, model, target)
+            if model
+            else EmulatedContext(folder, manifest, target)
+        )
+    except CannotRunError as error:
+        where = target.label or f"{target.architecture} on {target.system.name}"
+        raise CannotRunError(error.reason, f"{folder} was built for {where}, and") from error
+    if threads > 1:
+        raise Error(f"{folder} runs under an emulator here, and so on one thread")
     return context

@@ -1,22 +1,26 @@
 """The C API of a library, and of a shared runtime, inside an emulator."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader import packed
-from rushlight.loader.folder import RUNTIME, Manifest
+from rushlight.loader.api import BAD_KERNEL, CONTEXT_BYTES, describe_status
+from rushlight.loader.files import read_weights
 from rushlight.loader.guests import Guest, start_guest
 from rushlight.loader.inputs import Port
-from rushlight.loader.native import BAD_KERNEL, CONTEXT_BYTES, check_init, describe_status, mapped, mapped_weights
-from rushlight.loader.tasks.calls import Calls, GuestCalls
+from rushlight.loader.manifest import RUNTIME, Manifest
+from rushlight.loader.native import check_init
+from rushlight.loader.tasks.calls import Calls
+from rushlight.loader.tasks.guest_calls import GuestCalls
 from rushlight.model_file import read_description, read_header
 from rushlight.toolchain.targets import Target
 
@@ -41,9 +45,18 @@ class _Emulated:
     entries: Mapping[str, Any]  # as the manifest or the model file describes them
 
     def __init__(self, guest: Guest, name: str) -> None:
-        self.guest, self._name, self._turn = guest, name, threading.Lock()
+        self.guest, self._name, self._lock, self._process = guest, name, threading.Lock(), os.getpid()
         self.context = guest.reserve(CONTEXT_BYTES)
         self._tensors, self._room = 0, -1
+
+    @property
+    def _turn(self) -> "threading.Lock":
+        if os.getpid() != self._process:  # Parent and child would read each other's answers.
+            raise Error("a library that runs under an emulator stays with the process that loaded it: load it again")
+        return self._lock
+
+    def __getstate__(self) -> NoReturn:
+        raise Error("a library that runs under an emulator cannot be pickled or copied: load it again")
 
     def _call(self, function: str, *arguments: int) -> int:
         return self.guest.call(f"{self._name}_{function}", self.context, *arguments)
@@ -101,7 +114,7 @@ class EmulatedContext(_Emulated):
         functions = {f"{name}_{each}": count for each, count in functions.items()}
         guest = start(functions) if start else start_guest(folder, name, functions, target)
         super().__init__(guest, name)
-        weights, memory_bytes = mapped_weights(folder, manifest), manifest["memory_bytes"]
+        weights, memory_bytes = read_weights(folder, manifest), manifest["memory_bytes"]
         placed = (0, 0) if weights is None else (guest.place(weights, is_constant=True), weights.size)
         check_init(self._call("init", *placed, guest.reserve(memory_bytes), memory_bytes), folder, manifest)
         self._reported = guest.reserve(max(map(_reported_axes, self.entries.values())) * guest.word.itemsize)
@@ -141,7 +154,7 @@ class EmulatedPackedContext(_Emulated):
             start(functions) if start else start_guest(folder, RUNTIME, functions, target),
         )
         super().__init__(guest, RUNTIME)
-        contents, self._answers = mapped(model), guest.place(np.zeros(2, guest.word))
+        contents, self._answers = packed.read_model(model), guest.place(np.zeros(2, guest.word))
         whole = guest.place(contents, is_constant=True), contents.size
         guest.call(f"{RUNTIME}_memory_bytes", *whole, self._answers)
         needed = guest.words_at(self._answers, 1)[0]

@@ -1,26 +1,30 @@
 """Reads a built folder.
 
 While a build replaces files, the old ones wait in PREVIOUS. If it dies then, readers take the old files from there.
+Readers take no lock, so they need no right to write, and neither they nor their forked children can hold up a build.
+They check afterwards that no file was replaced meanwhile.
 """
 
-import fcntl
-import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from rushlight.errors import Error
+from rushlight.errors import Error, first_line
+from rushlight.loader.manifest import MISREADINGS, RUNTIME, Manifest, check_interface, parse_manifest
+
+__all__ = ["RUNTIME", "Manifest"]
 
 MANIFEST = "manifest.json"
-FORMAT, VERSION = "rushlight library", 1
 PREVIOUS = ".rushlight-previous"
-RUNTIME = "rushlight"  # the name of every shared runtime
-_FIELDS = ("name", "target", "entries", "files")
 _ADVICE = "give the folder that `rushlight build -o` wrote"
 
-Manifest = dict[str, Any]
+T = TypeVar("T")
+
+
+class RebuiltError(Error):
+    pass
 
 
 def file_in(folder: Path, name: str) -> Path:
@@ -33,42 +37,58 @@ def require_file(path: Path) -> None:
         raise Error(f"{path} is missing: build the model again")
 
 
-@contextmanager
-def locked(folder: Path, mode: int) -> Iterator[None]:
-    """Locks the folder itself, so that a reader needs no right to write and no lock file is left behind."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, mode)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def reading(folder: Path) -> Iterator[Manifest]:
-    """Gives the folder's manifest, and keeps builds from replacing its files meanwhile."""
-    try:
-        if not folder.is_dir():
-            raise Error(f"{folder} is not a folder: {_ADVICE}")
-        with locked(folder, fcntl.LOCK_SH):
-            yield read_manifest(folder)
-    except OSError as error:
-        raise Error(f"cannot read {error.filename or folder}: {error.strerror}") from error
-
-
 def read_manifest(folder: Path) -> Manifest:
     path = file_in(folder, MANIFEST)
     if not path.is_file():
         raise Error(f"{folder} has no {MANIFEST}: {_ADVICE}")
+    return parse_manifest(path)
+
+
+def _generation(folder: Path) -> list[object]:
+    """It changes whenever a build moves a file: first in PREVIOUS, and at last in the manifest."""
+    found: list[object] = []
+    with suppress(OSError):
+        found.append(sorted(os.listdir(folder / PREVIOUS)))  # noqa: PTH208
+    for path in (folder / PREVIOUS / MANIFEST, folder / MANIFEST):
+        with suppress(OSError):
+            status = path.stat()
+            found.append((path, status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+    return found
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
     try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise Error(f"{path} is damaged: {error}") from error
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise Error(f"{path} was not written by rushlight")
-    if manifest.get("version") != VERSION:
-        raise Error(f"{path} has format version {manifest.get('version')}: upgrade rushlight, which reads {VERSION}")
-    own = ("runtime",) if manifest.get("name") == RUNTIME else ("fingerprint", "memory_bytes")
-    if missing := [field for field in (*_FIELDS, *own) if field not in manifest]:
-        raise Error(f"{path} is damaged: it lacks {', '.join(missing)}")
-    return manifest
+        yield
+    except Error:
+        raise
+    except OSError as error:
+        raise Error(f"cannot read {error.filename or folder}: {error.strerror}") from error
+    except MISREADINGS as error:
+        raise Error(f"{folder / MANIFEST} seems damaged ({first_line(error)}): build the model again") from error
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Manifest]:
+    """Gives the folder's manifest. What was read under it counts only if this ends with no RebuiltError."""
+    before = _generation(folder)
+    rebuilt = f"{folder} was built again while it was being read: try once more"
+    try:
+        with _explaining(folder):
+            if not folder.is_dir():
+                raise Error(f"{folder} is not a folder: {_ADVICE}")
+            check_interface(manifest := read_manifest(folder), folder / MANIFEST)
+            yield manifest
+    except Error:
+        if _generation(folder) == before:
+            raise
+        raise RebuiltError(rebuilt) from None
+    if _generation(folder) != before:
+        raise RebuiltError(rebuilt)
+
+
+def read_one_build(folder: Path, read: Callable[[Manifest], T]) -> T:
+    """Calls `read` until no build gets in its way."""
+    while True:
+        with suppress(RebuiltError), reading(folder) as manifest:
+            return read(manifest)

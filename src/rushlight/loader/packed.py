@@ -11,20 +11,16 @@ from numpy.typing import NDArray
 
 from rushlight import c_source
 from rushlight.errors import Error
-from rushlight.loader.folder import RUNTIME, Manifest, file_in
-from rushlight.loader.native import (
-    API,
-    BAD_CPU,
-    BAD_KERNEL,
-    InProcess,
-    describe_status,
-    mapped,
-    pointer,
-    unsuited_processor,
-)
-from rushlight.model_file import read_description, read_header
+from rushlight.loader.api import BAD_KERNEL, describe_status
+from rushlight.loader.files import read_bytes
+from rushlight.loader.in_process import InProcess, check_processor
+from rushlight.loader.manifest import MISREADINGS, Manifest
+from rushlight.loader.memory import pointer, with_size
+from rushlight.model_file import header_of, is_intact, read_description, read_header
 
-TENSOR_WORDS = 4 + API["MOST_AXES"]  # data, bytes, dtype, rank, and the sizes
+TENSOR_WORDS = (
+    4 + c_source.constants("runtime/c/rushlight.h")["rushlight_MOST_AXES"]
+)  # data, bytes, dtype, rank, and the sizes
 DTYPES = [*c_source.enumeration("runtime/c/rushlight.h", "rushlight_dtype")]
 _COMPLEX = {"complex64": "float32", "complex128": "float64"}
 SEEDING = {"dimensions": [], "inputs": [{"name": "seed", "dtype": "int64", "shape": []}], "outputs": []}
@@ -61,7 +57,7 @@ class _Call(Tensors):
     def __init__(self, context: Any, name: str, description: dict[str, Any]) -> None:
         super().__init__(description)
         inputs, outputs = (ctypes.c_size_t(len(description[each])) for each in ("inputs", "outputs"))
-        first_output = ctypes.byref(self.words, 8 * TENSOR_WORDS * inputs.value)
+        first_output = ctypes.byref(self.words, ctypes.sizeof(ctypes.c_size_t) * TENSOR_WORDS * inputs.value)
         self.arguments = context, name.encode(), self.words, inputs, first_output, outputs
 
 
@@ -77,8 +73,7 @@ def cannot_go_on(missing: Sequence[bytes]) -> Error:
 def check_model_init(
     status: int, folder: Path, manifest: Manifest, model: Path, missing: Callable[[], Sequence[bytes]]
 ) -> None:
-    if status == BAD_CPU:
-        raise unsuited_processor(folder, manifest)
+    check_processor(status, folder, manifest)
     if status == BAD_KERNEL:
         raise Error(f"{folder} cannot run {model}, as {_no_kernel(missing())}: build a runtime from this model too")
     if status:
@@ -89,29 +84,33 @@ def check_model_init(
 def reading_description(model: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except MISREADINGS as error:
         raise Error(f"{model} is damaged: its description cannot be read") from error
 
 
-class PackedContext(InProcess):
-    """One initialized rushlight_context, with the runtime, file and memory that it points to."""
+def read_model(path: Path, mapped: bool = False) -> NDArray[np.uint8]:
+    header = read_header(path)
+    contents = read_bytes(path, max(header.size, 0), mapped)
+    if not (mapped or is_intact(contents, header)):
+        raise Error(f"{path} is damaged, as its checksum is not the one that was packed: copy or pack it again")
+    return contents
 
-    def __init__(self, folder: Path, manifest: Manifest, model: Path) -> None:
-        super().__init__(file_in(folder, f"lib{manifest['name']}.so"), RUNTIME)
-        header = read_header(model)
-        self._file, needed = mapped(model), ctypes.c_size_t()
-        self._run, whole = self.library.rushlight_run, (pointer(self._file), ctypes.c_size_t(self._file.size))
-        self.library.rushlight_memory_bytes(*whole, ctypes.byref(needed))
-        try:
-            self._memory = np.empty(needed.value, np.uint8)
-        except MemoryError:
-            raise Error(f"{model} asks for {needed.value:,} bytes of memory, which this machine cannot give") from None
+
+class PackedContext(InProcess):
+    """One initialized rushlight_context."""
+
+    def _initialize(self) -> None:
+        model = self._files.model
+        assert model and self._weights is not None
+        self._run, whole, needed = self._function("run"), with_size(self._weights), ctypes.c_size_t()
+        self._function("memory_bytes")(*whole, ctypes.byref(needed))
+        self._reserve(needed.value, model)
         self._thread_bytes = self._memory.size + 1
 
-        status = self.library.rushlight_init(self._context, *whole, pointer(self._memory), needed)
-        check_model_init(status, folder, manifest, model, self._missing)
+        status = self._function("init")(self._context, *whole, *with_size(self._memory))
+        check_model_init(status, self._files.path.parent, self._files.manifest, model, self._missing)
         with reading_description(model):
-            self.description: dict[str, Any] = read_description(self._file, header)
+            self.description: dict[str, Any] = read_description(self._weights, header_of(self._weights))
             self._calls = {
                 name: _Call(self._context, name, each) for name, each in entries_in(self.description).items()
             }
@@ -125,6 +124,8 @@ class PackedContext(InProcess):
         """As Context.call. The runtime reads the dynamic sizes off the shapes."""
         call = self._calls[entry]
         with self._turn:
+            if self._lacks_threads:
+                self._start_threads()
             if sizes or not call.has_shapes:
                 call.set_shapes(arrays)
             words = call.words

@@ -3,15 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rushlight.checksums import file_checksum
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest, file_in, require_file
+from rushlight.loader.files import read_weights
+from rushlight.loader.folder import file_in, require_file
+from rushlight.loader.manifest import Manifest, interface_of
 from rushlight.toolchain.targets import Target, described_target
-from rushlight.weights_file import check_weights
-
-_OF_AN_ENTRY = ("dimensions", "inputs", "outputs", "input_structure", "output_structure")
 
 
 @dataclass(frozen=True)
@@ -25,12 +23,9 @@ class Build:
 
     def file(self, name: str) -> Path:
         require_file(path := file_in(self.folder, name))
+        if (built := self.manifest.get("checksums", {}).get(name)) and file_checksum(path) != built["crc32"]:
+            raise Error(f"{path} is damaged, or is not the file that was built: build the model again")
         return path
-
-    def interface(self) -> dict[str, Any]:
-        """What a caller sees, which is the same on every target."""
-        entries = {name: [each[part] for part in _OF_AN_ENTRY] for name, each in self.manifest["entries"].items()}
-        return {"entries": entries, "task": self.manifest.get("task")}
 
 
 @dataclass(frozen=True)
@@ -80,16 +75,13 @@ def check_builds(builds: Sequence[Build]) -> None:
             raise Error(f"{build.folder} is a shared runtime: a package is made from folders that `build` wrote")
         if difference := _difference(builds[0], build):
             raise Error(f"{builds[0].folder} and {build.folder} do not belong in one package: {difference}")
-    if not (manifest := builds[0].manifest).get("embeds_weights"):
-        check_weights(weights := builds[0].file(f"{manifest['name']}.weights"), bytes.fromhex(manifest["fingerprint"]))
-        if "weights_crc32" in manifest and file_checksum(weights) != manifest["weights_crc32"]:
-            raise Error(f"{weights} is damaged, as its checksum is not the one that was built: build the model again")
+    read_weights(builds[0].folder, builds[0].manifest)
 
 
 def _difference(first: Build, other: Build) -> str | None:
     if (names := [each.manifest["name"] for each in (first, other)])[0] != names[1]:
         return f"one is named {names[0]!r} and the other {names[1]!r}"
-    if first.interface() != other.interface():
+    if interface_of(first.manifest) != interface_of(other.manifest):
         return "their entries, shapes or tasks differ"
     if bool(first.manifest.get("embeds_weights")) != bool(other.manifest.get("embeds_weights")):
         return "only one embeds its weights"

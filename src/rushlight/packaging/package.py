@@ -3,16 +3,20 @@
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from rushlight.errors import Error
+from rushlight.errors import Error, Note
 from rushlight.loader.folder import reading
 from rushlight.packaging.builds import Build, Contents, check_builds
+from rushlight.packaging.wheel import write_wheel
 
 # Each writes one file or folder into an empty folder, and returns it.
-WRITERS: dict[str, Callable[[Contents, Path], Path]] = {}
+WRITERS: dict[str, Callable[[Contents, Path], Path]] = {
+    "wheel": write_wheel,
+}
 _MARK = ".rushlight-package"  # in a package that is a folder, which a later one may then replace
 
 
@@ -29,10 +33,22 @@ def package(folders: Sequence[Path], kind: str, out: Path, version: str, identif
             distinct = {folder.resolve(): folder for folder in folders}.values()
             builds = [Build(folder, unchanged.enter_context(reading(folder))) for folder in distinct]
             check_builds(builds)
+            _note_narrow_builds(builds)
             out.mkdir(parents=True, exist_ok=True)
             stage = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".rushlight-", dir=out)))
             written = WRITERS[kind](Contents(builds, version, identifier), stage)
         return _replace(out / written.name, written)
+
+
+def _note_narrow_builds(builds: Sequence[Build]) -> None:
+    """The default target suits the machine that built it, and a package is for others."""
+    for build in builds:
+        if (plainest := build.target.machine.variants[0]).features and not build.target.label:
+            message = (
+                f"{build.folder} runs only on processors with {plainest.name}. For all of them, build with the "
+                "--target of its system, which `rushlight targets` lists"
+            )
+            warnings.warn(Note(message), stacklevel=1)
 
 
 def _replace(old: Path, new: Path) -> Path:

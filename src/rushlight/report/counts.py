@@ -15,7 +15,8 @@ from rushlight.errors import CannotRunError
 from rushlight.loader.emulated import EmulatedContext, EmulatedPackedContext
 from rushlight.loader.folder import Manifest, file_in, require_file
 from rushlight.loader.guests import Qemu
-from rushlight.loader.library import Entry, Library
+from rushlight.loader.library import Library
+from rushlight.loader.model import Entry
 from rushlight.report.profile import copy_source, made_up_inputs
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.emulators import Emulator, emulator_for, obstacle_to_running

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rushlight.c_source import ALIGNMENT, Headers
-from rushlight.loader.native import pointer
+from rushlight.loader.memory import pointer
 from rushlight.toolchain.compiler import compile_object
 from rushlight.toolchain.linker import link_shared
 from rushlight.toolchain.targets import Target

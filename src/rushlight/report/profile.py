@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from rushlight.errors import Error
 from rushlight.loader.folder import Manifest, file_in
-from rushlight.loader.library import Entry, Library
+from rushlight.loader.library import Library
+from rushlight.loader.model import Entry
 from rushlight.loader.native import Context
 from rushlight.report.hot_spots import TimedStep
 from rushlight.size_formulas import evaluate

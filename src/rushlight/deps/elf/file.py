@@ -12,6 +12,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
+from rushlight import host
 from rushlight.errors import Error
 
 # pyelftools would take minutes over half a million of these.
@@ -128,4 +129,4 @@ class ElfFile:
 
     def release(self) -> None:
         """Gives back the pages read so far, which would count as this process's memory."""
-        self._bytes.madvise(mmap.MADV_DONTNEED)
+        host.forget_pages(self._bytes)

@@ -11,7 +11,7 @@ from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import comment, indented
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
-from rushlight.loader.native import BAD_KERNEL, STATUSES
+from rushlight.loader.api import BAD_KERNEL, STATUSES
 from rushlight.loader.packed import DTYPES, SEEDING, TENSOR_WORDS
 from rushlight.model_file import WORDS
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error, Note, OutOfMemoryError
-from rushlight.loader.native import API, describe_status
+from rushlight.loader.api import BAD_INDEX, BAD_MEMORY, BAD_SIZE, BAD_VALUE, describe_status
 from rushlight.loader.tasks import arguments
 from rushlight.loader.tasks.calls import Calls
 
@@ -95,7 +95,7 @@ class TaskMethods:
         with self._calling("detokenize") as calls:
             given, count = (calls.place(array), array.size), calls.reserve(8)
             status = calls.call("detokenize", *given, 0, 0, count)
-            if status != API["BAD_SIZE"]:  # That only asks for room.
+            if status != BAD_SIZE:  # That only asks for room.
                 _check(status)
             text = calls.reserve(capacity := int(calls.read(count, calls.word)[0]) + 1)
             _check(calls.call("detokenize", *given, text, capacity, count))
@@ -192,7 +192,7 @@ class TaskMethods:
                 message = calls.record(role="<i4", text=None, bytes=None)
                 placed = calls.place(np.array([(role, calls.place(text), text.size) for role, text in said], message))
                 status = calls.call("chat", placed, len(said), calls.place(record), 0, 0)
-                _check(status, explained | {API["BAD_VALUE"]: _REFUSED_CHAT})
+                _check(status, explained | {BAD_VALUE: _REFUSED_CHAT})
         else:
             raise Error("a prompt is a text, a list of messages, or a list of token ids")
         return self._following(answer)
@@ -246,15 +246,15 @@ class TaskMethods:
 
     def _too_long(self, what: str) -> dict[int, str]:
         most = self.task_description().get("context", 0)
-        return {API["BAD_SIZE"]: f"{what} is empty, or has too many tokens: the library's context is {most:,}"}
+        return {BAD_SIZE: f"{what} is empty, or has too many tokens: the library's context is {most:,}"}
 
 
 def _with_text_memory(
     calls: Calls, call: Callable[..., int], limits: Mapping[str, int], text_bytes: int, *arguments: object
 ) -> int:
     """Lends more each time that it is too little, since hardly any text needs the most that one can."""
-    growth, status = 1, API["BAD_MEMORY"]
-    while status == API["BAD_MEMORY"] and growth < limits["growth"]:
+    growth, status = 1, BAD_MEMORY
+    while status == BAD_MEMORY and growth < limits["growth"]:
         growth = min(4 * growth, limits["growth"])
         room = growth * text_bytes + limits["slack"]
         _check(call("use_text_memory", calls.reserve(room), room))
@@ -271,7 +271,7 @@ def _texts(calls: Calls, texts: Sequence[NDArray[Any]]) -> int:
 
 def _check(status: int, explained: dict[int, str] | None = None) -> None:
     if status:
-        known = {API["BAD_INDEX"]: "a token id or type is out of range", **(explained or {})}
+        known = {BAD_INDEX: "a token id or type is out of range", **(explained or {})}
         raise Error(known.get(status) or describe_status(status))
 
 
