@@ -1,6 +1,9 @@
 /* Reads all of a model file, and returns rushlight_BAD_MODEL if any byte differs from what was packed. Init finds
    what would be unsafe to run, but not a changed weight, so call this on a file that was downloaded.
    The earliest files have no checksum, and pass if they are whole. */
+#ifdef __GNUC__
+__attribute__((unused))
+#endif
 static inline int rushlight_verify(const void *file, size_t file_bytes) {
     const uint8_t *bytes = (const uint8_t *)file;
     uint64_t size = 0;
