@@ -68,7 +68,7 @@ except My_Net.Error as error:
 
 
 def test_a_task_comes_through(cli, tmp_path):
-    repository = repositories.sentence_encoder(tmp_path / "repository")
+    repositories.sentence_encoder(repository := tmp_path / "repository")
     library = rushlight.build(f"hf:{repository}", task="embed", out=tmp_path / "built", embed_weights=True)
     wheel = wheel_of(cli, tmp_path / "dist", tmp_path / "built")
     printed = run_installed(wheel, tmp_path, "import model; print(model.load().embed(['a café', 'the']).tolist())")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-
-import pydemumble
+from functools import cache
+from typing import cast
 
 from rushlight.errors import Error
 
@@ -14,6 +14,7 @@ BASE = "__BASE__"  # in PyTorch's files, its edges are what every build needs
 
 # A name, perhaps with a namespace and an overload, perhaps as the start of a schema.
 _SCHEMA = re.compile(r"\s*((?:\w+::)?[A-Za-z_]\w*(?:\.\w+)?)\s*(?:\(.*->.*)?", re.DOTALL | re.ASCII)
+_MANGLED = re.compile(r"_+[ZR]|\?")  # by C++, Rust and MSVC
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,17 @@ class Patterns:
 
 
 def demangled(symbol: str) -> str:
-    return pydemumble.demangle(symbol) or symbol
+    """A built folder has only C names, and so needs no demangler."""
+    return (_demangler()(symbol) if _MANGLED.match(symbol) else None) or symbol
+
+
+@cache
+def _demangler() -> Callable[[str], str]:
+    try:
+        from pydemumble import demangle
+    except ImportError as error:
+        raise Error("reading C++ names needs pydemumble, which on Windows needs Python 3.12 or later") from error
+    return cast(Callable[[str], str], demangle)
 
 
 def without_parameters(function: str) -> str:
