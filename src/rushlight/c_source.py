@@ -101,3 +101,4 @@ def fields(path: str, struct: str, prefixed: bool = False) -> tuple[Field, ...]:
 
 
 ALIGNMENT = constants("kernels/base.h")["RL_ALIGNMENT"]
+WEIGHTS_ALIGNMENT = constants("kernels/base.h")["RL_WEIGHTS_ALIGNMENT"]

@@ -16,6 +16,7 @@ from checks import require
 
 import rushlight
 from rushlight import accuracy
+from rushlight.c_source import WEIGHTS_ALIGNMENT
 from rushlight.emit.interface import Interface
 from rushlight.emit.library import emit_library
 from rushlight.loader.guests import start_guest
@@ -49,7 +50,8 @@ int run_step(size_t place, const uintptr_t *slots) {
 }
 """
 
-Program = Callable[[list[bytes]], tuple[int, list[np.ndarray]]]  # from every buffer to a status and every buffer
+# From every buffer, and how far each is to lie past a multiple of 8 bytes, to a status and every buffer.
+Program = Callable[[list[bytes], list[int]], tuple[int, list[np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,18 @@ class Case:
     inputs: Sequence[torch.Tensor]
 
 
-def _through_pipes(command: list[str | Path], before: list[bytes]) -> tuple[int, list[np.ndarray]]:
+def _through_pipes(command: list[str | Path], before: list[bytes], slacks: list[int]) -> tuple[int, list[np.ndarray]]:
     sizes = np.array([len(before), *map(len, before)], np.int64)
-    done = subprocess.run(command, input=b"".join([sizes.tobytes(), *before]), capture_output=True, timeout=120)
+    request = b"".join([sizes.tobytes(), np.array(slacks, np.int64).tobytes(), *before])
+    done = subprocess.run(command, input=request, capture_output=True, timeout=120)
     assert done.returncode == 0, f"signal {done.returncode}: {done.stderr.decode()}"
     status, *pieces = np.split(np.frombuffer(done.stdout, np.uint8), np.cumsum([1, *sizes[1:-1]]))
     return int(status[0]), pieces
 
 
-def _between_guards(machine, steps: dict[int, list[int]], before: list[bytes]) -> tuple[int, list[np.ndarray]]:
+def _between_guards(
+    machine, steps: dict[int, list[int]], before: list[bytes], slacks: list[int]
+) -> tuple[int, list[np.ndarray]]:
     """Where no page can be forbidden, NaNs lie around each buffer. Reading one shows, and none may change.
 
     A microcontroller cannot hold all buffers, so it gets one step's at a time. `steps` has their numbers, by place.
@@ -81,6 +86,7 @@ def _between_guards(machine, steps: dict[int, list[int]], before: list[bytes]) -
     arena = machine.reserve(_GUARD_BYTES + max(sum(rooms[each] for each in used) for used in steps.values()))
     for place, used in steps.items():
         *starts, end = np.cumsum([_GUARD_BYTES, *(rooms[each] for each in used)])
+        starts = [start + slacks[each] for each, start in zip(used, starts, strict=True)]
         memory = np.full(end, _UNWRITTEN[0], np.uint8)
         held = [memory[start : start + len(buffers[each])] for each, start in zip(used, starts, strict=True)]
         for each, start, view in zip(used, starts, held, strict=True):
@@ -166,7 +172,9 @@ class Suite:
         given = {view.buffer: each.numpy().tobytes() for view, each in zip(self.plan.inputs, inputs, strict=True)}
         given |= {buffer: buffer.data.tobytes() for buffer in self.buffers if buffer.data is not None}
         before = [given.get(buffer, _UNWRITTEN * buffer.count * buffer.dtype.itemsize) for buffer in self.buffers]
-        status, pieces = program(before)
+        # Any operand could be a weight. Half an element of slack hides no access beyond a buffer.
+        slacks = [WEIGHTS_ALIGNMENT * (buffer in given and buffer.dtype.itemsize == 8) for buffer in self.buffers]
+        status, pieces = program(before, slacks)
         after = dict(zip(self.buffers, pieces, strict=True))
         assert all(after[buffer].tobytes() == data for buffer, data in given.items()), "an input or weight changed"
         outputs = self.plan.outputs

@@ -1,4 +1,5 @@
-/* Reads a count, that many sizes, and a buffer of each size. Runs model.c on them, then writes its status and them. */
+/* Reads a count, that many sizes, as many slacks, and a buffer of each size. Runs model.c on them, then writes its
+   status and them. A buffer starts as many bytes into its allocation as its slack says, and ends as many short. */
 #include "model.c"
 
 #if __STDC_HOSTED__
@@ -66,13 +67,16 @@ static void *transfer(int file, void *buffer, long bytes) {
     return buffer;
 }
 
-static void *receive(long bytes) { return transfer(IN, allocate(bytes), bytes); }
+static void *receive(long bytes, long slack) {
+    return transfer(IN, (char *)allocate(slack + bytes + slack) + slack, bytes);
+}
 
 int main(void) {
     const long first = 2; /* The slots of the weights and the workspace stay empty. */
-    long count = *(long *)receive(sizeof count), *sizes = receive(count * sizeof *sizes);
+    long count = *(long *)receive(sizeof count, 0);
+    long *sizes = receive(2 * count * sizeof *sizes, 0), *slacks = sizes + count;
     uintptr_t *slots = allocate((first + count) * sizeof *slots);
-    for (long i = 0; i < count; i++) slots[first + i] = (uintptr_t)receive(sizes[i]);
+    for (long i = 0; i < count; i++) slots[first + i] = (uintptr_t)receive(sizes[i], slacks[i]);
     char status = (char)rl_run(rl_steps, slots, THREADS);
     transfer(OUT, &status, 1);
     for (long i = 0; i < count; i++) transfer(OUT, (void *)slots[first + i], sizes[i]);

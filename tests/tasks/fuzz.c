@@ -9,7 +9,7 @@ static model_context context;
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count, (void)arguments;
-    void *weights = aligned_alloc(64, model_WEIGHTS_BYTES);
+    void *weights = (char *)malloc(4 + model_WEIGHTS_BYTES) + 4; /* aligned no better than they must be */
     size_t bytes = fread(weights, 1, model_WEIGHTS_BYTES, fopen("model.weights", "rb"));
     if (model_init(&context, weights, bytes, malloc(model_MEMORY_BYTES), model_MEMORY_BYTES)) abort();
     return 0;

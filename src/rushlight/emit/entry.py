@@ -8,7 +8,7 @@ import torch
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.sizes import size_in_c
 from rushlight.emit.step_table import WORKSPACE_SLOT, Computed, Slots, StepTable
-from rushlight.emit.text import C_TYPES, block, comment, indented
+from rushlight.emit.text import OPERAND_TYPES, block, comment, indented
 from rushlight.ir.sizes import Size, dimensions_in
 from rushlight.plan.steps import Block, Branch, Let, Plan, Repeat, Require, Statement, Step, While, walk
 from rushlight.plan.views import View
@@ -95,7 +95,7 @@ class _Writer:
                 yield from block("for (;;)", [*self.block(before), leave, *self.block(body)])
 
     def element(self, view: View) -> str:
-        element = f"*(const {C_TYPES[view.dtype]} *)({_address(*self.slots.address(view))})"
+        element = f"*(const {OPERAND_TYPES[view.dtype]} *)({_address(*self.slots.address(view))})"
         return f"{element} != 0" if view.dtype == torch.bool else element
 
 

@@ -6,7 +6,7 @@ import torch
 
 from rushlight.emit.expressions import as_vector, define, statements
 from rushlight.emit.reductions import VectorAccumulator, accumulator_of
-from rushlight.emit.text import C_TYPES, block, indented
+from rushlight.emit.text import C_TYPES, OPERAND_TYPES, block, indented
 from rushlight.plan.nests import Nest
 
 _TERMS_IN_A_RUN, _RESULTS_TOGETHER = 8, 32  # in vectors
@@ -43,7 +43,7 @@ class _Writer:
             if access == 0:
                 yield f"{C_TYPES[self.operations[-1].dtype]} *", "at0"
             else:
-                yield f"const {C_TYPES[loads[access]]} *" if access in loads else "rl_size ", f"at{access}"
+                yield f"const {OPERAND_TYPES[loads[access]]} *" if access in loads else "rl_size ", f"at{access}"
             yield from (("rl_size ", f"step{access}_{axis}") for axis, stride in enumerate(strides) if stride == "any")
 
     def loops(self, axes: range, lines: list[str]) -> list[str]:

@@ -21,6 +21,8 @@ C_TYPES = {
     torch.uint8: "uint8_t",
     torch.bool: "uint8_t",
 }
+# What an operand is read through. It may be a weight, and kernels/base.h says how those are aligned.
+OPERAND_TYPES = C_TYPES | {torch.float64: "rl_loose_double", torch.int64: "rl_loose_int64"}
 
 _LONGEST_NAME = 64
 

@@ -2,7 +2,7 @@
 
 /* Whether `weights` is whole and starts with `header`, which holds the format's version and the model's fingerprint. */
 RL_INLINE int rl_weights_match(const void *weights, size_t bytes, size_t needed, const uint8_t *header, size_t length) {
-    if (!weights || (uintptr_t)weights % 8 || bytes < needed) return 0;
+    if (!weights || (uintptr_t)weights % RL_WEIGHTS_ALIGNMENT || bytes < needed) return 0;
     for (size_t i = 0; i < length; i++) {
         if (((const uint8_t *)weights)[i] != header[i]) return 0;
     }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rushlight.c_source import WEIGHTS_ALIGNMENT
 from rushlight.errors import UnsupportedError
 from rushlight.ir.nodes import Function, type_of
 from rushlight.ir.types import TensorType, TupleType
@@ -19,7 +20,7 @@ def lower_extern(plan: Planner, function: Function, args: Sequence[Any]) -> View
     if len(outputs) < len(types) or not all(isinstance(arg, View | None) for arg in args):
         raise UnsupportedError("a bound function must take and return tensors")
 
-    views: list[View | None] = [*(arg and plan.dense(arg) for arg in args), *outputs]
+    views: list[View | None] = [*(arg and _aligned(plan, plan.dense(arg)) for arg in args), *outputs]
     arguments: dict[str, Argument] = {}
     for number, view in enumerate(views):
         if view:
@@ -28,3 +29,9 @@ def lower_extern(plan: Planner, function: Function, args: Sequence[Any]) -> View
     extern = Extern(name, function.attrs.get("source"), tensors, function.attrs.get("numbers", ()))
     plan.steps.append(Step(extern, 1, arguments, plan.operator, plan.span, plan.calls))
     return outputs if isinstance(result, TupleType) else outputs[0]
+
+
+def _aligned(plan: Planner, view: View) -> View:
+    """The user's C gets pointers that are aligned for their type, and the weights may be aligned to less."""
+    is_loose = view.buffer.data is not None and view.dtype.itemsize > WEIGHTS_ALIGNMENT
+    return plan.dense(plan.copied(view)) if is_loose else view

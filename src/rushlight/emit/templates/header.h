@@ -18,7 +18,7 @@ extern "C" {
 enum {
     ${name}_OK = 0,
     ${name}_BAD_ARGUMENT = 1, /* a null pointer, or a context whose init did not succeed */
-    ${name}_BAD_WEIGHTS = 2,  /* cut short, another model's, of another format version, or not aligned to 8 bytes */
+    ${name}_BAD_WEIGHTS = 2,  /* cut short, another model's, of another format version, or not aligned to 4 bytes */
     ${name}_BAD_MEMORY = 3,   /* null, or smaller than ${name}_MEMORY_BYTES */
     ${name}_BAD_CPU = 4,      /* this processor lacks instructions that the library was built for */
     ${name}_BAD_SIZE = 5,     /* a dynamic size is outside its range */

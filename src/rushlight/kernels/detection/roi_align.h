@@ -5,7 +5,7 @@
 
 typedef struct {
     const float *x, *boxes; /* boxes: [box][4], dense */
-    const int64_t *owners;  /* the image of each box */
+    const rl_loose_int64 *owners; /* the image of each box */
     float *y;               /* [box][row][column][channel], dense */
     rl_size images, channels, height, width, image_step, row_step, pixel_step, rows, columns;
     rl_real scale;

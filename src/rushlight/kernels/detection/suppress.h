@@ -19,7 +19,7 @@ _Static_assert(sizeof(rl_shelf) == 8 * RL_SHELF_WORDS, "the planner counts on th
    the order of their indices or, with groups, as PyTorch's unstable sort leaves them. */
 typedef struct {
     const float *boxes, *scores;                  /* [image][box][4], [image][class][box] */
-    const int64_t *groups;                        /* [box], or null */
+    const rl_loose_int64 *groups;                 /* [box], or null */
     const float *iou_threshold, *score_threshold; /* one each. The second may be null. */
     int64_t *kept;                                /* [image][class][most], with -1 after the last */
     rl_item *scratch;                             /* `count` items, and then the shelves */

@@ -4,7 +4,7 @@
 
 /* An index moves the place in the table by `step`. It is below `size`, and counts from the end if it `wraps`. */
 typedef struct {
-    const int64_t *indices;
+    const rl_loose_int64 *indices;
     rl_size size, step, wraps, outer, middle, inner;
     rl_size table_outer, table_middle, table_inner;
     rl_size picked_outer, picked_middle, picked_inner;

@@ -3,7 +3,7 @@
 #include "kernels/math/f64_basic.h"
 
 /* y -= factor * x */
-RL_INLINE void rl_f64_subtract_row(double *y, const double *x, double factor, rl_size count) {
+RL_INLINE void rl_f64_subtract_row(double *y, const rl_loose_double *x, double factor, rl_size count) {
     for (rl_size j = 0; j < count; j++) y[j] -= factor * x[j];
 }
 
@@ -40,7 +40,7 @@ RL_FUNCTION void rl_f64_lu(const rl_f64_lu_args *a, rl_size begin, rl_size end) 
 }
 
 typedef struct {
-    const int64_t *exchanges; /* each below `rows` */
+    const rl_loose_int64 *exchanges; /* each below `rows` */
     int64_t *order;
     rl_size rows, steps;
 } rl_row_order_args;
@@ -82,7 +82,7 @@ RL_FUNCTION void rl_f64_cholesky(const rl_f64_cholesky_args *a, rl_size begin, r
 }
 
 typedef struct {
-    const double *lower;
+    const rl_loose_double *lower;
     double *x;
     rl_size rows, columns, has_unit_diagonal;
 } rl_f64_substitute_args;
@@ -91,7 +91,7 @@ typedef struct {
 RL_FUNCTION void rl_f64_substitute(const rl_f64_substitute_args *a, rl_size begin, rl_size end) {
     rl_size n = a->rows, columns = a->columns;
     for (rl_size matrix = begin; matrix < end; matrix++) {
-        const double *lower = a->lower + matrix * n * n;
+        const rl_loose_double *lower = a->lower + matrix * n * n;
         double *x = a->x + matrix * n * columns;
         for (rl_size i = 0; i < n; i++) {
             double *row = x + i * columns;
@@ -103,7 +103,7 @@ RL_FUNCTION void rl_f64_substitute(const rl_f64_substitute_args *a, rl_size begi
 
 /* Takes tau v (v . y) from a column y of `count` elements. The first element of v counts as 1. */
 RL_FUNCTION void rl_f64_reflect_column(
-    const double *v, rl_size v_step, double tau, double *y, rl_size y_step, rl_size count
+    const rl_loose_double *v, rl_size v_step, double tau, double *y, rl_size y_step, rl_size count
 ) {
     double along = y[0];
     for (rl_size i = 1; i < count; i++) along += v[i * v_step] * y[i * y_step];
@@ -135,7 +135,7 @@ RL_FUNCTION void rl_f64_qr(const rl_f64_qr_args *a, rl_size begin, rl_size end) 
 }
 
 typedef struct {
-    const double *vectors, *tau; /* vectors[rows][steps], as rl_f64_qr leaves them */
+    const rl_loose_double *vectors, *tau; /* vectors[rows][steps], as rl_f64_qr leaves them */
     double *x;
     rl_size rows, columns, steps, is_transposed;
 } rl_f64_reflect_args;
@@ -147,8 +147,8 @@ RL_FUNCTION void rl_f64_reflect(const rl_f64_reflect_args *a, rl_size begin, rl_
     for (rl_size matrix = begin; matrix < end; matrix++) {
         for (rl_size step = 0; step < steps; step++) {
             rl_size k = a->is_transposed ? step : steps - 1 - step;
-            const double *v = a->vectors + (matrix * rows + k) * steps + k, tau = a->tau[matrix * steps + k];
-            double *x = a->x + (matrix * rows + k) * columns;
+            const rl_loose_double *v = a->vectors + (matrix * rows + k) * steps + k;
+            double tau = a->tau[matrix * steps + k], *x = a->x + (matrix * rows + k) * columns;
             for (rl_size j = 0; j < columns; j++) rl_f64_reflect_column(v, steps, tau, x + j, columns, rows - k);
         }
     }

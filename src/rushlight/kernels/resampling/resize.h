@@ -11,7 +11,7 @@
 /* The tables are [output][taps]. With one tap, there are no weights. A place outside the plane reads its edge. */
 typedef struct {
     const float *x, *row_weights, *column_weights;
-    const int64_t *row_places, *column_places;
+    const rl_loose_int64 *row_places, *column_places;
     float *y;
     rl_size taps, planes, height, width, out_height, out_width, plane_step, row_step, band;
 } rl_f32_resize_args;

@@ -25,7 +25,7 @@ RL_INLINE int64_t rl_key(const rl_rows *r, rl_size row, rl_size index) {
         int32_t size = bits & INT32_MAX, sign = -(bits < 0);
         key = size > 0x7f800000 ? RL_NAN_KEY : (size ^ sign) - sign;
     } else {
-        __builtin_memcpy(&key, (const int64_t *)r->x + at, sizeof key);
+        __builtin_memcpy(&key, (const rl_loose_int64 *)r->x + at, sizeof key);
         int64_t size = key & INT64_MAX, sign = -(key < 0);
         if (r->type == RL_FLOAT64_ROWS) key = size > 0x7ff0000000000000 ? RL_NAN_KEY : (size ^ sign) - sign;
     }

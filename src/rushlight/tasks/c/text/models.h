@@ -102,7 +102,7 @@ RL_INLINE void rl_offer_path(rl_path *paths, rl_size start, rl_size end, uint32_
 RL_FUNCTION void rl_unigram(rl_tokenizer *t, const rl_text_stage *stage, rl_text word) {
     const rl_trie *root = rl_stage_trie(t, stage);
     const uint32_t *fallbacks = rl_stage_table(t, stage, 1), unknown = fallbacks[0];
-    const double *scores = (const double *)(const void *)rl_stage_table(t, stage, 2);
+    const rl_loose_double *scores = (const rl_loose_double *)(const void *)rl_stage_table(t, stage, 2);
     rl_path *paths = (rl_path *)(void *)t->scratch;
     for (rl_size at = 0; at <= word.count; at++) paths[at].score = 0, paths[at].id = paths[at].link = RL_NONE;
     for (rl_size start = 0, next; start < word.count; start = next) {
