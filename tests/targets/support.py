@@ -15,6 +15,14 @@ from rushlight.toolchain.targets import TARGETS
 RUNNABLE = ["linux-x86_64", "linux-aarch64", "linux-riscv64", "android-arm64", "android-x86_64", "wasm32", "cortex-m4"]
 RUNNABLE += ["linux-armv7", "android-armv7"]
 OTHER_CORES = ["cortex-m0plus", "cortex-m7", "cortex-m33", "cortex-m55"]
+ANDROID = ["android-arm64", "android-armv7", "android-x86_64"]
+APPLE = {  # with LLVM's name for the platform
+    "ios-arm64": "ios",
+    "ios-simulator-arm64": "iossimulator",
+    "ios-simulator-x86_64": "iossimulator",
+    "macos-arm64": "macos",
+    "macos-x86_64": "macos",
+}
 NARROW = ["wasm32", "cortex-m4"]
 
 

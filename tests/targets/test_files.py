@@ -9,11 +9,17 @@ import torch
 from checks import require
 from elftools.elf.elffile import ELFFile
 from product.support import FILES, contents, output_of
-from targets.support import OTHER_CORES, RUNNABLE
+from targets.support import ANDROID, APPLE, OTHER_CORES, RUNNABLE
 
 import rushlight
 from rushlight.loader.folder import read_manifest
 from rushlight.report.size.accounts import accounts_of
+from rushlight.report.size.charges import HEADERS
+from rushlight.toolchain import systems
+from rushlight.toolchain.compiler import compile_library, target_flags
+from rushlight.toolchain.linker import extract, link_shared
+from rushlight.toolchain.targets import TARGETS, described_target
+from rushlight.toolchain.zig import zig
 
 API = {"net_init", "net_forward", "net_reset", "net_use_threads"}
 FORMATS = {
@@ -25,7 +31,10 @@ FORMATS = {
     "android-arm64": ("libnet.so", "elf64-littleaarch64"),
     "android-x86_64": ("libnet.so", "elf64-x86-64"),
     "macos-arm64": ("libnet.dylib", "Mach-O arm64"),
+    "macos-x86_64": ("libnet.dylib", "Mach-O 64-bit x86-64"),
     "ios-arm64": ("libnet.dylib", "Mach-O arm64"),
+    "ios-simulator-arm64": ("libnet.dylib", "Mach-O arm64"),
+    "ios-simulator-x86_64": ("libnet.dylib", "Mach-O 64-bit x86-64"),
     "windows-x86_64": ("net.dll", "COFF-x86-64"),
     **dict.fromkeys(["cortex-m4", *OTHER_CORES], ("libnet.a", "elf32-littlearm")),
 }
@@ -59,15 +68,79 @@ def test_a_shared_object_has_a_soname_and_needs_nothing(built, target):
             assert (segment["p_vaddr"] - segment["p_offset"]) % 16384 == 0
 
 
-@pytest.mark.parametrize(("target", "platform"), [("macos-arm64", "macos"), ("ios-arm64", "ios")])
+@pytest.mark.parametrize("target", ANDROID)
+def test_a_crash_report_can_name_an_android_library_and_walk_through_it(built, target):
+    archive, library = built(target) / "libnet.a", built(target) / "libnet.so"
+    functions = re.findall(r" [Tt] [^$]", output_of(require("llvm-nm"), archive))
+    tables = output_of(require("llvm-readobj"), "--unwind", archive)
+    assert len(re.findall(r"FunctionAddress|\] FDE ", tables)) > 0.9 * len(functions)  # Some have two names.
+    assert "CantUnwind" not in tables
+    listed = output_of(require("llvm-readelf"), "--notes", "--program-headers", library)
+    assert re.search(r"Build ID: [0-9a-f]{40}\n", listed)
+    assert ("EXIDX" if target == "android-armv7" else "GNU_EH_FRAME") in listed
+
+    code = accounts_of(built(target))["code"]
+    by_symbol = {symbol: count for (owner, symbol), count in code.charges.items() if owner == HEADERS}
+    assert code.total == library.stat().st_size
+    assert by_symbol[".ARM.exidx" if target == "android-armv7" else ".eh_frame"] > 100
+    assert code.by("kernels")["(padding)"] < 0.02 * code.total
+
+
+def test_size_reads_an_android_library_that_has_no_build_id(built, tmp_path):
+    folder = shutil.copytree(built("android-arm64"), tmp_path / "earlier")
+    link_shared(
+        folder, extract(folder / "libnet.a", "net", folder).name, "libnet.so", systems.ANDROID, "--build-id=none"
+    )
+    assert accounts_of(folder)["code"].total == (folder / "libnet.so").stat().st_size
+
+
+@pytest.mark.parametrize("target", ["android-arm64", "macos-arm64"])
+def test_compiling_again_elsewhere_gives_the_same_files(built, target, tmp_path):
+    shutil.copy(built(target) / "net.c", tmp_path)
+    compile_library(tmp_path, "net", described_target(read_manifest(built(target))["target"]), sorted(API))
+    assert contents(tmp_path).items() <= contents(built(target)).items()
+
+
+@pytest.mark.parametrize(("target", "platform"), APPLE.items())
 def test_a_dylib_is_for_its_platform_and_names_only_libsystem(built, target, platform):
-    library = built(target) / "libnet.dylib"
-    commands = output_of(require("llvm-objdump"), "--macho", "--private-headers", library)
-    assert f"platform {platform}\n" in commands
+    for library in (built(target) / "libnet.a", built(target) / "libnet.dylib"):
+        commands = output_of(require("llvm-objdump"), "--macho", "--private-headers", library)
+        assert f"platform {platform}\n" in commands
     assert re.findall(r"name (\S+\.dylib) \(", commands) == ["@rpath/libnet.dylib", "/usr/lib/libSystem.B.dylib"]
-    assert ("LC_CODE_SIGNATURE" in commands) == (platform == "macos")  # An iOS app signs all that it holds.
+    # A Mac with an Arm processor runs no unsigned code. An iOS app signs all that it holds.
+    assert ("LC_CODE_SIGNATURE" in commands) == (target in ("macos-arm64", "ios-simulator-arm64"))
     assert {each for each in symbols(library, "--defined-only", "--extern-only") if each[0] != "_"} == API
     assert symbols(library, "--undefined-only") <= {"dyld_stub_binder"}
+
+
+@pytest.mark.parametrize("target", ["ios-arm64", "ios-simulator-x86_64"])
+def test_an_ios_library_may_leave_a_function_to_the_app(target, tmp_path):
+    (tmp_path / "net.c").write_text("int own(void);\nint net_forward(void) { return own() + 1; }")
+    compile_library(tmp_path, "net", TARGETS[target], ["net_forward"], may_import=True)
+    assert symbols(tmp_path / "libnet.dylib", "--undefined-only") == {"own", "dyld_stub_binder"}
+
+
+@pytest.mark.parametrize("target", ["macos-x86_64", "ios-arm64"])
+def test_an_apple_example_asks_only_an_arm_processor(built, target):
+    assert ("sysctlbyname" in (built(target) / "example.c").read_text()) == target.endswith("arm64")
+    zig(
+        "clang",
+        *target_flags(TARGETS[target]),
+        "-nostdinc",
+        "-Werror",
+        "-fsyntax-only",
+        "example.c",
+        folder=built(target),
+    )
+
+
+def test_each_function_of_a_dll_that_has_a_frame_has_an_unwind_table(built):
+    archive = built("windows-x86_64") / "libnet.a"
+    code = re.findall(r"<(\w+)>:\n(.*?)\n\n", output_of(require("llvm-objdump"), "-d", archive) + "\n", re.DOTALL)
+    framed = {name for name, body in code if re.search(r"pushq|callq|, %rsp", body)}
+    described = re.findall(r"StartAddress: (\w+)", output_of(require("llvm-readobj"), "--unwind", archive))
+    assert {"___chkstk_ms", "net_forward"} <= framed <= set(described)
+    assert output_of("llvm-readobj", "--unwind", archive.with_name("net.dll")).count("StartAddress") == len(described)
 
 
 def test_a_dll_exports_the_api_and_imports_nothing(built):

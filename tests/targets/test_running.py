@@ -10,6 +10,7 @@ import torch
 from checks import assert_close, check, require
 from product.support import refusal
 from targets.support import (
+    APPLE,
     NARROW,
     OTHER_CORES,
     RUNNABLE,
@@ -103,7 +104,7 @@ def test_the_dot_product_option_refuses_a_plainer_processor(built, monkeypatch):
 
 
 def test_all_targets_share_one_weights_file(built):
-    assert len({(built(target) / "net.weights").read_bytes() for target in RUNNABLE}) == 1
+    assert len({(built(target) / "net.weights").read_bytes() for target in [*RUNNABLE, *APPLE]}) == 1
 
 
 def test_targets_share_int8_weights_whatever_their_products(tmp_path):

@@ -35,7 +35,10 @@ def transplanted(folder, image, offsets, host, abi=""):
     return rushlight.load(folder)
 
 
-@pytest.mark.parametrize(("target", "host"), [("macos-arm64", "linux-aarch64-dotprod"), ("ios-arm64", "linux-aarch64")])
+@pytest.mark.parametrize(
+    ("target", "host"),
+    [("macos-arm64", "linux-aarch64-dotprod"), ("ios-arm64", "linux-aarch64"), ("macos-x86_64", "linux-x86_64")],
+)
 def test_a_dylibs_code(built, tmp_path, target, host):
     library = shutil.copytree(built(target), tmp_path / "copy") / "libnet.dylib"
     offsets = {name: f"0x{at}" for at, name in re.findall(r"(\w+) T _(\w+)", output_of(require("llvm-nm"), library))}

@@ -17,10 +17,10 @@ def targets() -> None:
         table.add_row(name, ", ".join(each.name for each in target.machine.variants), _status(target))
     out.print(table, soft_wrap=False)
     out.print("\nA library with several instruction sets chooses among them when it starts.")
-    out.print("Android's code is run as Linux's is. No emulator loads a library for Apple's systems or Windows.")
+    out.print("Android's code is run as Linux's is. Libraries for macOS and Windows run only on those systems.")
 
 
 def _status(target: Target) -> str:
     if not (obstacle := obstacle_to_running(target)):
         return f"runs {runner_of(target)}"
-    return f"built only: {obstacle}" if emulator_for(target) or target.is_this_machines() else "built only, never run"
+    return f"built only: {obstacle}" if emulator_for(target) or target.is_this_machines() else "built only"

@@ -17,9 +17,8 @@ from rushlight.loader.folder import Manifest, file_in, require_file
 from rushlight.loader.guests import Qemu
 from rushlight.loader.library import Entry, Library
 from rushlight.report.profile import copy_source, made_up_inputs
-from rushlight.toolchain.compiler import compile_object
+from rushlight.toolchain.compiler import compile_instrument, compile_object
 from rushlight.toolchain.emulators import Emulator, emulator_for, obstacle_to_running
-from rushlight.toolchain.linker import link_shared
 from rushlight.toolchain.targets import Target, described_target, find_target
 
 _MARK_TABLE = "rl_mark_table"
@@ -89,7 +88,5 @@ def _with_counter(target: Target, folder: Path) -> Emulator:
     major = int(re.findall(r"version (\d+)", version)[0])
     source = files(__package__).joinpath("counter.c").read_text(encoding="utf-8")
     (folder / "counter.c").write_text(f"#define PLUGIN_VERSION {1 if major < 9 else 2}\n{source}", encoding="utf-8")
-    compile_object(folder, "counter.c", "counter.o", find_target("portable"), may_import=True)
-    link_shared(folder, "counter.o", "counter.so")
-    plugin = str(folder / "counter.so").replace(",", ",,")
+    plugin = str(compile_instrument(folder, "counter", find_target("portable"))).replace(",", ",,")
     return replace(emulator, arguments=("-plugin", f"file={plugin}", *emulator.arguments))

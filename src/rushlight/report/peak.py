@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from rushlight import host
 from rushlight.c_source import ALIGNMENT, Headers
 from rushlight.loader.native import pointer
-from rushlight.toolchain.compiler import compile_object
-from rushlight.toolchain.linker import link_shared
+from rushlight.toolchain.compiler import compile_instrument
 from rushlight.toolchain.targets import Target
 
 _TRIES = 5
@@ -31,9 +31,8 @@ class Peak:
         with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
             scratch = Path(temporary)
             (scratch / "peak.c").write_bytes(source.encode() + files(__package__).joinpath("peak.c").read_bytes())
-            compile_object(scratch, "peak.c", "peak.o", Target(machine))
-            link_shared(scratch, "peak.o", "peak.so")
-            self._library = ctypes.CDLL(str(scratch / "peak.so"))
+            library = compile_instrument(scratch, "peak", replace(target, machine=machine))
+            self._library = host.open_library(library.read_bytes(), library.name)
         self._bandwidths: dict[int, float] = {}
         self.flops = self._rate("rl_multiply_add", 1024, 1 << 19)
 

@@ -19,8 +19,7 @@ from rushlight.loader.library import Entry, Library
 from rushlight.loader.native import Context
 from rushlight.report.hot_spots import TimedStep
 from rushlight.size_formulas import evaluate
-from rushlight.toolchain.compiler import compile_object
-from rushlight.toolchain.linker import link_shared
+from rushlight.toolchain.compiler import compile_instrument
 from rushlight.toolchain.targets import described_target
 
 _FEWEST_RUNS = 3
@@ -76,19 +75,21 @@ def step_times(
     """The median time in each step. The shipped library has no clock, so its source is compiled again with one."""
     with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
         scratch = copy_source(folder, manifest, Path(temporary), "profiler.c")
-        compile_object(scratch, "profiler.c", "profiler.o", described_target(manifest["target"]), may_import=True)
-        link_shared(scratch, "profiler.o", "profiler.so")
-        entry = Library(folder, manifest, scratch / "profiler.so", threads=threads).entry(name)
+        profiler = compile_instrument(scratch, "profiler", described_target(manifest["target"]))
+        entry = Library(folder, manifest, profiler, threads=threads).entry(name)
 
     assert isinstance(entry.context, Context)
     places = np.array([step["place"] for step in entry.description["steps"]], int)
-    start, samples = entry.context.library.rl_profile_start, []
+    start, ticks, samples = entry.context.library.rl_profile_start, entry.context.library.rl_profile_ticks, []
+    ticks.restype = ctypes.c_int64
+    first_tick, first_second = ticks(), time.perf_counter()
     for _ in _runs(seconds):
         entry.context.reset()
         times = np.zeros((places.max(initial=0) + 1, 2), np.int64)
-        start(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p(times.ctypes.data))
+        start(ctypes.c_void_p(times.ctypes.data))
         entry.run(inputs)
-        start(None, None)
-        samples.append(times[places] * (1e-9, 1))
-    medians = np.median(samples, axis=0).tolist()
+        start(None)
+        samples.append(times[places])
+    seconds_a_tick = (time.perf_counter() - first_second) / (ticks() - first_tick)
+    medians = (np.median(samples, axis=0) * (seconds_a_tick, 1)).tolist()
     return [TimedStep.of(step, *each) for step, each in zip(entry.description["steps"], medians, strict=True)]

@@ -6,26 +6,34 @@ static void profile_boundary(const uint8_t *next_step);
 
 #include "library.c"
 
-static int (*profile_clock)(int, void *);
-static struct { int64_t nanoseconds, runs; } *profile_times;
+static struct { int64_t ticks, runs; } *profile_times;
 static int64_t profile_last;
 static const uint8_t *profile_step;
 
-/* `clock` is clock_gettime. Each step adds to `times`, at its own place in the table. */
-void rl_profile_start(int (*clock)(int, void *), void *times) {
-    profile_clock = clock;
+/* The processor's own counter, which runs at a steady rate and is read alike on every system. */
+int64_t rl_profile_ticks(void) {
+#if defined(__x86_64__)
+    uint32_t low, high;
+    __asm__ volatile("lfence\n\trdtsc" : "=a"(low), "=d"(high) : : "memory");
+    return (int64_t)((uint64_t)high << 32 | low);
+#else
+    int64_t ticks;
+    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+    return ticks;
+#endif
+}
+
+/* Each step adds to `times`, at its own place in the table, until that is null. */
+void rl_profile_start(void *times) {
     profile_times = times;
     profile_step = NULL;
 }
 
 static void profile_boundary(const uint8_t *next_step) {
-    enum { MONOTONIC = 1 };
-    int64_t time[2];
-    if (!profile_clock) return;
-    profile_clock(MONOTONIC, time);
-    int64_t now = time[0] * 1000000000 + time[1];
+    if (!profile_times) return;
+    int64_t now = rl_profile_ticks();
     if (profile_step) {
-        profile_times[profile_step - rl_steps].nanoseconds += now - profile_last;
+        profile_times[profile_step - rl_steps].ticks += now - profile_last;
         profile_times[profile_step - rl_steps].runs++;
     }
     profile_step = *next_step ? next_step : NULL;

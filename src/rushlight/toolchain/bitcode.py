@@ -1,14 +1,14 @@
 """Turns sources and bitcode into the text of LLVM IR, with the bundled clang."""
 
-import platform
 import re
 import subprocess
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
+from rushlight import host
 from rushlight.errors import Error
-from rushlight.toolchain.zig import ZIG
+from rushlight.toolchain.zig import ZIG, run_zig
 
 _LIB = ZIG / "lib"
 
@@ -25,8 +25,7 @@ _LIBCXX_SETTINGS = """
 
 
 def _clang(*arguments: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
-    command = [ZIG / "zig", "clang", "-fno-crash-diagnostics", *arguments]
-    return subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace")
+    return run_zig("clang", "-fno-crash-diagnostics", *arguments, text=text)
 
 
 def preprocessed(text: str) -> str:
@@ -45,7 +44,7 @@ def source_flags(architecture: str, is_cpp: bool) -> list[str]:
     return flags + [f"-isystem{folder}" for folder in folders]
 
 
-def ir_of_source(source: Path, flags: Sequence[str] = (), architecture: str = platform.machine()) -> str:
+def ir_of_source(source: Path, flags: Sequence[str] = (), architecture: str = host.ARCHITECTURE) -> str:
     return ir_with_flags(source, [*source_flags(architecture, is_cpp=source.suffix != ".c"), *flags])
 
 

@@ -16,8 +16,7 @@ _SUPPORT = Path(__file__).with_name("support") / "support.h"
 
 # The kernels are vectorized and unrolled by hand, so the compiler's attempts would add only bytes.
 _COMPILE = "-g0 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -ffreestanding -nostdinc -fno-stack-protector"
-# Windows cannot walk a stack without its unwind tables, and its linkers disagree about those of separate sections.
-_SMALL = "-ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables"
+_SECTIONS = "-ffunction-sections -fdata-sections"
 
 
 class Compiled(NamedTuple):
@@ -28,7 +27,9 @@ class Compiled(NamedTuple):
 def compile_object(folder: Path, source: str, output: str, target: Target, may_import: bool = False) -> None:
     """File names are relative to `folder`, which keeps this machine's paths out of the result."""
     flags = [*target_flags(target), *_COMPILE.split(), "-fno-ident"]
-    flags += _SMALL.split() * (target.system.format is not Format.COFF)
+    flags += unwind_flags(target)
+    # Windows' linkers disagree about the unwind tables of separate sections.
+    flags += _SECTIONS.split() * (target.system.format is not Format.COFF)
     if target.machine.isa.intrinsics:
         # Parsing the intrinsics takes longer than compiling a small model.
         header = _HEADERS / target.machine.isa.intrinsics
@@ -41,8 +42,15 @@ def compile_object(folder: Path, source: str, output: str, target: Target, may_i
 
 
 def _uses_libc(target: Target, may_import: bool) -> bool:
-    """Bound functions get the C library's memcpy on this machine. An emulator has none to give."""
-    return may_import and not target.label
+    """Bound functions get the C library's memcpy on this machine. An emulator has none to give, nor has a DLL."""
+    return may_import and not target.label and target.system.format is not Format.COFF
+
+
+def unwind_flags(target: Target) -> list[str]:
+    """On 32-bit Arm, tables would make a Linux library import a personality routine. Clang spares Android's that."""
+    if target.system.has_unwind_tables:
+        return ["-fasynchronous-unwind-tables"]
+    return ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 
 def target_flags(target: Target) -> list[str]:
@@ -63,22 +71,30 @@ def _libc_headers(target: Target) -> list[str]:
     return ["-D__GLIBC_MINOR__=28", *(f"-idirafter{ZIG / 'lib' / 'libc' / 'include' / each}" for each in folders)]
 
 
+def compile_instrument(folder: Path, name: str, target: Target) -> Path:
+    """NAME.c to a shared library that only the tool itself loads, to measure something."""
+    compile_object(folder, f"{name}.c", f"{name}.o", target, may_import=True)
+    return linker.link_library(folder, name, target, (), may_import=True)
+
+
 def compile_library(
     folder: Path, name: str, target: Target, exports: Sequence[str], may_import: bool = False
 ) -> Compiled:
     """Makes libNAME.a and the target's shared library. Only a library with bound functions may import a symbol."""
     compiled, system = folder / f"{name}.o", target.system
     compile_object(folder, f"{name}.c", compiled.name, target, may_import)
-    if system.format in (Format.ELF, Format.FIRMWARE) and not _uses_libc(target, may_import):
+    # Dropping would take .eh_frame too, which nothing refers to. Only 32-bit Arm has much support to drop.
+    has_eh_frame = system.has_unwind_tables and target.machine.family != "arm"
+    if system.format in (Format.ELF, Format.FIRMWARE) and not has_eh_frame and not _uses_libc(target, may_import):
         linker.drop_what_is_unused(compiled, exports)
     if system.format is Format.FIRMWARE:
         linker.drop_stack_note(compiled)
-    linker.link_library(folder, name, system, target.library_of(name, target.machine.isa), exports, may_import)
+    library = linker.link_library(folder, name, target, exports, may_import)
     linker.archive(folder, name, system)
     if system.format is Format.FIRMWARE:
         sizes = Compiled(flash_bytes(compiled), stack_bytes(compiled))
     else:
-        sizes = Compiled((folder / target.library_of(name, target.machine.isa)).stat().st_size)
+        sizes = Compiled(library.stat().st_size)
     for variant in (each for each in target.machine.variants if each.compile_flags and each != target.machine.isa):
         compile_object(folder, f"{name}.c", compiled.name, target.at_variant(variant), may_import)
         linker.link_wasm(compiled, target.library_of(name, variant), exports, may_import)

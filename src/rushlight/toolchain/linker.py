@@ -1,44 +1,65 @@
 """NAME.o to a stripped library, in each file format."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from rushlight.errors import Error
-from rushlight.toolchain.systems import LINUX, Format, System
+from rushlight.toolchain.systems import LINUX, MACOS, Format, System
+from rushlight.toolchain.targets import Target
 from rushlight.toolchain.zig import zig
 
 _ELF = "-shared --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu --no-rosegment"
 _MACH_O = "-dynamic -fstrip -dead_strip -OReleaseSmall -fno-compiler-rt -fno-ubsan-rt"
+_IOS_STUB = Path(__file__).with_name("support") / "ios.tbd"
 _COFF = "-lldmingw -dll -noentry -nodefaultlib -opt:ref,icf -Brepro"
 _WASM = "--no-entry --strip-all --compress-relocations --stack-first -z stack-size=65536 --export=__heap_base"
 
 
 def link_library(
-    folder: Path, name: str, system: System, output: str, exports: Sequence[str], may_import: bool
-) -> None:
-    source = f"{name}.o"
+    folder: Path, name: str, target: Target, exports: Sequence[str], may_import: bool, more: Sequence[str] = ()
+) -> Path:
+    """`more` names the import libraries of a DLL. One with no `exports` has all that its object does."""
+    source, system, output = f"{name}.o", target.system, target.library_of(name, target.machine.isa)
     match system.format:
         case Format.ELF:
             link_shared(folder, source, output, system, *([] if may_import else ["--no-undefined"]))
         case Format.MACH_O:  # The package has no ld64.lld. Zig's own linker signs the library, as Apple's chips demand.
             with tempfile.TemporaryDirectory(prefix="rushlight-") as cache:
-                flags = [*_MACH_O.split(), *system.link_flags.split(), *["-fallow-shlib-undefined"] * may_import]
+                flags = [*_MACH_O.split(), *system.link_flags.format(target.architecture).split()]
+                flags += ["-fallow-shlib-undefined", *[str(_IOS_STUB)] * (system is not MACOS)] * may_import
                 flags += ["--cache-dir", cache, "--global-cache-dir", cache, "-install_name", f"@rpath/{output}"]
                 zig("build-lib", *flags, source, "--name", name, folder=folder)
         case Format.COFF:
-            flags = [*_COFF.split(), *(f"-export:{each}" for each in exports), f"-implib:{name}.lib"]
+            flags = [f"-export:{each}" for each in exports] or ["-export-all-symbols"]
             try:
-                zig("lld-link", *flags, source, f"-out:{output}", folder=folder)
+                zig(
+                    "lld-link",
+                    *_COFF.split(),
+                    *flags,
+                    f"-implib:{name}.lib",
+                    source,
+                    *more,
+                    f"-out:{output}",
+                    folder=folder,
+                )
             except Error as error:
                 advice = "\nA DLL cannot leave a function to the application: give bind source that imports nothing."
                 raise Error(f"{error}{advice * may_import}") from error
         case Format.WASM:
             link_wasm(folder / source, output, exports, may_import)
         case Format.FIRMWARE:
-            if not may_import:
-                zig("ld.lld", f"--entry={exports[0]}", source, "-o", os.devnull, folder=folder)
+            if not may_import:  # It is linked only to show that nothing is missing.
+                zig("ld.lld", f"--entry={exports[0]}", source, "-o", f"{name}.elf", folder=folder)
+                (folder / f"{name}.elf").unlink()
+    return folder / output
+
+
+def import_library(folder: Path, dll: str, functions: Sequence[str]) -> str:
+    """What lets a DLL import these functions from one of the system's, with no SDK."""
+    (folder / f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}.dll", "EXPORTS", *functions]), encoding="utf-8")
+    zig("dlltool", "-m", "i386:x86-64", "-d", f"{dll}.def", "-l", f"{dll}.lib", folder=folder)
+    return f"{dll}.lib"
 
 
 def link_shared(folder: Path, object_file: str, output: str, system: System = LINUX, *more: str) -> str:
@@ -57,16 +78,22 @@ def wasm_map(compiled: Path, exports: Sequence[str]) -> str:
 
 def drop_what_is_unused(compiled: Path, exports: Sequence[str]) -> None:
     """So an ELF archive holds only the support that it needs, whatever flags the application is linked with."""
-    flags = ["--relocatable", "--unique", "--gc-sections", *(f"--undefined={each}" for each in exports)]
-    zig("ld.lld", *flags, compiled.name, "-o", compiled.name, folder=compiled.parent)
+    _rewrite(compiled, "--gc-sections", *(f"--undefined={each}" for each in exports))
 
 
 def drop_stack_note(compiled: Path) -> None:
     """GNU ld warns if only some objects say that the stack is not executable, and no firmware's own do."""
     script = compiled.with_suffix(".ld")
     script.write_text("SECTIONS { /DISCARD/ : { *(.note.GNU-stack) } }", encoding="utf-8")
-    zig("ld.lld", "--relocatable", "--unique", script.name, compiled.name, "-o", compiled.name, folder=compiled.parent)
+    _rewrite(compiled, script.name)
     script.unlink()
+
+
+def _rewrite(compiled: Path, *options: str) -> None:
+    """By way of another file, since Windows lets no program replace one that it has mapped."""
+    rewritten = compiled.with_suffix(".new")
+    zig("ld.lld", "--relocatable", "--unique", *options, compiled.name, "-o", rewritten.name, folder=compiled.parent)
+    rewritten.replace(compiled)
 
 
 def archive(folder: Path, name: str, system: System) -> None:

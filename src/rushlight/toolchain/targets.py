@@ -1,6 +1,5 @@
 """What a library can be built for."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +11,18 @@ from rushlight.errors import Error
 from rushlight.machine import processors
 from rushlight.machine.instruction_sets import InstructionSet, instruction_sets_of
 from rushlight.machine.processors import AARCH64, X86_64, Machine
-from rushlight.toolchain.systems import ANDROID, BARE_METAL, IOS, LINUX, MACOS, SYSTEMS, WASM, WINDOWS, System
+from rushlight.toolchain.systems import (
+    ANDROID,
+    BARE_METAL,
+    IOS,
+    IOS_SIMULATOR,
+    LINUX,
+    MACOS,
+    SYSTEMS,
+    WASM,
+    WINDOWS,
+    System,
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Platform:
 
 
 _X86, _ARM64 = instruction_sets_of("x86_64"), instruction_sets_of("aarch64")
+_UP_TO_AVX2 = ("sse2", "avx2")
+_APPLE_SILICON = _ARM64[1:]  # Every Mac with an Arm processor has dot products.
 
 PLATFORMS = (
     Platform("linux-x86_64", LINUX, X86_64, _X86, _X86),
@@ -94,9 +106,12 @@ PLATFORMS = (
     Platform("linux-riscv64", LINUX, processors.RISCV64, ("portable",)),
     Platform("android-arm64", ANDROID, AARCH64, _ARM64, _ARM64),
     Platform("android-armv7", ANDROID, processors.ANDROID_ARMV7, ("neon32",)),
-    Platform("android-x86_64", ANDROID, X86_64, ("sse2", "avx2"), ("sse2", "avx2")),
-    Platform("macos-arm64", MACOS, AARCH64, _ARM64[1:]),
+    Platform("android-x86_64", ANDROID, X86_64, _UP_TO_AVX2, _UP_TO_AVX2),
+    Platform("macos-arm64", MACOS, AARCH64, _APPLE_SILICON),
+    Platform("macos-x86_64", MACOS, X86_64, _UP_TO_AVX2, _UP_TO_AVX2),
     Platform("ios-arm64", IOS, AARCH64, _ARM64, _ARM64),
+    Platform("ios-simulator-arm64", IOS_SIMULATOR, AARCH64, _APPLE_SILICON),
+    Platform("ios-simulator-x86_64", IOS_SIMULATOR, X86_64, _UP_TO_AVX2, _UP_TO_AVX2),
     Platform("windows-x86_64", WINDOWS, X86_64, _X86, _X86),
     Platform("wasm32", WASM, processors.WASM32, ("simd128", "relaxed")),
     Platform("cortex-m0plus", BARE_METAL, processors.CORTEX_M0PLUS, ("scalar",)),
@@ -117,8 +132,10 @@ def _host_features() -> frozenset[str]:
         return host.arm_features()
     from rushlight.toolchain.zig import zig  # Loading a library must not need it.
 
-    macros = zig("clang", "-march=native", "-dM", "-E", "-xc", os.devnull)
-    return frozenset(re.findall(r"#define __(\w+)__ 1", macros.lower()))
+    macros = zig("clang", "-march=native", "-dM", "-E", "-xc", "-")
+    features = re.findall(r"#define __(\w+)__ 1", macros.lower())
+    # macOS switches AVX-512 on only at its first use, so a library that asks beforehand is told that there is none.
+    return frozenset(each for each in features if not (host.SYSTEM == "macos" and each.startswith("avx512")))
 
 
 def host_targets() -> dict[str, Target]:

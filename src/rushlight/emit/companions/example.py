@@ -32,12 +32,12 @@ def program(interface: Interface, target: Target, embeds_weights: bool) -> dict[
     tensors = [
         f"{port.c_type} *{port.identifier} = allocate({typical_count(port)} * sizeof({port.c_type}));" for port in ports
     ]
-    is_apples = target.system.format is Format.MACH_O
+    asks_apple = target.system.format is Format.MACH_O and target.architecture == "aarch64"
     text = fill(
         "example.c",
         **_call(interface),
-        ask_processor=("\n" + fill("ask_apple.c", name=interface.name)) * is_apples,
-        use_instructions=_USE_INSTRUCTIONS.format(name=interface.name) * is_apples,
+        ask_processor=("\n" + fill("ask_apple.c", name=interface.name)) * asks_apple,
+        use_instructions=_USE_INSTRUCTIONS.format(name=interface.name) * asks_apple,
         weights=_NO_WEIGHTS if embeds_weights else _READ_WEIGHTS.format(name=interface.name),
         tensors="\n".join(indented([*tensors, *_fills(interface)])),
         prints=_prints(interface, 'printf("{}");', 'printf(" %g", (double){});'),

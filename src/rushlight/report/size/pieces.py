@@ -26,6 +26,7 @@ _CONTENT = "="
 _MAP_ROW = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ (?:(\.\S+)| {8}(\S+):\((.*)\))$", re.MULTILINE)
 _FOLDED = re.compile(r"^ *(selected|removing identical) section \S+:\((.*)\)$", re.MULTILINE)
 _SECTION_PREFIX = re.compile(r"^\.(?:text|rodata|data\.rel\.ro|data)\.(?:unlikely\.)?")
+_UNWIND_TABLES = (".eh_frame", ".ARM.ex")
 _STRING = re.compile(rb"[^\0]*\0|.+", re.DOTALL)
 
 
@@ -63,7 +64,7 @@ class Pieces:
                 output = library.get_section_by_name(output_name)
             elif output is None or output["sh_type"] == "SHT_NOBITS":
                 continue
-            elif source != "<internal>":
+            elif source != "<internal>" and not output.name.startswith(_UNWIND_TABLES):
                 self.sizes[without_variant(name)] += int(size, 16)
             elif name in merged:
                 start = int(address, 16) - output["sh_addr"]
@@ -102,8 +103,10 @@ def _linked_again(library: Path, archive: Path, name: str, system: System, shipp
     with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
         scratch = Path(temporary)
         compiled = extract(archive, name, scratch)
+        flags = ["--print-map", "--print-icf-sections"]
+        flags += ["--build-id=none"] * (b".note.gnu.build-id" not in shipped)  # Earlier releases gave Android's none.
         try:
-            log = link_shared(scratch, compiled.name, f"lib{name}.so", system, "--print-map", "--print-icf-sections")
+            log = link_shared(scratch, compiled.name, f"lib{name}.so", system, *flags)
         except Error as error:
             raise Error(f"{archive} is damaged: {error}") from error
         if (scratch / library.name).read_bytes() != shipped:

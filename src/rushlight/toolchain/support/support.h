@@ -21,24 +21,34 @@ RL_SUPPORT void *memset(void *to, int byte, size_t count) {
 RL_SUPPORT void bzero(void *to, size_t count) { memset(to, 0, count); }
 #endif
 
+#if defined(__APPLE__) && defined(__x86_64__)
+RL_SUPPORT void __bzero(void *to, size_t count) { memset(to, 0, count); }
+#endif
+
 #if defined(_WIN64)
-/* Windows grows a stack only by the next page, so a function with a frame of rax bytes has each touched in turn. */
-RL_SUPPORT __attribute__((naked)) void ___chkstk_ms(void) {
-    __asm__("   push %rcx\n"
-            "   push %rax\n"
-            "   mov %rsp, %rcx\n"
-            "1: cmp $4096, %rax\n"
-            "   jb 2f\n"
-            "   sub $4096, %rcx\n"
-            "   sub $4096, %rax\n"
-            "   testb $0, (%rcx)\n"
-            "   jmp 1b\n"
-            "2: sub %rax, %rcx\n"
-            "   testb $0, (%rcx)\n"
-            "   pop %rax\n"
-            "   pop %rcx\n"
-            "   ret");
-}
+/* Windows grows a stack only by the next page, so a function with a frame of rax bytes has each touched in turn.
+   This is where a stack overflows, so it has an unwind table too. */
+__asm__(".text\n"
+        ".seh_proc ___chkstk_ms\n"
+        "___chkstk_ms:\n"
+        "   push %rcx\n"
+        "   .seh_pushreg %rcx\n"
+        "   push %rax\n"
+        "   .seh_pushreg %rax\n"
+        "   .seh_endprologue\n"
+        "   mov %rsp, %rcx\n"
+        "1: cmp $4096, %rax\n"
+        "   jb 2f\n"
+        "   sub $4096, %rcx\n"
+        "   sub $4096, %rax\n"
+        "   testb $0, (%rcx)\n"
+        "   jmp 1b\n"
+        "2: sub %rax, %rcx\n"
+        "   testb $0, (%rcx)\n"
+        "   pop %rax\n"
+        "   pop %rcx\n"
+        "   ret\n"
+        ".seh_endproc");
 #endif
 
 #if defined(__wasm32__)
