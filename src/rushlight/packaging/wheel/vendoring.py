@@ -12,7 +12,8 @@ def vendored(name: str, init: bytes) -> dict[str, bytes]:
     sources, waiting = {"__init__.py": init.decode()}, [init.decode()]
     while waiting:
         for module, first in _IMPORT.findall(waiting.pop()):
-            *folders, stem = module.split(".")[1:] or [first]
+            parts = module.split(".")[1:]
+            *folders, stem = [*parts, first] if files("rushlight").joinpath(".", *parts).is_dir() else parts
             if (path := "/".join([_OWN, *folders, f"{stem}.py"])) in sources:
                 continue
             sources[path] = files("rushlight").joinpath(*folders, f"{stem}.py").read_text(encoding="utf-8")
