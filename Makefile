@@ -60,7 +60,7 @@ packed: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
 targets: $(VENV)/installed-test benchmarks/web/node_modules
-	$(BIN)/pytest tests/targets tests/tasks -m apps --quiet
+	$(BIN)/pytest -m 'apps or hosts' --quiet
 	$(BIN)/python benchmarks/every_target.py $(MODELS)
 
 emulated: $(VENV)/installed-test
@@ -88,7 +88,7 @@ chat: $(VENV)/installed-hf
 	build/chat/chat build/chat/lm.weights
 
 tasks: $(VENV)/installed-test $(VENV)/installed-bench
-	$(BIN)/pytest tests/tasks -m pretrained --capture no --quiet $(ARGS)
+	$(BIN)/pytest tests/tasks tests/test_tutorial.py -m pretrained --capture no --quiet $(ARGS)
 
 # torchvision's wheel needs the CUDA build of torch, which TORCH=2.14.1 brings.
 detectors: $(VENV)/installed-detectors

@@ -7,6 +7,7 @@ import torch
 from hypothesis import HealthCheck, settings
 from product.support import Outcome
 from runtime import exact_bounds
+from skips import pytest_terminal_summary  # noqa: F401
 
 import rushlight
 from rushlight.cli.main import main

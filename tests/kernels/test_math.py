@@ -249,7 +249,7 @@ def test_gelu(run: Driver) -> None:
     assert run("gelu", floats([-math.inf, -6, 0, 6, math.inf])).tolist() == [0, 0, 0, 6, math.inf]
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler is installed")
+@pytest.mark.skipif(not shutil.which("cc"), reason="cc is not installed")
 @pytest.mark.parametrize("header", MATH_HEADERS)
 def test_header_includes_what_it_uses(header: str) -> None:
     source = library_source("portable", [header])

@@ -280,7 +280,7 @@ def test_the_page_holds_all_that_it_needs_and_names_only_as_data(page, report):
     assert data == {name: account["charges"] for name, account in report.items()}
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_a_browser_draws_areas_in_proportion_and_names_as_text(page, report, tmp_path):
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
     command = ["chromium", *flags, f"--user-data-dir={tmp_path}", f"{page.as_uri()}#view=module"]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from rushlight.cli.build import Dynamic, Inputs, Model, Shapes, TargetName
+from rushlight.cli.outputs import replacing
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize
 from rushlight.errors import Error
 from rushlight.toolchain.targets import find_target
@@ -52,7 +53,8 @@ def show(
     if html:
         from rushlight.page.page import program_page
 
-        html.write_text(program_page(program, model), encoding="utf-8")
+        with replacing(html) as file:
+            file.write(program_page(program, model).encode())
     elif table:
         echo((program if after else program.flatten()).table())
     else:
