@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from rushlight.driver.build import build
     from rushlight.driver.trace import trace
     from rushlight.ir.binding import bind
+    from rushlight.ir.patterns.pattern import Pattern
     from rushlight.ir.text.parser import parse
     from rushlight.runtime.pack import pack
 
-__all__ = ["Error", "bind", "build", "fork", "ir", "load", "pack", "parse", "trace", "wait", "wrap"]
+__all__ = ["Error", "Pattern", "bind", "build", "fork", "ir", "load", "pack", "parse", "trace", "wait", "wrap"]
 
 # These import torch, which running a built library must not.
 _LAZY = {
+    "Pattern": "ir.patterns.pattern",
     "bind": "ir.binding",
     "build": "driver.build",
     "fork": "capture.forks",

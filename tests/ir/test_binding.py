@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.functional as F
 from checks import assert_close
 from torch import nn
 
@@ -123,6 +124,9 @@ def test_an_operator_with_an_absent_tensor_and_two_results(tmp_path):
         (nn.Linear, "f", "nothing to bind"),
         (split, "f", "nothing to bind"),
         ("9", "f", "neither a class nor the path"),
+        ("aten::conv2", "f", "there is no operator aten::conv2"),
+        ("aten::convolution", "f", "never calls aten::convolution, but it calls aten::conv2d"),
+        (lambda x: x.relu(), "f", "mark it with @rushlight.wrap"),
         (Halve, "f(); int g", "cannot be the name"),
     ],
 )
@@ -155,3 +159,119 @@ def test_a_module_gets_its_tensors_in_the_order_of_its_signature(tmp_path):
     model, inputs = CallsByKeyword(), torch.randn(2, 3).unbind()
     program = rushlight.bind(rushlight.trace(model, inputs), Subtracts, "subtract", tmp_path / "subtract.c")
     assert_close(rushlight.build(program)(*inputs), model(*inputs))
+
+
+TENSORS = """#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#define TENSOR(name) float *name, size_t name##_rank, const size_t *name##_shape
+"""
+
+
+@torch.library.custom_op("binding_test::describe", mutates_args=())
+def describe(
+    x: torch.Tensor,
+    sizes: list[int],
+    gains: list[float] | None,
+    mode: str,
+    flag: bool,
+    low: float | None,
+    n: int | None,
+) -> torch.Tensor:
+    found = [len(sizes), sum(sizes), sum(gains or [-1]), sum(mode.encode()), flag, -7 if low is None else low]
+    return torch.tensor([*found, -8 if n is None else n], dtype=torch.float32) + x[0]
+
+
+describe.register_fake(lambda x, *attributes: x.new_empty(7))
+
+
+def test_each_kind_of_attribute(tmp_path):
+    source = """int describe(const TENSOR(x), TENSOR(y), const int64_t *sizes, size_t size_count, const double *gains,
+                             size_t gain_count, const char *mode, int64_t flag, double low, int64_t n) {
+        y[0] = size_count, y[1] = y[3] = 0, y[2] = gains ? 0 : -1;
+        while (size_count--) y[1] += sizes[size_count];
+        while (gain_count--) y[2] += gains[gain_count];
+        while (*mode) y[3] += (unsigned char)*mode++;
+        y[4] = flag, y[5] = isnan(low) ? -7 : low, y[6] = n == INT64_MIN ? -8 : n;
+        for (int i = 0; i < 7; i++) y[i] += x[0];
+        return 0;
+    }"""
+
+    def model(x):
+        fixed = describe(x, [], None, "", False, None, None)
+        return fixed, describe(x, [3, -4, 2 * x.shape[0]], [0.5, 2], '"é*/\n', True, -1.5, x.shape[0])
+
+    program = rushlight.trace(model, torch.randn(3), [{0: torch.export.Dim("n", max=9)}])
+    bound = rushlight.bind(program, describe, "describe", source_file(tmp_path, TENSORS + source))
+    x = torch.randn(5)
+    assert_close(rushlight.build(rushlight.parse(str(bound)), torch.randn(3))(x), model(x))
+
+
+def test_numbers_in_the_text_of_an_earlier_release(tmp_path):
+    source = "int f(const TENSOR(x), TENSOR(y), int64_t n, double a) { *y = *x * n + a; return 0; }"
+    text = f"""rushlight 1
+    inputs dict('x': tensor)
+    outputs tensor
+    fn @forward(%x: f32[1]) -> (f32[1],) {{
+      %y: f32[1] = fn(%1: f32[1]) -> f32[1] [extern='f', source={TENSORS + source!r}, numbers=(3, -0.5)] {{
+        %2: f32[1] = aten.mul.Tensor(%1, 3)
+        %3: f32[1] = aten.add.Tensor(%2, -0.5)
+        return %3
+      }}(%x)
+      return (%y,)
+    }}"""
+    assert rushlight.build(rushlight.parse(text), torch.ones(1))(torch.full((1,), 2.0)).tolist() == [5.5]
+    with pytest.raises(rushlight.Error, match="attributes of a bound function"):
+        rushlight.build(rushlight.parse(text.replace("numbers=", "attributes=")), torch.ones(1))
+
+
+def test_one_prototype_serves_all_calls(tmp_path):
+    source = """int add(const TENSOR(a), const TENSOR(b), TENSOR(y), double alpha) {
+        for (size_t i = 0; i < y_shape[0]; i++) y[i] = a[i] + alpha * b[b_rank ? i : 0];
+        return 0;
+    }"""
+
+    def model(x):
+        return torch.add(x + 2, x, alpha=0.5)
+
+    x = torch.randn(4)
+    bound = rushlight.bind(
+        rushlight.trace(model, x), "aten::add.Tensor", "add", source_file(tmp_path, TENSORS + source)
+    )
+    assert_close(rushlight.build(bound)(-x), model(-x))
+    mixed = rushlight.bind(rushlight.trace(lambda x: (x + x, x.long() + 1), x), torch.add, "add", tmp_path / "user.c")
+    with pytest.raises(rushlight.Error, match=r"add cannot take both \(const float .* and \(const int64_t"):
+        rushlight.build(mixed)
+
+
+def test_a_pooling_gets_whole_lists():
+    bound = rushlight.bind(rushlight.trace(lambda x: F.max_pool2d(x, [2]), torch.ones(1, 1, 4, 4)), F.max_pool2d, "f")
+    assert "('kernel_size', 'int[]', (2, 2)), ('stride', 'int[]', (2, 2))" in str(bound)
+
+
+@rushlight.wrap
+def project(x, layer):
+    return layer(x).relu()
+
+
+class Projects(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(2, 2), nn.Linear(2, 2)
+
+    def forward(self, x):
+        return project(x, self.first) - project(x, self.second)
+
+
+@pytest.mark.parametrize(("part", "as_function"), [(project, False), ("project", True)])
+def test_a_wrapped_function_gets_the_tensors_that_it_reads(part, as_function, tmp_path):
+    source = """int project(const TENSOR(x), const TENSOR(w), const TENSOR(b), TENSOR(y)) {
+        for (int i = 0; i < 2; i++) y[i] = w[2 * i] * x[0] + w[2 * i + 1] * x[1] + b[i];
+        for (int i = 0; i < 2; i++) y[i] = y[i] > 0 ? y[i] : 0;
+        return 0;
+    }"""
+    model, x = Projects(), torch.tensor([3.0, -4.0])
+    program = rushlight.trace((lambda x: model(x)) if as_function else model, x)
+    bound = rushlight.bind(program, part, "project", source_file(tmp_path, TENSORS + source))
+    library = rushlight.build(rushlight.parse(str(bound), model.state_dict()), x)
+    assert_close((library(x), library(-x)), (model(x), model(-x)))

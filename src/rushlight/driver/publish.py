@@ -51,7 +51,7 @@ def _refuse_to_overwrite(folder: Path, files: Iterable[str], own: Collection[str
 
 def _outdated_by(name: str) -> set[str]:
     """What a build of this name may have written for another target, or with other options."""
-    others = {f"{name}.lib", f"{name}-relaxed.wasm", f"{name}.mjs", f"{name}.d.mts"}
+    others = {f"{name}.lib", f"{name}-relaxed.wasm", f"{name}.mjs", f"{name}.d.mts", f"{name}-bound.h"}
     examples = {"example.html", "example.ld", "example-jni.c", "Example.java"}
     return others.union(examples, *(_usual_files(name, system) for system in SYSTEMS.values()))
 

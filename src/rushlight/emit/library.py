@@ -16,6 +16,7 @@ from rushlight.emit import embedding, seeding
 from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.entry import entry_function
 from rushlight.emit.extension import ON_INIT, ON_RESET, Extension, named
+from rushlight.emit.externs import bound_header
 from rushlight.emit.header import header_source
 from rushlight.emit.interface import Interface
 from rushlight.emit.provenance import symbols_by_use
@@ -112,6 +113,7 @@ def emit_library(
     sources = {
         f"{name}.h": header,
         f"{name}.c": library_source(name, header, table, entry_points + task_source, machine),
+        **bound_header(name, table.kernels),
     }
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")

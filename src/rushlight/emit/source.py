@@ -6,7 +6,7 @@ from itertools import starmap
 from rushlight.c_source import Headers
 from rushlight.emit import threads
 from rushlight.emit.expressions import as_vector, statements
-from rushlight.emit.externs import extern_kernel, extern_sources
+from rushlight.emit.externs import extern_declarations, extern_kernel, extern_sources
 from rushlight.emit.loops import nest_kernel
 from rushlight.emit.step_table import StepTable
 from rushlight.emit.text import block, indented
@@ -23,6 +23,7 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     externs = {table.kernel_name(each): each for each in table.kernels if isinstance(each, Extern)}
     generated = "\n\n".join([*nests, _activations(table)]) + "\n"
     common = [header, headers.paste("kernels/base.h"), threads.support(name, machine)]
+    common += extern_declarations(externs.values())
     common += starmap(extern_kernel, externs.items())
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(generated),
@@ -34,7 +35,9 @@ def library_source(name: str, header: str, table: StepTable, entry_points: str, 
     plain = ["\n".join(_dispatch(table)) + "\n", headers.paste("kernels/step_table.h")]
     kernels = source_in_variants(machine, common, vectorized, plain)
     entry_points += instructions_definition(name, machine)
-    return "\n".join([kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(externs.values())])
+    return "\n".join(
+        [kernels, headers.paste("kernels/entries.h"), entry_points, *extern_sources(name, externs.values())]
+    )
 
 
 def _activations(table: StepTable) -> str:

@@ -1,7 +1,7 @@
 """Groups calls into functions marked `composite`, whose bodies still say what they mean."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, TypeGuard
@@ -25,7 +25,7 @@ def calls_of(call: Call) -> list[Call]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Group:
+class Group:
     calls: Sequence[Call]
     outputs: Sequence[Call]
     inputs: Sequence[Value]
@@ -39,27 +39,36 @@ class Grouping:
         self._function = function
         self.users = find_users(function)
         self._position: dict[Value, int] = {call: index for index, call in enumerate(function.body)}
-        self._group_of: dict[Value, _Group] = {}
+        self._group_of: dict[Value, Group] = {}
 
     def add(self, calls: Iterable[Call], outputs: Sequence[Call], inputs: Sequence[Value] = ()) -> bool:
         """Its parameters are `inputs`, then any other free variables. `calls` may map each to its role.
 
-        Declines if a call is taken, if one that is no output is read from outside, or if a cycle would form.
+        Declines if there is an `obstacle`.
         """
         members = set(calls)
-        if any(call in self._group_of for call in members) or any(value in members for value in inputs):
-            return False
-        if any(user not in members for call in members.difference(outputs) for user in self.users[call]):
-            return False
-        # Every call leads to a lone output, so a path that left the group and came back would be a cycle already.
-        if len(outputs) > 1 and self._leads_back(members):
+        if self.obstacle(members, outputs, inputs):
             return False
         ordered = sorted(members, key=self._position.__getitem__)
         free = dict.fromkeys(value for call in ordered for value in reads(call) if value not in members)
         roles = [calls[call] for call in ordered] if isinstance(calls, Mapping) else []
-        group = _Group(ordered, outputs, [*inputs, *(value for value in free if value not in inputs)], roles)
+        group = Group(ordered, outputs, [*inputs, *(value for value in free if value not in inputs)], roles)
         self._group_of.update(dict.fromkeys(members, group))
         return True
+
+    def obstacle(self, calls: Collection[Call], outputs: Sequence[Call], inputs: Sequence[Value]) -> str | None:
+        """Why these calls cannot become a group."""
+        members = set(calls)
+        if any(call in self._group_of for call in members):
+            return "it overlaps another occurrence"
+        if any(value in members for value in inputs):
+            return "one of its inputs is computed inside it"
+        if any(user not in members for call in members.difference(outputs) for user in self.users[call]):
+            return "a value inside it is also read from outside"
+        # Every call leads to a lone output, so a path that left the group and came back would be a cycle already.
+        if len(outputs) > 1 and self._leads_back(members):
+            return "grouping it would form a cycle"
+        return None
 
     def _leads_back(self, members: set[Call]) -> bool:
         pending = [user for call in members for user in self.users[call] if user not in members]
@@ -75,6 +84,12 @@ class Grouping:
         return False
 
     def grouped(self, kind: str) -> Function:
+        return self.replaced(
+            lambda rewriter, group: rewriter.call(_closed(group, kind), *rewriter.rewritten(tuple(group.inputs)))
+        )
+
+    def replaced(self, make_call: Callable[[Rewriter, Group], Call]) -> Function:
+        """With one call for each group, which gives its output, or a tuple of them."""
         rewriter = Rewriter()
         for last in self._in_order():
             if last not in self._group_of:
@@ -82,7 +97,7 @@ class Grouping:
                 continue
             group = self._group_of[last]
             rewriter.span = last.span
-            call = rewriter.call(_closed(group, kind), *rewriter.rewritten(tuple(group.inputs)))
+            call = make_call(rewriter, group)
             for index, output in enumerate(group.outputs):
                 result = rewriter.item(call, index) if len(group.outputs) > 1 else call
                 result.name, rewriter.replacements[output] = output.name, result
@@ -106,7 +121,7 @@ class Grouping:
             yield self._function.body[index]
 
 
-def _closed(group: _Group, kind: str) -> Function:
+def _closed(group: Group, kind: str) -> Function:
     params = [Var(value.type, "") for value in group.inputs]
     result = tuple(group.outputs) if len(group.outputs) > 1 else group.outputs[0]
     attrs = {"composite": kind} | ({"roles": tuple(group.roles)} if group.roles else dict[str, Any]())

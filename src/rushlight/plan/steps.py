@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import torch
 
@@ -22,14 +22,22 @@ class Activation:
     calls: Sequence[Call] = field(default=(), compare=False)  # that it computes
 
 
+class Parameter(NamedTuple):
+    """Of a user's C function. An attribute is passed from memory, like a tensor. An absent tensor has no dtype."""
+
+    name: str
+    role: Literal["input", "output", "number", "list", "text"]
+    dtype: torch.dtype | None
+    rank: int
+
+
 @dataclass(frozen=True)
 class Extern:
-    """A user's C function. Each tensor is (dtype, rank, is an output), or None for a null one; numbers follow them."""
+    """A user's C function. For parameter N, its step has the arguments `tensorN` and `sizeN_AXIS`."""
 
     function: str
     source: str | None
-    tensors: tuple[tuple[torch.dtype, int, bool] | None, ...]
-    numbers: tuple[int | float, ...]
+    parameters: tuple[Parameter, ...]
 
 
 # A View is passed as the address of its first element, and None as a null pointer or zero.

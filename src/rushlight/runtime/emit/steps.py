@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from rushlight import c_source
+from rushlight.errors import Error
 from rushlight.ir.sizes import Size, typical
 from rushlight.plan.nests import Nest
 from rushlight.plan.steps import Activation, Extern, Step
 from rushlight.plan.threads import accesses_of, extents_of, reads_what_it_stored
-from rushlight.plan.views import Buffer, View
+from rushlight.plan.views import View
 from rushlight.runtime.emit.arithmetic import F32, function_name
 from rushlight.runtime.emit.idioms import IDIOMS
 from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP, Opcode
 from rushlight.runtime.emit.recipes import Recipe, activation_recipe, loop_recipe
 
 _FEW_LANES = 16
+_MOST_TENSORS = c_source.constants("runtime/c/table.h")["RL_MOST_TENSORS"]
 
 Word = View | Size | Recipe
 
@@ -73,15 +76,13 @@ def _lane_axis(nest: Nest, extents: list[int], keeps_order: bool) -> int:
 
 
 def _bound_function(step: Step, extern: Extern) -> Iterator[Word]:
-    """Numbers become tensors with no axis, and follow the other inputs."""
+    """Attributes are tensors here, and follow the other inputs."""
     inputs, outputs = list[list[Word]](), list[list[Word]]()
-    for number, tensor in enumerate(extern.tensors):
-        dtype, rank, is_output = tensor or (torch.float32, 0, False)
+    for number, (_, role, dtype, rank) in enumerate(extern.parameters):
         sizes = [step.arguments[f"size{number}_{axis}"] for axis in range(rank)]
-        address = step.arguments.get(f"tensor{number}", 0)
-        (outputs if is_output else inputs).append([address, DTYPES[dtype], rank, *sizes])
-    for value in extern.numbers:
-        dtype = torch.float64 if isinstance(value, float) else torch.int64
-        inputs.append([View(Buffer(dtype, 1, torch.tensor([value], dtype=dtype).numpy()), (), ()), DTYPES[dtype], 0])
+        address = step.arguments[f"tensor{number}"] or 0
+        (outputs if role == "output" else inputs).append([address, DTYPES[dtype or torch.float32], rank, *sizes])
+    if (count := len(extern.parameters)) > _MOST_TENSORS:
+        raise Error(f"{extern.function} takes {count} tensors and attributes, and a runtime passes {_MOST_TENSORS}")
     yield len(inputs)
     yield from (word for tensor in (*inputs, *outputs) for word in tensor)
