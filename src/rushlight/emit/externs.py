@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import torch
 
 from rushlight.emit.template import fill
-from rushlight.emit.text import C_TYPES, block, identifiers, indented
+from rushlight.emit.text import C_TYPES, OPERAND_TYPES, block, identifiers, indented
 from rushlight.errors import Error
 from rushlight.plan.steps import Extern, Parameter
 
@@ -31,21 +31,26 @@ def extern_declarations(externs: Iterable[Extern]) -> list[str]:
 
 
 def extern_kernel(name: str, extern: Extern) -> str:
-    fields, shapes, arguments = [], [], []
+    """Attributes lie among the weights, which may be aligned to less than their type. So lists are copied."""
+    fields, arrays, arguments = [], [], []
     for number, parameter in enumerate(extern.parameters):
-        _, role, dtype, rank = parameter
+        _, role, dtype, rank, length = parameter
         sizes, address = [f"size{number}_{axis}" for axis in range(rank)], f"a->tensor{number}"
-        fields += [f"{_pointer(parameter)}tensor{number};", *(f"size_t {size};" for size in sizes)]
+        pointer = f"const {OPERAND_TYPES[dtype]} *" if dtype and role in ("number", "list") else _pointer(parameter)
+        fields += [f"{pointer}tensor{number};", *(f"size_t {size};" for size in sizes)]
         if role in ("input", "output"):
             arguments += [address if dtype else "NULL", str(rank), f"shape{number}" if rank else "NULL"]
-            shapes += [f"const size_t shape{number}[] = {{{', '.join(f'a->{size}' for size in sizes)}}};"] * bool(rank)
+            arrays += _array("size_t", f"shape{number}", [f"a->{size}" for size in sizes])
+        elif role == "list" and dtype:
+            arguments += [f"list{number}" if length else "NULL", str(length)]
+            arrays += _array(C_TYPES[dtype], f"list{number}", [f"{address}[{place}]" for place in range(length)])
         else:
-            arguments += {"number": [f"*{address}"], "list": [address, f"a->size{number}_0"], "text": [address]}[role]
+            arguments.append(f"*{address}" if role == "number" else address)
 
     call = f"return {extern.function}({', '.join(arguments)}) ? RL_BAD_CALL : RL_OK;"
     head = f"RL_FUNCTION int {name}(const {name}_args *a, rl_size begin, rl_size end)"
     lines = ["typedef struct {", *indented(fields), f"}} {name}_args;", ""]
-    return "\n".join([*lines, *block(head, ["if (begin == end) return RL_OK;", *shapes, call]), ""])
+    return "\n".join([*lines, *block(head, ["if (begin == end) return RL_OK;", *arrays, call]), ""])
 
 
 def extern_sources(name: str, externs: Iterable[Extern]) -> list[str]:
@@ -56,6 +61,11 @@ def extern_sources(name: str, externs: Iterable[Extern]) -> list[str]:
     inclusion = re.compile(rf'^[ \t]*#[ \t]*include[ \t]*["<]{re.escape(_header_name(name))}[">]', re.MULTILINE)
     by_source = {extern.source: extern.function for extern in externs if extern.source is not None}
     return [f'#line 1 "source of {function}"\n{inclusion.sub("", source)}\n' for source, function in by_source.items()]
+
+
+def _array(type: str, name: str, items: Sequence[str]) -> list[str]:
+    """C has no empty array."""
+    return [f"const {type} {name}[] = {{{', '.join(items)}}};"] if items else []
 
 
 def _header_name(name: str) -> str:

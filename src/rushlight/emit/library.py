@@ -116,7 +116,7 @@ def emit_library(
         **bound_header(name, table.kernels),
     }
     for file, text in sources.items():
-        (folder / file).write_text(text, encoding="utf-8")
+        (folder / file).write_bytes(text.encode())
     steps = {interface.entry: [_describe(step, table) for step in plan.steps] for interface, plan in entries}
     plans = [plan for _, plan in entries]
     buffers = describe_buffers(plans, weights, workspaces, table)

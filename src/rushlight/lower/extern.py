@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 import torch
 
+from rushlight.c_source import WEIGHTS_ALIGNMENT
 from rushlight.errors import UnsupportedError
 from rushlight.ir.attributes import FLOAT, INT, INTS, TEXT, Attribute, attributes_of
 from rushlight.ir.nodes import Function, type_of
@@ -32,7 +33,8 @@ def lower_extern(plan: Planner, function: Function, args: Sequence[Any]) -> View
 
     passed: list[Passed] = []
     for own, arg in zip(chain(_input_names(function), repeat("")), args, strict=False):
-        passed.append((Parameter(own, "input", arg and arg.dtype, arg.rank if arg else 0), arg and plan.dense(arg)))
+        parameter = Parameter(own, "input", arg and arg.dtype, arg.rank if arg else 0)
+        passed.append((parameter, arg and _aligned(plan, plan.dense(arg))))
     passed += [(Parameter("", "output", each.dtype, each.rank), each) for each in outputs]
     passed += [_attribute(plan, each) for each in attributes_of(function)]
 
@@ -43,6 +45,12 @@ def lower_extern(plan: Planner, function: Function, args: Sequence[Any]) -> View
     extern = Extern(name, function.attrs.get("source"), tuple(parameter for parameter, _ in passed))
     plan.steps.append(Step(extern, 1, arguments, plan.operator, plan.span, plan.calls))
     return outputs if isinstance(result, TupleType) else outputs[0]
+
+
+def _aligned(plan: Planner, view: View) -> View:
+    """The user's C gets pointers that are aligned for their type, and the weights may be aligned to less."""
+    is_loose = view.buffer.data is not None and view.dtype.itemsize > WEIGHTS_ALIGNMENT
+    return plan.dense(plan.copied(view)) if is_loose else view
 
 
 def _input_names(function: Function) -> list[str]:
@@ -60,7 +68,7 @@ def _attribute(plan: Planner, attribute: Attribute) -> Passed:
     if kind in (INT, FLOAT):
         number = _vector(plan, [_ABSENT[kind] if value is None else value], dtype)
         return Parameter(name, "number", dtype, 0), number.selected(0, 0)
-    return Parameter(name, "list", dtype, 1), _vector(plan, value, dtype) if value else None
+    return Parameter(name, "list", dtype, 1, len(value or ())), _vector(plan, value, dtype) if value else None
 
 
 def _vector(plan: Planner, numbers: Sequence[Any], dtype: torch.dtype) -> View:

@@ -29,6 +29,7 @@ class Parameter(NamedTuple):
     role: Literal["input", "output", "number", "list", "text"]
     dtype: torch.dtype | None
     rank: int
+    length: int = 0  # of a list
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,7 @@ from rushlight.ir.binding.functions import bound_method, bound_wrapped, wrapped_
 from rushlight.ir.binding.operators import bound_operator, overloads_of
 from rushlight.ir.grouping import is_composite
 from rushlight.ir.leaves import choose_modules
-from rushlight.ir.nodes import (
-    Call,
-    Function,
-    Operand,
-)
+from rushlight.ir.nodes import Call, Function, Operand
 from rushlight.ir.patterns import group
 from rushlight.ir.patterns.pattern import Pattern, PlainPattern
 from rushlight.ir.program import Program

@@ -78,7 +78,7 @@ def _lane_axis(nest: Nest, extents: list[int], keeps_order: bool) -> int:
 def _bound_function(step: Step, extern: Extern) -> Iterator[Word]:
     """Attributes are tensors here, and follow the other inputs."""
     inputs, outputs = list[list[Word]](), list[list[Word]]()
-    for number, (_, role, dtype, rank) in enumerate(extern.parameters):
+    for number, (_, role, dtype, rank, _) in enumerate(extern.parameters):
         sizes = [step.arguments[f"size{number}_{axis}"] for axis in range(rank)]
         address = step.arguments[f"tensor{number}"] or 0
         (outputs if role == "output" else inputs).append([address, DTYPES[dtype or torch.float32], rank, *sizes])
