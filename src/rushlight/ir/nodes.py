@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import sympy
 import torch
 
 from rushlight.heap import release_freed_memory
@@ -92,7 +93,7 @@ class Constant(Value):
 
     def __init__(self, tensor: torch.Tensor, name: str = "", sources: Iterable[str] = ()) -> None:
         super().__init__(TensorType(tensor.dtype, tuple(tensor.shape)), name)
-        self.tensor, self.sources = tensor, frozenset(sources)
+        self.tensor, self.sources = tensor.detach() if tensor.requires_grad else tensor, frozenset(sources)
 
 
 class Recomputed(Constant):
@@ -150,6 +151,12 @@ def type_of(operand: Operand) -> Type:
     if isinstance(operand, tuple):
         return TupleType(tuple(map(type_of, operand)))
     return NoneType() if operand is None else NumberType()
+
+
+def is_operand(thing: object) -> bool:
+    if isinstance(thing, tuple):
+        return all(map(is_operand, thing))
+    return isinstance(thing, Value | int | float | complex | sympy.Basic | None)
 
 
 def values_in(operand: Operand) -> Iterator[Value]:

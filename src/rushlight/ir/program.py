@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 
 from rushlight.errors import Error
+from rushlight.ir.builder import as_operand
 from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.flatten import flatten
 from rushlight.ir.fx.to_fx import to_fx
@@ -39,6 +40,7 @@ class Program(ProgramData):
     @classmethod
     def of(cls, entry: Function, functions: Mapping[str, Function] | None = None) -> Self:
         """A program whose entry takes tensors and returns tensors, or tuples of them. It may call `functions`."""
+        entry = entry.with_body(entry.body, as_operand(entry.result))
         names = [param.name or f"input{number}" for number, param in enumerate(entry.params)]
         inputs = {"kind": "dict", "keys": names, "items": [{"kind": "tensor"}] * len(names)}
         flat = entry.with_body(entry.body, tuple(values_in(entry.result)))
@@ -61,7 +63,7 @@ class Program(ProgramData):
 
         A rule may change what the program computes, so a build checks the result against the interpreter.
         """
-        program = self.with_functions(lambda function: rewrite(function, rule))
+        program = self.with_functions(lambda function: rewrite(function, lambda *given: as_operand(rule(*given))))
         program.verify()
         return replace(program.without_dead_code(), eager=None)
 

@@ -5,10 +5,11 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from rushlight.errors import Error
-from rushlight.ir.nodes import Call
+from rushlight.ir.nodes import Call, Value
 from rushlight.torch_api import OpOverload, schema_of
 
 OWN_GENERATOR = "own"  # as the attribute `generator`: the model passed one, which no program can hold
@@ -75,6 +76,15 @@ def split_arguments(
     values = [(each, frozen(given.get(each.name, each.default))) for each in schema]
     tensors = tuple(value for each, value in values if each.is_tensor)
     return tensors, {each.name: value for each, value in values if not each.is_tensor}
+
+
+def tensor_attribute(attrs: Mapping[str, Any]) -> str | None:
+    """The name of an attribute that holds a tensor. No pass would see it there."""
+    for name, value in attrs.items():
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, Value | torch.Tensor | np.ndarray):
+                return name
+    return None
 
 
 def invoke(

@@ -9,8 +9,20 @@ import torch
 from rushlight.errors import Error
 from rushlight.ir import nodes
 from rushlight.ir.fake import infer_type
-from rushlight.ir.nodes import DEEPEST_NESTING, Call, Function, Global, Value, Var, join_path, type_of
-from rushlight.ir.schema import parameters
+from rushlight.ir.nodes import (
+    DEEPEST_NESTING,
+    Call,
+    Function,
+    Global,
+    Operand,
+    Span,
+    Value,
+    Var,
+    is_operand,
+    join_path,
+    type_of,
+)
+from rushlight.ir.schema import parameters, tensor_attribute
 from rushlight.ir.sizes import Dimension, dimensions_in
 from rushlight.ir.types import (
     FunctionType,
@@ -77,12 +89,21 @@ class _Verifier(Visitor):
         if not holds:
             raise InvalidProgramError(self.name, self.call, problem)
 
+    def require_operand(self, operand: Operand, what: str) -> None:
+        if isinstance(operand, tuple):
+            for item in operand:
+                self.require_operand(item, what)
+        elif not is_operand(operand):
+            advice = "give a value, a number, None or a tuple of them. ir.Constant makes a value of a tensor"
+            self.require(False, f"{what} is a {type(operand).__name__}: {advice}")
+
     def visit_function(self, function: Function) -> None:
         self.open.append(function)
         self.deepest = max(self.deepest, len(self.open))
         self.require(self.deepest <= DEEPEST_NESTING, f"functions nest more than {DEEPEST_NESTING} deep")
         self.visible.update(function.params)
         super().visit_function(function)
+        self.require_operand(function.result, "the result")
         self.visible.difference_update(function.params, function.body)
         self.open.pop()
         if "extern" in function.attrs or "composite" in function.attrs:
@@ -93,6 +114,9 @@ class _Verifier(Visitor):
         super().visit_call(call)
         self.call = call
         self.require(call not in self.visible, "it is defined twice")
+        self.require_operand(call.args, "an argument")
+        self.require(not (name := tensor_attribute(call.attrs)), f"the attribute {name!r} holds a tensor")
+        self.require(_is_span(call.span), "a span is an ir.Span of a module's path, a file's name and a line's number")
         result = self.result_type(call)
         self.require(result is None or _agree(result, call.type), f"the result is {result}, not {call.type}")
         self.visible.add(call)
@@ -204,6 +228,12 @@ class _Verifier(Visitor):
 
 def _dimensions(type: Type) -> list[Dimension]:
     return [each for size in sizes_in(type) for each in dimensions_in(size) if isinstance(each, Dimension)]
+
+
+def _is_span(span: object) -> bool:
+    if not isinstance(span, Span) or not isinstance(span.origin, tuple):
+        return False
+    return all(isinstance(each, str) for each in (span.module, span.file, *span.origin)) and isinstance(span.line, int)
 
 
 def _is_test(type: Type) -> bool:

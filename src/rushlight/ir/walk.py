@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rushlight.ir.nodes import Call, Function, Global, Operand, Value, Var, values_in
+from rushlight.errors import Error
+from rushlight.ir.nodes import Call, Function, Global, Operand, Value, Var, is_operand, values_in
 
 
 class Visitor:
@@ -56,11 +57,28 @@ def reads(call: Call) -> Iterator[Value]:
 def opened(operand: Operand) -> Iterator[Value]:
     """Its values, with each function literal standing for its free variables."""
     for value in values_in(operand):
-        yield from free_vars(value) if isinstance(value, Function) else (value,)
+        yield from _captured(value) if isinstance(value, Function) else (value,)
 
 
-def free_vars(function: Function) -> list[Value]:
-    """The parameters and results from outside that a function reads, in order of first use."""
+def free_vars(function: Operand) -> list[Value]:
+    """What a value needs from outside itself, in order of first use.
+
+    For a function, those are the parameters and results of the functions around it that it reads. Any other value,
+    or a tuple, stands for the whole expression that computes it, and needs the parameters that this starts from.
+    """
+    if isinstance(function, Function):
+        return _captured(function)
+    if not is_operand(function):
+        raise Error(f"free_vars takes a value, such as program.entry, or a tuple, not a {type(function).__name__}")
+    seen, pending = dict[Value, None](), [*opened(function)][::-1]
+    while pending:  # A chain of calls can be longer than Python's stack is deep.
+        if (value := pending.pop()) not in seen:
+            seen[value] = None
+            pending += [*reads(value)][::-1] if isinstance(value, Call) else ()
+    return [value for value in seen if isinstance(value, Var)]
+
+
+def _captured(function: Function) -> list[Value]:
     bound = {*function.params, *function.body}
     needed = [*(value for call in function.body for value in reads(call)), *opened(function.result)]
     return [value for value in dict.fromkeys(needed) if isinstance(value, Var | Call) and value not in bound]

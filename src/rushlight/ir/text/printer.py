@@ -95,12 +95,16 @@ class Printer:
         return "\n".join(self.function(f"fn @{quoted(name)}", function))
 
     def function(self, head: str, function: Function) -> Iterator[str]:
+        # A literal is printed wherever it is used. Each copy has names of its own, as it will once it is parsed.
+        given = self.names.given
+        earlier = {value: given.pop(value) for value in (*function.params, *function.body) if value in given}
         self.dimensions.update(function.type_params)
         params = ", ".join(f"{self.operand(param)}: {self.type(param.type)}" for param in function.params)
         attrs = f" [{', '.join(self.attrs(function.attrs))}]" if function.attrs else ""
         yield f"{head}{format_type_args(function.type_params)}({params}) -> {type_of(function.result)}{attrs} {{"
         for statement in (*map(self.call, function.body), f"return {self.operand(function.result)}"):
             yield from (f"  {line}" for line in statement.split("\n"))
+        given.update(earlier)
         yield "}"
 
     def call(self, call: Call) -> str:
