@@ -9,7 +9,7 @@ from rushlight.loader.library import load
 if TYPE_CHECKING:
     from rushlight import ir
     from rushlight.capture.forks import fork, wait
-    from rushlight.capture.scopes import wrap
+    from rushlight.capture.wrapping import wrap
     from rushlight.driver.build import build
     from rushlight.driver.trace import trace
     from rushlight.ir.binding import bind
@@ -27,7 +27,7 @@ _LAZY = {
     "parse": "ir.text.parser",
     "trace": "driver.trace",
     "wait": "capture.forks",
-    "wrap": "capture.scopes",
+    "wrap": "capture.wrapping",
 }
 
 

@@ -9,7 +9,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial, wraps
 from typing import Any
 from unittest.mock import patch
@@ -37,6 +37,7 @@ from torch._export import utils as _export_utils
 from torch._export.passes import lift_constants_pass as _lifting
 from torch._export.serde import schema as pt2_schema
 from torch._export.serde import serialize as pt2_serialize
+from torch._higher_order_ops import wrap as _wrap
 from torch._library.custom_ops import CustomOpDef
 from torch._ops import OperatorBase, OpOverload, OpOverloadPacket
 from torch._prims_common import get_acc_type
@@ -143,6 +144,19 @@ map_dynamic_shapes, updated_program = dynamic_shapes._tree_map_with_path, Export
 FxNamespace, Pt2Union = torch.fx.graph._Namespace, torch._export.serde.union._Union
 register_namedtuple = pytree._register_namedtuple
 PROXY_MODULE, LOST_MODULE_STACK = "torch.fx.experimental", "_empty_nn_module_stack_from_metadata_hook"
+FX_SOURCE, IS_WRAPPED, MODULE_STACK = "<eval_with_key>", "is_wrapped", "nn_module_stack"
+GUARDS_MODULE = "_guards_fn"  # checks the inputs of an exported graph
+REGION_OPERATORS = (_wrap.wrap_with_set_grad_enabled, _wrap.wrap_with_autocast)
+
+
+def names_wrapped_for_fx() -> list[tuple[dict[str, Any], str]]:
+    """The globals and the name of each call of torch.fx.wrap, other than PyTorch's own."""
+    wrapped = torch.fx._symbolic_trace._wrapped_fns_to_patch.copy().items()
+    return [(each, name) for (_, name), each in wrapped if not each.get("__name__", "").startswith("torch.")]
+
+
+def stack_trace_at(file: str, line: int) -> str:
+    return f'  File "{file}", line {line}, in forward\n'
 
 
 def children_of(spec: Any) -> list[TreeSpec]:
@@ -272,17 +286,25 @@ def exporting_leniently() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def annotating(custom: dict[str, Any]) -> Iterator[None]:
+def annotating(custom: dict[str, Any]) -> AbstractContextManager[None]:
     """Adds to `meta["custom"]` of the nodes that are traced. Not every release has torch.fx.traceback.annotate."""
+    return _with_meta("custom", (torch.fx.traceback.get_current_meta().get("custom") or {}) | custom)
+
+
+def tracing_as_from(file: str, line: int) -> AbstractContextManager[None]:
+    """Gives the nodes that are traced this line, if there is one, in place of Python's stack."""
+    return _with_meta("stack_trace", stack_trace_at(file, line)) if file else nullcontext()
+
+
+@contextmanager
+def _with_meta(key: str, value: object) -> Iterator[None]:
     meta = torch.fx.traceback.get_current_meta()
-    before = meta.get("custom")
-    meta["custom"] = (before or {}) | custom
+    before, meta[key] = meta.get(key), value
     try:
         yield
     finally:
-        meta.pop("custom", None)
-        meta.update({} if before is None else {"custom": before})
+        meta.pop(key, None)
+        meta.update({} if before is None else {key: before})
 
 
 # Two faults of older releases are mended for good, as later ones mended them, since sizes are computed everywhere.

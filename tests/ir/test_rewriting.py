@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from checks import assert_close
+from structure.models import Module
 from torch import nn
 
 import rushlight
@@ -44,11 +45,13 @@ def test_a_rewrite_that_breaks_types_is_refused(traced):
 
 
 def test_spans_survive_optimization(traced):
-    calls = list(all_calls(run_passes(traced[-1], OPTIMIZE).entry))
+    layers, x, _ = traced
+    program = rushlight.trace(Module(lambda self, x: self.layers(x), layers=layers), x)
+    calls = list(all_calls(run_passes(program, OPTIMIZE).entry))
+    assert all(call.span.file == __file__ and call.span.line for call in calls)
     spans = {call.callee: call.span for call in calls}
-    assert spans[aten.linear.default].module == "0"
-    assert (spans[aten.clamp.default].module, spans[aten.clamp.default].origin) == ("1.0", ("aten.relu",))
-    assert all(call.span.line for call in calls)
+    assert spans[aten.linear.default].module == "layers.0"
+    assert (spans[aten.clamp.default].module, spans[aten.clamp.default].origin) == ("layers.1.0", ("aten.relu",))
 
 
 def test_free_vars_and_the_visitor_see_into_literals():

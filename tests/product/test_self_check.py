@@ -92,3 +92,29 @@ def test_integers_must_match_exactly():
 
 def test_examples_that_the_model_itself_fails_on_are_refused():
     assert "the model itself fails on the example inputs" in refusal(nn.Embedding(3, 2), torch.tensor([3]))
+
+
+class Branches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.yes = nn.Linear(4, 4)
+
+    def forward(self, x):
+        return torch.cond(x.abs().sum() > 0, lambda x: self.yes(x).sin(), lambda x: -x, (x,))
+
+
+class Loops(nn.Module):
+    def forward(self, x):
+        return torch.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x.cos()), (torch.tensor(0), x))[1]
+
+
+@pytest.mark.parametrize("flow", [Branches, Loops])
+def test_a_divergence_after_control_flow_is_named(flow):
+    message = refusal(nn.Sequential(flow(), DoesMoreWhenExported(), nn.Tanh()), torch.randn(2, 4))
+    assert f"first diverges in module '1' ({place(DoesMoreWhenExported, '# Diverges')})" in message
+
+
+def test_wrong_code_inside_a_branch_is_put_down_to_the_branch(monkeypatch):
+    monkeypatch.setitem(POINTWISE, aten.sin.default, POINTWISE[aten.cos.default])
+    message = refusal(nn.Sequential(nn.Tanh(), Branches(), nn.Tanh()), torch.randn(2, 4))
+    assert f"first diverges in module '1' ({place(Branches, 'torch.cond')})" in message

@@ -1,6 +1,5 @@
 """Runs the user's model without changing it."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,7 +16,7 @@ from rushlight.capture.module_tree import is_scripted
 from rushlight.capture.noise import drawing_from
 from rushlight.capture.shims.precision import InFloat32
 from rushlight.capture.shims.transformer_layers import run_as_documented
-from rushlight.capture.spans import Frame, running_line
+from rushlight.capture.spans import NO_LINE, Frame, first_line_of, running_line
 from rushlight.capture.state.copied_state import State, on_copied_state
 from rushlight.capture.state.loans import Loans
 from rushlight.capture.state.python_state import Snapshot
@@ -32,12 +31,16 @@ EarlierCalls = Sequence[tuple["EagerModel", Sequence[torch.Tensor]]]
 
 @dataclass(frozen=True)
 class EntryPoint:
-    """The model itself, or its `method`. `is_narrow` says that it was made for float16 or bfloat16."""
+    """The model itself, or its `method`. `is_narrow` says that it was made for float16 or bfloat16.
+
+    `made_at` is the line for calls that have none of the user's own.
+    """
 
     model: Callable[..., Any]
     loans: Loans
     method: str | None = None
     is_narrow: bool = False
+    made_at: Frame = NO_LINE
 
     def function(self) -> Callable[..., Any]:
         return self.model if self.method is None else getattr(self.model, self.method)
@@ -55,7 +58,8 @@ class Observation(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))
-        self.by_line.setdefault(running_line(), []).extend(_snapshot(result))
+        if not torch.compiler.is_dynamo_compiling():  # It compiles each branch and loop, even outside an export.
+            self.by_line.setdefault(running_line(), []).extend(_snapshot(result))
         return result
 
     def computed_at(self, span: Span) -> list[torch.Tensor]:
@@ -63,10 +67,9 @@ class Observation(TorchFunctionMode):
         return self.by_line.get((span.file, span.line)) or self.by_line.get(None, [])
 
     def after_module(self, path: str, module: nn.Module, args: object, output: object) -> None:
-        code = getattr(inspect.unwrap(module.forward), "__code__", None)
-        span = Span(path, code.co_filename, code.co_firstlineno) if code else Span(path)
-        with DisableTorchFunction():  # These copies are not the model's doing.
-            self.module_outputs.append((span, _snapshot(output)))
+        if not torch.compiler.is_dynamo_compiling():
+            with DisableTorchFunction():  # These copies are not the model's doing.
+                self.module_outputs.append((Span(path, *first_line_of(module.forward)), _snapshot(output)))
 
 
 class EagerModel:

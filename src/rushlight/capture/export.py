@@ -14,6 +14,7 @@ from torch.export.graph_signature import InputKind
 from rushlight.capture.eager import EntryPoint, tensors_in
 from rushlight.capture.export_errors import explained, placing_guards
 from rushlight.capture.forks import seeing_jit_forks
+from rushlight.capture.graph_modules import following_graphs
 from rushlight.capture.module_tree import tensor_identity, weights_by_name
 from rushlight.capture.noise import keeping_unread_draws
 from rushlight.capture.parameters import ONE_INPUT_ADVICE, accepts
@@ -26,7 +27,7 @@ from rushlight.capture.shapes.stand_ins import StandingIn
 from rushlight.capture.shims.detectors import tracing_detectors
 from rushlight.capture.shims.mended_calls import MendingCalls, mending_modules
 from rushlight.capture.shims.packed_sequences import PackingSequences, trusting_packed_sequences
-from rushlight.capture.shims.quantized_operators import QuantizedTensorError, has_quantized_modules, hide_packed_weights
+from rushlight.capture.shims.quantized_operators import QuantizedTensorError, hide_packed_weights
 from rushlight.capture.shims.quantized_tensors import StandingForQuantized
 from rushlight.capture.shims.sparse_tensors import ReadingSparseAsDense
 from rushlight.capture.shims.spelling import Spelling
@@ -46,6 +47,7 @@ from rushlight.capture.state.reassigned import (
     untie,
     write_back,
 )
+from rushlight.capture.wrapping import wrapping_named_functions
 from rushlight.errors import Error, first_line, quietly
 from rushlight.torch_api import MODULE_CONTENTS, exporting_leniently, optimized_execution, tree_map_only
 
@@ -66,6 +68,7 @@ def export(
         seen = _Seen()
         try:
             with (
+                wrapping_named_functions(),
                 quietly(),
                 on_copied_state(entry.model, entry.loans, all_dense=True) as held,
                 recording_every_function(),
@@ -141,7 +144,7 @@ def _watching(
                 {node_of(each): real_weights[name] for name, each in weights_by_name(root).items()}, assumptions
             )
             for watcher in (  # A function mode sees each call ahead of those that stand before it here.
-                recording(entry.model, seen.scopes),
+                *(recording(entry.model, seen.scopes), following_graphs(entry.model)),
                 keeping_sizes_dynamic(namespaces(entry.model)) if any(axes) else contextlib.nullcontext(),
                 placing_guards(entry.model, data.inputs, seen.fixed_sizes),
                 *(seeing_jit_forks(), traced_as_in_inference(), trusting_packed_sequences(), mending_modules()),
@@ -182,9 +185,8 @@ def _watching(
 def _as_module(entry: EntryPoint) -> nn.Module:
     """Export calls `forward`. For a method, a stand-in has it there, and shares the model's weights and children."""
     model, function = entry.model, entry.function()
-    # Export would interpret a graph module, and so skip the hooks that watch for quantized tensors.
-    is_unseen = isinstance(model, torch.fx.GraphModule) and has_quantized_modules(model)
-    if isinstance(model, nn.Module) and entry.method is None and not is_unseen:
+    # Export would interpret a GraphModule, and so skip the hooks that watch it.
+    if isinstance(model, nn.Module) and entry.method is None and not isinstance(model, torch.fx.GraphModule):
         return model
 
     def forward(*args: object, **kwargs: object) -> object:

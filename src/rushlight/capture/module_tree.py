@@ -1,19 +1,45 @@
 """One name for each module and weight, however many paths lead to it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import nn
+from torch.fx import GraphModule, Node
 
 from rushlight.capture.shims.subclass_weights import is_wrapper
+from rushlight.capture.spans import module_stack
 from rushlight.ir.nodes import join_path
-from rushlight.torch_api import ScriptedModule
+from rushlight.torch_api import GUARDS_MODULE, ScriptedModule
 
 
 def is_scripted(module: nn.Module) -> bool:
     """Such a module takes no hooks, unlike one from torch.jit.trace."""
     return isinstance(module, ScriptedModule)
+
+
+def called_modules(model: object) -> dict[str, nn.Module]:
+    """Those whose calls a trace records. The branches and the checks of an exported graph are modules only in form."""
+    modules = dict(model.named_modules()) if isinstance(model, nn.Module) else {}
+    read = {path for path, _ in _targets(modules, "get_attr") if isinstance(modules.get(path), GraphModule)}
+    plain = (
+        path for path, each in modules.items() if not is_scripted(each) and path.rpartition(".")[2] != GUARDS_MODULE
+    )
+    return {path: modules[path] for path in plain if path not in read}
+
+
+def recorded_classes(modules: Mapping[str, nn.Module]) -> dict[str, str]:
+    """The class that a GraphModule was made from, where the graph that calls it remembers one."""
+    calls = (
+        (path, node) for path, node in _targets(modules, "call_module") if isinstance(modules.get(path), GraphModule)
+    )
+    return {path: cls for path, node in calls for own, cls in (module_stack(node) or {}).values() if own == node.target}
+
+
+def _targets(modules: Mapping[str, nn.Module], opcode: str) -> Iterator[tuple[str, Node]]:
+    for path, module in modules.items():
+        if isinstance(module, GraphModule):
+            yield from ((join_path(path, str(node.target)), node) for node in module.graph.find_nodes(op=opcode))
 
 
 def tensor_identity(tensor: torch.Tensor) -> object:

@@ -33,7 +33,7 @@ from rushlight.capture.shims.sparse_tensors import made_dense, refuse_compressed
 from rushlight.capture.shims.spelling import is_spelled_as_method
 from rushlight.capture.shims.subclass_weights import inner_name, is_wrapper
 from rushlight.capture.sources import Source
-from rushlight.capture.spans import called_operator, source_line
+from rushlight.capture.spans import Frame, called_operator, source_line
 from rushlight.capture.state.copied_state import held_tensors, saved_state
 from rushlight.capture.state.known_values import Assumptions
 from rushlight.capture.state.loans import Loans
@@ -63,7 +63,7 @@ def capture(
             raise Error("an exported model's shapes are already fixed: pass dynamic_shapes to torch.export.export")
         refuse_compressed({**model.state_dict, **model.constants})
         with marked(model) as scopes:
-            program = _Recorder(model, scopes, None).program(None)
+            program = _Recorder(model, scopes, None, source.made_at).program(None)
         check_guards(model, program)
         return widened_program(program.with_own_state())
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
@@ -77,7 +77,7 @@ def capture(
     args, kwargs = tree_map_only(torch.Tensor, _fresh, (source.args, source.kwargs))
     is_narrow = note_narrow({each.dtype for each in (*held_tensors(model), *tensors_in((source.args, source.kwargs)))})
     loans.take(held_tensors(model))
-    entry = EntryPoint(model, loans, method, is_narrow)
+    entry = EntryPoint(model, loans, method, is_narrow, source.made_at)
     axes = dynamic_axes(entry.function(), args, kwargs, dynamic_shapes)
     double_single_axes(tensors_in((args, kwargs)), axes)
     copies = find_copies(entry, args, kwargs) if copies_layers else {}
@@ -108,7 +108,8 @@ def _record(
         exported, scopes = export(entry, assumptions, args, kwargs, dynamic_shapes, axes)
     start_ranges_at_one(exported, axes)
     restore_names(exported, axes)
-    program = _Recorder(exported, scopes, entry.model).program(entry.function(), tensors_in((args, kwargs)))
+    recorder = _Recorder(exported, scopes, entry.model, entry.made_at)
+    program = recorder.program(entry.function(), tensors_in((args, kwargs)))
     try:
         return exported, stamp(program, entry.model, copies) if copies else program
     except NotRepeatedError:
@@ -132,9 +133,9 @@ class _Scope:
 
 
 class _Recorder(GraphReader):
-    def __init__(self, exported: ExportedProgram, scopes: Scopes, model: object) -> None:
+    def __init__(self, exported: ExportedProgram, scopes: Scopes, model: object, made_at: Frame) -> None:
         refusals.refuse_training_mode(exported)
-        self.exported, self.marked = functionalize(exported), scopes
+        self.exported, self.marked, self.made_at = functionalize(exported), scopes, made_at
         super().__init__(self.exported)
         self.is_module = model is None or isinstance(model, nn.Module)
         specs = exported.graph_signature.input_specs
@@ -215,9 +216,8 @@ class _Recorder(GraphReader):
 
     def _record(self, node: Node) -> None:
         scope = self.scopes[-1]
-        span = Span(
-            scope.module, *source_line(node), as_method=is_spelled_as_method(node), called=called_operator(node)
-        )
+        line = source_line(node, self.made_at)
+        span = Span(scope.module, *line, as_method=is_spelled_as_method(node), called=called_operator(node))
         if node.target is not MARK:
             builder = Builder(span)
             builder.body = scope.body

@@ -7,7 +7,7 @@ record of modules, it survives functionalization in its place, in modules that c
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 import torch
@@ -16,7 +16,7 @@ from torch.export import ExportedProgram
 from torch.nn.modules import module as all_modules
 
 from rushlight.capture.eager import tensors_in
-from rushlight.capture.module_tree import is_scripted
+from rushlight.capture.module_tree import called_modules, recorded_classes
 from rushlight.capture.parameters import in_signature_order
 from rushlight.capture.spans import module_stack
 from rushlight.errors import Error
@@ -85,20 +85,12 @@ def in_scope(attrs: dict[str, str], function: Callable[P, R], /, *args: P.args, 
         scopes.end(function, result)
 
 
-def wrap(function: Callable[P, R]) -> Callable[P, R]:
-    """Keeps a function as one call, by its name, where tracing would otherwise show only the operators inside."""
-
-    @wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        return in_scope({"function": getattr(function, "__name__", "function")}, function, *args, **kwargs)
-
-    return wrapped
-
-
-def _before(path: str | None, module: nn.Module, args: object, kwargs: Mapping[str, object] | None = None) -> None:
+def _before(
+    known: Mapping[str, str], module: nn.Module, args: object, kwargs: Mapping[str, object] | None = None
+) -> None:
     if scopes := current_scopes():
         cls = next(each for each in type(module).__mro__ if not each.__module__.startswith(PROXY_MODULE))
-        attrs = {"module": cls.__name__ if path is None else path, "class": class_name(cls)}
+        attrs = {"module": cls.__name__, "class": class_name(cls), **known}
         scopes.begin(module, attrs, (args, in_signature_order(module, kwargs or {})))
 
 
@@ -113,14 +105,14 @@ def recording(model: object, scopes: Scopes) -> Iterator[None]:
     with ExitStack() as hooks:
         hooks.callback(_recording.reset, _recording.set(scopes))
         if isinstance(model, nn.Module):
-            for path, module in list(model.named_modules())[1:]:
-                if is_scripted(module):
-                    continue
-                before = partial(_before, path)
+            modules = called_modules(model)
+            classes = recorded_classes(modules)
+            for path, module in list(modules.items())[1:]:
+                before = partial(_before, {"module": path} | ({"class": classes[path]} if path in classes else {}))
                 hooks.enter_context(module.register_forward_pre_hook(before, prepend=True, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(_after, always_call=True))
         else:
-            hooks.enter_context(all_modules.register_module_forward_pre_hook(partial(_before, None)))
+            hooks.enter_context(all_modules.register_module_forward_pre_hook(partial(_before, {})))
             hooks.enter_context(all_modules.register_module_forward_hook(_after, always_call=True))
         yield
 

@@ -24,6 +24,7 @@ import torch
 from torch.export import ExportedProgram
 
 from rushlight.capture.pt2.foreign import is_onnx
+from rushlight.capture.spans import NO_LINE, Frame, first_line_of
 from rushlight.errors import Error, first_line
 from rushlight.torch_api import pytree
 
@@ -44,11 +45,12 @@ class OnnxFile:
 
 @dataclass(frozen=True)
 class Source:
-    """A model and its example inputs."""
+    """A model and its example inputs. `made_at` is the function that returned them, if a MODEL string named one."""
 
     model: torch.nn.Module | ExportedProgram | OnnxFile | Callable[..., object]
     args: tuple[object, ...] | None  # None: the source holds no example inputs.
     kwargs: dict[str, object]
+    made_at: Frame = NO_LINE
 
 
 def open_source(spec: str | os.PathLike[str], shapes: Mapping[str, tuple[int, ...]] | None = None) -> Source:
@@ -162,7 +164,8 @@ def _call_model_function(path: Path, name: str) -> Source:
     if isinstance(model, type) or not (callable(model) or isinstance(model, ExportedProgram)):
         found = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise Error(f"{name}() in {path} returned {found} in place of a model. It must return {_CONTRACT}.")
-    return Source(model, None, {}) if inputs is None else Source(model, *split_inputs(inputs))
+    args, kwargs = (None, {}) if inputs is None else split_inputs(inputs)
+    return Source(model, args, kwargs, first_line_of(function))
 
 
 def _list_functions(module: ModuleType) -> str:

@@ -16,8 +16,9 @@ import torch
 from torch import nn
 from torch.fx import GraphModule, Node
 
+from rushlight.ir.leaves import class_name
 from rushlight.ir.nodes import Span
-from rushlight.torch_api import LOST_MODULE_STACK, replacing_frame_filter
+from rushlight.torch_api import FX_SOURCE, LOST_MODULE_STACK, MODULE_STACK, replacing_frame_filter
 
 _FRAME = re.compile(r'^\s*File "(.*?)", line (\d+), in ', re.MULTILINE | re.DOTALL)
 _RUSHLIGHT = f"{Path(__file__).parents[1]}/"
@@ -25,7 +26,7 @@ _COMMANDS = (f"{_RUSHLIGHT}cli/", f"{_RUSHLIGHT}__main__.py")
 _FRAMEWORK = (
     *(f"{Path(each.__file__ or '').parent}/" for each in (torch, np, sympy)),
     _RUSHLIGHT,
-    "<eval_with_key>",
+    FX_SOURCE,
     "<frozen",
 )
 _PYTHON = f"{sysconfig.get_path('stdlib')}/"
@@ -34,6 +35,7 @@ _OVERLOAD = re.compile(r"\w+\.\w+\.\w+")
 _CALLED = "rushlight_called"
 
 Frame = tuple[str, int]
+NO_LINE: Frame = ("", 0)
 
 
 def _is_users(frame: Frame) -> bool:
@@ -45,6 +47,12 @@ def _is_users(frame: Frame) -> bool:
 def user_frame(frames: Sequence[Frame]) -> Frame | None:
     """The innermost frame of the model's own code."""
     return next(filter(_is_users, reversed(frames)), None)
+
+
+def first_line_of(function: object) -> Frame:
+    """Where the user's own function is defined."""
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    return (code and user_frame([(code.co_filename, code.co_firstlineno)])) or NO_LINE
 
 
 def running_line() -> Frame | None:
@@ -67,7 +75,7 @@ def user_place(stack: Sequence[tuple[FrameType, int]], model: object) -> Span:
     callers = (each for each, line in reversed(stack) if _may_be_module(each.f_code, line))
     selves = (frame.f_locals.get("self") for frame in callers)
     inside = (paths[id(vars(each))] for each in selves if isinstance(each, nn.Module) and id(vars(each)) in paths)
-    return Span(next(inside, ""), *(user_frame([(frame.f_code.co_filename, line) for frame, line in stack]) or ("", 0)))
+    return Span(next(inside, ""), *(user_frame([(frame.f_code.co_filename, line) for frame, line in stack]) or NO_LINE))
 
 
 def _may_be_module(code: CodeType, line: int) -> bool:
@@ -92,11 +100,10 @@ def recording_every_function() -> AbstractContextManager[object]:
     return replacing_frame_filter(models_frames)
 
 
-def source_line(node: Node) -> Frame:
-    """A model made only of PyTorch's layers has no line of its own, so it gets the layer's."""
+def source_line(node: Node, otherwise: Frame = NO_LINE) -> Frame:
+    """A model made only of PyTorch's layers, such as a Sequential, has no line of its own."""
     frames = [(file, int(line)) for file, line in _FRAME.findall(node.meta.get("stack_trace") or "")]
-    layers = [frame for frame in frames if not frame[0].startswith(_RUSHLIGHT)]
-    return user_frame(frames) or (layers[-1] if layers else ("", 0))
+    return user_frame(frames) or otherwise
 
 
 def note_called_operators(retraced: GraphModule, original: GraphModule) -> None:
@@ -126,7 +133,9 @@ def called_operator(node: Node) -> str:
 
 def module_stack(node: Node) -> dict[str, tuple[str, str]] | None:
     """(path, class name) for each module call around a node, outermost first. None if PyTorch lost them."""
-    stack = node.meta.get("nn_module_stack")
+    stack = node.meta.get(MODULE_STACK)
     if not stack or LOST_MODULE_STACK in stack:
         return None
-    return {call: module for call, module in stack.items() if module[0]}
+    return {
+        call: (path, cls if isinstance(cls, str) else class_name(cls)) for call, (path, cls) in stack.items() if path
+    }

@@ -141,7 +141,7 @@ def open_model(model: Any, inputs: Any, shapes: Mapping[str, tuple[int, ...]] | 
     if isinstance(source.model, ExportedProgram):
         refuse_merged_inputs(source.model, source.model.example_inputs or (source.args or (), source.kwargs))
     if inputs is not None:
-        source = Source(source.model, *split_inputs(inputs))
+        source = Source(source.model, *split_inputs(inputs), source.made_at)
     if isinstance(source.model, type):
         raise Error(f"{source.model.__name__} is a class: pass an instance of it")
     examples = tensors_in((source.args, source.kwargs))

@@ -105,7 +105,8 @@ class StepTable:
             self.tile_shapes |= step.tile_shapes
             words = (step.work, *step.arguments.values(), _sharing(step))
             work, *arguments = (self._argument(each, slots, computed) for each in words)
-            where = f"{step.span.module or 'model'} ({PurePath(step.span.file).name}:{step.span.line})"
+            line = f" ({PurePath(step.span.file).name}:{step.span.line})" * bool(step.span.file)
+            where = f"{step.span.module or 'model'}{line}"
             self.lines.append(comment(f"{where}: {step.operator} by {self.kernel_name(step.kernel)}"))
             self.starts[id(step)] = len(self.encoded)
             head = [*_number(number), *work]

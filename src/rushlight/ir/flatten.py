@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from rushlight.ir.dead_code import without_dead_code
-from rushlight.ir.inline import inline_calls
+from rushlight.ir.inline import inline_with_record
 from rushlight.ir.nodes import ATTRIBUTE, ENTRY, Call, Function, Operand
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.walk import globals_used
@@ -19,7 +19,7 @@ def flatten(functions: Mapping[str, Function], leaves: Collection[str]) -> dict[
     pending = [ENTRY]
     while pending:
         if (name := pending.pop()) not in flat:
-            flat[name] = without_dead_code(_read_once(inline_calls(functions[name], functions, keep)))
+            flat[name] = without_dead_code(_read_once(inline_with_record(functions[name], functions, keep)))
             pending += reversed(globals_used(flat[name]))
     return flat
 

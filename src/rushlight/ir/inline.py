@@ -1,12 +1,12 @@
 """Replaces calls of functions by their bodies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import sympy
 
-from rushlight.ir.nodes import FORK, WAIT, Call, Function, Global, Operand, Var, type_of
+from rushlight.ir.nodes import FORK, WAIT, Call, Function, Global, InlinedCall, Operand, Var, type_of
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.sizes import Dimension, Size, substitute
 from rushlight.ir.types import FutureType, with_sizes
@@ -15,6 +15,13 @@ from rushlight.ir.types import FutureType, with_sizes
 def inline_calls(function: Function, functions: Mapping[str, Function], keep: Callable[[Function], bool]) -> Function:
     """A fork that is not kept runs on the spot, and its wait does nothing."""
     return _Inliner(functions, keep).function(function)
+
+
+def inline_with_record(
+    function: Function, functions: Mapping[str, Function], keep: Callable[[Function], bool]
+) -> Function:
+    """The same, and each span notes the calls of modules that were around it."""
+    return _RecordingInliner(functions, keep).function(function)
 
 
 class _Inliner(Rewriter):
@@ -32,6 +39,22 @@ class _Inliner(Rewriter):
         if call.type_args:
             callee = _Specializer(dict(zip(callee.type_params, call.type_args, strict=True))).function(callee)
         return self.inline(callee, args)
+
+
+class _RecordingInliner(_Inliner):
+    around: tuple[InlinedCall, ...] = ()
+
+    def visit(self, call: Call) -> Operand:
+        outer = self.around
+        self.around += call.span.inlined
+        result = super().visit(replace(call, span=replace(call.span, inlined=self.around)))
+        self.around = outer
+        return result
+
+    def inline(self, function: Function, args: Sequence[Operand]) -> Operand:
+        if "module" in function.attrs:
+            self.around += (InlinedCall(function.attrs["module"], function.attrs.get("class", "")),)
+        return super().inline(function, args)
 
 
 class _Specializer(Rewriter):

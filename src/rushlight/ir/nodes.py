@@ -15,13 +15,22 @@ from rushlight.ir.types import FunctionType, ModuleType, NoneType, NumberType, T
 from rushlight.torch_api import OpOverload
 
 
+@dataclass(frozen=True, eq=False)
+class InlinedCall:
+    """One call of a module, whose body now stands in its caller."""
+
+    module: str
+    cls: str
+
+
 @dataclass(frozen=True)
 class Span:
     """Where a call came from.
 
     `origin` lists the operators that were decomposed to reach it, outermost first. `as_method` says that the source
     spelled it x.add(y), and not x + y or torch.add(x, y). `called` is the operator that the model called, where
-    capture put others in its place, as it does for relu_ and batch_norm. A program's text does not keep that.
+    capture put others in its place, as it does for relu_ and batch_norm. `inlined` has the calls of modules that
+    `flatten` removed from around it, outermost first. A program's text keeps neither of those two.
     """
 
     module: str = ""
@@ -30,6 +39,7 @@ class Span:
     origin: tuple[str, ...] = ()
     as_method: bool = False
     called: str = field(default="", compare=False)
+    inlined: tuple[InlinedCall, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         module = f"module {self.module!r}" if self.module else "the top module"

@@ -1,8 +1,10 @@
 """`len` and `math.sqrt` keep a size dynamic. Python's own must return a plain number, and would fix it."""
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,13 +23,10 @@ def _sqrt(original: Any, number: Any) -> Any:
 
 @contextmanager
 def keeping_sizes_dynamic(namespaces: Iterable[dict[str, Any]]) -> Iterator[None]:
-    """A global shadows the builtin in the model's own files alone."""
-    shadowed = list({id(each): each for each in namespaces if "len" not in each}.values())
-    for each in shadowed:
-        each["len"] = _len
-    try:
-        with replacing(math, "sqrt", _sqrt):
-            yield
-    finally:
-        for each in shadowed:
-            del each["len"]
+    """A global shadows the builtin in the model's own files alone. After torch.fx.wrap("len"), one is there already."""
+    with ExitStack() as undo, replacing(math, "sqrt", _sqrt):
+        for each in namespaces:
+            if inspect.unwrap(each.get("len", len)) is len:
+                undo.callback(partial(each.update, len=each["len"]) if "len" in each else partial(each.pop, "len"))
+                each["len"] = _len
+        yield

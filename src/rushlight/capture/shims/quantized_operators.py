@@ -68,10 +68,6 @@ def _with_levels(weight: Tensor, bias: Tensor | None) -> tuple[Callable[[], Tens
     return partial(torch.fake_quantize_per_channel_affine, floats, *qparams, -128, 127), bias
 
 
-def has_quantized_modules(model: nn.Module) -> bool:
-    return any(type(each).__module__.startswith(("torch.ao.", "torchao.")) for each in model.modules())
-
-
 def has_packed_weights(model: object) -> bool:
     return any(_is_packed(value) for module in state_owners(model) for value in vars(module).values())
 

@@ -12,9 +12,10 @@ from torch import fx, nn
 from rushlight.errors import Error
 from rushlight.ir.dead_code import without_dead_code
 from rushlight.ir.fx.eager_layers import eager_layer
+from rushlight.ir.fx.origins import Origins
 from rushlight.ir.fx.root import identifier, place
 from rushlight.ir.fx.view import Row, rows
-from rushlight.ir.inline import inline_calls
+from rushlight.ir.inline import inline_with_record
 from rushlight.ir.nodes import ITEM, Call, Constant, Function, Global, Value
 from rushlight.ir.program_data import ProgramData
 from rushlight.ir.schema import parameters
@@ -34,7 +35,7 @@ def to_fx(program: ProgramData) -> fx.GraphModule:
     params = [converter.graph.placeholder(identifier(name)) for name in structure["keys"]]
     for param, item in zip(params, structure["items"], strict=True):
         tensors += converter.unpacked(param, item)
-    named = inline_calls(program.entry, program.functions, lambda callee: bool(callee.attrs.keys() - {"fork"}))
+    named = inline_with_record(program.entry, program.functions, lambda callee: bool(callee.attrs.keys() - {"fork"}))
     results = converter.body(without_dead_code(named), tensors)
     return converter.module(nest_outputs(program.output_structure, iter(results)))
 
@@ -44,6 +45,7 @@ class _Converter:
         self.program, self.path, self.outer = program, path, outer
         self.graph, self.root = fx.Graph(), nn.Module()
         self.nodes: dict[Value, Any] = {}
+        self.origins = Origins(path)
         self.outer_sizes: dict[Dimension, fx.Node] = {}  # parameters for the sizes that only the caller knows
 
     def module(self, output: Any) -> fx.GraphModule:
@@ -101,9 +103,8 @@ class _Converter:
         assert isinstance(value, Call)
         if isinstance(value.callee, OpOverload):
             args, kwargs = self.aten_arguments(value, value.callee, row)
-            return self.graph.create_node(
-                row.opcode, row.target if row.opcode == "call_method" else value.callee, args, kwargs
-            )
+            target = row.target if row.opcode == "call_method" else value.callee
+            return self.origins.note(self.graph.create_node(row.opcode, target, args, kwargs), value.span)
         args = self.operand(row.args)
         if value.callee is ITEM:
             return self.item(*args)
@@ -112,12 +113,15 @@ class _Converter:
             raise Error(f"{value.callee} in {value.span} has no form in torch.fx")
         if row.opcode == "call_module" and (layer := eager_layer(self.program, value, callee)):
             node = self.graph.call_module(place(self.root, row.target, layer.module), args)
+            self.origins.note(node, value.span, callee)
             results = tuple(reduce(self.item, indices, node) for indices in layer.results)
             return results if isinstance(value.type, TupleType) else results[0]
         module, sizes = self.submodule(callee)
         if row.opcode == "call_module":
-            return self.graph.call_module(place(self.root, row.target, module), (*args, *sizes))
-        return self.graph.call_function(_named(module, row.target), (*args, *sizes))
+            node = self.graph.call_module(place(self.root, row.target, module), (*args, *sizes))
+        else:
+            node = self.graph.call_function(_named(module, row.target), (*args, *sizes))
+        return self.origins.note(node, value.span, callee)
 
     def item(self, items: Any, index: int) -> Any:
         return items[index] if isinstance(items, tuple) else self.graph.call_function(operator.getitem, (items, index))
@@ -140,7 +144,7 @@ class _Converter:
         inner = _Converter(self.program, function.attrs.get("module", ""), self)
         count = sum(not isinstance(param.type, ModuleType) for param in function.params)
         inputs = [inner.graph.placeholder(f"x{number}") for number in range(count)]
-        result = inner.body(inline_calls(function, self.program.functions, lambda _: False), inputs)
+        result = inner.body(inline_with_record(function, self.program.functions, lambda _: False), inputs)
         return inner.module(result), list(map(self.size, inner.outer_sizes))
 
 
