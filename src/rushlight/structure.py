@@ -10,6 +10,8 @@ A model's parameters are a dict structure of those that were traced. It may also
     "positional": the name that each position stands for, where that is not its keys
     "defaults": a dict structure of the parameters that were left at their defaults
     "required": the constants that must be passed, since the model's default is another value or unknown
+    "ignored": the names of inputs that were not traced, and that the model never reads
+    "neutral": a dict structure of the inputs that were not traced, and that change nothing if filled with that number
 """
 
 import dataclasses
@@ -34,18 +36,26 @@ def bind_inputs(parameters: Structure, args: Sequence[object], kwargs: Mapping[s
     """The tensors of one call, in order. `parameters` is a dict structure with an entry for each parameter."""
     names: list[str] = parameters["keys"]
     positional, defaults = parameters.get("positional", names), dict(_children(parameters.get("defaults", {})))
+    ignored, neutral = parameters.get("ignored", ()), dict(_children(parameters.get("neutral", {})))
     if len(args) > len(positional):
         if keywords := [name for name in names if name not in positional]:
             raise Error(f"{describe_inputs(names)}: pass {', '.join(keywords)} by keyword")
         raise Error(f"{describe_inputs(names)}, not {len(args)}")
     given = dict(zip(positional, args, strict=False))
     for name, value in kwargs.items():
-        if name in given or not (name in names or name in positional or name in defaults):
+        if name in given or not any(name in known for known in (names, positional, defaults, ignored, neutral)):
             raise Error(f"input {name!r} is {'given twice' if name in given else 'unknown'}: {describe_inputs(names)}")
         given[name] = value
     for name, value in given.items():
-        if name not in names and not (name in defaults and fits(defaults[name], value)):
+        if name in names or name in ignored or (name in defaults and fits(defaults[name], value)):
+            continue
+        if name not in neutral:
             raise Error(f"input {name!r} was left at its default when the model was traced: {describe_inputs(names)}")
+        if not _is_filled_with(value, fill := neutral[name].get("value")):
+            raise Error(
+                f"input {name!r} must be all {fill}, since the library was built without it: {describe_inputs(names)}. "
+                f"Build it with {name} among the example inputs, or from hf:NAME with --shape {name}=..."
+            )
 
     tensors: list[object] = []
     for name, structure in zip(names, parameters["items"], strict=True):
@@ -82,6 +92,13 @@ def _tensors_of(structure: Structure, value: Any, name: str) -> Iterator[object]
     else:
         for (label, item), part in zip(_children(structure), _parts(structure, value, name), strict=True):
             yield from _tensors_of(item, part, f"{name}.{label}")
+
+
+def _is_filled_with(value: object, number: object) -> bool:
+    try:
+        return bool(np.all(np.asarray(value) == number))
+    except (TypeError, ValueError, RuntimeError):
+        return False
 
 
 def _is_constant(value: object, constant: object) -> bool:

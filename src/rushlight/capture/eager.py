@@ -1,7 +1,7 @@
 """Runs the user's model without changing it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field
@@ -119,14 +119,16 @@ class EagerModel:
                 self.run(tensors, stream)
         return observation
 
-    def run(self, tensors: Sequence[torch.Tensor], stream: Stream) -> list[torch.Tensor]:
+    def run(
+        self, tensors: Sequence[torch.Tensor], stream: Stream, further: Mapping[str, object] | None = None
+    ) -> list[torch.Tensor]:
         """One call, which changes the model: make it inside `on_its_state`, which gives the stream."""
         remaining = iter(tensors)
         leaves = [next(remaining).clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in self._leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self._nesting)
         noise = drawing_from(stream) if self._has_noise else nullcontext()
         with torch.no_grad(), self.entry.precision(), run_as_documented(), noise:
-            return tensors_in(self.entry.function()(*args, **kwargs))
+            return tensors_in(self.entry.function()(*args, **kwargs, **further or {}))
 
 
 class FileOracle(ABC):

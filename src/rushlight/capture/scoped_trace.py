@@ -9,7 +9,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
-from rushlight.capture import refusals, signature
+from rushlight.capture import needless_inputs, refusals, signature
 from rushlight.capture.eager import EagerModel, EntryPoint, tensors_in
 from rushlight.capture.export import export
 from rushlight.capture.export_errors import UnprovenError
@@ -65,6 +65,7 @@ def capture(
         with marked(model) as scopes:
             program = _Recorder(model, scopes, None, source.made_at).program(None)
         check_guards(model, program)
+        program = replace(program, input_structure=needless_inputs.for_a_graph(program.input_structure))
         return widened_program(program.with_own_state())
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise Error("this is a TorchScript model: pass the nn.Module that it was made from")
@@ -97,7 +98,7 @@ def capture(
     loans.recall(written)
     check_guards(exported, program)
     note_narrowed_ranges(program, axes)
-    return program
+    return replace(program, input_structure=needless_inputs.for_a_model(program, eager))
 
 
 def _record(

@@ -12,6 +12,7 @@ from rushlight.capture.hub.inputs import Shape, choose_shapes, format_shape, mak
 from rushlight.capture.hub.loading import load_model, needs_package
 from rushlight.capture.hub.provenance import Provenance
 from rushlight.capture.hub.tasks import note_later_stages
+from rushlight.capture.needless_inputs import TOKENIZER_OUTPUTS
 from rushlight.errors import Error, first_line
 
 
@@ -64,7 +65,9 @@ def _with_parameters(names: list[str]) -> type[Pretrained]:
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in ("self", *names)]
 
     def forward(self: Pretrained, *args: Tensor, **kwargs: Tensor) -> dict[str, Tensor]:
-        return self.run(inspect.Signature(parameters[1:]).bind(*args, **kwargs).arguments)
+        # Capture tries what else a tokenizer returns, to learn whether the model reads it.
+        tried = {name: kwargs.pop(name) for name in TOKENIZER_OUTPUTS if name in kwargs and name not in names}
+        return self.run(inspect.Signature(parameters[1:]).bind(*args, **kwargs).arguments | tried)
 
     vars(forward)["__signature__"] = inspect.Signature(parameters)
     return type(Pretrained.__name__, (Pretrained,), {"forward": forward})

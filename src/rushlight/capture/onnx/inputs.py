@@ -9,6 +9,7 @@ import sympy
 import torch
 from onnx import ModelProto, ValueInfoProto
 
+from rushlight.capture import needless_inputs
 from rushlight.capture.onnx.file import array_of
 from rushlight.capture.onnx.node import dtype_of
 from rushlight.capture.onnx.ranges import Bound
@@ -41,6 +42,11 @@ def structure_of(names: Sequence[str]) -> Structure:
     return {"kind": "dict", "keys": list(names), "items": [{"kind": "tensor"} for _ in names]}
 
 
+def input_structure(model: ModelProto) -> Structure:
+    inputs = structure_of([each.name for each in input_ports(model)])
+    return needless_inputs.for_a_graph(inputs, own=[each.name for each in model.graph.input])
+
+
 def input_ports(model: ModelProto) -> list[ValueInfoProto]:
     """Older files list their weights among the inputs."""
     weights = {each.name for each in model.graph.initializer}
@@ -56,7 +62,7 @@ def typed_inputs(
         raise Error(f"--shape {min(unknown)}: the model has no such input, only {', '.join(ports)}")
     dtypes, given = {name: _dtype(port) for name, port in ports.items()}, {}
     if source.args is not None:
-        tensors = bind_inputs(structure_of(list(ports)), source.args, source.kwargs)
+        tensors = bind_inputs(input_structure(model), source.args, source.kwargs)
         given = {name: _converted(name, each, dtypes[name]) for name, each in zip(ports, tensors, strict=True)}
         if differing := [name for name in shapes if shapes[name] != given[name].shape]:
             raise Error(f"--shape {differing[0]}: its example has shape {tuple(given[differing[0]].shape)}")

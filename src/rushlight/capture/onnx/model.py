@@ -12,7 +12,7 @@ from rushlight.capture.onnx.extents import extent
 from rushlight.capture.onnx.file import graphs_in, read_model
 from rushlight.capture.onnx.functions import check_inlined_size
 from rushlight.capture.onnx.graph import Graph
-from rushlight.capture.onnx.inputs import input_ports, structure_of, typed_inputs
+from rushlight.capture.onnx.inputs import input_ports, input_structure, structure_of, typed_inputs
 from rushlight.capture.onnx.known import FreezeRequest
 from rushlight.capture.onnx.modules import scoped
 from rushlight.capture.onnx.oracle import OnnxOracle
@@ -43,7 +43,7 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
     live = set(flat.body)
     oracle = OnnxOracle(model, list(types), {name: call for name, call in results.items() if call in live})
     oracle.advice = "Those were made up: give real ones with --inputs FILE.npz." * (source.args is None)
-    structures = structure_of(list(types)), structure_of([each.name for each in model.graph.output])
+    structures = input_structure(model), structure_of([each.name for each in model.graph.output])
     examples = [resized(each, type.shape) for each, type in zip(examples, types.values(), strict=True)]
     entry, weights = scoped(flat)
     oracle.program = Program({ENTRY: entry}, weights, *structures, tuple(examples))

@@ -58,11 +58,12 @@ class _Parser(LiteralParser):
             declarations[tokens.take("word").text]()
         tokens.expect("inputs")
         inputs = self.parameters()
-        for rule in ("positional", "required"):
+        for rule in ("positional", "required", "ignored"):
             if tokens.accept(rule):
                 inputs[rule] = list(tokens.items("()", tokens.string))
-        if tokens.accept("defaults"):
-            inputs["defaults"] = self.parameters()
+        for rule in ("defaults", "neutral"):
+            if tokens.accept(rule):
+                inputs[rule] = self.parameters()
         tokens.expect("outputs")
         outputs = self.structure()
 

@@ -46,9 +46,8 @@ def quoted(name: str) -> str:
 
 def _parameters(inputs: Structure) -> Iterator[str]:
     yield f"inputs {_structure(inputs)}"
-    yield from (f"{rule} {tuple(inputs[rule])!r}" for rule in ("positional", "required") if rule in inputs)
-    if "defaults" in inputs:
-        yield f"defaults {_structure(inputs['defaults'])}"
+    yield from (f"{rule} {tuple(inputs[rule])!r}" for rule in ("positional", "required", "ignored") if rule in inputs)
+    yield from (f"{rule} {_structure(inputs[rule])}" for rule in ("defaults", "neutral") if rule in inputs)
 
 
 def _structure(structure: Structure) -> str:
