@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import sympy
 import torch
 
 from rushlight.heap import release_freed_memory
@@ -14,13 +15,22 @@ from rushlight.ir.types import FunctionType, ModuleType, NoneType, NumberType, T
 from rushlight.torch_api import OpOverload
 
 
+@dataclass(frozen=True, eq=False)
+class InlinedCall:
+    """One call of a module, whose body now stands in its caller."""
+
+    module: str
+    cls: str
+
+
 @dataclass(frozen=True)
 class Span:
     """Where a call came from.
 
     `origin` lists the operators that were decomposed to reach it, outermost first. `as_method` says that the source
     spelled it x.add(y), and not x + y or torch.add(x, y). `called` is the operator that the model called, where
-    capture put others in its place, as it does for relu_ and batch_norm. A program's text does not keep that.
+    capture put others in its place, as it does for relu_ and batch_norm. `inlined` has the calls of modules that
+    `flatten` removed from around it, outermost first. A program's text keeps neither of those two.
     """
 
     module: str = ""
@@ -29,6 +39,7 @@ class Span:
     origin: tuple[str, ...] = ()
     as_method: bool = False
     called: str = field(default="", compare=False)
+    inlined: tuple[InlinedCall, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         module = f"module {self.module!r}" if self.module else "the top module"
@@ -92,7 +103,7 @@ class Constant(Value):
 
     def __init__(self, tensor: torch.Tensor, name: str = "", sources: Iterable[str] = ()) -> None:
         super().__init__(TensorType(tensor.dtype, tuple(tensor.shape)), name)
-        self.tensor, self.sources = tensor, frozenset(sources)
+        self.tensor, self.sources = tensor.detach() if tensor.requires_grad else tensor, frozenset(sources)
 
 
 class Recomputed(Constant):
@@ -150,6 +161,12 @@ def type_of(operand: Operand) -> Type:
     if isinstance(operand, tuple):
         return TupleType(tuple(map(type_of, operand)))
     return NoneType() if operand is None else NumberType()
+
+
+def is_operand(thing: object) -> bool:
+    if isinstance(thing, tuple):
+        return all(map(is_operand, thing))
+    return isinstance(thing, Value | int | float | complex | sympy.Basic | None)
 
 
 def values_in(operand: Operand) -> Iterator[Value]:
