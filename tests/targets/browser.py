@@ -1,58 +1,64 @@
-"""Opens a built folder's page in Chromium, and checks a program against its TypeScript declarations."""
+"""Opens pages in Chromium, and checks a program against its TypeScript declarations."""
 
-import os
-import subprocess
+from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from queue import Queue
-from tempfile import TemporaryDirectory
 from threading import Thread
 
+import pytest
 from checks import require
 from product.support import output_of
 
-FLAGS = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
-USER = """<script type="module">
-  const shown = document.querySelector("#result");
-  const settled = async () => {
-    do await new Promise((resolve) => setTimeout(resolve, 50));
-    while (shown.textContent.startsWith("Loading") || document.querySelector("[inert]"));
-  };
-  const type = (text) => ((document.querySelector("#text").value = text), document.querySelector("button").click());
-  const drop = async (name) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([await (await fetch(name)).blob()], name));
-    document.querySelector("#drop").dispatchEvent(new DragEvent("drop", { dataTransfer }));
-  };
-  await settled();
-  await %s;
-  await settled();
-  await fetch("/", { method: "POST", body: shown.textContent });
-</script>"""
+FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+LAPTOP, PHONE = {"width": 1024, "height": 768}, {"width": 390, "height": 844}
 
 
-def shown_in_browser(folder, action="null"):
-    """The result on example.html, after an action such as `type("a text")` or `drop("a.png")`."""
-    (folder / "used.html").write_text((folder / "example.html").read_text() + USER % action)
-    results = Queue()
+@contextmanager
+def opened(url, viewport=LAPTOP, may_log=False, **options):
+    """A Playwright page. The test fails if the page throws, or logs anything, such as a file that it did not find."""
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require("chromium"), args=FLAGS.split())
+        page, complaints = browser.new_page(viewport=viewport, **options), []
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("console", lambda message: may_log or complaints.append(message.text))
+        page.goto(url)
+        yield page
+        browser.close()
+        assert not complaints
 
-    class Handler(SimpleHTTPRequestHandler):
-        def do_POST(self):
-            results.put(self.rfile.read(int(self.headers["Content-Length"])).decode())
 
-    with (
-        ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server,
-        TemporaryDirectory(ignore_cleanup_errors=True) as profile,
-    ):
+@contextmanager
+def example_page(folder, **options):
+    """A built folder's example.html, served as its comment says, once it has loaded the model."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        flags = [*FLAGS.split(), "--disable-sync", f"--user-data-dir={profile}", *["--no-sandbox"] * (not os.geteuid())]
-        with subprocess.Popen([require("chromium"), *flags, f"http://127.0.0.1:{server.server_port}/used.html"]) as run:
-            try:
-                return results.get(timeout=120)
-            finally:
-                run.terminate()
-                server.shutdown()
+        try:
+            with opened(f"http://127.0.0.1:{server.server_port}/example.html", **options) as page:
+                settled(page)
+                yield page
+        finally:
+            server.shutdown()
+
+
+def settled(page):
+    """The status of an example.html, once it is no longer at work."""
+    page.wait_for_function("!document.querySelector('#status').textContent.endsWith('...')")
+    return page.inner_text("#status")
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+
+
+def assert_suits_any_screen(page):
+    """It needs no scrolling sideways, and its text is light in dark mode."""
+    for viewport, scheme in ((LAPTOP, "light"), (PHONE, "dark")):
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=scheme)
+        red = page.evaluate("+getComputedStyle(document.body).color.match(/\\d+/)")
+        assert (red > 128) == (scheme == "dark")
+        assert not overflows(page)
 
 
 def typescript_errors(folder, program):

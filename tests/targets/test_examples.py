@@ -11,7 +11,7 @@ import pytest
 import torch
 from checks import assert_close, require
 from product.support import output_of
-from targets.browser import shown_in_browser, typescript_errors
+from targets.browser import example_page, typescript_errors
 from targets.support import OTHER_CORES, made_up, runnable, varied_model
 
 PROJECT = """
@@ -93,9 +93,8 @@ def test_the_jni_library_for_a_phone_imports_nothing(copy, target):
 
 @pytest.mark.apps
 def test_the_page_runs_in_a_browser(copy):
-    shown = shown_in_browser(copy("wasm32"))
-    assert shown.startswith("[9,12]: ")
-    assert_starts_as_the_model(shown)
+    with example_page(copy("wasm32")) as page:
+        assert_starts_as_the_model(" " + page.locator(".outputs pre").first.inner_text())
 
 
 @pytest.mark.apps

@@ -4,13 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rushlight.emit.companions.example import typical_count
 from rushlight.emit.companions.templates import fill
+from rushlight.emit.companions.web_page import example_page
 from rushlight.emit.extension import Extension, named
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import comment, indented
 from rushlight.errors import Error
-from rushlight.ir.sizes import typical
 from rushlight.loader.native import BAD_KERNEL, STATUSES
 from rushlight.loader.packed import DTYPES, SEEDING, TENSOR_WORDS
 from rushlight.model_file import WORDS
@@ -29,7 +28,7 @@ _SEED_TYPE = """
 def library_module(
     interfaces: Sequence[Interface], manifest: Mapping[str, Any], task: Extension | None
 ) -> dict[str, str]:
-    first, name, has_noise = interfaces[0], interfaces[0].name, "has_noise" in manifest
+    name, has_noise = interfaces[0].name, "has_noise" in manifest
     if "then" in manifest["entries"]:
         raise Error("JavaScript would take a model with the entry 'then' for a promise: give the method another name")
     entries = {
@@ -46,13 +45,12 @@ def library_module(
         weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
     )
     methods = "\n".join(indented(line for each in interfaces for line in _method(each)))
-    inputs = ", ".join(map(_made_up, first.inputs))
     return {
         f"{name}.mjs": module + _core() + (named(task.javascript, name) if task else ""),
         f"{name}.d.mts": _types()
         + fill("library.d.mts", name=name, methods=methods, seed=_SEED_TYPE * has_noise)
         + (task.typescript if task else ""),
-        "example.html": fill("example.html", name=name, entry=first.entry, inputs=inputs),
+        "example.html": example_page(interfaces, _array),
     }
 
 
@@ -76,11 +74,6 @@ def _core() -> str:
 
 def _types() -> str:
     return fill("core.d.mts", arrays=" | ".join(dict.fromkeys(_ARRAYS.values()))) + "\n"
-
-
-def _made_up(port: Port) -> str:
-    value = "" if port.typical is None else f", {port.typical}n"
-    return f"filled({[*map(typical, port.room())]}, {typical_count(port)}{value})"
 
 
 def _array(port: Port) -> str:
