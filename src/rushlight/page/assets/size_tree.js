@@ -1,5 +1,7 @@
 // Nests an account's charges by kernel, operator or module.
 
+const MOST_NOTED = 3;
+const NO_MODULE = "(any model)"; // in a shared runtime
 const OVERHEADS = new Map([
   ["(runtime)", "The entry points, and the loop that runs the steps."],
   ["(headers)", "What the file's format needs."],
@@ -11,18 +13,43 @@ const OVERHEADS = new Map([
 // A module is a group within its parent's. Its name keeps the dot, which joins the two where they are drawn as one.
 const modulePath = ({ module }) => module.split(/(?=\.)/).map((name) => name || "(top)");
 
+const moduleName = ({ module }) => module || "(top)";
+
 // Each gives the names of the groups that a charge lies in, outermost first.
 const VIEWS = new Map([
-  ["kernel", (charge) => [charge.kernel, charge.symbol, charge.operator, ...(charge.symbol ? [] : modulePath(charge))]],
+  ["kernel", (charge) => [charge.kernel, charge.symbol, charge.operator, ...modulePath(charge)]],
   ["operator", (charge) => [charge.operator, charge.kernel, ...modulePath(charge)]],
   ["module", (charge) => [...modulePath(charge), charge.operator, charge.kernel]],
+  ["ranking", (charge) => [moduleName(charge), charge.operator, charge.kernel]],
 ]);
 
-const branch = (name) => ({ name, bytes: 0, children: new Map() });
+const branch = (name) => ({ name, bytes: 0, charges: [], children: new Map() });
 const totalOf = (items) => items.reduce((sum, item) => sum + item.bytes, 0);
 
+// Pairs of a name and its bytes, largest first. Bytes that no operator needs are left out.
+function ranked(charges, nameOf) {
+  const sums = new Map();
+  for (const charge of charges.filter(({ operator }) => !OVERHEADS.has(operator))) {
+    sums.set(nameOf(charge), (sums.get(nameOf(charge)) ?? 0) + charge.bytes);
+  }
+  return [...sums].sort((a, b) => b[1] - a[1]);
+}
+
+// A generated loop's name is only a number, so its operators are added to it, as in the terminal.
+function withLoopsNamed(charges) {
+  const names = new Map();
+  for (const loop of new Set(charges.map(({ kernel }) => kernel).filter((kernel) => kernel.startsWith("rl_loop")))) {
+    const own = charges.filter(({ kernel }) => kernel === loop);
+    const operators = ranked(own, ({ operator }) => operator.replace(/^aten::/, "")).map(([name]) => name);
+    const noted = [...operators.slice(0, MOST_NOTED), ...(operators.length > MOST_NOTED ? ["..."] : [])];
+    if (noted.length) names.set(loop, `${loop} [${noted.join(", ")}]`);
+  }
+  const named = (name) => names.get(name) ?? name;
+  return charges.map((charge) => ({ ...charge, kernel: named(charge.kernel), symbol: named(charge.symbol) }));
+}
+
 function treeOf(name, charges, view) {
-  const root = branch(name);
+  const root = { ...branch(name), charges };
   for (const charge of charges) {
     const isOverhead = OVERHEADS.has(charge.kernel);
     const names = isOverhead ? [charge.kernel, charge.symbol] : VIEWS.get(view)(charge);
@@ -32,6 +59,7 @@ function treeOf(name, charges, view) {
       if (!node.children.has(each)) node.children.set(each, { ...branch(each), isOverhead });
       node = node.children.get(each);
       node.bytes += charge.bytes;
+      node.charges.push(charge);
     }
   }
   return settled(root, []);

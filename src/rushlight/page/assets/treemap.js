@@ -1,6 +1,7 @@
 // Draws the group that the address names. A place is { account, view, trail }.
 
-const accounts = new Map(Object.entries(JSON.parse(byId("data").textContent)));
+const data = Object.entries(JSON.parse(byId("data").textContent));
+const accounts = new Map(data.map(([name, charges]) => [name, withLoopsNamed(charges)]));
 const LINE = 18; // as in treemap.css
 const INSET = 3;
 const LEGIBLE_AREA = 3000;
@@ -29,7 +30,7 @@ function formatBytes(count) {
 function currentPlace() {
   const query = new URLSearchParams(location.hash.slice(1));
   const among = (known, name) => (known.has(query.get(name)) ? query.get(name) : undefined);
-  const account = among(accounts, "account") ?? "code";
+  const account = among(accounts, "account") ?? data[0][0];
   const view = among(VIEWS, "view") ?? (account === "code" ? "kernel" : "module");
   const root = treeOf(titled(account), accounts.get(account), view);
   const nodes = [root, ...nodesAlong(root, query.get("trail")?.match(/\d+/g) ?? [])];
@@ -51,9 +52,11 @@ function* tiles(place, parent, box, depth, outerHue) {
     const isFrame = isOpen && outerHue === undefined && dominates(child, place.nodes.at(-1));
     const hue = outerHue ?? hueOf(child);
     const hasFigure = isOpen ? width > 130 : width > 56 && height >= 2 * LINE;
+    const isPath = place.view === "ranking" && child.trail.length === 1; // The end of a path says the most.
+    const name = isPath ? element("bdi", {}, child.name) : nameOf(chain);
     const tile = link(
       place.of(last.children.length ? last : parent),
-      width > 36 && height >= LINE && element("span", {}, nameOf(chain)),
+      width > 36 && height >= LINE && element("span", { class: classes({ path: isPath }) }, name),
       hasFigure && element("span", { class: "figure" }, formatBytes(child.bytes)),
     );
     tile.className = classes({ tile: true, group: isOpen, frame: isFrame, overhead: child.isOverhead });
@@ -66,21 +69,45 @@ function* tiles(place, parent, box, depth, outerHue) {
   }
 }
 
+// What follows the first name in a chain goes on a line of its own.
+function sizeRow(place, chain, part, whole) {
+  const [name, ...rest] = chain.split(" › ");
+  const parts = name.split(/(?<=\.)(?=\D)/).map((each) => [each, element("wbr", {})]);
+  const row = link(
+    place,
+    element("span", { class: "name", title: chain }, parts, element("small", {}, rest.join(" › "))),
+    element("span", {}, part.bytes.toLocaleString("en")),
+    element("span", { class: "faint" }, percent(part, whole)),
+  );
+  row.style.setProperty("--share", percent(part, whole));
+  return row;
+}
+
 function* rows(place, parent, indent = 0) {
   const whole = place.nodes.at(-1);
   for (const child of parent.children) {
     const isFrame = dominates(child, whole);
-    const row = link(
-      place.of(child),
-      element("span", { class: "name" }, nameOf(chainFrom(child))),
-      element("span", {}, child.bytes.toLocaleString("en")),
-      element("span", { class: "faint" }, percent(child, whole)),
-    );
+    const row = sizeRow(place.of(child), nameOf(chainFrom(child)), child, whole);
     row.className = classes({ size: true, frame: isFrame, overhead: child.isOverhead });
-    row.style.cssText = `--hue: ${hueOf(child)}; --share: ${percent(child, whole)}; --indent: ${indent}`;
+    row.style.cssText += `--hue: ${hueOf(child)}; --indent: ${indent}`;
     yield row;
     if (isFrame) yield* rows(place, chainFrom(child).at(-1), indent + 1);
   }
+}
+
+// Who needs the kernel or operator that is open. Each leads to that module's own bytes.
+function moduleRows({ account, view, nodes }) {
+  const node = nodes.at(-1);
+  const needing = ranked(node.charges, moduleName).filter(([name]) => name !== NO_MODULE);
+  if (!["kernel", "operator"].includes(view) || node === nodes[0] || !needing.length) return [];
+  const ranking = treeOf(account, accounts.get(account), "ranking").children;
+  const moduleRow = ([name, bytes]) => {
+    const trail = ranking.findIndex((each) => each.name === name);
+    const row = sizeRow({ account, view: "ranking", trail }, name, { bytes }, node);
+    row.className = "size overhead needing";
+    return row;
+  };
+  return [element("h2", {}, `Needed by ${counted(needing.length, "module")}`), ...needing.map(moduleRow)];
 }
 
 const fill = (id, children) => byId(id).replaceChildren(...children);
@@ -92,14 +119,17 @@ function show() {
   const shown = node.children.length ? node : { ...node, children: [node] };
   const accountTab = ([name, charges]) =>
     tab({ account: name }, name === account, `${titled(name)} ${formatBytes(totalOf(charges))}`);
+  const viewTab = (name) =>
+    tab({ account, view: name }, name === view, name === "ranking" ? "modules, ranked" : `by ${name}`);
   const notes = shown.children.filter((child) => child.isOverhead && OVERHEADS.has(child.name));
   fill("accounts", [...accounts].map(accountTab));
-  fill("views", [...VIEWS.keys()].map((name) => tab({ account, view: name }, name === view, `by ${name}`)));
+  fill("views", [...VIEWS.keys()].map(viewTab));
   fill("path", nodes.map((each) => link(place.of(each), each.name)));
   fill("rows", [
     ...rows(place, shown),
     element("p", {}, `${counted(node.bytes, "byte")} in all`),
     ...notes.map(({ name }) => element("p", { class: "faint" }, `${name} ${OVERHEADS.get(name)}`)),
+    ...moduleRows(place),
   ]);
   const { clientWidth: width, clientHeight: height } = byId("map");
   fill("map", [...tiles(place, shown, { x: 0, y: 0, width, height }, 0)]);
@@ -116,5 +146,9 @@ byId("map").onpointerover = (event) => (byId("status").textContent = event.targe
 byId("map").onpointerleave = () => (byId("status").textContent = HINT);
 byId("theme").onclick = switchTheme;
 document.onkeydown = (event) => event.key === "Escape" && goUp();
-window.onhashchange = window.onresize = show;
+window.onresize = show;
+window.onhashchange = () => {
+  show();
+  byId("rows").scrollTop = 0;
+};
 show();
