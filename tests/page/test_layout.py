@@ -1,11 +1,51 @@
 """Whatever the graph, its drawing can be read."""
 
+import json
+import subprocess
+from importlib.resources import files
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
+import pytest
+from checks import require
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rushlight.page.layout import lay_out
+ANSWER_EACH_LINE = """
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  console.log(JSON.stringify(layOut(...JSON.parse(line), 0, 1)));
+});"""
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    points: list
+    is_cut: bool
+
+
+@pytest.fixture(scope="module")
+def lay_out():
+    script = files("rushlight.page").joinpath("assets", "layout.js").read_text(encoding="utf-8") + ANSWER_EACH_LINE
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([require("node"), "-e", script], **pipes) as node:
+
+        def ask(sizes, pairs):
+            nodes = [{"width": width, "height": height} for width, height in sizes]
+            edges = [{"source": source, "target": target} for source, target in pairs]
+            print(json.dumps([nodes, edges]), file=node.stdin, flush=True)
+            answer = json.loads(node.stdout.readline())
+            routes = [Edge(each["source"], each["target"], each["points"], each["isCut"]) for each in answer["routes"]]
+            return [Box(**box) for box in answer["boxes"]], routes
+
+        yield ask
 
 
 @st.composite
@@ -19,8 +59,8 @@ def overlap(a, b):
     return all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))
 
 
-@given(graphs())
-def test_nothing_overlaps_and_edges_lead_down_to_their_targets(graph):
+@given(graph=graphs())
+def test_nothing_overlaps_and_edges_lead_down_to_their_targets(lay_out, graph):
     sizes, pairs = graph
     boxes, edges = lay_out(sizes, pairs)
     assert [box[2:] for box in boxes] == sizes
@@ -41,20 +81,20 @@ def test_nothing_overlaps_and_edges_lead_down_to_their_targets(graph):
             lines[source] += [(x0, y0, y0), (x1, y0 if x0 == x1 else y1, y1)]
 
 
-def test_a_chain_with_shortcuts_is_straight():
+def test_a_chain_with_shortcuts_is_straight(lay_out):
     edges = [*pairwise(range(10)), (0, 3), (3, 6), (6, 9)]
     boxes, _ = lay_out([(60 + 20 * (node % 4), 40) for node in range(10)], edges)
     assert len({box.x + box.width // 2 for box in boxes}) == 1
 
 
-def test_a_value_that_every_node_reads_takes_one_lane():
+def test_a_value_that_every_node_reads_takes_one_lane(lay_out):
     count = 3000
     _, edges = lay_out([(80, 40)] * count, [*pairwise(range(count)), *((0, node) for node in range(2, count))])
     assert not any(edge.is_cut for edge in edges)
     assert sum(len(edge.points) for edge in edges) < 8 * count
 
 
-def test_the_longest_of_very_many_long_edges_are_cut():
+def test_the_longest_of_very_many_long_edges_are_cut(lay_out):
     count = 1000
     _, edges = lay_out([(80, 40)] * count, [*pairwise(range(count)), *((node, count - 1) for node in range(count - 2))])
     cut = sorted(edge.source for edge in edges if edge.is_cut)

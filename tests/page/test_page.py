@@ -1,4 +1,4 @@
-"""What a page holds. Its scripts only draw the data, so the data is what is checked."""
+"""The data that the page of a program holds."""
 
 import json
 import os
@@ -95,12 +95,54 @@ def test_a_method_is_drawn_with_shapes_lines_and_links(net):
     assert page.sources[call["file"]][str(call["line"])].strip() == "return x + self.norm(self.linear(x))"
     (method,) = page.linked(call)
     assert method["name"] == "block.linear.forward1"
-    assert method["cards"][1]["lines"] == [["weight", "f32[4,4]"], ["bias", "f32[4]"]]
+    assert method["cards"][1]["weights"] == [["weight", "f32[4,4]"], ["bias", "f32[4]"]]
 
 
 def test_the_flattened_model_is_drawn_too(net):
     titles = [card["title"] for card in Page(net).graphs[-1]["cards"]]
     assert (titles.count("Linear"), titles.count("Block")) == (3, 0)
+
+
+def outline(groups):
+    return {group["label"]: outline(group["groups"]) or group["end"] - group["start"] for group in groups}
+
+
+def test_each_call_of_a_module_is_a_group_whose_cards_are_named_from_it():
+    model = nn.Sequential(nn.Sequential(Block(), Block()), nn.ReLU(), Block()).eval()
+    flat = Page(rushlight.trace(model, X)).graphs[-1]
+    assert outline(flat["groups"]) == {"0": {"0": 3, "1": 3}, "2": 3}
+    assert [card["label"] for card in flat["cards"][4:9]] == ["linear", "norm", "", "1", "linear"]
+
+
+def test_a_long_list_is_cut_into_ranges():
+    (graph, *_) = Page(rushlight.trace(nn.Sequential(*(nn.Tanh() for _ in range(13))), X)).graphs
+    assert outline(graph["groups"]) == {"0 … 2": 3, "3 … 5": 3, "6 … 8": 3, "9 … 11": 3}
+
+
+def test_torchs_own_blocks_are_opened_down_to_their_layers():
+    block = nn.TransformerEncoderLayer(4, 2, 8)
+    flat = Page(rushlight.trace(nn.Sequential(block).eval(), X)).graphs[-1]
+    assert {"MultiheadAttention", "LayerNorm"} <= {card["title"] for card in flat["cards"]}
+
+
+def attributes(card):
+    return " ".join(f"{name}={text}{'*' * is_default}" for name, text, is_default in card["attrs"])
+
+
+def test_a_layer_has_its_attributes_with_the_defaults_marked():
+    program = rushlight.trace(nn.Sequential(nn.Conv2d(2, 4, 3, padding=(0, 1), bias=False)), torch.ones(1, 2, 5, 5))
+    assert attributes(Page(program).graphs[0]["cards"][1]) == (
+        "in_channels=2 out_channels=4 kernel_size=(3, 3) stride=(1, 1)* padding=(0, 1) dilation=(1, 1)* groups=1* "
+        "bias=False padding_mode='zeros'*"
+    )
+    without_model = Page(rushlight.parse(str(program)))
+    for graph in without_model.graphs:
+        assert attributes(graph["cards"][1]) == "stride=(1, 1)* padding=(0, 1) dilation=(1, 1)* groups=1*"
+
+
+def test_a_layer_whose_constructor_passes_its_arguments_on():
+    page = Page(rushlight.trace(nn.Sequential(nn.GRU(4, 3)), X))
+    assert "input_size=4 hidden_size=3 num_layers=1* bias=True*" in attributes(page.graphs[0]["cards"][1])
 
 
 def test_every_stage_is_drawn_with_every_value_connected():
@@ -110,6 +152,8 @@ def test_every_stage_is_drawn_with_every_value_connected():
         assert page.modules["block.linear"]["count"] == 20
         cards = [card for graph in page.graphs for card in graph["cards"]]
         assert {"exp", "mul"} <= {card["title"] for card in cards}
+        for flat in (graph for graph in page.graphs if graph["kind"] == "flattened"):
+            assert [card["title"] for card in flat["cards"]].count("Linear") == 3
         assert all(each["card"] is not None for card in cards for each in card["arguments"] if each["text"][0] == "%")
     assert {graph["kind"] for graph in page.graphs[1:]} == {"composite"}
 

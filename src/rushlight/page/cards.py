@@ -1,17 +1,12 @@
 """What a page says about one value: the few lines on its card, and the details behind them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rushlight.ir.nodes import ATTRIBUTE, ITEM, REFERENCE, Call, Constant, Function, Value, attribute_path, is_call
 from rushlight.ir.schema import operator_name, parameters
 from rushlight.ir.types import ModuleType
-from rushlight.page.layout import Box
 from rushlight.torch_api import OpOverload
-
-# As page.css sets the text of a card, in pixels.
-_CHARACTER, _LINE, _PADDING = 7.3, 17, 7
-_WIDEST, _LONGEST_NOTE, _MOST_WEIGHTS = 40, 32, 5
 
 
 @dataclass
@@ -24,41 +19,30 @@ class Argument:
     card: int | None = None
 
 
+class Attribute(NamedTuple):
+    name: str
+    text: str
+    is_default: bool = False
+
+
 @dataclass
 class Card:
-    """`lines` are pairs of left and right text, and `links` are the numbers of the graphs that it calls."""
+    """`label` is a short form of `module`, and `links` are the numbers of the graphs that it calls."""
 
     kind: str
     title: str
     name: str
     type: str
     callee: str = ""
-    lines: list[tuple[str, str]] = field(default_factory=list)
+    label: str = ""
+    weights: list[tuple[str, str]] = field(default_factory=list)
     arguments: list[Argument] = field(default_factory=list)
-    attrs: dict[str, str] = field(default_factory=dict)
+    attrs: list[Attribute] = field(default_factory=list)
     links: list[int] = field(default_factory=list)
     module: str = ""
     file: str = ""
     line: int = 0
     origin: tuple[str, ...] = ()
-    box: Box | None = None
-
-    def note(self, text: str) -> None:
-        """The end of a long path says the most."""
-        end = text[1 - _LONGEST_NOTE :]
-        self.lines.append((text if len(text) <= _LONGEST_NOTE else f"…{end.partition('.')[2] or end}", ""))
-
-    def list_weights(self, weights: list[tuple[str, str]]) -> None:
-        shown = weights if len(weights) <= _MOST_WEIGHTS else weights[: _MOST_WEIGHTS - 1]
-        self.lines += shown
-        if len(shown) < len(weights):
-            self.note(f"and {len(weights) - len(shown)} more")
-
-    def size(self) -> tuple[int, int]:
-        lines = ("  ".join(filter(None, each)) for each in self.lines)
-        texts = [self.title + "   " * bool(self.links), self.type, *lines]
-        characters = min(max(map(len, texts)), _WIDEST)
-        return 2 * round(characters * _CHARACTER / 2) + 4 * _PADDING, len(texts) * _LINE + 2 * _PADDING
 
 
 def is_stored(value: Value) -> bool:

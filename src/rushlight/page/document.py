@@ -15,7 +15,7 @@ def document(page: str, title: str, data: object, scripts: Sequence[str]) -> str
         style=_asset("base.css") + _asset(f"{page}.css"),
         body=Template(_asset(f"{page}.html")).substitute(title=title),
         data=json.dumps(data, default=vars, separators=(",", ":")).replace("<", "\\u003c"),
-        script="\n".join(map(_asset, ("base.js", *scripts))),
+        script="\n".join(_asset(f"{name}.js") for name in ("base", *scripts)),
     )
 
 

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from rushlight.ir.leaves import is_torch_layer
 from rushlight.ir.nodes import ENTRY, FORK, WAIT, Call, Function, Global, Value, is_call, type_of, values_in
 from rushlight.ir.program import Program
-from rushlight.ir.schema import given_attrs, operator_name
+from rushlight.ir.schema import operator_name
 from rushlight.ir.text.printer import Printer
 from rushlight.ir.walk import all_calls, free_vars, operands
-from rushlight.page import cards
-from rushlight.page.cards import Argument, Card
-from rushlight.page.layout import Edge, lay_out
+from rushlight.page import attributes, cards
+from rushlight.page.cards import Argument, Attribute, Card
+from rushlight.page.groups import Group, groups_of
 
 
 @dataclass
@@ -21,15 +22,22 @@ class Graph:
     cls: str
     attrs: dict[str, str]
     cards: list[Card] = field(default_factory=list)
-    edges: list[Edge] = field(default_factory=list)
+    edges: list[tuple[int, int]] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+
+    @property
+    def calls_modules(self) -> bool:
+        return any(card.kind == "method" for card in self.cards)
 
 
 def graphs_of(program: Program) -> list[Graph]:
-    """The entry is the first. If it calls modules that have submodules, the last is the entry flattened."""
+    """The entry is the first. If it calls modules that have submodules, the entry flattened follows."""
     atlas = _Atlas(program)
     atlas.draw_pending()
-    if any(card.kind == "method" for graph in atlas.graphs[1:] for card in graph.cards):
-        flat = program.flatten().entry
+    methods = atlas.graphs[1 : len(program.functions)]  # The scopes of a trace are literals, and cannot be inlined yet.
+    if parents := {graph.module for graph in methods if graph.calls_modules}:
+        layers = {graph.module for graph in methods if is_torch_layer(graph.cls)}
+        flat = program.flatten(layers - parents).entry
         atlas.graphs[atlas.number(flat, "all layers")].kind = "flattened"
         atlas.draw_pending()
     return atlas.graphs
@@ -80,7 +88,6 @@ class _Drawing:
             for value in values:
                 if not (cards.is_module(value) or cards.is_stored(value)):
                     self.add(Card(kind, self.text(value), self.text(value), str(value.type)), value)
-        inputs = len(graph.cards)
         for call in function.body:
             if not cards.is_stored(call):
                 self.add(self.call_card(call), call)
@@ -89,10 +96,8 @@ class _Drawing:
         graph.cards.append(output)
 
         pairs = [(each.card, to) for to, card in enumerate(graph.cards) for each in card.arguments]
-        edges = [(source, to) for source, to in dict.fromkeys(pairs) if source is not None]
-        boxes, graph.edges = lay_out([card.size() for card in graph.cards], edges, inputs)
-        for card, box in zip(graph.cards, boxes, strict=True):
-            card.box = box
+        graph.edges = [(source, to) for source, to in dict.fromkeys(pairs) if source is not None]
+        graph.groups = groups_of(graph.cards, graph.module)
 
     def add(self, card: Card, value: Value) -> None:
         """In a scoped trace a value is read after its scope. It then comes from the scope's card."""
@@ -105,9 +110,9 @@ class _Drawing:
         callee, span = self.atlas.function(call.callee), call.span
         card = Card("operator", "", self.text(call), str(call.type), module=span.module, origin=span.origin)
         card.file, card.line = span.file, span.line
-        card.attrs = {name: self.text(value) for name, value in given_attrs(call).items()}
+        card.attrs = attributes.of_call(call, self.text) + (self.attributes_of(callee) if callee else [])
         if call.type_args:
-            card.attrs["type arguments"] = self.text(call.type_args)
+            card.attrs.append(Attribute("type arguments", self.text(call.type_args)))
         named = cards.named_arguments(call, callee)
         if isinstance(call.callee, Value):
             card.callee = self.text(call.callee)
@@ -119,12 +124,16 @@ class _Drawing:
         else:
             card.callee, card.title = operator_name(call.callee), cards.operator_title(call)
             card.kind = "fork" if is_call(call, FORK, WAIT) else "operator"
-        if card.module != self.graph.module:
-            method = card.callee.rpartition(".")[2] if card.kind == "method" else ""
-            suffix = f".{method}" if method.startswith(ENTRY) and method != ENTRY else ""
-            card.note(card.module.removeprefix(f"{self.graph.module}.") + suffix)
+        method = card.callee.rpartition(".")[2] if card.kind == "method" else ""
+        card.label = f".{method}" if method.startswith(ENTRY) and method != ENTRY else ""
         self.connect(card, named)
         return card
+
+    def attributes_of(self, function: Function) -> list[Attribute]:
+        layer = self.atlas.program.modules.get(function.attrs["module"]) if "module" in function.attrs else None
+        if layer is not None and is_torch_layer(function.attrs.get("class", "")):
+            return attributes.of_layer(layer)
+        return attributes.of_function(function, self.text)
 
     def link(self, card: Card, value: Value) -> list[tuple[str, Value]]:
         """Links a card to a function's graph, and returns what the function reads from around it."""
@@ -135,7 +144,6 @@ class _Drawing:
         return [("captured", each) for each in free_vars(function) if each not in inner]
 
     def connect(self, card: Card, named: list[tuple[str, Any]]) -> None:
-        weights = []
         for name, operand in named:  # A function among them adds to the list.
             type = str(operand.type) if isinstance(operand, Value) else ""
             if isinstance(operand, Function | Global):
@@ -146,10 +154,9 @@ class _Drawing:
                 continue
             elif cards.is_stored(operand):
                 card.arguments.append(Argument(name, cards.stored_name(operand), type))
-                weights.append((cards.stored_name(operand).rpartition(".")[2], type))
+                card.weights.append((cards.stored_name(operand).rpartition(".")[2], type))
             else:
                 card.arguments.append(Argument(name, self.text(operand), type, self.card_of.get(operand)))
-        card.list_weights(weights)
 
     def text(self, operand: Any) -> str:
         """As the program's text spells it, but for the bodies of literals."""

@@ -6,7 +6,7 @@ from rushlight.page.graphs import graphs_of
 from rushlight.page.modules import modules_of
 from rushlight.page.sources import excerpts
 
-_SCRIPTS = ("common.js", "sidebar.js", "drawing.js", "details.js", "main.js")
+_SCRIPTS = ("common", "search", "sidebar", "cards", "layout", "scene", "drawing", "details", "history", "main")
 
 
 def program_page(program: Program, title: str) -> str:

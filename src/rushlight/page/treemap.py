@@ -9,4 +9,4 @@ from rushlight.page.document import document
 def treemap_page(accounts: Mapping[str, Mapping[str, Any]], title: str) -> str:
     """`accounts` is what `size --json` prints."""
     charges = {name: account["charges"] for name, account in accounts.items() if account["charges"]}
-    return document("treemap", title, charges, ("size_tree.js", "squarify.js", "treemap.js"))
+    return document("treemap", title, charges, ("size_tree", "squarify", "treemap"))

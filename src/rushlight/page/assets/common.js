@@ -4,18 +4,34 @@ const program = JSON.parse(byId("data").textContent);
 const graphs = program.graphs;
 const modules = new Map(program.modules.map((module) => [module.path, { ...module, children: [], calls: 0 }]));
 const flattened = graphs.findIndex((graph) => graph.kind === "flattened");
+const home = Math.max(flattened, 0); // the graph of the whole model
+const isCopy = (number) => flattened >= 0 && number >= flattened; // Flattening copies the literals too.
 
 const lastName = (path) => path.slice(path.lastIndexOf(".") + 1);
 const parentOf = (path) => path.slice(0, Math.max(path.lastIndexOf("."), 0));
 const lineage = (path) => (path ? [...lineage(parentOf(path)), path] : [""]);
 const isWithin = (path, outer) => !outer || path === outer || path.startsWith(`${outer}.`);
 const isCall = (card) => card.callee !== "";
+const isInput = (card) => ["input", "captured"].includes(card.kind);
 const moduleName = (path) => lastName(path) || lastName(modules.get("")?.cls ?? "") || graphs[0].name;
+
+// A line may end after a dot or the like, but never within a number or a shape.
+const breakable = (text, places = /(?<=[a-z][(_.]|\.(?=[a-z]))/i) =>
+  text.split(places).map((part) => [part, element("wbr", {})]);
 
 for (const module of modules.values()) {
   if (module.path) modules.get(parentOf(module.path)).children.push(module);
 }
-for (const graph of graphs) graph.callers = [];
+for (const graph of graphs) {
+  const withInner = (group) => [group, ...group.groups.flatMap(withInner)];
+  Object.assign(graph, { start: 0, end: graph.cards.length, callers: [], allGroups: graph.groups.flatMap(withInner) });
+  graph.allGroups.forEach((group, number) => (group.number = number));
+  graph.cards.forEach((card, start) => Object.assign(card, { start, end: start + 1, sources: [], readers: [] }));
+  for (const [source, target] of graph.edges) {
+    graph.cards[target].sources.push(source);
+    graph.cards[source].readers.push(target);
+  }
+}
 graphs.forEach((graph, number) => {
   if (number === flattened) return;
   graph.cards.forEach((card, index) => {
@@ -29,10 +45,7 @@ function currentPlace() {
   const query = new URLSearchParams(location.hash.slice(1));
   const indexIn = (items, name) =>
     /^\d+$/.test(query.get(name)) && items[+query.get(name)] ? +query.get(name) : undefined;
-  // The graph of a model that only calls another says nothing.
-  const isWrapper =
-    flattened >= 0 && graphs[0].cards.filter((card) => isCall(card) && card.callee !== "item").length === 1;
-  const graph = indexIn(graphs, "graph") ?? (isWrapper ? flattened : 0);
+  const graph = indexIn(graphs, "graph") ?? home;
   const card = indexIn(graphs[graph].cards, "card");
   return { graph, card, module: modules.has(query.get("module")) ? query.get("module") : undefined };
 }

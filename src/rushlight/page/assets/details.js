@@ -1,16 +1,15 @@
 // The right panel: the selected card, or else the module or function that is shown.
 
 const MOST_ROWS = 100;
-const HINT = `Click a card for details, and double-click or press Enter to open it. ↑ and ↓ step through the cards,
-  and Esc goes back out. Drag to pan, and Ctrl-scroll to zoom.`;
+const HINT = `Click a stage to expand it, and its label to collapse it. Click a card for details, and double-click to
+  open it. ↑ and ↓ step through the cards, and Esc goes back out. Drag to pan, and Ctrl-scroll to zoom.`;
 const faint = (text) => element("span", { class: "faint" }, text);
-const breakable = (text) => text.split(/(?<=[.(])/).map((part) => [part, element("wbr", {})]);
 const section = (heading, content) => content && [element("h2", {}, heading), content];
 
 function table(rows) {
   const more = rows.length > MOST_ROWS ? [[faint(`and ${(rows.length - MOST_ROWS).toLocaleString("en")} more`)]] : [];
   const shown = [...rows.slice(0, MOST_ROWS), ...more];
-  const cellElement = (cell) => element("td", {}, cell);
+  const cellElement = (cell) => element("td", {}, typeof cell === "string" ? breakable(cell) : cell);
   const rowElement = (cells) => element("tr", {}, cells.map(cellElement));
   return rows.length > 0 && element("table", {}, shown.map(rowElement));
 }
@@ -18,7 +17,7 @@ function table(rows) {
 function heading(kind, label, title, subtitle) {
   return [
     element("div", { class: `kind ${kind}` }, label),
-    element("h3", {}, title),
+    element("h3", {}, breakable(title)),
     subtitle && element("p", { class: "faint" }, element("code", {}, breakable(subtitle))),
   ];
 }
@@ -32,7 +31,8 @@ function listing(file, numbers, label, dress) {
   const lines = known.map((number) => {
     const text = texts[number].trimStart();
     const depth = isExcerpt ? Math.max(texts[number].length - text.length - indent, 0) : 0;
-    const code = element("span", { class: "code", style: `margin-left: ${depth}ch` }, breakable(text));
+    const parts = breakable(text, /(?<=\D\.|\()/);
+    const code = element("span", { class: "code", style: `margin-left: ${depth}ch` }, parts);
     return element(...dress(number), element("span", { class: "number" }, `${number}`), code);
   });
   const name = element("p", { title: file }, element("code", {}, file.split("/").slice(-2).join("/") + label));
@@ -59,25 +59,26 @@ function sourceOfGraph(graph) {
 }
 
 function cardDetails(place) {
-  const { cards, edges } = graphs[place.graph];
+  const { cards } = graphs[place.graph];
   const card = cards[place.card];
-  const cardLink = (index, text) => link({ ...place, card: index }, text);
+  const cardLink = (index, text) => link({ ...place, card: index }, breakable(text));
   const argumentRow = ({ name, text, type, card: source }) => [
     faint(name),
-    source === null ? breakable(text) : cardLink(source, text),
-    type,
+    [source === null ? breakable(text) : cardLink(source, text), element("div", {}, type)],
   ];
-  const readers = edges.filter(([source]) => source === place.card).map(([, target]) => target);
+  const attributeRow = ([name, text, isDefault]) => [faint(name), [breakable(text), isDefault && faint(" (default)")]];
+  const weights = card.kind === "method" && modules.get(card.module)?.weights;
   return [
     heading(card.kind, card.kind, card.title, ["fn", card.title].includes(card.callee) ? "" : card.callee),
     card.links.map((graph) =>
       element("p", {}, link({ graph }, "Open ", card.links.length > 1 ? graphName(graph) : "its graph", " →")),
     ),
+    section("Attributes", table(card.attrs.map(attributeRow))),
     section("Source", sourceOfCard(card)),
     section("Result", card.name && table([[card.name, card.type]])),
     section(isCall(card) ? "Arguments" : "Values", table(card.arguments.map(argumentRow))),
-    section("Attributes", table(Object.entries(card.attrs).map(([name, value]) => [faint(name), value]))),
-    section("Read by", table(readers.map((index) => [cardLink(index, cards[index].title)]))),
+    section("Weights", weights && table(weights)),
+    section("Read by", table(card.readers.map((index) => [cardLink(index, cards[index].title)]))),
     section("Decomposed from", table(card.origin.map((name) => [name]))),
     section("Module", card.module && element("code", {}, link(placeOfModule(card.module), breakable(card.module)))),
   ];
@@ -90,7 +91,7 @@ function graphDetails(place) {
   const calls = graph.cards.filter((card) => isCall(card) && isWithin(card.module, place.module));
   const size = module?.count > 0 && counted(module.count, program.counted.slice(0, -1));
   const facts = [size, `${counted(calls.length, "call")} here`];
-  const endRows = (each, card) => (isCall(each) ? [] : [[link({ ...place, card }, each.title), each.type]]);
+  const endRows = (each, card) => (isCall(each) ? [] : [[link({ ...place, card }, breakable(each.title)), each.type]]);
   const tally = new Map();
   for (const { title } of calls) tally.set(title, (tally.get(title) ?? 0) + 1);
   const tallied = [...tally].sort((a, b) => b[1] - a[1]).map(([title, count]) => [title, `${count}`]);

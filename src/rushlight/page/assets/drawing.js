@@ -1,122 +1,192 @@
-// The middle panel. Python has laid each graph out; only the part near the view is made into elements.
+// The middle panel. Only the part of the scene near the view is made into elements.
 
-const MARGIN = 36;
-const SMALLEST_ZOOM = 0.15;
+const MARGIN = 16;
+const [SMALLEST_ZOOM, LARGEST_ZOOM] = [0.15, 2];
+const MOST_AT_FIRST = 20; // A model of more cards starts as an overview.
 const viewport = byId("viewport");
 const canvas = byId("canvas");
 const svgElement = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-const views = new Map(); // where each graph was left
+const views = new Map(); // how each graph was left, the latest last
 let drawing = null;
 
-function cardElement(card, index) {
-  const [x, y, width, height] = card.box;
-  const textElement = (text) => text && element("span", {}, text);
-  const lineElement = (line) => element("div", { class: "line" }, line.map(textElement));
-  const made = element(
-    "div",
-    { class: `card ${card.kind}`, style: `left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px` },
-    element("div", { class: "title" }, card.title),
-    card.lines.map(lineElement),
-    element("div", {}, card.type),
-    card.links.length > 0 &&
-      element("a", { class: "open", href: address({ graph: card.links[0] }), title: "Open" }, "→"),
-  );
-  made.onclick = (event) => event.target.closest("a") || selectCard(index);
-  made.ondblclick = () => openCard(card);
+function cardElement(card) {
+  const opener = card.links.length > 0 && { class: "open", href: address({ graph: card.links[0] }), title: "Open" };
+  const arrow = opener && element("a", opener, "→");
+  const made = element("div", { class: `card ${card.kind}`, title: card.module }, faceElements(card.face), arrow);
+  made.onclick = (event) => event.target.closest("a") || event.detail > 1 || selectCard(card.start);
+  made.ondblclick = () => drawing.place.card === card.start && openCard(card); // not a card that was just uncovered
   return made;
 }
 
-function edgeElement([, , points, isCut]) {
-  const curves = points.slice(1).map(([x, y], index) => {
-    const [fromX, fromY] = points[index];
+function groupElement(group) {
+  const isOpen = drawing.open.has(group);
+  const title = `${isOpen ? "Collapse" : "Expand"} ${group.module ?? group.label}`;
+  const button = element(
+    "button",
+    { class: isOpen ? "label" : "card group", title, "aria-expanded": isOpen },
+    isOpen ? `− ${shortened(group.label)}` : [faceElements(group.face), element("span", { class: "open" }, "+")],
+  );
+  button.onclick = (event) => event.detail > 1 || toggleGroup(group);
+  return isOpen ? element("div", { class: "frame" }, button) : button;
+}
+
+function shapeElement({ item, box: { x, y, width, height } }) {
+  const made = isGroup(item) ? groupElement(item) : cardElement(item);
+  made.style.cssText = `left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px`;
+  return made;
+}
+
+function routeElement({ points, isCut, hasArrow }) {
+  const curves = pairwise(points).map(([[fromX, fromY], [x, y]]) => {
     const middle = (fromY + y) / 2 - 3;
     return x === fromX ? `V${y}` : `C${fromX},${middle} ${x},${middle - 4} ${x},${y}`;
   });
   const path = svgElement("path");
-  path.setAttribute("d", `M${points[0]} ${curves.join(" ")} m-3.5,-6 l3.5,5.5 l3.5,-5.5`);
+  path.setAttribute("d", `M${points[0]} ${curves.join(" ")}${hasArrow ? " m-3.5,-6 l3.5,5.5 l3.5,-5.5" : ""}`);
   path.classList.toggle("cut", isCut);
   return path;
 }
 
-function bounds(points) {
-  const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
-  const [least, most] = [Math.min, Math.max].map((pick) => (values) => values.reduce((a, b) => pick(a, b)));
-  return [least(xs), least(ys), most(xs) - least(xs), most(ys) - least(ys)];
-}
-
 function drawVisible() {
-  const { graph, zoom, cards, edges, edgeBoxes, svg } = drawing;
+  const { scene, zoom, shapes, routes, svg } = drawing;
   const [across, down] = [viewport.clientWidth / zoom, viewport.clientHeight / zoom];
   const [left, top] = [viewport.scrollLeft / zoom - across, viewport.scrollTop / zoom - down];
-  const isNear = ([x, y, width, height]) =>
-    x < left + 3 * across && x + width > left && y < top + 3 * down && y + height > top;
-  graph.cards.forEach((card, index) => {
-    if (!cards.has(index) && isNear(card.box)) cards.set(index, canvas.appendChild(cardElement(card, index)));
-  });
-  graph.edges.forEach((edge, index) => {
-    if (!edges.has(index) && isNear(edgeBoxes[index])) edges.set(index, svg.appendChild(edgeElement(edge)));
-  });
+  const isLevel = (from, to) => from < top + 3 * down && to > top;
+  const isNear = ({ x, y, width, height }) => x < left + 3 * across && x + width > left && isLevel(y, y + height);
+  for (const shape of scene.shapes) {
+    if (!shapes.has(shape.item) && isNear(shape.box)) shapes.set(shape.item, canvas.appendChild(shapeElement(shape)));
+  }
+  for (const route of scene.routes) {
+    const isDue = !routes.has(route) && isLevel(route.points[0][1], route.points.at(-1)[1]);
+    if (isDue) routes.set(route, svg.appendChild(routeElement(route)));
+  }
   highlight();
 }
 
 // The edges from one card share a lane, so a value that the selected card reads is lit wherever it goes.
 function highlight() {
-  const { graph, place, cards, edges } = drawing;
-  const lit = new Set([place.card, ...(graph.cards[place.card]?.arguments.map((each) => each.card) ?? [])]);
-  for (const [index, path] of edges) path.classList.toggle("lit", lit.has(graph.edges[index][0]));
-  for (const [index, made] of cards) {
-    made.classList.toggle("selected", index === place.card);
-    made.classList.toggle("outside", !isWithin(graph.cards[index].module, place.module));
+  const { graph, scene, place, shapes, routes, open, found } = drawing;
+  const selected = graph.cards[place.card];
+  const lit = new Set(selected ? [place.card, ...selected.sources].map((card) => scene.shownFor.get(card)) : []);
+  for (const [route, path] of routes) path.classList.toggle("lit", lit.has(route.value));
+  for (const [item, made] of shapes) {
+    if (open.has(item)) continue;
+    const isChosen = (card) => isWithin(card.module, place.module);
+    made.classList.toggle("selected", item === selected);
+    made.classList.toggle("outside", !graph.cards.slice(item.start, item.end).some(isChosen));
+    made.classList.toggle("found", found.has(item));
+    if (isGroup(item)) made.dataset.found = found.get(item) ?? 0;
   }
 }
 
-// Keeps the point of the view at (x, y) where it is.
-function zoomTo(wanted, x = viewport.clientWidth / 2, y = viewport.clientHeight / 2) {
-  const zoom = Math.min(Math.max(wanted, SMALLEST_ZOOM), 2);
-  const sheet = byId("sheet");
-  const gutter = Math.max(viewport.clientWidth - sheet.offsetWidth, 0) / 2;
-  const [left, top] = [viewport.scrollLeft + x - gutter, viewport.scrollTop + y].map(
-    (each) => (each * zoom) / drawing.zoom,
-  );
+// How many matches of the search each card or collapsed group has.
+function markFound() {
+  const found = (drawing.found = new Map());
+  const items = drawing.graph.cards.filter(matchOn).map((card) => drawing.scene.shownFor.get(card.start));
+  for (const item of items) found.set(item, (found.get(item) ?? 0) + 1);
+  highlight();
+}
+
+const extentOf = ({ width, height }) => [width + 2 * MARGIN, height + 2 * MARGIN];
+
+// Scroll bars are not counted, since they go once it fits.
+function zoomToFit(scene) {
+  const [width, height] = extentOf(scene);
+  return Math.min((viewport.offsetWidth - 1) / width, (viewport.offsetHeight - 1) / height, 1);
+}
+
+function setZoom(zoom) {
+  const [width, height] = extentOf(drawing.scene);
   drawing.zoom = zoom;
-  sheet.style.cssText = `width: ${drawing.width * zoom}px; height: ${drawing.height * zoom}px`;
+  byId("sheet").style.cssText = `width: ${width * zoom}px; height: ${height * zoom}px`;
   canvas.style.transform = `scale(${zoom}) translate(${MARGIN}px, ${MARGIN}px)`;
-  viewport.scrollTo(left - x, top - y);
+}
+
+// Where a point of the scene is in the view.
+function inView(x, y) {
+  const [sheet, view] = [byId("sheet"), viewport].map((each) => each.getBoundingClientRect());
+  return [sheet.left - view.left + (x + MARGIN) * drawing.zoom, sheet.top - view.top + (y + MARGIN) * drawing.zoom];
+}
+
+// Scrolls a point of the scene to (x, y) in the view, as far as that can be done.
+function pin(point, x, y) {
+  const [left, top] = inView(...point);
+  viewport.scrollBy(left - x, top - y);
   drawVisible();
 }
 
-const fittingZoom = () => Math.min(viewport.clientWidth / drawing.width, viewport.clientHeight / drawing.height, 1);
-
-function scrollToCard(card) {
-  const [x, y, width, height] = card.box.map((each, index) => (each + (index < 2 ? MARGIN : 0)) * drawing.zoom);
-  const { scrollLeft, scrollTop, clientWidth, clientHeight } = viewport;
-  if (x < scrollLeft || x + width > scrollLeft + clientWidth) viewport.scrollLeft = x + (width - clientWidth) / 2;
-  if (y < scrollTop || y + height > scrollTop + clientHeight) viewport.scrollTop = y - clientHeight / 4;
+function zoomTo(wanted, x = viewport.clientWidth / 2, y = viewport.clientHeight / 2) {
+  const [left, top] = inView(0, 0);
+  const point = [(x - left) / drawing.zoom, (y - top) / drawing.zoom];
+  setZoom(Math.min(Math.max(wanted, Math.min(SMALLEST_ZOOM, zoomToFit(drawing.scene))), LARGEST_ZOOM));
+  pin(point, x, y);
+  saveSoon();
 }
 
-function startDrawing(graph, place) {
-  if (drawing) views.set(drawing.graph, [drawing.zoom, viewport.scrollLeft, viewport.scrollTop]);
-  const edgeBoxes = graph.edges.map((edge) => bounds(edge[2]));
-  const boxes = [...graph.cards.map((card) => card.box), ...edgeBoxes];
-  const corners = boxes.map(([x, y, width, height]) => [x + width, y + height]);
-  const [, , width, height] = bounds([[0, 0], ...corners]).map((each) => each + 2 * MARGIN);
-  const elements = { cards: new Map(), edges: new Map(), svg: svgElement("svg") };
-  drawing = { graph, place, width, height, edgeBoxes, zoom: 1, ...elements };
-  canvas.replaceChildren(drawing.svg);
-  const legible = Math.max(Math.min((viewport.clientWidth - 20) / width, 1), 0.7);
-  const [zoom, left, top] = views.get(graph) ?? [fittingZoom() > 0.8 ? fittingZoom() : legible, 0, 0];
-  zoomTo(zoom);
-  viewport.scrollTo(left, top);
-  if (!views.has(graph)) scrollToCard(graph.cards[0]);
+// An open range has no shape, so its first card stands for it.
+function boxOf(item) {
+  const { shapes, shownFor } = drawing.scene;
+  const shapeOf = (each) => shapes.find((shape) => shape.item === each);
+  return (shapeOf(item) ?? shapeOf(shownFor.get(item.start))).box;
 }
 
-function showGraph(place) {
+function scrollToItem(item) {
+  const box = boxOf(item);
+  const [[x, y], [right, bottom]] = [inView(box.x, box.y), inView(box.x + box.width, box.y + box.height)];
+  const { clientWidth, clientHeight } = viewport;
+  if (x < 0 || right > clientWidth) viewport.scrollLeft += (x + right - clientWidth) / 2;
+  if (y < 0 || bottom > clientHeight) viewport.scrollTop += y - clientHeight / 4;
+}
+
+// A view is { open, zoom, left, top }, where `open` has numbers of groups. Without a zoom, one is chosen.
+const viewWith = (groups) => ({ open: [...groups].map((group) => group.number) });
+const currentView = () => ({
+  ...viewWith(drawing.open),
+  zoom: drawing.zoom,
+  left: viewport.scrollLeft,
+  top: viewport.scrollTop,
+});
+
+function firstView(graph) {
+  const isOverview = graph === graphs[home] && graph.cards.length > MOST_AT_FIRST;
+  return viewWith(isOverview ? overviewOf(graph, zoomToFit) : graph.allGroups);
+}
+
+// The whole scene if that can be read, and else as much of its width as can.
+function firstZoom(scene) {
+  const across = Math.min((viewport.offsetWidth - 20) / extentOf(scene)[0], 1);
+  return zoomToFit(scene) >= LEGIBLE_ZOOM ? zoomToFit(scene) : Math.max(across, LEGIBLE_ZOOM);
+}
+
+function startDrawing(graph, open) {
+  const svg = svgElement("svg");
+  drawing = { graph, open, scene: sceneOf(graph, open), svg, shapes: new Map(), routes: new Map() };
+  canvas.replaceChildren(svg);
+}
+
+// Without a view, the graph is shown as it was left, and then opened and scrolled as far as the place needs.
+function showGraph(place, given) {
   const graph = graphs[place.graph];
-  if (drawing?.graph !== graph) startDrawing(graph, place);
+  if (drawing) {
+    views.delete(drawing.graph);
+    views.set(drawing.graph, currentView());
+  }
+  const view = given ?? views.get(graph) ?? firstView(graph);
+  const chosen = place.module && graph.cards.find((card) => isWithin(card.module, place.module));
+  const focus = given ? undefined : (graph.cards[place.card] ?? chosen);
+  const isNeeded = (group) =>
+    focus && holds(group, focus.start) && (focus !== chosen || isWithin(place.module, group.module));
+  const needed = graph.allGroups.filter((group) => isNeeded(group) && !view.open.includes(group.number));
+  const kept = view.open.flatMap((number) => graph.allGroups[number] ?? []);
+  const open = new Set([...kept, ...needed.flatMap(withRanges)]);
+
+  const isSame = (drawn) => drawn.size === open.size && [...drawn].every((group) => open.has(group));
+  if (drawing?.graph !== graph || !isSame(drawing.open)) startDrawing(graph, open);
   drawing.place = place;
-  const focus =
-    graph.cards[place.card] ?? (place.module && graph.cards.find((card) => isWithin(card.module, place.module)));
-  if (focus) scrollToCard(focus);
+  setZoom(view.zoom ?? firstZoom(drawing.scene));
+  viewport.scrollTo(view.left ?? 0, view.top ?? 0);
+  if (focus || view.top === undefined) scrollToItem(focus || graph.cards[0]);
+  markFound();
   drawVisible();
 }
 
@@ -128,7 +198,8 @@ function showHeader(place) {
   byId("path").replaceChildren(...crumbs, ...(isMethod ? [] : [element("span", {}, graph.name)]));
 
   const methods = isMethod ? modules.get(graph.module).methods : [];
-  const tabs = methods.map((number, index) => [{ graph: number }, `forward${index || ""}`]);
-  if (flattened >= 0) tabs.push([{ graph: flattened, module: path || undefined }, graphs[flattened].name]);
-  byId("tabs").replaceChildren(...tabs.map(([to, name]) => tab(to, to.graph === place.graph, name)));
+  const tabs = methods.map((number, index) => [number, `forward${index || ""}`]);
+  if (flattened >= 0) tabs.push([flattened, graphs[flattened].name]);
+  byId("tabs").replaceChildren(...tabs.map(([number, name]) => tab({ graph: number }, number === place.graph, name)));
+  byId("expand").disabled = graph.groups.length === 0;
 }

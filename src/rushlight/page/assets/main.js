@@ -1,39 +1,84 @@
-// Shows the place that the address names, and turns the mouse and keys into changes of it.
+// Turns the mouse and keys into changes of the place and the view.
 
-function show() {
-  const place = currentPlace();
-  revealModule(place.module ?? graphs[place.graph].module);
-  showSidebar(place);
-  document.querySelector(".row.current")?.scrollIntoView({ block: "nearest" });
-  showHeader(place);
-  showGraph(place);
-  showDetails(place);
-}
+const SMALLEST_FIT = 0.6; // If the graph fits only below this zoom, Fit collapses its groups.
 
-// Selections stay out of the history, so that the back button leads to the last graph.
-function selectCard(card) {
-  location.replace(address({ ...currentPlace(), card }));
-}
+const selectCard = (card) => select({ ...currentPlace(), card });
+const clearSelection = () => select({ graph: currentPlace().graph });
 
 function openCard(card) {
-  if (card?.links.length) location.hash = address({ graph: card.links[0] });
+  if (card?.links.length) go({ graph: card.links[0] });
+}
+
+// The group stays under the pointer, and keeps the keyboard's focus.
+function toggleGroup(group) {
+  const topOf = ({ x, y, width }) => [x + width / 2, y];
+  const [x, y] = inView(...topOf(boxOf(group)));
+  const { place, open, zoom } = drawing;
+  const groups = open.has(group) ? [...open].filter((each) => each !== group) : [...open, ...withRanges(group)];
+  go({ ...place, card: holds(group, place.card) ? undefined : place.card }, { ...viewWith(groups), zoom });
+  pin(topOf(boxOf(group)), x, y);
+  const made = drawing.shapes.get(group);
+  (made?.querySelector("button") ?? made ?? viewport).focus({ preventScroll: true });
+}
+
+function fit() {
+  const { graph, place, scene } = drawing;
+  const isTooLarge = zoomToFit(scene) < SMALLEST_FIT && drawing.open.size > 0;
+  if (isTooLarge) go({ ...place, card: undefined }, viewWith(overviewOf(graph, zoomToFit)));
+  zoomTo(zoomToFit(drawing.scene));
+}
+
+// Back to the graph that led here, if that is known.
+function goOut() {
+  const { graph, card, module } = currentPlace();
+  if (card !== undefined || module !== undefined) return clearSelection();
+  const callerIn = (each) => ({ graph: graphs.indexOf(each), card: each.cards.findIndex(callsThis) });
+  const callsThis = ({ links }) => links.includes(graph);
+  const visited = [...views.keys()].map(callerIn).findLast((caller) => caller.card >= 0);
+  if (graph !== home) go(visited ?? graphs[graph].callers[0] ?? { graph: home });
+}
+
+function onSearch() {
+  find(byId("search").value);
+  showSidebar(currentPlace());
+  byId("lists").scrollTop = 0;
+  markFound();
+}
+
+// Only the first step through the matches enters the history.
+function stepThroughMatches(step) {
+  const { places, at } = search;
+  if (!places.length) return;
+  if (at < 0) go(currentPlace());
+  search.at = at < 0 && step < 0 ? places.length - 1 : (at + step + places.length) % places.length;
+  select(places[search.at]);
+}
+
+function onSearchKey(event) {
+  const step = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (event.isComposing) return;
+  if (event.key === "Escape") {
+    byId("search").value = "";
+    onSearch();
+    viewport.focus();
+  } else if (step) {
+    event.preventDefault();
+    stepThroughMatches(step);
+  }
 }
 
 function onKey(event) {
-  if (event.target === byId("search")) {
-    if (event.key === "Enter") byId("search").blur();
-    return;
-  }
+  if (event.target === byId("search")) return onSearchKey(event);
   if (event.ctrlKey || event.metaKey || event.altKey || (event.key === "Enter" && event.target.closest("a, button")))
     return;
   const { graph, card } = currentPlace();
-  const { cards, callers } = graphs[graph];
+  const { cards } = graphs[graph];
   const action = {
     "/": () => byId("search").select(),
     ArrowDown: () => selectCard(Math.min((card ?? -1) + 1, cards.length - 1)),
     ArrowUp: () => selectCard(Math.max((card ?? 1) - 1, 0)),
     Enter: () => openCard(cards[card]),
-    Escape: () => (card === undefined ? (location.hash = address(callers[0] ?? { graph: 0 })) : selectCard(undefined)),
+    Escape: goOut,
   }[event.key];
   if (action) event.preventDefault();
   action?.();
@@ -49,7 +94,7 @@ function onWheel(event) {
 
 function totals() {
   const operators = graphs
-    .flatMap((graph, number) => (number === flattened ? [] : graph.cards))
+    .flatMap((graph, number) => (isCopy(number) ? [] : graph.cards))
     .filter((card) => card.kind === "operator");
   const count = modules.get("")?.count;
   return [
@@ -67,16 +112,17 @@ viewport.onpointermove = (event) => {
   viewport.scrollBy(-event.movementX, -event.movementY);
 };
 viewport.addEventListener("click", (event) => dragged > 4 && event.stopPropagation(), { capture: true });
-viewport.onclick = (event) => event.target.closest(".card") || selectCard(undefined);
+viewport.onclick = (event) => event.target.closest(".card, button") || event.detail > 1 || clearSelection();
 viewport.addEventListener("wheel", onWheel, { passive: false });
 viewport.onscroll = window.onresize = drawVisible;
 document.onkeydown = onKey;
-window.onhashchange = show;
-byId("search").oninput = () => showSidebar(currentPlace());
+byId("search").oninput = onSearch;
 byId("zoom-in").onclick = () => zoomTo(drawing.zoom * 1.25);
 byId("zoom-out").onclick = () => zoomTo(drawing.zoom / 1.25);
-byId("zoom-fit").onclick = () => zoomTo(drawing.zoom === Math.max(fittingZoom(), SMALLEST_ZOOM) ? 1 : fittingZoom());
+byId("zoom-fit").onclick = fit;
+byId("expand").onclick = () => go(currentPlace(), viewWith(drawing.graph.allGroups));
 byId("theme").onclick = switchTheme;
 byId("totals").textContent = totals().filter(Boolean).join(" · ");
 expandTop();
-show();
+find("");
+showSaved();

@@ -19,13 +19,13 @@ function revealModule(path) {
   for (const each of lineage(parentOf(path))) expanded.add(each);
 }
 
-function row(place, { name, detail, count, hint, depth = 0, twist, current, idle }) {
+function row(place, { name, detail, count, hint, depth = 0, twist, current, idle, stacked }) {
   const parts = Object.entries({ name, class: detail, count }).map(([part, text]) =>
     element("span", { class: part }, text),
   );
   return element(
     "div",
-    { class: classes({ row: true, current, idle }), style: `--depth: ${depth}`, title: hint ?? name },
+    { class: classes({ row: true, current, idle, stacked }), style: `--depth: ${depth}`, title: hint },
     twist ?? element("span", { class: "twist" }),
     link(place, parts),
   );
@@ -48,8 +48,8 @@ function moduleRows(module, depth, current, found) {
   if (found && !found.has(module.path)) return [];
   const calls = module.methods.length > 1 ? ` ×${module.methods.length}` : "";
   const own = row(placeOfModule(module.path), {
-    name: moduleName(module.path),
-    detail: (module.path ? lastName(module.cls) : "") + calls,
+    name: module.path ? marked(module.path, module.path.lastIndexOf(".") + 1) : marked(moduleName("")),
+    detail: [module.path && marked(lastName(module.cls)), calls],
     count: module.count ? compact.format(module.count) : "",
     hint: `${module.path}\n${module.cls}`.trim(),
     depth,
@@ -61,45 +61,54 @@ function moduleRows(module, depth, current, found) {
   return [own, ...children.flatMap((child) => moduleRows(child, depth + 1, current, found))];
 }
 
-function listed(heading, items, asRow) {
-  const more = items.length - MOST_FOUND;
+// A long list shows the page of it that holds the item at `shown`.
+function listed(heading, items, asRow, shown) {
+  const start = Math.max(shown - (shown % MOST_FOUND), 0);
+  const page = items.slice(start, start + MOST_FOUND);
+  const more = items.length - page.length;
   return (
     items.length > 0 && [
       element("h2", {}, heading),
-      items.slice(0, MOST_FOUND).map(asRow),
+      page.map(asRow),
       more > 0 && element("p", { class: "faint" }, `and ${more.toLocaleString("en")} more`),
     ]
   );
 }
 
+function callRow(call, current) {
+  const card = graphs[call.graph].cards[call.card];
+  const operator = operatorName(matchOn(card));
+  const name = [marked(card.title), " ", element("span", { class: "faint" }, marked(operator))];
+  const detail = marked(card.module || card.name).map((part) => (typeof part === "string" ? breakable(part) : part));
+  return row(call, { name, detail, hint: card.module, current, stacked: true });
+}
+
+function functionRow(graph, current) {
+  const { name, module, kind } = graphs[graph];
+  return row({ graph }, { name: marked(name), detail: marked(module || kind), hint: name, current });
+}
+
 function showSidebar(place) {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = (...texts) => words.every((word) => texts.some((text) => text.toLowerCase().includes(word)));
-  const hits = program.modules.filter((module) => matches(module.path, lastName(module.cls)));
-  const found = words.length ? new Set(hits.flatMap((module) => lineage(module.path))) : null;
-  const tree = modules.size ? moduleRows(modules.get(""), 0, place.module ?? graphs[place.graph].module, found) : [];
-
-  const isListed = ({ kind, name }, number) =>
-    !["method", "flattened"].includes(kind) && (number || !modules.size) && matches(name, kind);
-  const functions = [...graphs.keys()].filter((number) => isListed(graphs[number], number));
-  const isFound = (card) => card.kind !== "method" && isCall(card) && matches(card.title, card.name);
-  const calls = [...graphs.keys()]
-    .filter((graph) => words.length && graph !== flattened)
-    .flatMap((graph) => graphs[graph].cards.flatMap((each, card) => (isFound(each) ? [{ graph, card }] : [])));
-
+  const { patterns, calls, functions, places, at } = search;
+  const found = patterns.length ? new Set(search.modules.flatMap((module) => lineage(module.path))) : null;
+  const call = calls.findIndex(({ graph, card }) => graph === place.graph && card === place.card);
+  const current = call < 0 ? (place.module ?? graphs[place.graph].module) : undefined;
+  const tree = modules.size ? moduleRows(modules.get(""), 0, current, found) : [];
   const lists = element(
     "div",
     {},
     tree.length > 0 && [element("h2", {}, "Modules"), tree],
-    listed("Functions", functions, (graph) => {
-      const { name, module, kind } = graphs[graph];
-      return row({ graph }, { name, detail: module || kind, current: graph === place.graph });
-    }),
-    listed("Calls", calls, ({ graph, card }) => {
-      const { title, module, name } = graphs[graph].cards[card];
-      const current = graph === place.graph && card === place.card;
-      return row({ graph, card }, { name: title, detail: module || name, hint: module, current });
-    }),
+    listed("Calls", calls, (each) => callRow(each, each === calls[call]), call),
+    listed("Functions", functions, (each) => functionRow(each, each === place.graph), functions.indexOf(place.graph)),
   );
-  byId("lists").replaceChildren(lists.firstChild ? lists : element("p", { class: "faint" }, "Nothing matches."));
+  byId("lists").replaceChildren(lists);
+  const progress = at < 0 ? `${places.length} found. Enter opens the first.` : `${at + 1} of ${places.length}`;
+  byId("found").textContent = !patterns.length ? "" : places.length ? progress : "Nothing matches.";
+}
+
+// scrollIntoView would also scroll a phone's page away from the graph.
+function scrollToCurrentRow() {
+  const list = byId("lists").getBoundingClientRect();
+  const { top, bottom } = document.querySelector(".row.current")?.getBoundingClientRect() ?? list;
+  byId("lists").scrollTop += Math.min(top - list.top, 0) || Math.max(bottom - list.bottom, 0);
 }
