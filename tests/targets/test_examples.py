@@ -10,10 +10,14 @@ import sys
 import pytest
 import torch
 from checks import assert_close, require
-from product.support import output_of
+from product.support import Apply, output_of
 from targets.browser import shown_in_browser, typescript_errors
 from targets.support import OTHER_CORES, made_up, runnable, varied_model
+from torch.export import Dim
 
+import rushlight
+
+ANDROID_HERE = "android-x86_64" if platform.machine() == "x86_64" else "android-arm64"
 PROJECT = """
 cmake_minimum_required(VERSION 3.16)
 project(app C)
@@ -80,9 +84,21 @@ def test_the_firmware_runs_on_the_board(copy, core, embed_weights):
 
 
 def test_java_calls_the_android_library(copy):
-    folder = copy({"x86_64": "android-x86_64", "aarch64": "android-arm64"}[platform.machine()])
+    folder = copy(ANDROID_HERE)
     follow_the_comment(folder / "example-jni.c")
     assert_starts_as_the_model(follow_the_comment(folder / "Example.java"))
+
+
+def test_a_jni_buffer_needs_room_only_for_its_size_in_this_call(tmp_path):
+    """A dimension is named as a parameter of JNI is, and the output's size is a quotient."""
+    model, shapes = Apply(lambda x: x[::3] + 1), [{0: Dim("env", min=4, max=1000)}]
+    rushlight.build(model, torch.ones(10), dynamic_shapes=shapes, out=tmp_path, target=ANDROID_HERE)
+    follow_the_comment(tmp_path / "example-jni.c")
+    calls = [(10, 40, 16), (10, 39, 16), (10, 40, 15), (999, 3996, 1332), (1000, 4000, 1332), (2**62 + 4, 16, 8)]
+    prints = "".join("System.out.print(run(context, {}L, allocate({}), allocate({})));".format(*each) for each in calls)
+    example = tmp_path / "Example.java"
+    example.write_text(example.read_text().replace("check(run(", f"{prints} check(run("))
+    assert follow_the_comment(example).startswith("011015")  # OK is 0, BAD_ARGUMENT 1 and BAD_SIZE 5.
 
 
 @pytest.mark.parametrize("target", ["android-armv7", "android-arm64"])

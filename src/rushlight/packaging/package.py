@@ -9,10 +9,11 @@ from pathlib import Path
 
 from rushlight.errors import Error
 from rushlight.loader.folder import reading
+from rushlight.packaging.aar.writer import write_aar
 from rushlight.packaging.builds import Build, Contents, check_builds
 
 # Each writes one file or folder into an empty folder, and returns it.
-WRITERS: dict[str, Callable[[Contents, Path], Path]] = {}
+WRITERS: dict[str, Callable[[Contents, Path], Path]] = {"aar": write_aar}
 _MARK = ".rushlight-package"  # in a package that is a folder, which a later one may then replace
 
 

@@ -4,21 +4,14 @@
            example-jni.c lib@name@.a -o lib@name@_jni.so
 
    Put the result in the app's jniLibs. For a class in a package, the names below become Java_com_company_Example_...
+   `rushlight package --as aar` writes a whole class and its libraries for you.
    Each build writes this file again, so make your changes in a copy. */
 #include "@name@.h"
 
-/* The two functions that this uses, at their places in the table that the JNI specification fixes. */
-typedef void *jobject;
-typedef const struct jni_functions *JNIEnv;
-struct jni_functions {
-    void *others[230];
-    void *(*GetDirectBufferAddress)(JNIEnv *, jobject);
-    int64_t (*GetDirectBufferCapacity)(JNIEnv *, jobject);
-};
-
+@jni@
 /* Null, which the library refuses, for a buffer that is not direct or is too small. */
-static void *address_of(JNIEnv *env, jobject buffer, size_t bytes) {
-    if (!buffer || (*env)->GetDirectBufferCapacity(env, buffer) < (int64_t)bytes) return NULL;
+static void *address_of(JNIEnv *env, jobject buffer, int64_t bytes) {
+    if (!buffer || (*env)->GetDirectBufferCapacity(env, buffer) < bytes) return NULL;
     return (*env)->GetDirectBufferAddress(env, buffer);
 }
 
@@ -33,10 +26,10 @@ int32_t Java_Example_init(JNIEnv *env, jobject type, jobject context, jobject we
         address_of(env, weights, @name@_WEIGHTS_BYTES), @name@_WEIGHTS_BYTES,
         address_of(env, memory, @name@_MEMORY_BYTES), @name@_MEMORY_BYTES);
 }
-@use_instructions@
-/* Each buffer must have room for the largest tensor that it can hold. */
+@use_instructions@@size_operators@
+/* Each buffer must have room for its tensor at these sizes, or for the most that the data can give. */
 int32_t Java_Example_run(JNIEnv *env, jobject type, jobject context@parameters@) {
-    (void)type;
+    (void)type;@range_checks@
     return @name@_@entry@(
         address_of(env, context, sizeof(@name@_context))@arguments@);
 }
