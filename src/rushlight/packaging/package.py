@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rushlight.errors import Error, Note
 from rushlight.loader.folder import reading
+from rushlight.packaging.aar.writer import write_aar
 from rushlight.packaging.builds import Build, Contents, check_builds
 from rushlight.packaging.wheel import write_wheel
 
