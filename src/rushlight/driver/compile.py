@@ -18,7 +18,9 @@ from rushlight.ir.uses import Use
 from rushlight.loader.folder import Manifest
 from rushlight.lower.order import Compilation, lower
 from rushlight.plan.steps import Extern
+from rushlight.toolchain import wasm_stamp
 from rushlight.toolchain.compiler import compile_library
+from rushlight.toolchain.systems import WASM
 from rushlight.toolchain.targets import Target
 
 
@@ -70,7 +72,6 @@ def compile_plans(
     }
     if delivery:
         check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
-        write_files(folder, library_companions(interfaces, target, manifest, task))
     if embeds_weights:
         embed_weights(folder, name)
     options = {"use_threads": target.machine.has_threads, "use_instructions": takes_instructions(target.machine)}
@@ -80,6 +81,8 @@ def compile_plans(
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:
         check_ram(ram_parts(manifest), delivery.most_ram, alive_at_peak(manifest))
+    if delivery:
+        write_files(folder, library_companions(interfaces, target, manifest, task))
     return manifest
 
 
@@ -91,6 +94,10 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
 def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[str], may_import: bool) -> Manifest:
     """Returns what the manifest says of the result."""
     code_bytes, stack_bytes = compile_library(folder, name, target, exports, may_import)
+    if target.system is WASM:
+        files = [target.library_of(name, variant) for variant in target.machine.variants]
+        checksums = {file: wasm_stamp.checksum((folder / file).read_bytes()) for file in files}
+        return {"code_bytes": code_bytes, "wasm_crc32": checksums}
     if stack_bytes is None:
         return {"code_bytes": code_bytes}
     state_stack_use(folder / f"{name}.h", stack_bytes)

@@ -10,9 +10,10 @@ from pathlib import Path
 from rushlight.errors import Error
 from rushlight.loader.folder import reading
 from rushlight.packaging.builds import Build, Contents, check_builds
+from rushlight.packaging.npm import write_npm
 
 # Each writes one file or folder into an empty folder, and returns it.
-WRITERS: dict[str, Callable[[Contents, Path], Path]] = {}
+WRITERS: dict[str, Callable[[Contents, Path], Path]] = {"npm": write_npm}
 _MARK = ".rushlight-package"  # in a package that is a folder, which a later one may then replace
 
 

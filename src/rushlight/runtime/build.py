@@ -50,7 +50,7 @@ def build_runtime(
         f"{RUNTIME}.c": runtime_source(kernels, arithmetic, backends, is_dynamic, machine),
     }
     with writing_to(folder), staging(folder) as stage:
-        write_files(stage, sources | runtime_companions(RUNTIME, target.system))
+        write_files(stage, sources)
         manifest = {
             "name": RUNTIME,
             "target": target.description(),
@@ -70,5 +70,6 @@ def build_runtime(
                 "graph": {name: sorted(callees) for name, callees in sorted(needs.graph.items())},
             },
         }
+        write_files(stage, runtime_companions(manifest, target.system))
         publish(stage, folder, manifest)
     return manifest

@@ -20,6 +20,16 @@ def template(file: str, values: Mapping[str, object]) -> str:
     return re.sub("@([a-z_]+)@", lambda place: str(values[place[1]]), c_source.read(f"tasks/templates/{file}"))
 
 
+def task_javascript(kind: str, functions: Collection[str]) -> tuple[str, str]:
+    """Its methods and their types. A line before each paragraph of types names its kinds and its C function."""
+    kept = []
+    for paragraph in template("task.d.mts", {}).strip().split("\n\n"):
+        condition, _, text = paragraph.partition("\n")
+        *kinds, function = condition.split()[1:]
+        kept += [text] * (function in functions and (not kinds or kind in kinds))
+    return template("task.mjs", {}), "\n".join(kept) + "\n"
+
+
 @dataclass
 class Sources:
     """`kind` names the templates. `description` goes into the manifest, for the loaders, and also fills templates."""
@@ -54,8 +64,7 @@ class Sources:
             declarations,
             constants + c_source.Headers().paste(*(f"tasks/c/{each}" for each in self.headers)),
             self._examples(functions),
-            template("task.mjs", {}),
-            self._types(functions),
+            *task_javascript(self.kind, functions),
         )
 
     def _examples(self, functions: Collection[str]) -> dict[str, str]:
@@ -66,12 +75,3 @@ class Sources:
         program = template("example.c", {"task": template(f"{own}_example.c", {}).rstrip()})
         page = template("example.html", {"kind": own, "has_chat": int("chat" in functions)})
         return {"example.c": program, "example.html": page}
-
-    def _types(self, functions: Collection[str]) -> str:
-        """Each paragraph starts with a line that names the kinds and the C function that it goes with."""
-        kept = []
-        for paragraph in template("task.d.mts", {}).strip().split("\n\n"):
-            condition, _, text = paragraph.partition("\n")
-            *kinds, function = condition.split()[1:]
-            kept += [text] * (function in functions and (not kinds or self.kind in kinds))
-        return "\n".join(kept) + "\n"

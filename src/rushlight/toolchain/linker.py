@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rushlight.errors import Error
 from rushlight.toolchain.systems import LINUX, Format, System
+from rushlight.toolchain.wasm_stamp import stamped, without_unused_table
 from rushlight.toolchain.zig import zig
 
 _ELF = "-shared --gc-sections --icf=all --strip-all -z norelro -z noexecstack --hash-style=gnu --no-rosegment"
@@ -48,7 +49,10 @@ def link_shared(folder: Path, object_file: str, output: str, system: System = LI
 
 def link_wasm(compiled: Path, output: str, exports: Sequence[str], may_import: bool, *more: str) -> str:
     flags = [*_WASM.split(), *(f"--export={each}" for each in exports), *["--import-undefined"] * may_import, *more]
-    return zig("wasm-ld", *flags, compiled.name, "-o", output, folder=compiled.parent)
+    printed = zig("wasm-ld", *flags, compiled.name, "-o", output, folder=compiled.parent)
+    linked = compiled.with_name(output)
+    linked.write_bytes(stamped(without_unused_table(linked.read_bytes(), compiled.read_bytes())))
+    return printed
 
 
 def wasm_map(compiled: Path, exports: Sequence[str]) -> str:

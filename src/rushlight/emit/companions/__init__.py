@@ -26,10 +26,10 @@ def library_companions(
     return files
 
 
-def runtime_companions(name: str, system: System) -> dict[str, str]:
-    files = cmake.package(name, system, has_weights_file=False) | _pool(system)
+def runtime_companions(manifest: Mapping[str, Any], system: System) -> dict[str, str]:
+    files = cmake.package(manifest["name"], system, has_weights_file=False) | _pool(system)
     files |= {} if system is BARE_METAL else {"example.c": read("runtime_example.c")}  # It reads a file.
-    return files | (javascript.runtime_module(name) if system is WASM else {})
+    return files | (javascript.runtime_module(manifest) if system is WASM else {})
 
 
 def _pool(system: System) -> dict[str, str]:

@@ -1,19 +1,21 @@
 """The ES module that loads NAME.wasm, its TypeScript types, and a page that uses it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from rushlight import weights_file
 from rushlight.emit.companions.example import typical_count
 from rushlight.emit.companions.templates import fill
 from rushlight.emit.extension import Extension, named
 from rushlight.emit.interface import Interface, Port
-from rushlight.emit.text import comment, indented
+from rushlight.emit.text import comment, identifiers, indented
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
-from rushlight.loader.native import BAD_KERNEL, STATUSES
+from rushlight.loader.native import API, BAD_KERNEL, STATUSES
 from rushlight.loader.packed import DTYPES, SEEDING, TENSOR_WORDS
-from rushlight.model_file import WORDS
+from rushlight.model_file import SEAL_AT, SEAL_END, SEAL_TAG, WORDS
+from rushlight.toolchain.wasm_stamp import STAMP_BYTES
 
 _ARRAYS = {
     **{name: f"{name.title()}Array" for name in ("float32", "float64", "int32", "int16", "int8")},
@@ -29,39 +31,67 @@ _SEED_TYPE = """
 def library_module(
     interfaces: Sequence[Interface], manifest: Mapping[str, Any], task: Extension | None
 ) -> dict[str, str]:
-    first, name, has_noise = interfaces[0], interfaces[0].name, "has_noise" in manifest
+    first, name = interfaces[0], interfaces[0].name
     if "then" in manifest["entries"]:
         raise Error("JavaScript would take a model with the entry 'then' for a promise: give the method another name")
-    entries = {
-        entry: {part: each[part] for part in ("dimensions", "inputs", "outputs")}
-        for entry, each in manifest["entries"].items()
-    }
-    module = fill(
-        "library.mjs",
-        name=name,
-        entries=_as_data(entries),
-        task=f" ...taskMethods(heap, context, {_as_data(task.description)})," if task else "",
-        seed=_SEED.format(name=name) * has_noise,
-        memory_bytes=manifest["memory_bytes"],
-        weights="null" if manifest["embeds_weights"] else f'new URL("{name}.weights", import.meta.url)',
-    )
-    methods = "\n".join(indented(line for each in interfaces for line in _method(each)))
     inputs = ", ".join(map(_made_up, first.inputs))
     return {
-        f"{name}.mjs": module + _core() + (named(task.javascript, name) if task else ""),
-        f"{name}.d.mts": _types()
-        + fill("library.d.mts", name=name, methods=methods, seed=_SEED_TYPE * has_noise)
-        + (task.typescript if task else ""),
+        f"{name}.mjs": library_script(manifest, task.javascript if task else ""),
+        f"{name}.d.mts": library_types(manifest, task.typescript if task else ""),
         "example.html": fill("example.html", name=name, entry=first.entry, inputs=inputs),
     }
 
 
-def runtime_module(name: str) -> dict[str, str]:
-    api = {"tensor_words": TENSOR_WORDS, "bad_kernel": BAD_KERNEL, "dtypes": json.dumps(DTYPES)}
-    api["seeding"] = json.dumps(SEEDING)
+def beside_the_module(file: str) -> str:
+    """Bundlers look for this very form."""
+    return f'new URL("./{file}", import.meta.url)'
+
+
+def library_script(manifest: Mapping[str, Any], task: str, locate: Callable[[str], str] = beside_the_module) -> str:
+    """`task` is the task's JavaScript, and `locate` gives the expression that finds a file."""
+    name, is_embedded = manifest["name"], manifest["embeds_weights"]
+    entries = {
+        entry: {part: each[part] for part in ("dimensions", "inputs", "outputs")}
+        for entry, each in manifest["entries"].items()
+    }
+    header = weights_file.header(manifest["weights_bytes"], bytes.fromhex(manifest["fingerprint"]))
+    weights = {"header": list(header), "bytes": manifest["weights_bytes"], "embedded": is_embedded}
+    module = fill(
+        "library.mjs",
+        name=name,
+        entries=_as_data(entries),
+        task=f" ...taskMethods(heap, context, {_as_data(manifest['task'])})," if task else "",
+        seed=_SEED.format(name=name) * ("has_noise" in manifest),
+        memory_bytes=manifest["memory_bytes"],
+        weights=_as_data(weights if is_embedded else weights | {"checksum": manifest["weights_crc32"]}),
+    )
+    files = {file: locate(file) for file in (*manifest["wasm_crc32"], *[f"{name}.weights"] * (not is_embedded))}
+    return module + _core(manifest, files, "{ wasm }" if is_embedded else "{ wasm, weights }") + named(task, name)
+
+
+def library_types(manifest: Mapping[str, Any], task: str) -> str:
+    methods = "\n".join(indented(line for name, each in manifest["entries"].items() for line in _method(name, each)))
+    seed = _SEED_TYPE * ("has_noise" in manifest)
+    return _types() + fill("library.d.mts", name=manifest["name"], methods=methods, seed=seed) + task
+
+
+def runtime_module(manifest: Mapping[str, Any]) -> dict[str, str]:
+    name = manifest["name"]
+    module = fill(
+        "runtime.mjs",
+        name=name,
+        tensor_words=TENSOR_WORDS,
+        bad_kernel=BAD_KERNEL,
+        dtypes=json.dumps(DTYPES),
+        seeding=json.dumps(SEEDING),
+        seal=json.dumps({"at": SEAL_AT, "end": SEAL_END, "tag": SEAL_TAG.decode()}),
+        size_at=8 * WORDS.index("bytes"),
+        description_at=8 * WORDS.index("description"),
+    )
+    files = {file: beside_the_module(file) for file in manifest["wasm_crc32"]}
     return {
-        f"{name}.mjs": fill("runtime.mjs", name=name, description_at=8 * WORDS.index("description"), **api) + _core(),
-        f"{name}.d.mts": _types() + fill("runtime.d.mts"),
+        f"{name}.mjs": module + _core(manifest, files, "model, { wasm }"),
+        f"{name}.d.mts": _types() + fill("runtime.d.mts", name=name),
     }
 
 
@@ -69,9 +99,19 @@ def _as_data(value: object) -> str:
     return f"JSON.parse({json.dumps(json.dumps(value, separators=(',', ':')))})"
 
 
-def _core() -> str:
+def _core(manifest: Mapping[str, Any], files: Mapping[str, str], arguments: str) -> str:
+    """`arguments` are those of `load` that stand in for the `files`."""
+    loading = fill(
+        "loading.mjs",
+        name=manifest["name"],
+        bad_model=API["BAD_MODEL"],
+        stamp_bytes=STAMP_BYTES,
+        checksums=list(manifest["wasm_crc32"].values()),
+        files="\n".join(f'  "{file}": () => {expression},' for file, expression in files.items()),
+        arguments=arguments,
+    )
     arrays = ", ".join(f"{dtype}: {array}" for dtype, array in _ARRAYS.items())
-    return "\n" + fill("core.mjs", arrays=arrays, statuses=json.dumps(STATUSES, indent=2))
+    return f"\n{loading}\n" + fill("core.mjs", arrays=arrays, statuses=json.dumps(STATUSES, indent=2))
 
 
 def _types() -> str:
@@ -87,8 +127,13 @@ def _array(port: Port) -> str:
     return _ARRAYS[port.description()["dtype"]]
 
 
-def _method(interface: Interface) -> list[str]:
-    shapes = [f"{port.identifier}: {port.description()['shape']}" for port in interface.ports]
-    inputs = ", ".join(f"{port.identifier}: Input<{_array(port)}>" for port in interface.inputs)
-    outputs = ", ".join(f"{port.identifier}: Tensor<{_array(port)}>" for port in interface.outputs)
-    return ["/*" + comment("; ".join(shapes))[1:], f'"{interface.entry}"({inputs}): [{outputs}];']
+def _method(name: str, entry: Mapping[str, Any]) -> list[str]:
+    taken, given = _labelled("in", entry["inputs"]), _labelled("out", entry["outputs"])
+    shapes = [f"{label}: {port['shape']}" for label, port in (taken | given).items()]
+    inputs = ", ".join(f"{label}: Input<{_ARRAYS[port['dtype']]}>" for label, port in taken.items())
+    outputs = ", ".join(f"{label}: Tensor<{_ARRAYS[port['dtype']]}>" for label, port in given.items())
+    return ["/*" + comment("; ".join(shapes))[1:], f'"{name}"({inputs}): [{outputs}];']
+
+
+def _labelled(prefix: str, ports: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    return dict(zip(identifiers(prefix, (port["name"] for port in ports)), ports, strict=True))

@@ -22,36 +22,10 @@ function seedOf(seed = crypto.getRandomValues(new BigInt64Array(1))[0]) {
   throw new TypeError(`seed must be a whole number of 64 bits, and not ${seed}`);
 }
 
-async function bytesOf(source) {
-  source = await source;
-  if (typeof source === "string" || source instanceof URL) {
-    if (globalThis.process?.versions?.node && !/^(https?|data|blob):/.test(source)) {
-      const files = await import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${"fs"}/promises`);
-      return bytesOf(files.readFile(/^file:/.test(source) ? new URL(source) : source));
-    }
-    source = await fetch(source);
-  }
-  if (source.ok === false) throw new Error(`cannot fetch ${source.url}: status ${source.status}`);
-  if (source.arrayBuffer) source = await source.arrayBuffer();
-  return source.buffer ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
-}
-
-// A module with one relaxed SIMD instruction.
-const RELAXED = new Uint8Array([
-  0, 97, 115, 109, 1, 0, 0, 0, 1, 6, 1, 96, 1, 123, 1, 123, 3, 2, 1, 0,
-  10, 13, 1, 11, 0, 32, 0, 32, 0, 32, 0, 253, 147, 2, 11,
-]);
-
-// The relaxed build is only faster. So the plain one serves wherever that is not deployed, or refuses the engine.
-async function startBest(wasm, relaxed, plain, start) {
-  if (wasm !== undefined) return start(wasm);
-  return WebAssembly.validate(RELAXED) ? start(relaxed).catch(() => start(plain)) : start(plain);
-}
-
 // One instance of the module. Its memory only grows, and goes when the model does.
-async function instantiate(wasm, imports = {}) {
+async function instantiate(module, imports = {}) {
   const bound = Object.entries(imports).map(([name, call]) => [name, (...words) => call(exports.memory, ...words)]);
-  const { exports } = (await WebAssembly.instantiate(await bytesOf(wasm), { env: Object.fromEntries(bound) })).instance;
+  const { exports } = await WebAssembly.instantiate(await module, { env: Object.fromEntries(bound) });
   const view = (type, address, count) => new type(exports.memory.buffer, address, count);
   const heap = { exports, view, top: exports.__heap_base.value };
   heap.reserve = (bytes) => {

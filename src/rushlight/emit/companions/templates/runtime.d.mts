@@ -4,5 +4,12 @@ export type Model = Record<string, (...inputs: Input[]) => Tensor[]> & {
     seed(seed?: number | bigint): void;
 };
 
-/** `model` is a file from `rushlight pack`. By default, `wasm` is the file beside this module. */
-export function load(model: Source, options?: { wasm?: Source }): Promise<Model>;
+export interface Options {
+    /** By default, @name@-relaxed.wasm beside this module if the engine has relaxed SIMD, and else @name@.wasm. */
+    wasm?: Source | WebAssembly.Module;
+    /** False skips the checksums, and so lets a damaged file pass. Another build's .wasm is still refused. */
+    verify?: boolean;
+}
+
+/** `model` is a file from `rushlight pack`. */
+export function load(model: Source, options?: Options): Promise<Model>;

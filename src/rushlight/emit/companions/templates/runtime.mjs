@@ -3,15 +3,27 @@
 const TENSOR_WORDS = @tensor_words@, BAD_KERNEL = @bad_kernel@;
 const DTYPES = @dtypes@;
 const SEEDING = @seeding@;
+const SEAL = @seal@;
 
-export async function load(model, { wasm } = {}) {
-  const files = [new URL("@name@-relaxed.wasm", import.meta.url), new URL("@name@.wasm", import.meta.url)];
-  const fetched = bytesOf(model);
-  return startBest(wasm, ...files, (code) => start(code, fetched));
+export async function load(model, { wasm, verify = true } = {}) {
+  const fetched = modelFileOf(model, verify);
+  return startBest(wasm, verify, (module) => start(module, fetched));
 }
 
-async function start(wasm, model) {
-  const [heap, bytes] = await Promise.all([instantiate(wasm), model]);
+// The earliest files have no seal. Half of its tag tells that a file has one, so damage to the tag is noticed too.
+async function modelFileOf(source, verify) {
+  const bytes = await bytesOf(source), { at, end, tag } = SEAL;
+  const halves = [hasText(bytes, at, tag.slice(0, 4)), hasText(bytes, at + 4, tag.slice(4))];
+  if (!verify || bytes.length < end || !halves.includes(true)) return bytes;
+  const view = viewOf(bytes), size = view.getUint32(@size_at@, true);
+  if (bytes.length < size) throw badModel(`the model file is cut short: it has ${bytes.length} of its ${size} bytes`);
+  const found = await checksumOf(bytes.subarray(0, at), bytes.subarray(end, size));
+  if (!halves.includes(false) && found === view.getUint32(at + tag.length, true)) return bytes;
+  throw badModel("the model file is damaged: its checksum is not the one that was packed");
+}
+
+async function start(module, model) {
+  const [heap, bytes] = await Promise.all([instantiate(module), model]);
   const { exports, view } = heap, context = heap.reserve(64), answers = heap.reserve(8), file = heap.place(bytes);
   const textAt = (address) => {
     const rest = view(Uint8Array, address);
@@ -34,8 +46,8 @@ async function start(wasm, model) {
     const words = new Uint32Array(TENSOR_WORDS * (inputs.length + outputs.length));
     [...inputs, ...outputs].forEach(({ port, shape, address, bytes }, i) => {
       const axes = port.dtype.startsWith("complex") ? [...shape, 2] : shape;
-      const dtype = DTYPES.findIndex((each) => each === port.dtype || (axes !== shape && ARRAYS[each] === ARRAYS[port.dtype]));
-      words.set([address, bytes, dtype, axes.length, ...axes], TENSOR_WORDS * i);
+      const isItsDtype = (each) => each === port.dtype || (axes !== shape && ARRAYS[each] === ARRAYS[port.dtype]);
+      words.set([address, bytes, DTYPES.findIndex(isItsDtype), axes.length, ...axes], TENSOR_WORDS * i);
     });
     const first = heap.place(words), firstOutput = first + 4 * TENSOR_WORDS * inputs.length;
     const entryName = heap.place(new TextEncoder().encode(`${name}\0`));
