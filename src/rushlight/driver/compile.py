@@ -21,7 +21,9 @@ from rushlight.loader.files import POOL_FILE
 from rushlight.loader.folder import Manifest
 from rushlight.lower.order import Compilation, lower
 from rushlight.plan.steps import Extern
+from rushlight.toolchain import wasm_stamp
 from rushlight.toolchain.compiler import compile_library
+from rushlight.toolchain.systems import WASM
 from rushlight.toolchain.targets import Target
 
 
@@ -73,7 +75,6 @@ def compile_plans(
     }
     if delivery:
         check_fits(target, emitted.weights_bytes, ram_parts(manifest), steps, alive_at_peak(manifest))
-        write_files(folder, library_companions(interfaces, target, manifest, task))
     if embeds_weights:
         embed_weights(folder, name)
     options = {"use_threads": target.machine.has_threads, "use_instructions": takes_instructions(target.machine)}
@@ -83,6 +84,8 @@ def compile_plans(
     manifest["code_bytes"] -= emitted.weights_bytes * embeds_weights
     if delivery and delivery.most_ram is not None:
         check_ram(ram_parts(manifest), delivery.most_ram, alive_at_peak(manifest))
+    if delivery:
+        write_files(folder, library_companions(interfaces, target, manifest, task))
     return manifest
 
 
@@ -101,10 +104,14 @@ def compile_sources(folder: Path, name: str, target: Target, exports: Sequence[s
         for path in sorted(folder.iterdir())
         if path.name in binaries
     }
-    if stack_bytes is None:
-        return {"code_bytes": code_bytes, "checksums": checksums}
-    state_stack_use(folder / f"{name}.h", stack_bytes)
-    return {"code_bytes": code_bytes, "stack_bytes": stack_bytes, "checksums": checksums}
+    described: Manifest = {"code_bytes": code_bytes, "checksums": checksums}
+    if target.system is WASM:
+        modules = [target.library_of(name, variant) for variant in target.machine.variants]
+        described["wasm_crc32"] = {file: wasm_stamp.checksum((folder / file).read_bytes()) for file in modules}
+    if stack_bytes is not None:
+        state_stack_use(folder / f"{name}.h", stack_bytes)
+        described["stack_bytes"] = stack_bytes
+    return described
 
 
 def describe_entry(interface: Interface, program: Program) -> dict[str, object]:
