@@ -1,0 +1,67 @@
+"""A model's names and texts, as Swift can take them."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple, Self
+
+from rushlight.errors import Error
+
+TEMPLATES = files(__package__).joinpath("templates")
+
+_KEYWORDS = """
+    Any Protocol Self Type any as associatedtype await borrowing break case catch class consuming continue default defer
+    deinit do each else enum extension fallthrough false fileprivate for func guard if import in init inout internal is
+    isolated let nil operator precedencegroup private protocol public repeat rethrows return self some static struct
+    subscript super switch throw throws true try typealias var where while
+""".split()  # noqa: SIM905
+# Modules that Foundation brings in. A Mac's file system does not tell them from the same in another case.
+_SYSTEM_MODULES = {"swift", "foundation", "corefoundation", "darwin", "dispatch", "objectivec", "combine", "os", "xpc"}
+_STANDARD_TYPES = re.compile(r"U?Int\d*|Double|Optional|Dictionary|Error")  # that code may use without naming
+
+
+@cache
+def _types_in_templates() -> frozenset[str]:
+    code = (re.sub(r'//.*|".*"', "", each.read_text(encoding="utf-8")) for each in TEMPLATES.iterdir())
+    return frozenset(name for text in code for name in re.findall(r"\b[A-Z]\w*", text))
+
+
+def _is_taken(name: str) -> bool:
+    return name in _KEYWORDS or name in _types_in_templates() or bool(_STANDARD_TYPES.fullmatch(name))
+
+
+def _camel_case(name: str) -> str:
+    return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", name))
+
+
+class Names(NamedTuple):
+    module: str  # the build's own name
+    model: str  # the class
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        if _is_taken(name) or name.lower() in _SYSTEM_MODULES:
+            raise Error(f"`import {name}` cannot be a model, as Swift has that name already: build with another --name")
+        model = _camel_case(name)
+        return cls(name, model + "Model" * (_is_taken(model) or model.lower() in _SYSTEM_MODULES))
+
+    @property
+    def c_module(self) -> str:
+        return f"C{self.model}"
+
+
+def identifiers(names: Iterable[str], noun: str, taken: Collection[str] = ()) -> list[str]:
+    """Distinct, and in lower camel case. `noun` goes before one that starts with no letter."""
+    found: list[str] = []
+    for words in map(_camel_case, names):
+        identifier = words[0].lower() + words[1:] if words[:1].isalpha() else noun + words
+        while identifier in (*found, *taken, *_KEYWORDS):
+            identifier += "_"
+        found.append(identifier)
+    return found
+
+
+def literal(text: str) -> str:
+    whole = text.encode(errors="replace").decode()  # Swift has no lone surrogates.
+    return '"' + re.sub(r'[^ -~]|["\\]', lambda odd: f"\\u{{{ord(odd[0]):x}}}", whole) + '"'

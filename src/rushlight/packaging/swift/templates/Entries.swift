@@ -1,0 +1,5 @@
+import CMODEL
+
+extension MODEL {
+@methods@
+}
