@@ -12,11 +12,16 @@ from rushlight.errors import Error, Note
 from rushlight.loader.folder import reading
 from rushlight.packaging.aar.writer import write_aar
 from rushlight.packaging.builds import Build, Contents, check_builds
+from rushlight.packaging.npm import write_npm
+from rushlight.packaging.swift import write_swift
 from rushlight.packaging.wheel import write_wheel
 
 # Each writes one file or folder into an empty folder, and returns it.
 WRITERS: dict[str, Callable[[Contents, Path], Path]] = {
     "wheel": write_wheel,
+    "npm": write_npm,
+    "aar": write_aar,
+    "swift": write_swift,
 }
 _MARK = ".rushlight-package"  # in a package that is a folder, which a later one may then replace
 
