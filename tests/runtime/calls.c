@@ -20,10 +20,10 @@ static int add_amount(void *user, const rushlight_call *call) {
     return rushlight_OK;
 }
 
-/* In place of softmax, whose arguments start with x and y. */
+/* In place of softmax. */
 static int sevens(void *user, const rushlight_call *call) {
-    float *const *pointers = call->arguments;
-    if (*(int *)user == rushlight_OK) pointers[1][0] = 7 * (float)call->work;
+    const rl_f32_softmax_args *arguments = call->arguments;
+    if (*(int *)user == rushlight_OK) arguments->y[0] = 7 * (float)call->work;
     return *(int *)user;
 }
 

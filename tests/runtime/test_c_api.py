@@ -1,15 +1,19 @@
 """The shared runtime from C."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from checks import require
+from checks import assert_close, require
 from product.support import output_of
 from runtime.tour import with_bound_function
+from torch import nn
 from torch.export import Dim
 
 import rushlight
+from rushlight.kernels.registry import KERNELS
+from rushlight.loader.folder import read_manifest
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 
@@ -30,6 +34,33 @@ def linked(source, runtime, folder):
 
 def test_statuses_shapes_and_the_applications_kernels(full_runtime, models, tmp_path):
     assert output_of(linked(Path(__file__).with_name("calls.c"), full_runtime, tmp_path), folder=models) == "done\n"
+
+
+@pytest.mark.parametrize("compiler", [["gcc", "-std=c99"], ["g++", "-xc++", "-std=c++11"]])
+def test_a_kernel_is_overridden_with_the_header_alone(full_runtime, compiler, tmp_path):
+    layer = nn.Sequential(nn.Linear(7, 20), nn.ReLU())
+    rushlight.pack(layer, torch.ones(5, 7), runtime=full_runtime, out=tmp_path / "linear")
+    shutil.copy(full_runtime / "rushlight.h", tmp_path)
+    sources = [Path(__file__).with_name("override.c"), "-xnone", full_runtime / "librushlight.a"]
+    output_of(require(compiler[0]), *compiler[1:], *STRICT, "-pedantic", "-I.", *sources, "-o", "a", folder=tmp_path)
+    calls, *results = output_of(tmp_path / "a", folder=tmp_path).split()
+    assert calls == "1"
+    assert_close(torch.tensor([*map(float, results)]).view(5, 20), layer(torch.arange(35.0).view(5, 7) / 8 - 2))
+
+
+def test_the_header_has_every_kernels_arguments_and_goes_with_the_source(full_runtime, tmp_path):
+    kernels = [KERNELS[name] for name in read_manifest(full_runtime)["runtime"]["kernels"]]
+    words = [f'_Static_assert(sizeof({k.name}_args) == {len(k.fields)} * sizeof(void *), "");' for k in kernels]
+    (tmp_path / "a.c").write_text("\n".join(['#include "rushlight.h"', *words, '#include "rushlight.c"', ""]))
+    assert output_of(require("gcc"), *STRICT, f"-I{full_runtime}", "-fsyntax-only", tmp_path / "a.c") == ""
+
+
+def test_verify_passes_whole_files_and_refuses_any_flipped_bit(full_runtime, released, tmp_path):
+    rushlight.pack(nn.Linear(3, 2), torch.ones(3), runtime=full_runtime, out=tmp_path / "model")
+    verify = linked(Path(__file__).with_name("verify.c"), full_runtime, tmp_path)
+    assert output_of(verify, tmp_path / "model", "flip") == "whole: passed, cut short: refused, flips that passed: 0\n"
+    earlier = [*released.glob("models/*.model"), *Path(__file__).parents[1].glob("released/earlier/*.model")]
+    assert {output_of(verify, each) for each in earlier} == {"whole: passed, cut short: refused\n"}
 
 
 def test_the_example_runs_several_models(full_runtime, models, tmp_path):

@@ -158,6 +158,32 @@ def test_each_missing_operator_is_listed_with_its_module_and_line(small, tmp_pat
     assert "linear" not in message
 
 
+def test_within_a_fused_step_the_operator_that_lacks_something_is_named(small, tmp_path):
+    model = nn.Sequential(Apply(torch.sin), Apply(torch.abs), Apply(torch.erf), Apply(lambda x: x.sum(0)))
+    message = refusal(model, torch.ones(3, 2), small, tmp_path)
+    assert re.findall(r"aten::(\w+).*\n +in module '(\d)'", message) == [("erf", "2"), ("sin", "0")]
+
+
+class Unlisted(nn.Module):
+    """Of its operators, a runtime for conv2d, linear, relu and flatten lists none."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv1d(2, 4, 3), nn.ReLU6(), nn.Dropout(), nn.Hardswish(), nn.Conv1d(4, 2, 1))
+
+    def forward(self, x):
+        return torch.cat([self.layers(x), x], 2).mean(1)
+
+
+def test_operators_that_are_not_listed_pack_if_their_steps_can_run(small, released, tmp_path):
+    model, x = Unlisted().eval(), torch.randn(2, 2, 9) * 9
+    for runtime in (small, released / "runtime"):
+        if library := rushlight.pack(model, x, runtime=runtime, out=tmp_path / "model"):
+            assert_close(library(other := torch.randn(2, 2, 9) * 9), model(other))
+        message = refusal(nn.Sequential(nn.Linear(2, 2), nn.Tanh()), torch.ones(2), runtime, tmp_path / "other")
+        assert re.search(r"aten::tanh: it needs rl_lanes_tanh_float32\n +in module '1'", message), message
+
+
 def test_an_operator_that_no_list_can_hold_packs_if_it_folds_away(full_runtime, tmp_path):
     def model(x):
         return x * torch.linalg.eigvals(torch.eye(2) * 3).real
@@ -168,8 +194,10 @@ def test_an_operator_that_no_list_can_hold_packs_if_it_folds_away(full_runtime, 
     assert "Build a runtime" not in message
 
 
-def test_operators_are_selected_by_dtype(small, tmp_path):
-    assert "not selected for float64" in refusal(nn.Linear(2, 2).double(), torch.ones(2).double(), small, tmp_path)
+def test_operators_are_selected_by_dtype(tmp_path):
+    build_runtime({"aten::tanh": [torch.float32]}, tmp_path / "runtime", find_target("native"))
+    message = refusal(torch.tanh, torch.ones(2).double(), tmp_path / "runtime", tmp_path)
+    assert "aten::tanh: it needs rl_lanes_tanh_float64" in message
 
 
 def test_a_wrong_step_of_a_packed_model_is_named(full_runtime, monkeypatch, tmp_path):
@@ -185,6 +213,16 @@ def test_a_backend_that_was_left_out_is_named(cli, small, tmp_path):
     rushlight.pack(nn.Linear(2, 2), torch.ones(2), runtime=small, out=tmp_path / "model")
     with pytest.raises(rushlight.Error, match="no kernel for aten::linear on the backend CPU"):
         rushlight.load(runtime, model=tmp_path / "model")
+
+
+def test_backends_must_run_one_of_the_models(cli, tmp_path):
+    (tmp_path / "m.py").write_text(SMALL + "\ndef layer():\n    return nn.Linear(40, 40), ones(1, 40)\n")
+    runtime, make, layer = tmp_path / "runtime", f"{tmp_path}/m.py:make", f"{tmp_path}/m.py:layer"
+    for more in (["SparseCPU"], ["QuantizedCPU"], ["SparseCPU", "--exact"]):
+        cli("runtime", make, "-o", runtime, "--backends", *more).assert_failed("it needs the backend CPU")
+    assert not runtime.exists()
+    assert cli("runtime", layer, "-o", runtime, "--backends", "QuantizedCPU").status == 0
+    assert cli("pack", layer, "--runtime", runtime, "-o", tmp_path / "model", "--quantize", "int8").status == 0
 
 
 def test_a_file_for_a_larger_runtime_is_refused_as_it_loads(small, full_runtime, tmp_path):
@@ -204,6 +242,11 @@ def test_static_dispatch_cannot_call_a_bound_function(small, tmp_path):
         (["--ops", "aten::conv2"], "aten::conv2d"),
         (["--ops", "all,aten::add"], "aten::all"),
         (["--ops", "aten::add", "--backends", "CUDA"], "QuantizedCPU"),
+        (["--ops", "aten::relu", "--backends", "SparseCPU"], "could run nothing"),
+        (["--ops", "aten::add,aten::max_pool2d", "--backends", "QuantizedCPU"], "could run nothing"),
+        (["--exact"], "give models, and no --ops"),
+        (["model.pt2", "--ops", "aten::add", "--exact"], "give models, and no --ops"),
+        (["model.pt2", "--quantize", "int8"], "--quantize needs --exact"),
     ],
 )
 def test_bad_options_are_refused(cli, tmp_path, arguments, message):

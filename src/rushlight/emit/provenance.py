@@ -46,6 +46,11 @@ def _helpers_in(code: Nest | Activation) -> set[str]:
 
 def _helpers_for(call: Call) -> set[str]:
     """The names that helpers for the parts of a pointwise call's formula would have."""
+    return {f"{prefix}{operation}" for operation in operations_in(call) for prefix in ("rl_", "rl_f64_")}
+
+
+def operations_in(call: Call) -> set[str]:
+    """Those of a pointwise call's formula, such as "exp". Any other call has none."""
 
     def element(value: Value) -> Scalar:
         if isinstance(value, Constant) and value.tensor_type.count == 1:
@@ -53,7 +58,7 @@ def _helpers_for(call: Call) -> set[str]:
         return Scalar("argument", value.tensor_type.dtype)
 
     parts = in_order(element_of(call, element, call.tensor_type.rank)) if call.callee in POINTWISE else []
-    return {f"{prefix}{part.op}" for part in parts for prefix in ("rl_", "rl_f64_")}
+    return {part.op for part in parts}
 
 
 def describe_uses(uses: Iterable[Use], symbols: Mapping[Use, list[str]]) -> list[dict[str, Any]]:

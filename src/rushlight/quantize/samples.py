@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     inputs: Any
 
 
-class _Flat(dict[str, Any]):
+class FlatBatch(dict[str, Any]):
     """A file's arrays, which know nothing of how the model nests them."""
 
 
@@ -45,7 +45,7 @@ def batches_by_entry(calibration: Any, entries: Collection[str]) -> dict[str, li
 
 def _batches(source: Any) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
-        yield from (Batch(str(path), _Flat(read_arrays(path))) for path in _files(Path(source)))
+        yield from (Batch(str(path), FlatBatch(read_arrays(path))) for path in _files(Path(source)))
     elif isinstance(source, torch.Tensor | np.ndarray):
         yield Batch("the calibration data", source)
     elif isinstance(source, Iterable):
@@ -64,7 +64,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _given(program: Program, inputs: Any) -> list[Any]:
-    if not isinstance(inputs, _Flat):
+    if not isinstance(inputs, FlatBatch):
         args, kwargs = split_inputs(inputs)
         try:
             return bind_inputs(program.input_structure, args, kwargs)

@@ -1,22 +1,41 @@
 """A list of operators to the folder of a shared runtime."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 
-from rushlight.deps.names import find_name
 from rushlight.driver.compile import compile_sources, write_files
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.emit.companions import runtime_companions
-from rushlight.kernels.registry import BACKENDS
 from rushlight.loader.folder import RUNTIME, Manifest
-from rushlight.runtime.emit.arithmetic import function_name, opcodes
 from rushlight.runtime.emit.source import runtime_exports, runtime_header, runtime_source
+from rushlight.runtime.holdings import Holdings
+from rushlight.runtime.planning import target_holding
 from rushlight.runtime.selection.names import name_of
 from rushlight.runtime.selection.needs import Selection, needs_of
 from rushlight.toolchain.targets import Target, find_target
+
+
+class Reasons(NamedTuple):
+    """The operators that a runtime is for. `graph` leads from each to the operators and functions that it brings in."""
+
+    roots: Collection[str]
+    operators: Mapping[str, Collection[torch.dtype]]
+    graph: Mapping[str, Collection[str]]
+    is_exact: bool = False
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "exact": self.is_exact,
+            "roots": sorted(self.roots),
+            "operators": {
+                name: sorted(str(each).removeprefix("torch.") for each in dtypes)
+                for name, dtypes in sorted(self.operators.items())
+            },
+            "graph": {name: sorted(callees) for name, callees in sorted(self.graph.items())},
+        }
 
 
 def united(selections: Iterable[Selection]) -> Selection:
@@ -27,47 +46,37 @@ def united(selections: Iterable[Selection]) -> Selection:
     return whole
 
 
-def check_options(folder: Path, target: str, backends: str | None) -> tuple[Target, Collection[str]]:
+def check_options(folder: Path, target: str) -> Target:
     """What can be refused before the slow work starts."""
     chosen = find_target(target)
     with writing_to(folder):
         check_folder(folder, RUNTIME, chosen.system)
-    names = ["CPU"] if backends is None else backends.replace(",", " ").split() or [backends]
-    names = list(BACKENDS) if names == ["all"] else names
-    return chosen, [find_name(name, BACKENDS, f"the list of backends ({', '.join(BACKENDS)})") for name in names]
+    return chosen
 
 
 def build_runtime(
     selection: Selection, folder: Path, target: Target, backends: Collection[str] = ("CPU",), is_dynamic: bool = False
 ) -> Manifest:
     needs = needs_of(selection, backends)
-    kernels = sorted(needs.kernels, key=lambda each: each.name)
-    arithmetic = opcodes(needs.functions)
-    target = target.serving(any(each.backend == "QuantizedCPU" for each in kernels))
-    machine = replace(target.machine, held_kernels=frozenset(each.name for each in kernels))
-    sources = {
-        f"{RUNTIME}.h": runtime_header(is_dynamic, machine),
-        f"{RUNTIME}.c": runtime_source(kernels, arithmetic, backends, is_dynamic, machine),
-    }
+    reasons = Reasons(set(map(name_of, selection)), needs.operators, needs.graph)
+    return write_runtime(Holdings.for_operators(needs, backends), reasons, folder, target, is_dynamic)
+
+
+def write_runtime(held: Holdings, reasons: Reasons, folder: Path, target: Target, is_dynamic: bool) -> Manifest:
+    target = target_holding(held.kernels, target)
+    header = runtime_header(held, is_dynamic, target.machine)
+    sources = {f"{RUNTIME}.h": header, f"{RUNTIME}.c": runtime_source(held, is_dynamic, target.machine)}
     with writing_to(folder), staging(folder) as stage:
         write_files(stage, sources | runtime_companions(RUNTIME, target.system))
         manifest = {
             "name": RUNTIME,
             "target": target.description(),
-            **compile_sources(stage, RUNTIME, target, runtime_exports(is_dynamic, machine), may_import=False),
+            **compile_sources(stage, RUNTIME, target, runtime_exports(header), may_import=False),
             "entries": {},
             "runtime": {
                 "dispatch": "dynamic" if is_dynamic else "static",
-                "backends": [each for each in BACKENDS if each in backends],
-                "roots": sorted(set(map(name_of, selection))),
-                "operators": {
-                    name: sorted(str(each).removeprefix("torch.") for each in dtypes)
-                    for name, dtypes in sorted(needs.operators.items())
-                },
-                "kernels": [each.name for each in kernels],
-                "cuts_finely": True,
-                "arithmetic": [*map(function_name, arithmetic)],
-                "graph": {name: sorted(callees) for name, callees in sorted(needs.graph.items())},
+                **held.description(),
+                **reasons.description(),
             },
         }
         publish(stage, folder, manifest)

@@ -20,20 +20,22 @@ from rushlight.emit.interface import Interface
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
-from rushlight.kernels.attention import TILED
 from rushlight.loader.folder import RUNTIME, Manifest, reading
 from rushlight.loader.library import Library
 from rushlight.lower.order import Compilation, lower
 from rushlight.model_file import MAGIC, read_header
-from rushlight.passes.order import OPTIMIZE, run_passes
 from rushlight.plan.signatures import CKernel
 from rushlight.plan.steps import Extern, Step
 from rushlight.quantize.options import Quantization, quantization_of
 from rushlight.runtime.emit.model_file import write_model_file
 from rushlight.runtime.emit.steps import packed_step
-from rushlight.runtime.missing_operators import require_kernels, require_operators
-from rushlight.runtime.seeding import SEEDING, reset_with_seed, seeding_plan
+from rushlight.runtime.exact import extend_for_probes
+from rushlight.runtime.missing_operators import require_kernels
+from rushlight.runtime.planning import optimized_for, plans_of, steps_of
+from rushlight.runtime.seeding import SEEDING
 from rushlight.toolchain.targets import Target, described_target
+
+_RESETTING = Interface(RUNTIME, [], [], [], "reset")
 
 
 class Packed(NamedTuple):
@@ -89,26 +91,27 @@ def pack_file(
 ) -> Packed:
     """The file changes only once the new one has passed its check."""
     manifest, interfaces = check_options(runtime, path), interfaces_of(programs, RUNTIME)
-    require_operators(programs.values(), manifest, runtime)
     progress.begin("Optimizing")
     target, held = described_target(manifest["target"]), manifest["runtime"]
     machine = replace(target.machine, held_kernels=frozenset(held["kernels"]), cuts_finely="cuts_finely" in held)
-    # A runtime that was selected for products and a softmax need not have the attention kernel.
-    passes = {name: run for name, run in OPTIMIZE.items() if name != "fuse-attention" or machine.holds(TILED.name)}
-    optimized = {entry: run_passes(program, passes) for entry, program in programs.items()}
+    optimized = optimized_for(machine, programs)
     progress.begin("Quantizing" if quantization else "Planning")
     job = lower(Compilation(optimized, machine, quantization, programs))
     progress.begin("Packing")
     model, report = Model(programs, optimized, interfaces, job.programs, bool(job.report)), job.report
 
-    def opened(file: Path, variant: Target) -> Library:
-        with reading(runtime) as current:
-            return Library(runtime, current, model=file, variant=variant.machine.isa.name)
+    def opened(folder: Path, file: Path, variant: Target) -> Library:
+        with reading(folder) as current:
+            return Library(folder, current, model=file, variant=variant.machine.isa.name)
 
-    def again(variant: Target, probed: Entries, folder: Path) -> Library:
+    def again(variant: Target, probed: Entries, scratch: Path) -> Library:
         probes = lower(Compilation({interface.entry: program for interface, program in probed}, machine))
-        _write(folder / path.name, probed, probes, manifest, runtime)
-        return opened(folder / path.name, variant)
+        folder, extended = runtime, manifest
+        if held.get("exact") or "CPU" not in held["backends"]:
+            folder = scratch / "runtime"
+            extended = extend_for_probes(steps_of(probes), held, folder, target)
+        _write(scratch / "probes.model", probed, probes, extended, folder)
+        return opened(folder, scratch / "probes.model", variant)
 
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +125,7 @@ def pack_file(
             else:
                 progress.begin("Checking against PyTorch")
                 collect_garbage(header.size)
-                verdict = check_variants(model, target, header.workspace_bytes, partial(opened, staged), again)
+                verdict = check_variants(model, target, header.workspace_bytes, partial(opened, runtime, staged), again)
             staged.replace(path)
     tuned = ((step.kernel, step.span) for step in steps if isinstance(step.kernel, CKernel))
     sparse = dict.fromkeys(span.module for kernel, span in tuned if kernel.backend == "SparseCPU")
@@ -130,12 +133,11 @@ def pack_file(
 
 
 def _write(path: Path, entries: Entries, job: Compilation, manifest: Manifest, runtime: Path) -> list[Step]:
-    plans = [(interface, job.plans[interface.entry]) for interface, _ in entries]
-    plans.append((Interface(RUNTIME, [], [], [], "reset"), reset_with_seed(job) if job.generator else job.reset))
-    plans += [(SEEDING, seeding_plan(job))] if job.generator else []
+    interfaces = {each.entry: each for each in (_RESETTING, SEEDING, *(interface for interface, _ in entries))}
+    plans = [(interfaces[entry], plan) for entry, plan in plans_of(job).items()]
     steps = [step for _, plan in plans for step in plan.steps]
     packed = {id(step): packed_step(step, manifest["runtime"]["arithmetic"]) for step in steps}
-    require_kernels([(step, packed[id(step)]) for step in steps], manifest, runtime)
+    require_kernels([(step, packed[id(step)]) for step in steps], manifest["runtime"], runtime)
     described = {interface.entry: describe_entry(interface, program) for interface, program in entries}
     noise = {"has_noise": True} if job.generator else {}
     write_model_file(path, plans, packed, {"entries": described, **noise, **job.report})

@@ -5,6 +5,6 @@ enum {
     RL_TWO_PLANE_TILE = 512, RL_MAXIMA_TILE = 1024, RL_AVERAGES_TILE = 2048
 };
 #ifndef RL_TILE_SHAPES
-#define RL_TILE_SHAPES (-1) /* A shared runtime has all. */
+#define RL_TILE_SHAPES (-1) /* all */
 #endif
 #define RL_LINKS(shape) (!RL_COMPACT && ((RL_TILE_SHAPES) & (shape)) != 0)

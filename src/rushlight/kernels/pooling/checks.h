@@ -17,6 +17,7 @@ RL_FUNCTION void rl_f32_average_pool_check(rl_machine *m, const rl_f32_average_p
 RL_FUNCTION void rl_f32_planar_pool_check(rl_machine *m, const rl_f32_planar_pool_args *a, rl_size work) {
     const rl_window *w = &a->window;
     const rl_planes *p = &a->planes;
+    if (!RL_COMPACT && !RL_LINKS(a->divisor ? RL_AVERAGES_TILE : RL_MAXIMA_TILE)) rl_fail(m, rushlight_BAD_KERNEL);
     RL_NEEDS(a->channels > 0 && a->band > 0 && a->segment > 0 && rl_is_window(w, 1) && rl_are_planes(p));
     RL_NEEDS(a->segment <= RL_POOLED_FLOATS && rl_times(a->band, rl_pooled_pitch(a)) <= RL_POOLED_FLOATS);
     RL_NEEDS(w->height > 0 && w->width > 0 && p->planes > 0);

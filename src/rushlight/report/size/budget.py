@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rushlight.errors import Error
-from rushlight.report.size.accounts import ACCOUNTS
-from rushlight.report.size.charges import Account
+from rushlight.report.size.charges import ACCOUNTS, Account
 from rushlight.report.units import parse_bytes
 
 
@@ -14,10 +13,10 @@ class Budget(NamedTuple):
     most: int
 
 
-def parse_budget(text: str) -> Budget:
-    """`20KB` limits the code, and `weights=5MB` the weights."""
+def parse_budget(text: str, default: str = "code") -> Budget:
+    """`20KB` limits the default account, and `weights=5MB` the weights."""
     name, equals, size = text.rpartition("=")
-    account = name.strip().lower() if equals else "code"
+    account = name.strip().lower() if equals else default
     if account not in ACCOUNTS:
         raise Error(f"there is no budget for {name!r}: choose from {', '.join(ACCOUNTS)}")
     return Budget(account, parse_bytes(size))

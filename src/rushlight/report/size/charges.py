@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
+ACCOUNTS = ("code", "weights", "workspace", "state")
 VIEWS = {"kernels": "kernel", "operators": "operator", "modules": "module"}
 _NUMBERED = re.compile(r"^(rl_loop|rl_extern)\d+$")
 

@@ -44,7 +44,7 @@ class Claims:
         steps = [step for entry in manifest["entries"].values() for step in entry["steps"]]
         for step in (*steps, *manifest["reset_steps"]):
             chain = [*step["origin"], step["operator"]]
-            owner = Owner(step["kernel"], _operator(called.get(_key(step, chain), chain[0])), step["module"])
+            owner = Owner(step["kernel"], operator_label(called.get(_key(step, chain), chain[0])), step["module"])
             self.steps[step["place"]] = owner
             self.functions[owner.kernel].add(owner)
 
@@ -57,12 +57,12 @@ class Claims:
             elif symbol != ACTIVATE:
                 self.brought_in[kernel if is_loop(kernel) else ACTIVATE].add(symbol)
             if symbol != kernel or not is_in_layer:
-                self.functions[symbol].add(Owner(kernel, _operator(use["chain"][0]), use["module"]))
+                self.functions[symbol].add(Owner(kernel, operator_label(use["chain"][0]), use["module"]))
 
 
 def _key(row: dict[str, Any], chain: list[str]) -> tuple[object, ...]:
     return row["module"], row["file"], row["line"], *chain
 
 
-def _operator(name: str) -> str:
+def operator_label(name: str) -> str:
     return CHORES.get(name) or without_overload(pytorch_spelling(name))

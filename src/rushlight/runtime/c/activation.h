@@ -5,6 +5,7 @@
 RL_FUNCTION void rl_activation_check(rl_machine *m, const rl_epilogue *e) {
     if (rl_is_number(m, &e->activation) && !e->activation) return;
     RL_NEEDS(rl_region_of(m, &e->activation)->place == RL_RECIPE);
+    if (!rl_has_parts(m, RL_FUSED_ACTIVATIONS)) return;
     const rl_instruction *each = m->recipe.last.items;
     for (rl_size i = 0; i < m->recipe.last.count; i++) {
         rl_holds(m, rl_operation_of(each[i].code) <= RL_SPLAT || rl_operation_of(each[i].code) >= RL_ARITHMETIC);

@@ -46,7 +46,7 @@ RL_INLINE int rl_point_at_output(rl_grid *y, const rl_instruction *each, const r
     const rl_instruction *store = each + 1;
     if (rl_dtype_of(each->code) != rushlight_FLOAT32 || p->rows * width % RL_LANES) return 0;
     if (p->tile && store == end) rl_set_grid(y, p->tile->first, p->tile->row_step, 1);
-    if (p->tile) return store == end;
+    if (p->tile || !RL_HAS_PART(RL_LOOPS)) return store == end;
     int is_last = end - each == 2 && rl_operation_of(store->code) == RL_STORE && store->a == each->target;
     return is_last && !store->is_single && rl_dtype_of(store->code) == rushlight_FLOAT32 &&
            rl_find_floats(y, p, rl_access_of(p, store), 0, width);
@@ -113,16 +113,16 @@ RL_FUNCTION int rl_follow(const rl_recipe *recipe, rl_list instructions, const r
             for (rl_size i = 0; i < rows && taken; i++) rl_store((float *)y + i * RL_LANES, rl_splat(((float *)x)[i]));
             if (taken) rl_set_grid(shortcut, y, rows == 1 ? 0 : RL_LANES, 0);
             else rl_spread_rows(y, x, dtype, rows, width);
-        } else if (operation == RL_POSITION) {
+        } else if (RL_HAS_PART(RL_POSITIONS) && operation == RL_POSITION) {
             rl_count_positions(y, p, rl_access_of(p, each), width);
-        } else if (operation == RL_SUM_ROWS) {
+        } else if (RL_HAS_PART(RL_FLOAT_SUMS) && operation == RL_SUM_ROWS) {
             status = rl_sum_rows(p, rl_access_of(p, each), y, lanes);
-        } else if (operation >= RL_REDUCE_SUM) {
+        } else if (RL_HAS_PART(RL_FLOAT_SUMS | RL_REDUCTIONS) && operation >= RL_REDUCE_SUM) {
             void *terms = rl_filled(recipe, &s, each->a, rl_operand_dtype_of(each->code), rows, block);
             rl_reduce(p, each->code, y, terms, b, rl_register(recipe, each->c), lanes);
-        } else {
+        } else if (RL_HAS_PART(RL_LOOPS)) {
             const rl_size *access = rl_access_of(p, each);
-            int is_moved = operation == RL_LOAD_AT && rows == 1;
+            int is_moved = RL_HAS_PART(RL_INDEXING) && operation == RL_LOAD_AT && rows == 1;
             taken = may_skip && (operation == RL_LOAD || is_moved) &&
                     rl_find_floats(shortcut, p, access, is_moved ? *(int64_t *)b : 0, width);
             void *x = operation >= RL_STORE ? rl_filled(recipe, &s, each->a, dtype, rows, block) : y;
@@ -141,6 +141,7 @@ RL_FUNCTION rl_list rl_read_instructions(rl_machine *m, int64_t index, int64_t r
     for (rl_size left = m->is_dry ? list.count : 0; left; left--, each++) {
         rl_holds(m, each->code >= 0 && rl_below(each->target, registers) && rl_below(each->a, registers) &&
                         rl_below(each->b, registers) && rl_below(each->c, registers));
+        rl_has_parts(m, rl_parts_for(each->code));
         if (rl_operation_of(each->code) > RL_SUM_ROWS) rl_fail(m, rl_calculate(each->code, nothing, 1, 0));
     }
     return list;
@@ -148,6 +149,7 @@ RL_FUNCTION rl_list rl_read_instructions(rl_machine *m, int64_t index, int64_t r
 
 /* The fewer the registers, the longer the blocks. */
 RL_FUNCTION void rl_read_recipe(rl_machine *m, int64_t index) {
+    if (!RL_HAS_PART(RL_LOOPS) && !rl_has_parts(m, RL_FUSED_ACTIVATIONS)) return;
     rl_list one = rl_list_at(m, index, sizeof(rl_recipe_record));
     const rl_recipe_record *record = one.items;
     RL_NEEDS(one.count == 1 && record->registers > 0 && record->registers <= RL_REGISTER_BYTES / 8 / 16);

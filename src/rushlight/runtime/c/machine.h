@@ -1,6 +1,6 @@
 /* The state of one call, and careful reading of the file. A fault is remembered in `status`, and whatever was being
    read comes back empty, so that callers need to look only before they act. */
-#include "runtime/c/format.h"
+#include "runtime/c/parts.h"
 
 #define RL_REGISTER_BYTES 16384
 #define RL_DTYPES (rushlight_UINT32 + 1)
@@ -47,6 +47,10 @@ typedef struct {
 RL_INLINE int rl_fail(rl_machine *m, int status) { return m->status = m->status ? m->status : status; }
 
 RL_INLINE int rl_holds(rl_machine *m, int condition) { return condition || !rl_fail(m, rushlight_BAD_MODEL); }
+
+RL_INLINE int rl_has_parts(rl_machine *m, int parts) {
+    return !(parts & ~(RL_PARTS)) || !rl_fail(m, rushlight_BAD_KERNEL);
+}
 
 RL_INLINE int rl_below(int64_t index, int64_t count) { return (uint64_t)index < (uint64_t)count; }
 

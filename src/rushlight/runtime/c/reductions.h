@@ -48,10 +48,11 @@ RL_FUNCTION void rl_reduce(const rl_place_in_loop *p, int64_t code, void *totals
     int64_t operation = rl_operation_of(code), index = p->m->counters[rl_least(p->outer_rank, p->rank - 1)];
     int is_along = p->lane_axis >= p->outer_rank, is_real = rl_operand_dtype_of(code) == rushlight_FLOAT64;
     int is_max = operation == RL_REDUCE_MAX || operation == RL_REDUCE_ARGMAX;
-    if (rl_operand_dtype_of(code) == rushlight_FLOAT32) {
+    if (RL_HAS_PART(RL_FLOAT_SUMS) && rl_operand_dtype_of(code) == rushlight_FLOAT32) {
         rl_sum_floats(totals, terms, lanes, is_along);
         return;
     }
+    if (!RL_HAS_PART(RL_REDUCTIONS)) return;
     for (rl_size i = 0, t = 0; i < lanes; i++, t += !is_along, index += is_along) {
         union { double real; int64_t whole; uint64_t wrapping; } *total = totals, x;
         total += t, x.whole = ((const int64_t *)terms)[i];

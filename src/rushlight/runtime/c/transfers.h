@@ -111,10 +111,12 @@ RL_INLINE void rl_store_lane(uintptr_t address, const void *x, rl_size i, int64_
 RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *access, int64_t code, void *x,
                             const int64_t *moves, rl_size width) {
     const rl_region *found = rl_region_of(p->m, access), r = {0, found->bytes, found->offset, found->start, 0};
-    int64_t operation = rl_operation_of(code), dtype = rl_dtype_of(code);
+    int64_t operation = rl_operation_of(code);
+    int64_t dtype = RL_HAS_PART(RL_OTHER_DTYPES) ? rl_dtype_of(code) : rushlight_FLOAT32;
     rl_size bytes = rl_dtype_bytes(dtype), step = access[1 + p->lane_axis], row_step = rl_row_step(p, access);
-    int is_store = operation >= RL_STORE, is_scattered = operation == RL_GATHER || operation == RL_SCATTER;
-    int is_moved = operation == RL_LOAD_AT || operation == RL_STORE_AT;
+    int is_store = operation >= RL_STORE;
+    int is_scattered = RL_HAS_PART(RL_INDEXING) && (operation == RL_GATHER || operation == RL_SCATTER);
+    int is_moved = RL_HAS_PART(RL_INDEXING) && (operation == RL_LOAD_AT || operation == RL_STORE_AT);
     int is_grid = dtype == rushlight_FLOAT32 && !is_scattered && step == (int32_t)step;
     rl_size rows = is_grid && !is_moved && row_step == (int32_t)row_step ? p->rows : 1; /* that go together */
     uint64_t corner = rl_access_offset(p, access);

@@ -27,7 +27,7 @@ def lane_dtype(dtype: torch.dtype) -> torch.dtype:
 
 
 def opcodes(functions: Collection[tuple[str, torch.dtype]]) -> list[Opcode]:
-    """Plain arithmetic is small, and every runtime has all of it. Sizes bring in roots and powers, as in n ** -0.5."""
+    """Plain arithmetic is small, so any list brings in all of it. Sizes bring in roots and powers, as in n ** -0.5."""
     floats = (*_ON_NUMBERS, "div", "abs")
     by_dtype = {F32: (*floats, "sqrt", "pow"), F64: floats, FLAG: ON_FLAGS, WHOLE: (*_ON_NUMBERS, *_ON_INTEGERS)}
     pairs = [(op, dtype) for dtype, ops in by_dtype.items() for op in ops] + sorted(functions, key=str)
@@ -48,7 +48,8 @@ def arithmetic_source(chosen: list[Opcode]) -> str:
     lines += [line for each in chosen for line in (*_function(each), "")]
     cases = [f"case {each.code}: return {function_name(each)}({_call(each)});" for each in chosen]
     head = "RL_FUNCTION int rl_calculate(int64_t code, const rl_grid *g, rl_size rows, rl_size width)"
-    return "\n".join([*lines, *block(head, [*block("switch (code)", cases), "return rushlight_BAD_KERNEL;"]), ""])
+    body = ["(void)g, (void)rows, (void)width;", *block("switch (code)", cases), "return rushlight_BAD_KERNEL;"]
+    return "\n".join([*lines, *block(head, body), ""])
 
 
 def _takes_grids(opcode: Opcode) -> bool:

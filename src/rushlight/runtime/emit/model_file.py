@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from rushlight import model_file
+from rushlight.emit.buffers import describe_buffers
 from rushlight.emit.interface import Interface
-from rushlight.emit.step_table import Slots
-from rushlight.plan.memory import place_workspace
+from rushlight.emit.step_table import Slots, StepTable
+from rushlight.plan.memory import Workspace, place_workspace
 from rushlight.plan.steps import Plan
 from rushlight.plan.views import View
-from rushlight.plan.weights import place_buffers
+from rushlight.plan.weights import Weights, place_buffers
 from rushlight.runtime.emit.statements import EntryWriter
 from rushlight.runtime.emit.steps import PackedStep
 from rushlight.runtime.emit.words import Words
@@ -30,7 +31,8 @@ def write_model_file(
         for (_, plan), workspace in zip(entries, workspaces, strict=True)
     ]
     listed = words.list([writer.entry(*entry) for writer, entry in zip(writers, entries, strict=True)])
-    described = words.text(json.dumps(description))
+    sizes = _describe_sizes([plan for _, plan in entries], weights, workspaces)
+    described = words.text(json.dumps({**description, "sizes": sizes}, separators=(",", ":")))
     header = model_file.Header(
         size=weights.size + len(words.data),
         workspace_bytes=max(each.size for each in workspaces),
@@ -47,3 +49,10 @@ def write_model_file(
         file.seek(weights.size)
         file.write(words.data)
     model_file.seal(path)
+
+
+def _describe_sizes(plans: Sequence[Plan], weights: Weights, workspaces: Sequence[Workspace]) -> dict[str, Any]:
+    """What `size` cannot read off the steps. They are numbered through all the entries."""
+    steps, table = [step for plan in plans for step in plan.steps], StepTable()
+    table.starts.update((id(step), number) for number, step in enumerate(steps))
+    return {"modules": [step.span.module for step in steps], **describe_buffers(plans, weights, workspaces, table)}

@@ -1,7 +1,7 @@
 """rushlight.h and rushlight.c: the chosen kernels, the interpreter, and the dispatch between them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from string import Template
 from typing import Any
 
@@ -11,43 +11,46 @@ from rushlight.emit import threads
 from rushlight.emit.template import fill
 from rushlight.emit.text import block, indented
 from rushlight.emit.variants import instructions_declaration, instructions_definition, source_in_variants, variant_field
-from rushlight.kernels.registry import BACKENDS, Kernel
+from rushlight.kernels.registry import BACKENDS, KERNELS, Kernel
 from rushlight.machine.processors import Machine
-from rushlight.runtime.emit.arithmetic import arithmetic_source
-from rushlight.runtime.emit.numbering import BOUND_FUNCTION, LOOP, Opcode, number_of
+from rushlight.runtime.emit.argument_structs import argument_structs, without
+from rushlight.runtime.emit.arithmetic import arithmetic_source, function_name
+from rushlight.runtime.emit.numbering import BOUND_FUNCTION, LOOP, number_of
+from rushlight.runtime.emit.parts import LOOPS
+from rushlight.runtime.holdings import Holdings
 
 _DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t backend, rl_size work, const char *name)"
 
 
-def runtime_header(is_dynamic: bool, machine: Machine) -> str:
-    dynamic = c_source.read("runtime/c/rushlight_dynamic.h") * is_dynamic
+def runtime_header(held: Holdings, is_dynamic: bool, machine: Machine) -> str:
+    dynamic = "\n".join([c_source.read("runtime/c/rushlight_dynamic.h"), *argument_structs(_kernels(held))])
     use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", machine)
     parts = {"level": variant_field(machine), "threads": threads.context_field(machine), "use_threads": use_threads}
     parts["use_instructions"] = instructions_declaration("rushlight", machine)
     parts["verify"] = f"\n{fill('crc32.h')}\n{c_source.read('runtime/c/rushlight_verify.h')}"
-    return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic, **parts)
+    return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic * is_dynamic, **parts)
 
 
-def runtime_exports(is_dynamic: bool, machine: Machine) -> list[str]:
-    return re.findall(r"^int (\w+)\(", runtime_header(is_dynamic, machine), re.MULTILINE)
+def runtime_exports(header: str) -> list[str]:
+    return re.findall(r"^int (\w+)\(", header, re.MULTILINE)
 
 
-def runtime_source(
-    chosen: Sequence[Kernel[Any]], opcodes: list[Opcode], backends: Collection[str], is_dynamic: bool, machine: Machine
-) -> str:
-    headers, arithmetic = Headers(), arithmetic_source(opcodes)
+def runtime_source(held: Holdings, is_dynamic: bool, machine: Machine) -> str:
+    headers, chosen = Headers(), _kernels(held)
+    arithmetic = arithmetic_source(sorted(held.arithmetic, key=function_name))
     backend_of = {each.name: BACKENDS.index(each.backend) for each in chosen}
-    backend_of |= {LOOP: BACKENDS.index("CPU")} if "CPU" in backends else {}
+    backend_of |= {LOOP: BACKENDS.index("CPU")} if LOOPS in held.parts else {}
     names = ", ".join(f'"{each}"' for each in BACKENDS)
-    header = runtime_header(is_dynamic, machine)
-    common = [header, headers.paste("kernels/base.h"), threads.support("rushlight", machine)]
+    common = [headers.paste("kernels/base.h"), threads.support("rushlight", machine)]
+    common += [_mask("RL_PARTS", (f"RL_{each.upper()}" for each in held.parts))]
     common += [headers.paste("runtime/c/extents.h"), headers.paste("runtime/c/sharing.h")]
     common += [headers.paste("runtime/c/table.h")] if is_dynamic else []
     vectorized = [
         headers.paste("kernels/vector.h") + headers.paste("kernels/loops.h") + headers.needed_by(arithmetic),
         headers.paste("runtime/c/transfers.h"),
         arithmetic,
-        "#define RL_ACTIVATIONS 1\n" + headers.paste("runtime/c/activation.h") + headers.paste("runtime/c/loop.h"),
+        "#define RL_ACTIVATIONS RL_HAS_PART(RL_FUSED_ACTIVATIONS)\n" + _mask("RL_TILE_SHAPES", held.tile_shapes),
+        headers.paste("runtime/c/activation.h") + headers.paste("runtime/c/loop.h"),
         *(headers.paste(each.check_header) for each in chosen),
     ]
     plain = [
@@ -55,6 +58,9 @@ def runtime_source(
         "\n".join(_table(backend_of) if is_dynamic else _switch(backend_of)) + "\n",
         headers.paste("runtime/c/statements.h"),
     ]
+    in_header = argument_structs(chosen) if is_dynamic else []
+    common = [runtime_header(held, is_dynamic, machine), *(without(in_header, each) for each in common)]
+    vectorized = [without(in_header, each) for each in vectorized]
     api = f"#define RL_BACKEND_NAMES {names}\n" + headers.paste("runtime/c/api.h")
     return (
         source_in_variants(machine, common, vectorized, plain)
@@ -62,6 +68,14 @@ def runtime_source(
         + api
         + instructions_definition("rushlight", machine)
     )
+
+
+def _kernels(held: Holdings) -> list[Kernel[Any]]:
+    return [KERNELS[name] for name in sorted(held.kernels)]
+
+
+def _mask(name: str, bits: Iterable[str]) -> str:
+    return f"#define {name} (0" + "".join(f" \\\n    | {each}" for each in sorted(bits)) + ")\n"
 
 
 def _step(kernel: Kernel[Any], is_dynamic: bool) -> list[str]:

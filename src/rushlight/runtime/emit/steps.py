@@ -13,7 +13,7 @@ from rushlight.plan.threads import accesses_of, extents_of, reads_what_it_stored
 from rushlight.plan.views import Buffer, View
 from rushlight.runtime.emit.arithmetic import F32, function_name
 from rushlight.runtime.emit.idioms import IDIOMS
-from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP, Opcode
+from rushlight.runtime.emit.numbering import BOUND_FUNCTION, DTYPES, LOOP, OPERATIONS, Opcode
 from rushlight.runtime.emit.recipes import Recipe, activation_recipe, loop_recipe
 
 _FEW_LANES = 16
@@ -25,6 +25,13 @@ class PackedStep(NamedTuple):
     kernel: str
     backend: str
     arguments: Sequence[Word]
+
+    def opcodes(self) -> set[Opcode]:
+        return {opcode for each in self.arguments if isinstance(each, Recipe) for opcode in each.opcodes()}
+
+    def arithmetic(self) -> set[Opcode]:
+        """The opcodes that each need a function of their own."""
+        return {each for each in self.opcodes() if each.op not in OPERATIONS}
 
 
 def packed_step(step: Step, arithmetic: Collection[str]) -> PackedStep:
