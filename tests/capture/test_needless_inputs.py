@@ -48,7 +48,7 @@ def test_bert_takes_token_types_only_if_they_are_its_default(tmp_path):
             expected = model(**TOKENS, token_type_ids=ZEROS).pooler_output
             assert_close(program(**TOKENS, token_type_ids=zeros)["pooler_output"], expected)
         for other in (PAIR, "text", [[0], []]):
-            with pytest.raises(Error, match="'token_type_ids' must be all 0.*--shape token_type_ids"):
+            with pytest.raises(Error, match=r"'token_type_ids' must be all 0.*--shape token_type_ids"):
                 program(**TOKENS, token_type_ids=other)
 
 

@@ -311,7 +311,11 @@ def test_a_library_suits_android_and_imports_nothing(every_abi, abi):
         covered = {each.function_offset for each in entries if each.unwindable}
     else:
         assert [*elf.iter_segments("PT_GNU_EH_FRAME")]
-        covered = {each.header.get("initial_location") for each in elf.get_dwarf_info().EH_CFI_entries() if hasattr(each, "header")}
+        covered = {
+            each.header.get("initial_location")
+            for each in elf.get_dwarf_info().EH_CFI_entries()
+            if hasattr(each, "header")
+        }
     assert functions["string_forward"] in covered
 
 

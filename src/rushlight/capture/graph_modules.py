@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from operator import attrgetter, getitem
 from typing import Any, NamedTuple
 
@@ -141,13 +141,13 @@ def _recorded_stack(node: Node) -> _Stack | None:
 
 def _filled(stacks: Sequence[_Stack | None]) -> list[_Stack]:
     """A node with no record, such as one that a pass added, is in the calls that both its neighbours are in."""
-    before = accumulate(stacks, _latest, initial=())
-    after = [*accumulate(reversed(stacks), _latest, initial=())][:0:-1]
-    return [_shared(a, b) for a, b in zip([*before][1:], after, strict=True)]
+    before, after = _carried_on(stacks), _carried_on(stacks[::-1])[::-1]
+    return [_shared(a, b) for a, b in zip(before, after, strict=True)]
 
 
-def _latest(earlier: _Stack, stack: _Stack | None) -> _Stack:
-    return earlier if stack is None else stack
+def _carried_on(stacks: Sequence[_Stack | None]) -> list[_Stack]:
+    latest: _Stack = ()
+    return [latest := latest if stack is None else stack for stack in stacks]
 
 
 def _shared(a: _Stack, b: _Stack) -> _Stack:

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from rushlight.capture.eager import EagerModel, EntryPoint
-from rushlight.capture.rehearsal import Extras, Rehearsals
+from rushlight.capture.rehearsal import Rehearsals
 from rushlight.ir.program import Program
 from rushlight.ir.sizes import dimensions_in
 from rushlight.ir.types import TensorType, with_sizes
@@ -100,8 +100,9 @@ def _variables_used(code: CodeType) -> set[str]:
 def _by_trying(program: Program, eager: EagerModel, names: Collection[str]) -> Needless:
     """They are added one by one at the highest dynamic sizes, and then tried together at the lowest."""
     first, *others = _ends(program)
-    notes: Extras = dict.fromkeys(name for name in names if name in _NOTES)
-    choices = [[{name: None}, {name: _NEUTRAL[name]}] for name in names if name in _NEUTRAL] + [[notes]] * bool(notes)
+    notes: Needless = dict.fromkeys(name for name in names if name in _NOTES)
+    choices: list[list[Needless]] = [[{name: None}, {name: _NEUTRAL[name]}] for name in names if name in _NEUTRAL]
+    choices += [[notes]] * bool(notes)
     found: Needless = {}
     with eager.on_its_state():
         rehearsals = Rehearsals(eager, [*tensor_names(program.input_structure)].index("input_ids"))

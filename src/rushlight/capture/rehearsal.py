@@ -100,5 +100,5 @@ class _Script(TorchDispatchMode):
         if storage_id(operand) in self.weights:
             content: object = storage_id(operand), operand.storage_offset(), operand.stride()
         else:
-            content = hashlib.sha256(operand.detach().reshape(-1).contiguous().view(torch.uint8).numpy()).digest()
+            content = hashlib.sha256(operand.detach().reshape(-1).contiguous().view(torch.uint8).numpy().data).digest()
         return repr((operand.dtype, operand.shape, content))

@@ -64,7 +64,7 @@ def _in_a_scope(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kept_whole(function: Any) -> Any:
-    """As in FX, a call without tensors is not recorded. FX users also wrap `len`, `int` and such, which need nothing."""
+    """As in FX, a call without tensors is not recorded. Built-in functions, such as `len`, need nothing."""
     is_function = callable(function) and not isinstance(function, type | nn.Module)
     if not is_function or hasattr(function, _IS_KEPT) or getattr(function, "__module__", "") in ("builtins", "math"):
         return function

@@ -11,7 +11,7 @@ from rushlight.emit.extension import Extension, named
 from rushlight.emit.interface import Interface, Port
 from rushlight.emit.text import comment, identifiers, indented
 from rushlight.errors import Error
-from rushlight.loader.api import API, BAD_KERNEL, STATUSES
+from rushlight.loader.api import BAD_KERNEL, BAD_MODEL, STATUSES
 from rushlight.loader.packed import DTYPES, SEEDING, TENSOR_WORDS
 from rushlight.model_file import SEAL_AT, SEAL_END, SEAL_TAG, WORDS
 from rushlight.toolchain.wasm_stamp import STAMP_BYTES
@@ -102,7 +102,7 @@ def _core(manifest: Mapping[str, Any], files: Mapping[str, str], arguments: str)
     loading = fill(
         "loading.mjs",
         name=manifest["name"],
-        bad_model=API["BAD_MODEL"],
+        bad_model=BAD_MODEL,
         stamp_bytes=STAMP_BYTES,
         checksums=list(manifest["wasm_crc32"].values()),
         files="\n".join(f'  "{file}": () => {expression},' for file, expression in files.items()),

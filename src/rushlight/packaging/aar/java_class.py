@@ -29,7 +29,8 @@ def java_source(contents: Contents, names: Names) -> str:
         # A folder from before there were checksums gets one here.
         "checksum": (manifest.get("weights_crc32") or file_checksum(weights)) if weights else 0,
     }
-    classes = ["Status", "Native", "Memory", "Weights", "Session", "Call", "Struct", "Element", *["Assets"] * bool(weights)]
+    classes = ["Status", "Native", "Memory", "Weights", "Session", "Call", "Struct", "Element"]
+    classes += ["Assets"] * bool(weights)
     if task := manifest.get("task"):
         members = [*_task_members(task)]
     else:

@@ -29,7 +29,7 @@ def compiled_classes(javac: str, model: str, source: str, folder: Path) -> dict[
     shutil.copytree(FOLDER / "stubs", folder / "stubs" / "android" / "content" / "res", copy_function=shutil.copyfile)
     (folder / f"{model}.java").write_text(source, encoding="utf-8")
     paths = ["-classpath", classes.name, "-sourcepath", "stubs", "-d", classes.name, f"{model}.java"]
-    command = [Path(javac).absolute(), *_FLAGS.split(), *paths]
+    command = [str(Path(javac).absolute()), *_FLAGS.split(), *paths]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise Error(f"{javac} failed. If it is no part of a recent JDK, {_ADVICE}.\n{result.stderr.strip()}")

@@ -23,12 +23,13 @@ TAKEN_METHODS = """
 TAKEN_CLASSES = """
     Answer Any Array ArrayList Arrays AssetFileDescriptor AssetManager Assets Boolean Buffer BuildConfig Byte ByteBuffer
     ByteOrder CRC32 Call Char CharBuffer Character CharacterCodingException Class Closeable Deprecated Dimension Double
-    DoubleBuffer Element Entry Enum Error Exception File FileChannel FileDescriptor FileInputStream FileNotFoundException Finish Float
-    FloatBuffer Helper IOException IllegalArgumentException IllegalStateException InputStream Int IntBuffer Integer
-    InterruptedException Iterable Iterator Label List Long LongBuffer Manifest Map Math Memory Message Native
-    NoSuchElementException Number Object Objects Options OutOfMemoryError Override Piece Port R Random ReentrantLock Role
-    RuntimeException Segment Session Set Short ShortBuffer Size StandardCharsets Status StatusException String
-    StringBuilder Struct SuppressWarnings System T Tensor Thread Throwable Unit UnsupportedOperationException Void Weights
+    DoubleBuffer Element Entry Enum Error Exception File FileChannel FileDescriptor FileInputStream
+    FileNotFoundException Finish Float FloatBuffer Helper IOException IllegalArgumentException IllegalStateException
+    InputStream Int IntBuffer Integer InterruptedException Iterable Iterator Label List Long LongBuffer Manifest Map
+    Math Memory Message Native NoSuchElementException Number Object Objects Options OutOfMemoryError Override Piece Port
+    R Random ReentrantLock Role RuntimeException Segment Session Set Short ShortBuffer Size StandardCharsets Status
+    StatusException String StringBuilder Struct SuppressWarnings System T Tensor Thread Throwable Unit
+    UnsupportedOperationException Void Weights
 """.split()  # noqa: SIM905
 
 
