@@ -59,7 +59,7 @@ soak: $(VENV)/installed-test
 packed: $(VENV)/installed-test
 	$(BIN)/pytest tests/ops --packed --numprocesses 2 --dist loadfile --quiet
 
-targets: $(VENV)/installed-test benchmarks/web/node_modules
+targets: $(VENV)/installed-test $(VENV)/installed-browser benchmarks/web/node_modules
 	$(BIN)/pytest -m 'apps or hosts' --quiet
 	$(BIN)/python benchmarks/every_target.py $(MODELS)
 

@@ -15,6 +15,8 @@ _DEBIAN_PACKAGES = {
     "nm|objdump|readelf": "binutils",
     "node": "nodejs",
     "qemu-(?!system).*": "qemu-user",
+    "swift": "swiftlang",
+    "wine": "wine wine64",
     "x86_64-w64-mingw32-gcc": "gcc-mingw-w64-x86-64",
 }
 

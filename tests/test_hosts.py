@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import subprocess
 import sys
 import zipfile
 
@@ -68,6 +69,11 @@ def test_the_reports(cli, folder, tmp_path):
     assert "conv" in succeeded(cli("size", folder, "--html", tmp_path / "size.html"))
     assert "gelu" in succeeded(cli("why", "aten::gelu", folder))
     assert "runs on this processor" in succeeded(cli("targets"))
+
+
+def test_a_pipe_takes_any_character(folder):
+    ran = subprocess.run([sys.executable, "-m", "rushlight", "size", folder / "absent"], capture_output=True)
+    assert folder.name in ran.stderr.decode()
 
 
 def test_a_shared_runtime(cli, program, folder, tmp_path):

@@ -2,6 +2,7 @@
 
 import _ctypes
 import ctypes
+import io
 import itertools
 import mmap
 import os
@@ -49,6 +50,13 @@ def arm_features() -> frozenset[str]:
         return bool(value.value)
 
     return frozenset(each for each, places in _ARM_FEATURES.items() if ARCHITECTURE == "aarch64" and has(*places))
+
+
+def print_utf8() -> None:
+    """To a pipe or a file, Windows would write in a code page that lacks most characters."""
+    for stream in (sys.stdout, sys.stderr):
+        if SYSTEM == "windows" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def forget_pages(mapping: mmap.mmap) -> None:

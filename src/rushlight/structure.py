@@ -143,10 +143,17 @@ def nest_outputs(structure: Structure, tensors: Iterator[object]) -> Any:
     if structure["kind"] == "dict":
         return dict(zip(structure["keys"], items, strict=True))
     if structure["kind"] == "namedtuple":
-        return _named_tuple(*structure["keys"])(*items)
+        return _named_tuple(tuple(structure["keys"]), items)
     return items if structure["kind"] == "list" else tuple(items)
 
 
+def _named_tuple(fields: tuple[str, ...], items: Sequence[Any]) -> Any:
+    return _named_tuple_class(fields)(*items)
+
+
 @cache
-def _named_tuple(*fields: str) -> Any:
-    return namedtuple("Output", fields, rename=True)
+def _named_tuple_class(fields: tuple[str, ...]) -> Any:
+    """Pickle could not find the class by its name, and a worker process returns its results in a pickle."""
+    made: Any = namedtuple("Output", fields, rename=True)
+    made.__reduce__ = lambda self: (_named_tuple, (fields, tuple(self)))
+    return made

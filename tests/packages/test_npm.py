@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import torch
 from checks import assert_close, require
-from packages.web_tools import TOOLS, answer_in, answer_in_browser, answer_of_page, install, lines_of, tool
+from packages.web_tools import answer_in, answer_in_browser, answer_of_page, install, lines_of, tool
 from product.support import output_of
+from targets.browser import TOOLS
 from targets.support import runnable
 from tasks import repositories
 

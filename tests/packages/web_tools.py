@@ -1,22 +1,14 @@
 """Runs npm, the bundlers of benchmarks/web, and Chromium."""
 
 import json
-import os
 import re
 import subprocess
 from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Thread, Timer
+from threading import Timer
 
 from checks import require
 from product.support import output_of
-
-TOOLS = Path(__file__).parents[2] / "benchmarks" / "web" / "node_modules"
-CHROMIUM = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-CHROMIUM += " --disable-component-update --enable-logging=stderr"
+from targets.browser import TOOLS, opened, served
 
 
 def install(folder, *tarballs):
@@ -50,22 +42,12 @@ def lines_of(command, folder=None):
 
 
 def answer_in_browser(url):
-    with TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        flags = [
-            *CHROMIUM.split(),
-            f"--user-data-dir={profile}",
-            "--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE 127.*",
-        ]
-        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and not os.geteuid())
-        with lines_of([require("chromium"), *flags, url]) as lines:
-            return answer_in(next((line for line in lines if "ANSWER" in line or "Uncaught" in line), "no answer"))
+    with opened("about:blank", may_log=True) as page:
+        with page.expect_console_message(lambda message: "ANSWER" in message.text) as printed:
+            page.goto(url)
+        return answer_in(printed.value.text)
 
 
 def answer_of_page(folder):
-    """Serves the folder, and opens its index.html."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            return answer_in_browser(f"http://127.0.0.1:{server.server_port}/")
-        finally:
-            server.shutdown()
+    with served(folder) as url:
+        return answer_in_browser(url)

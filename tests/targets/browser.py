@@ -10,6 +10,7 @@ import pytest
 from checks import require
 from product.support import output_of
 
+TOOLS = Path(__file__).parents[2] / "benchmarks" / "web" / "node_modules"
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 LAPTOP, PHONE = {"width": 1024, "height": 768}, {"width": 390, "height": 844}
 
@@ -29,16 +30,21 @@ def opened(url, viewport=LAPTOP, may_log=False, **options):
 
 
 @contextmanager
-def example_page(folder, **options):
-    """A built folder's example.html, served as its comment says, once it has loaded the model."""
+def served(folder):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         try:
-            with opened(f"http://127.0.0.1:{server.server_port}/example.html", **options) as page:
-                settled(page)
-                yield page
+            yield f"http://127.0.0.1:{server.server_port}/"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def example_page(folder, **options):
+    """A built folder's example.html, served as its comment says, once it has loaded the model."""
+    with served(folder) as url, opened(f"{url}example.html", **options) as page:
+        settled(page)
+        yield page
 
 
 def settled(page):
@@ -63,6 +69,5 @@ def assert_suits_any_screen(page):
 
 def typescript_errors(folder, program):
     (folder / "use.mts").write_text(program)
-    compiler = Path(__file__).parents[2] / "benchmarks" / "web" / "node_modules" / ".bin" / "tsc"
     options = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"]
-    return output_of(compiler, *options, "use.mts", folder=folder)
+    return output_of(TOOLS / ".bin" / "tsc", *options, "use.mts", folder=folder)

@@ -1,5 +1,6 @@
 """What the tests of targets share."""
 
+import re
 from functools import cache
 
 import pytest
@@ -77,3 +78,9 @@ def assert_follows_the_model(library):
 def made_up(model):
     """The first output on the inputs that the examples make up."""
     return model(((torch.arange(9 * 12) % 7 + 1) / 8).view(9, 12), torch.ones(9, dtype=torch.long))[0].flatten()
+
+
+def assert_starts_as_the_model(printed):
+    numbers = [float(each) for each in re.findall(r"(?<= )-?\d[\d.]*(?:[eE][-+]?\d+)?", printed.splitlines()[0])]
+    assert numbers
+    assert_close(torch.tensor(numbers), made_up(varied_model())[: len(numbers)])

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 import torch
-from checks import assert_close, require
+from checks import require
 from product.support import Apply, output_of
 from targets.browser import example_page, typescript_errors
-from targets.support import OTHER_CORES, made_up, runnable, varied_model
+from targets.support import OTHER_CORES, assert_starts_as_the_model, runnable
 from torch.export import Dim
 
 import rushlight
@@ -26,12 +26,6 @@ add_executable(app main.c)
 target_link_libraries(app net::{library})
 configure_file("${{net_WEIGHTS}}" net.weights COPYONLY)
 """
-
-
-def assert_starts_as_the_model(printed):
-    numbers = [float(each) for each in re.findall(r"(?<= )-?\d[\d.]*(?:[eE][-+]?\d+)?", printed.splitlines()[0])]
-    assert numbers
-    assert_close(torch.tensor(numbers), made_up(varied_model())[: len(numbers)])
 
 
 def follow_the_comment(source):

@@ -24,5 +24,5 @@ def read_array(path: Path) -> NDArray[Any]:
 
 
 def write_arrays(path: Path, arrays: Sequence[NDArray[Any]]) -> None:
-    with replacing(path) as file:
+    with replacing(path) as staged, staged.open("wb") as file:
         np.savez(file, *arrays)

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from typer import Argument, Option
 
 from rushlight.cli.console import err, out
-from rushlight.cli.outputs import check_output
+from rushlight.cli.outputs import check_output, replacing
 from rushlight.errors import Error
 from rushlight.loader.folder import MANIFEST
 
@@ -59,7 +59,8 @@ def deps(
     else:
         graph = BuiltFolder(inputs[0]).graph(debug_path)
     graph = closed(graph) if transitive else graph
-    write_graph(graph, output)
+    with replacing(output) as staged:
+        write_graph(graph, staged)
     out.print(f"Wrote {len(graph.keys() - {ROOT}):,} names and {sum(map(len, graph.values())):,} edges to {output}")
 
 

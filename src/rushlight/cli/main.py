@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from rushlight import host
 from rushlight.cli.bench import bench
 from rushlight.cli.build import build
 from rushlight.cli.console import err
@@ -57,6 +58,7 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    host.print_utf8()
     try:
         with stopping_on_signals(), reporting_lack_of_memory(), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, warnings.showwarning)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from rushlight import progress
 from rushlight.cli.build import Dynamic, Inputs, Shapes
 from rushlight.cli.console import err, out
-from rushlight.cli.outputs import check_output
+from rushlight.cli.outputs import check_output, replacing
 from rushlight.errors import Error
 
 _MODELS_HELP = "Each a .pt2 archive, an .onnx file, file.py:function, hf:NAME or a TorchScript file."
@@ -56,5 +56,6 @@ def ops(
         err.print(f"warning: the graph lacks {', '.join(unknown)}, so the list may be short of what they call")
     if not graphs and (refused := [name for name, base in roots.items() if not has_rule(base)]):
         err.print(f"warning: rushlight cannot compile {', '.join(refused)}")
-    listing.write(output, flat)
+    with replacing(output) as staged:
+        listing.write(staged, flat)
     out.print(f"Wrote {len(listing.entries):,} operators, {len(listing.roots):,} of them roots, to {output}")

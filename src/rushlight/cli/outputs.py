@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from rushlight.errors import Error
 
@@ -19,17 +18,15 @@ def check_output(output: Path, inputs: list[Path]) -> None:
 
 
 @contextmanager
-def replacing(output: Path) -> Iterator[BinaryIO]:
-    """The previous file stays until the new one is complete. A device or a pipe is just written to."""
+def replacing(output: Path) -> Iterator[Path]:
+    """Yields the path to write. The previous file stays until the new one is complete."""
     try:
         if output.exists() and not output.is_file():
-            with output.open("wb") as file:
-                yield file
+            yield output  # a device or a pipe
             return
         real = output.resolve()
         with tempfile.TemporaryDirectory(prefix=".rushlight-", dir=real.parent) as stage:
-            with (staged := Path(stage, real.name)).open("wb") as file:
-                yield file
+            yield (staged := Path(stage, output.name))
             if real.exists():
                 shutil.copymode(real, staged)
             staged.replace(real)

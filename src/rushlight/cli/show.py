@@ -53,8 +53,8 @@ def show(
     if html:
         from rushlight.page.page import program_page
 
-        with replacing(html) as file:
-            file.write(program_page(program, model).encode())
+        with replacing(html) as staged:
+            staged.write_bytes(program_page(program, model).encode())
     elif table:
         echo((program if after else program.flatten()).table())
     else:

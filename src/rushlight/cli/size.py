@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from rushlight.cli.console import err, out
+from rushlight.cli.outputs import replacing
 from rushlight.errors import Error
 from rushlight.loader.folder import read_manifest
 
@@ -46,8 +47,6 @@ def _write_page(path: Path, page: str, measured: list[Path]) -> None:
     built = [each / file for each in measured if each.is_dir() for file in read_manifest(each)["files"]]
     if path.resolve() in map(Path.resolve, (*measured, *built)):
         raise Error(f"{path} is a file of the build: write the page elsewhere")
-    try:
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from error
+    with replacing(path) as staged:
+        staged.write_bytes(page.encode())
     err.print(f"Wrote {path}")

@@ -1,3 +1,3 @@
-"""The text form of a Program. docs/ir-text.md has the grammar."""
+"""The text form of a Program. docs/formats.md has the grammar."""
 
 VERSION = 1
