@@ -76,8 +76,8 @@ def test_a_pipe_takes_any_character(folder):
     assert folder.name in ran.stderr.decode()
 
 
-def test_a_shared_runtime(cli, program, folder, tmp_path):
-    succeeded(cli("runtime", folder, "-o", tmp_path / "runtime"))
+def test_a_shared_runtime(cli, program, tmp_path):
+    succeeded(cli("runtime", "--ops", "aten::conv2d,aten::gelu,aten::softmax", "-o", tmp_path / "runtime"))
     rushlight.pack(program, runtime=tmp_path / "runtime", out=tmp_path / "net.model")
     assert_close(rushlight.load(tmp_path / "runtime", 2, tmp_path / "net.model")(X), network(0)(X))
 

@@ -3,7 +3,7 @@
 import pytest
 from deps.support import PATTERNS, REGISTRY, TINY, TINY_EDGES, graph_of, link, without_leaves, written, zig
 
-from rushlight.deps import readers
+from rushlight.deps.elf import image
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_sources_and_libraries_are_linked_by_name(cli, source, tmp_path):
 
 def test_a_library_is_cached_by_build_id(cli, source, tmp_path, monkeypatch):
     decoded = []
-    monkeypatch.setattr(readers, "Image", lambda file, real=readers.Image: decoded.append(file.path.name) or real(file))
+    monkeypatch.setattr(image, "Image", lambda file, real=image.Image: decoded.append(file.path.name) or real(file))
     library = link(tmp_path / "tiny.so", source, flags=["--build-id"])
     (tmp_path / "copy.so").write_bytes(library.read_bytes())
     for each in (library, tmp_path / "copy.so"):

@@ -47,8 +47,8 @@ def session_of(path, level="ORT_DISABLE_ALL", saves_to=""):
     return onnxruntime.InferenceSession(path, options)
 
 
-def expected(path, inputs):
-    session = session_of(path)
+def expected(path, inputs, level="ORT_DISABLE_ALL"):
+    session = session_of(path, level)
     return session.run(None, {port.name: np.asarray(x) for port, x in zip(session.get_inputs(), inputs, strict=True)})
 
 

@@ -118,7 +118,16 @@ def test_quantized_layers_run_on_integers(tmp_path, form):
     assert [each["activations"] for each in rows] == (["dynamic"] * 2 if "dynamic" in form else ["static"] * 3)
     # A value midway between two levels may go to either.
     other = [floats(*x.shape)]
-    assert accuracy.error(*library(*other).values(), *expected(path, other)) < 2 / 255
+    level = "ORT_DISABLE_ALL" if form == "QDQ" else "ORT_ENABLE_EXTENDED"  # Only that keeps its products exact on AVX2.
+    assert accuracy.error(*library(*other).values(), *expected(path, other, level)) < 2 / 255
+
+
+@pytest.mark.parametrize(("kind", "largest"), [("uint8", 255), ("int8", 127)])
+@pytest.mark.parametrize("zero", ["", ", , z"])
+def test_the_check_survives_products_that_overflow_16_bits(tmp_path, kind, largest, zero):
+    x, w = np.full((3, 64), largest, kind), np.full((64, 16), 127, np.int8)
+    path = saved(tmp_path, f"{kind}[3, 64] x", f"y = MatMulInteger(x, w{zero})", w=w, z=np.int8(-1))
+    assert (rushlight.build(path, x)(x)["y"] == 64 * largest * (127 + bool(zero))).all()
 
 
 @pytest.mark.parametrize("zeros", ["", ", zeros"])

@@ -128,7 +128,7 @@ def test_a_folder_with_the_wrong_wasm_is_refused(copy, released, tmp_path):
     for file, contents in wrong.items():
         for content in contents:
             file.write_bytes(content)
-            with pytest.raises(rushlight.Error, match=f"{file.name} is another build's, or is damaged"):
+            with pytest.raises(rushlight.Error, match=f"{file.name} is .*damaged.*: build the model again"):
                 packaged(file.parent, tmp_path)
     assert not list(tmp_path.glob("*.tgz"))
 

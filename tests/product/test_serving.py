@@ -280,6 +280,11 @@ def test_run_stops_inside_a_long_call_and_keeps_the_previous_output(endless, tmp
     assert (tmp_path / "out.npz").read_text() == "previous"
 
 
+def test_named_results_can_leave_a_worker_process():
+    results = pickle.loads(pickle.dumps(rushlight.build(lambda x: x.max(0), torch.ones(2))(torch.tensor([1.0, 3]))))
+    assert (results.values, results.indices) == (3, 1)
+
+
 def test_a_failed_write_keeps_the_previous_output(cli, counter, tmp_path, monkeypatch):
     def fill_the_disk(file, *arrays):
         file.write(b"half")

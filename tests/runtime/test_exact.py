@@ -86,7 +86,7 @@ NEEDING = {
     "loops": lambda x: x.flip(0),
     "fused_activations": lambda x: LAYER(x).tanh(),
     "other_dtypes": lambda x: x > 0,
-    "indexing": lambda x: F.pad(x, (2, 2), "reflect"),
+    "indexing": lambda x: x.gather(1, x.argmax(1, True)),
     "positions": lambda x: x.tril(),
     "float_sums": lambda x: x.sum(1),
     "reductions": lambda x: x.cumsum(1),
@@ -109,7 +109,7 @@ def test_a_part_of_the_interpreter_is_held_only_if_it_is_used(part, monkeypatch,
     exact_for(tmp_path / "without", program)
     with pytest.raises(rushlight.Error, match=f"it needs {PARTS[part]}\n +in the top module .*test_exact.py"):
         rushlight.pack(program, runtime=tmp_path / "without", out=file)
-    with pytest.raises(rushlight.Error, match="no kernel for aten::"):
+    with pytest.raises(rushlight.Error, match="has no kernel for"):
         rushlight.load(tmp_path / "without", model=file)
 
 

@@ -79,11 +79,11 @@ def test_run_overwrites_nothing_that_it_reads(cli, small, tmp_path):
         cli("run", small, x, "-o", path, "--model", model).assert_failed("would be overwritten")
 
 
-def test_a_model_of_pytorchs_layers_alone_gets_their_lines(small, tmp_path):
+def test_a_model_of_pytorchs_layers_alone_gets_the_line_that_made_it(small, tmp_path):
     (tmp_path / "plain.py").write_text(SMALL.replace("ReLU", "Tanh"))
     command = [sys.executable, "-m", "rushlight", "pack", "plain.py:make", "--runtime", small, "-o", "model"]
     message = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    assert re.search(r"in module '1' \(.*activation\.py:\d+\)", message), message
+    assert re.search(r"in module '1' \(.*plain\.py:\d+\)", message), message
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.trace")

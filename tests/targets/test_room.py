@@ -25,9 +25,9 @@ def test_a_budget_counts_all_ram_and_names_what_is_alive_at_the_peak(tmp_path):
     rushlight.build(layers(), X, target="cortex-m4", max_ram=needed)
     head, _, *tensors = refusal(layers(), X, tmp_path, target="cortex-m4", max_ram=needed - 1).splitlines()
     assert f"budget of {needed - 1:,} bytes: it needs {needed:,}" in head
-    assert [line.split("(")[0].split(None, 2) for line in tensors] == [
-        ["40.0", "KB", "made by aten.linear in module '1' "],
-        ["20.0", "KB", "made by aten.linear in module '0' "],
+    assert [line.split(None, 2) for line in tensors] == [
+        ["40.0", "KB", "made by aten.linear in module '1'"],
+        ["20.0", "KB", "made by aten.linear in module '0'"],
         ["2.0", "KB", "input 'input'"],
         ["600", "B", "output 'output'"],
     ]

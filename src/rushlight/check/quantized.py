@@ -54,12 +54,13 @@ class Interpreted:
 
 
 def check_quantized(
-    traced: Programs, library: Runner, entries: Entries, again: Rebuild, given: Sequence[Trial] = ()
+    traced: Programs, opened: Callable[[], Runner], entries: Entries, again: Rebuild, given: Sequence[Trial] = ()
 ) -> float:
     """The worst error over the trials, if it is within the limit."""
     programs, worst = {interface.entry: program for interface, program in entries}, 0.0
     trials = given or usable_trials(traced)
-    for trial, probed in progress.counted([*zip(trials, _probe(trials, entries, again), strict=True)], "trial"):
+    probes, library = _probe(trials, entries, again), opened()
+    for trial, probed in progress.counted([*zip(trials, probes, strict=True)], "trial"):
         state: dict[str, Tensor] = {}
         oracles = [
             partial(_error_against_graph, programs[entry], state, without_complex(inputs), qvalues)

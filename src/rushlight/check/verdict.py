@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -72,13 +72,13 @@ def check_variants(
         if model.is_quantized:  # It is held to its own graph, and the float graph that this came from to PyTorch.
             _explained_error(Interpreted(model.traced, model.optimized), model, partial(again, target))
         for variant in filterfalse(obstacle_to_running, map(target.at_variant, target.machine.variants)):
-            verdict.library = opened(variant)
+            # Each library has a copy of the weights, so one is opened only when it is needed and the last has gone.
+            verdict.library, library, rebuild = None, cache(partial(opened, variant)), partial(again, variant)
             if model.is_quantized:
-                error = check_quantized(
-                    model.traced, verdict.library, model.entries, partial(again, variant), model.trials
-                )
+                error = check_quantized(model.traced, library, model.entries, rebuild, model.trials)
             else:
-                error = _explained_error(verdict.library, model, partial(again, variant))
+                error = _explained_error(library(), model, rebuild)
+            verdict.library = library()
             verdict.error, verdict.ran[variant.machine.isa.name] = max(error, verdict.error or 0), runner_of(variant)
         if model.task and verdict.library:
             progress.begin("Checking the task against transformers")

@@ -179,7 +179,9 @@ def _stand_in_error(model: Model, extension: Extension | None) -> float | None:
 
 
 def _built(target: Target, entries: Entries, folder: Path) -> Library:
-    return Library(folder, compile_program(entries, target, folder))
+    manifest = compile_program(entries, target, folder)
+    collect_garbage(manifest["weights_bytes"])
+    return Library(folder, manifest)
 
 
 def interfaces_of(programs: Mapping[str, Program], name: str) -> dict[str, Interface]:

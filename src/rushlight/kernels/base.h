@@ -53,8 +53,8 @@ typedef intptr_t rl_size;
 /* Weights need only be aligned to 4 bytes, as an asset is in an Android app. Any operand may be a weight, so elements
    of 8 bytes are read through these types, which keep a compiler from counting on more. */
 #define RL_WEIGHTS_ALIGNMENT 4
-typedef int64_t rl_loose_int64 __attribute__((aligned(RL_WEIGHTS_ALIGNMENT)));
-typedef double rl_loose_double __attribute__((aligned(RL_WEIGHTS_ALIGNMENT)));
+typedef int64_t rl_loose_int64 __attribute__((aligned(4)));
+typedef double rl_loose_double __attribute__((aligned(4)));
 
 /* A float among a kernel's arguments, as its bits, so that every argument is one word. */
 typedef intptr_t rl_real;

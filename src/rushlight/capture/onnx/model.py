@@ -19,6 +19,7 @@ from rushlight.capture.onnx.oracle import OnnxOracle
 from rushlight.capture.onnx.ranges import Bound, bounds_of, dimensions_of, limits_from_outputs, narrowed, tied
 from rushlight.capture.onnx.tensors import Tensor
 from rushlight.capture.onnx.translation import Translator, refuse_unknown_operators
+from rushlight.capture.onnx.unsigned_weights import make_weights_unsigned
 from rushlight.capture.sources import OnnxFile, Source
 from rushlight.errors import Error, Note
 from rushlight.ir.dead_code import without_dead_code
@@ -40,10 +41,11 @@ def capture_onnx(source: Source, dynamic_shapes: Any) -> Program:
     types = {each.name: each.tensor_type for each in flat.params}
     _note_ranges(asked, types)
 
+    structures = input_structure(model), structure_of([each.name for each in model.graph.output])
+    make_weights_unsigned(model, {**types, **{name: call.type for name, call in results.items()}})
     live = set(flat.body)
     oracle = OnnxOracle(model, list(types), {name: call for name, call in results.items() if call in live})
     oracle.advice = "Those were made up: give real ones with --inputs FILE.npz." * (source.args is None)
-    structures = input_structure(model), structure_of([each.name for each in model.graph.output])
     examples = [resized(each, type.shape) for each, type in zip(examples, types.values(), strict=True)]
     entry, weights = scoped(flat)
     oracle.program = Program({ENTRY: entry}, weights, *structures, tuple(examples))

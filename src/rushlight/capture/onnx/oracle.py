@@ -94,11 +94,10 @@ class OnnxOracle(FileOracle):
 
 
 def _in_onnx_runtime(model: ModelProto) -> Session:
-    """Its optimizations would change what a quantized model computes, and so would its products on AVX2."""
+    """Its optimizations would change what a quantized model computes."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.enable_cpu_mem_arena = 4, False
-    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1  # On more, its ScatterND loses some of the updates that share a place.
     with tempfile.TemporaryDirectory(prefix="rushlight-", ignore_cleanup_errors=True) as folder:
         source: Any = Path(folder, "model.onnx")

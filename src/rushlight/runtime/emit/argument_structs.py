@@ -7,8 +7,9 @@ from rushlight.c_source import Headers
 from rushlight.plan.signatures import CKernel
 
 _COMMENT = r"/\*(?:(?!\*/).)*\*/"
+_ALIGNED = r"(?: __attribute__\(\(aligned\(\d+\)\)\))?"
 # With the comment above it.
-_TYPEDEF = re.compile(rf"^(?:{_COMMENT}\n)?typedef (struct \{{[^{{}}]*\}}|[\w ]+) (\w+);\n", re.MULTILINE | re.DOTALL)
+_TYPEDEF = re.compile(rf"^(?:{_COMMENT}\n)?typedef (struct \{{[^{{}}]*\}}|[\w ]+) (\w+){_ALIGNED};\n", re.M | re.S)
 
 
 def argument_structs(kernels: Iterable[CKernel]) -> list[str]:
