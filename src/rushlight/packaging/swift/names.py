@@ -18,9 +18,8 @@ _KEYWORDS = """
 """.split()  # noqa: SIM905
 # Modules that Foundation brings in. A Mac's file system does not tell them from the same in another case.
 _SYSTEM_MODULES = {"swift", "foundation", "corefoundation", "darwin", "dispatch", "objectivec", "combine", "os", "xpc"}
-_STANDARD_TYPES = re.compile(
-    r"U?Int\d*|Double|Optional|Dictionary|Error|Data|Date|Set|Result"
-)  # that code may use without naming
+# The package uses these without naming them, or an app would lose them.
+_STANDARD_TYPES = re.compile(r"U?Int\d*|Double|Optional|Dictionary|Error|Data|Date|Set|Result")
 
 
 @cache
