@@ -5,7 +5,7 @@ VENV := .venv$(if $(TORCH),-torch-$(TORCH))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test conformance soundness sweep bench race accuracy memory onnx pretrained tasks chat fuzz soak packed targets emulated web arm detectors
+.PHONY: demo test test-long conformance soundness sweep bench race accuracy memory onnx pretrained tasks chat fuzz soak packed targets emulated web arm detectors
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ test: $(VENV)/installed-test
 	$(if $(TORCH),,$(BIN)/mypy)
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+
+test-long: $(VENV)/installed-test
+	$(BIN)/pytest --long -m long --numprocesses 2 --dist loadfile --quiet
 
 conformance: $(VENV)/installed-test
 	$(BIN)/python -m conformance $(ARGS)

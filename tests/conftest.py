@@ -7,6 +7,7 @@ import torch
 from hypothesis import HealthCheck, settings
 from product.support import Outcome
 from runtime import exact_bounds
+from sampling import pytest_collection_modifyitems  # noqa: F401
 from skips import pytest_terminal_summary  # noqa: F401
 
 import rushlight
@@ -33,6 +34,7 @@ def pytest_collection_finish():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run all cases of the tests that are marked long")
     parser.addoption("--packed", action="store_true", help="run models on a shared runtime, in place of compiling them")
     parser.addoption("--target", help="build for this target where a test names none, and run under its emulator")
     parser.addoption("--fuzz-seconds", type=int, help="fuzz the model loader for this long, from a new seed")

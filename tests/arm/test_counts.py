@@ -31,6 +31,7 @@ def measured(folder_of):
 
 
 @pytest.mark.parametrize("name", CMSIS_NN)
+@pytest.mark.long(keep=2)
 def test_a_cortex_m4_executes_fewer_than_with_cmsis_nn(measured, name):
     assert measured(name, "cortex-m4")["instructions"] * 1.1 <= CMSIS_NN[name] * 1e6
     assert measured(name, "cortex-m4")["code"] <= 8000

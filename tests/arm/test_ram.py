@@ -67,6 +67,7 @@ def random_chain(rng, width):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.long(keep=3)
 def test_random_chains(seed, tmp_path):
     rng = Random(seed)
     torch.manual_seed(seed)
@@ -140,6 +141,7 @@ MEAN, DEVIATION = torch.tensor([0.5, 0.4, 0.3]).view(3, 1, 1), torch.tensor([0.2
         (torch.float32, (1, 3, 40, 48), lambda x: x),
     ],
 )
+@pytest.mark.long(keep=4)
 def test_an_input_is_never_held_as_floats(dtype, shape, prepare, tmp_path):
     inputs = tuple(torch.randint(0, 256, (5, *shape)).to(dtype))
     assert on_a_chip(FromBytes(prepare), inputs, tmp_path)["memory_bytes"] < 2.2 * 3 * 40 * 48

@@ -26,7 +26,8 @@ def suite(cases) -> Suite:
 
 
 @pytest.mark.parametrize(
-    ("cases", "target"), [*product([layer_cases, loop_cases], FLOAT_TARGETS), (layer_cases, "scalar")]
+    ("cases", "target"),
+    [*product([layer_cases, loop_cases], FLOAT_TARGETS), pytest.param(layer_cases, "scalar", marks=pytest.mark.long)],
 )
 def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).sanitized(target, tmp_path)) == []
@@ -36,6 +37,7 @@ def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
     "target", [each for each in FLOAT_TARGETS + EMULATED_TARGETS if each not in SAME_FLOATS_AS_ANOTHER]
 )
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
+@pytest.mark.long(keep=10)
 def test_matches_pytorch_as_shipped(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).as_shipped(target, tmp_path)) == []
 
@@ -50,6 +52,7 @@ def test_cases_reach_every_tuned_kernel():
 @pytest.mark.parametrize(
     ("cases", "target"), [*((layer_cases, target) for target in FLOAT_TARGETS), (loop_cases, FLOAT_TARGETS[0])]
 )
+@pytest.mark.long(keep=4)
 def test_compiles_without_warnings(cases, target, compiler, level, tmp_path):
     command = [require(compiler), "-Wall", "-Wextra", "-Werror", level, "-c", suite(cases).emit(target, tmp_path)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

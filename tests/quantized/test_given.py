@@ -32,6 +32,7 @@ def assert_mostly_equal(library, model, make):
 
 
 @pytest.mark.parametrize("flow", FLOWS)
+@pytest.mark.long(keep=7)
 def test_each_flow_runs_on_the_integer_kernels(flow, tmp_path):
     model, make = made_by(flow)
     library, manifest = built(tmp_path, model, make())

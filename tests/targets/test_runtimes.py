@@ -35,10 +35,12 @@ def model_file(whole, tmp_path_factory):
     return path
 
 
-def test_every_kernel_runs_from_a_file_with_32_bit_sizes(whole, tmp_path):
+@pytest.mark.long(keep=1)
+@pytest.mark.parametrize("quarter", range(4))
+def test_every_kernel_runs_from_a_file_with_32_bit_sizes(whole, quarter, tmp_path):
     stated = read_manifest(whole["cortex-m4"])["stack_bytes"]
     floats = {name: (model, inputs, {"dynamic_shapes": shapes}) for name, (model, inputs, shapes) in tour().items()}
-    for name, (model, inputs, options) in (floats | quantized_tour()).items():
+    for name, (model, inputs, options) in [*(floats | quantized_tour()).items()][quarter::4]:
         expected = rushlight.pack(model, inputs, runtime=whole["wasm32"], out=tmp_path / name, **options)(*inputs)
         firmware = rushlight.load(whole["cortex-m4"], model=tmp_path / name)
         assert_close(firmware(*inputs), expected)

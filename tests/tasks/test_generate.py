@@ -145,6 +145,7 @@ def test_limits_and_slips_are_named(chat, cli):
     assert printed == answer(chat, [{"role": "user", "content": "Hi"}]) + "\n"
 
 
+@pytest.mark.long
 def test_an_encoder_and_a_decoder_follow_the_repositorys_rules_in_node(tmp_path):
     model, tokenizer = repositories.translator(tmp_path)
     library = rushlight.build(
