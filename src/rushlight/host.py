@@ -3,7 +3,6 @@
 import _ctypes
 import ctypes
 import io
-import itertools
 import mmap
 import os
 import platform
@@ -25,7 +24,6 @@ STOP_SIGNALS = [signal.Signals[each] for each in ("SIGINT", "SIGTERM", "SIGHUP")
 
 # For each feature of AArch64: Apple's name for it, and its word and bit in Linux's auxiliary vector.
 _ARM_FEATURES = {"dotprod": (b"hw.optional.arm.FEAT_DotProd", 16, 20), "i8mm": (b"hw.optional.arm.FEAT_I8MM", 26, 13)}
-_copies = itertools.count()
 
 
 @cache
@@ -91,7 +89,7 @@ def _open_from_memory(code: bytes, name: str) -> ctypes.CDLL | None:
     """It needs no folder that can be written or run from. Only Linux can, and a sandbox may forbid it.
 
     dlopen answers a path that it knows with the library that had it, and descriptors are reused. So each copy
-    spells its path differently.
+    spells its path differently, at random, since each wheel in a process has a copy of this module too.
     """
     if sys.platform != "linux":
         return None
@@ -99,7 +97,7 @@ def _open_from_memory(code: bytes, name: str) -> ctypes.CDLL | None:
         with os.fdopen(os.memfd_create(name), "wb") as file:
             file.write(code)
             file.flush()
-            spelling = f"{next(_copies):b}".replace("0", "//").replace("1", "./")
+            spelling = f"{int.from_bytes(os.urandom(8)):b}".replace("0", "//").replace("1", "./")
             return ctypes.CDLL(f"/proc/self/fd/{spelling}{file.fileno()}")
     except (OSError, AttributeError):
         return None

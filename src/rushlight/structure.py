@@ -154,6 +154,5 @@ def _named_tuple(fields: tuple[str, ...], items: Sequence[Any]) -> Any:
 @cache
 def _named_tuple_class(fields: tuple[str, ...]) -> Any:
     """Pickle could not find the class by its name, and a worker process returns its results in a pickle."""
-    made: Any = namedtuple("Output", fields, rename=True)
-    made.__reduce__ = lambda self: (_named_tuple, (fields, tuple(self)))
-    return made
+    members = {"__slots__": (), "__reduce__": lambda self: (_named_tuple, (fields, tuple(self)))}
+    return type("Output", (namedtuple("Output", fields, rename=True),), members)

@@ -1,4 +1,5 @@
 import ctypes
+import re
 import runpy
 import subprocess
 from pathlib import Path
@@ -275,3 +276,62 @@ def test_a_wrapped_function_gets_the_tensors_that_it_reads(part, as_function, tm
     bound = rushlight.bind(program, part, "project", source_file(tmp_path, TENSORS + source))
     library = rushlight.build(rushlight.parse(str(bound), model.state_dict()), x)
     assert_close((library(x), library(-x)), (model(x), model(-x)))
+
+
+def mixed(x, other=None, *, gain=2, offsets=(0, 0), mode="add"):
+    y = x * gain + sum(offsets)
+    return y if other is None else y + other if mode == "add" else y - other
+
+
+@pytest.mark.parametrize("through_text", [False, True])
+def test_a_wrapped_function_gets_its_numbers_lists_strings_and_absent_tensors(through_text, tmp_path):
+    source = """int mixed(const TENSOR(x), const TENSOR(other), TENSOR(y), double gain, const int64_t *offsets,
+                          size_t count, const char *mode) {
+        for (int i = 0; i < 3; i++) {
+            y[i] = x[i] * (float)gain + (other ? *mode == 'a' ? other[i] : -other[i] : 0);
+            for (size_t j = 0; j < count; j++) y[i] += (float)offsets[j];
+        }
+        return 0;
+    }"""
+    kept, constant = rushlight.wrap(mixed), torch.randn(3)
+
+    def model(x):
+        first = kept(x, gain=0.5, offsets=[1, 2, 3])
+        return kept(x), first, kept(x, x), kept(mode="subtract", other=first, x=constant)
+
+    program = rushlight.trace(model, x := torch.randn(3))
+    program = rushlight.parse(str(program)) if through_text else program
+    bound = rushlight.bind(program, "mixed", "mixed", source_file(tmp_path, "#include <stdint.h>\n" + TENSORS + source))
+    assert_close(rushlight.build(bound, x, tmp_path / "out")(-x), model(-x))
+    assert "const float *in_other," in (tmp_path / "out/model-bound.h").read_text()
+
+
+def test_a_wrapped_function_gets_a_tensor_that_it_never_reads():
+    second = rushlight.wrap(lambda unread, x, size: x * 2)
+    program = rushlight.trace(lambda a, b: second(a, b, 3), (torch.ones(1), torch.ones(2)))
+    assert re.search(
+        r"fn\(%\w+: f32\[1\], %\w+: f32\[2\]\).*inputs=\('unread', 'x'\)", str(rushlight.bind(program, second, "f"))
+    )
+    program = rushlight.trace(lambda a: second(a, a, len(a)), torch.ones(2), [{0: torch.export.Dim("n", max=4)}])
+    with pytest.raises(rushlight.Error, match="'size' is a dynamic size"):
+        rushlight.bind(program, second, "f")
+
+
+def test_a_patterns_constants_come_in_order_of_first_use(tmp_path):
+    source = """int affine(const TENSOR(x), const TENSOR(a), const TENSOR(b), TENSOR(y)) {
+        for (int i = 0; i < 3; i++) y[i] = x[i] * a[i] + b[i];
+        return 0;
+    }"""
+    a, b, x = torch.randn(3), torch.randn(3), torch.randn(3)
+    program, pattern = (rushlight.trace(lambda x: x * a + b, x) for _ in range(2))
+    bound = rushlight.bind(program, pattern, "affine", source_file(tmp_path, TENSORS + source))
+    assert_close(rushlight.build(bound)(-x), b - x * a)
+
+
+def test_a_part_may_be_named_as_the_text_does_and_a_module_itself_gets_advice(halving):
+    model, program = halving
+    assert str(rushlight.bind(program, "aten.conv2d", "f")) == str(rushlight.bind(program, "aten::conv2d", "f"))
+    with pytest.raises(rushlight.Error, match="traced function that takes its weights"):
+        rushlight.bind(program, model, "f")
+    with pytest.raises(rushlight.Error, match="it was inlined"):
+        rushlight.bind(program.flatten(leaves=[]), "1", "f")

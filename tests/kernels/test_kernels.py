@@ -34,10 +34,14 @@ def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "target", [each for each in FLOAT_TARGETS + EMULATED_TARGETS if each not in SAME_FLOATS_AS_ANOTHER]
+    "target",
+    [
+        pytest.param(each, marks=[] if each in (FLOAT_TARGETS[0], "neon", "wasm32") else pytest.mark.long(keep=5))
+        for each in FLOAT_TARGETS + EMULATED_TARGETS
+        if each not in SAME_FLOATS_AS_ANOTHER
+    ],
 )
 @pytest.mark.parametrize("cases", [layer_cases, loop_cases])
-@pytest.mark.long(keep=10)
 def test_matches_pytorch_as_shipped(cases, target, tmp_path):
     assert suite(cases).wrong_cases(suite(cases).as_shipped(target, tmp_path)) == []
 

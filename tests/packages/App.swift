@@ -55,7 +55,7 @@ do {
     seen["embed"] = try ["the fox", "", long].map { try model.embed($0) } + [model.embed(ids: [2, 9, 3])]
     seen["tokenize"] = try [model.tokenize("the é\0 fox"), model.tokenize(long)]
     seen["detokenize"] = try model.detokenize(model.tokenize("the quick fox"))
-    seen["bad id"] = thrown { try model.embed(ids: [1_000_000]) }
+    seen["bad id"] = thrown { try model.embed(ids: [2, 1_000_000, 3]) }
 }
 
 do {

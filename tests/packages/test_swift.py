@@ -117,6 +117,21 @@ def test_a_package_for_some_devices_names_the_others(builds, tmp_path):
     assert "[.iOS(.v14)]" in (written / "Package.swift").read_text()
 
 
+def test_a_later_package_replaces_its_own_files_and_no_others(builds, whole, tmp_path):
+    again = shutil.copytree(whole, tmp_path / "my_net")
+    own = {".git/HEAD": b"main", "Sources/my_net/Mine.swift": b"// mine"}
+    (again / ".git").mkdir()
+    for file, content in own.items():
+        (again / file).write_bytes(content)
+    fresh, _ = (package([builds / "ios-arm64"], "swift", out, "2.0.0", None) for out in (tmp_path / "fresh", tmp_path))
+    assert files_in(again) == files_in(fresh) | own
+    assert {each.name for each in (again / "CMyNet.xcframework").iterdir()} == {"Info.plist", "ios-arm64"}
+
+    (again / ".rushlight-package").unlink()
+    with pytest.raises(rushlight.Error, match="is in the way"):
+        package([builds / "ios-arm64"], "swift", tmp_path, "3.0.0", None)
+
+
 def test_builds_that_do_not_suit_are_refused(cli, builds, tmp_path):
     options = ["--as", "swift", "-o", tmp_path / "out"]
     rushlight.build(torch.neg, torch.ones(2), tmp_path / "web", target="wasm32")

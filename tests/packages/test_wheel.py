@@ -67,6 +67,21 @@ except My_Net.Error as error:
     assert_close([*map(torch.from_numpy, np.load(tmp_path / "outputs.npz").values())], expected)
 
 
+def test_several_wheels_and_a_folder_keep_their_own_code_in_one_process(cli, tmp_path):
+    models, x = [torch.nn.Linear(8, 4) for _ in range(3)], torch.ones(8)
+    for number, (model, name) in enumerate(zip(models, ("first_net", "second_net", "first_net"), strict=True)):
+        rushlight.build(model, x, tmp_path / str(number), name=name, embed_weights=True)
+    for number in "01":
+        shutil.unpack_archive(wheel_of(cli, tmp_path / f"dist{number}", tmp_path / number), tmp_path, "zip")
+    program = """
+import first_net, second_net, rushlight, numpy
+models = [first_net.load(threads=2), second_net.load(threads=2), rushlight.load("2", threads=2)]
+print([each(numpy.ones(8, "f")).tolist() for each in models])
+"""
+    found = json.loads(output_of(sys.executable, "-c", program, folder=tmp_path))
+    assert_close([*torch.tensor(found)], [each(x) for each in models])
+
+
 def test_a_task_comes_through(cli, tmp_path):
     repositories.sentence_encoder(repository := tmp_path / "repository")
     library = rushlight.build(f"hf:{repository}", task="embed", out=tmp_path / "built", embed_weights=True)
@@ -126,6 +141,8 @@ def test_what_cannot_be_a_wheel_is_refused(cli, builds, full_runtime, tmp_path):
     refused("same system and architecture", builds / "here", shutil.copytree(builds / "here", tmp_path / "copy"))
     refused("is a shared runtime", full_runtime)
     refused("three numbers", builds / "here", "--version", "1.0\nName: x")
+    (tmp_path / "file").touch()
+    cli("package", builds / "here", "--as", "wheel", "-o", tmp_path / "file/in").assert_failed("cannot write to")
     refused("no kind of package 'egg'", builds / "here", kind="egg")
     rushlight.build(torch.neg, torch.ones(2), tmp_path / "json", name="json")
     refused("Python has that name already", tmp_path / "json")

@@ -115,7 +115,9 @@ def test_writing_over_the_files_leaves_a_loaded_library_as_it_was(scorer, retrai
 def test_a_flipped_bit_or_half_a_download_is_refused(folder, file):
     whole = (folder / file).read_bytes()
     half = whole[: len(whole) // 2].ljust(len(whole), b"\0")
-    for content in (half, *(flipped(whole, place) for place in range(0, len(whole), len(whole) // 60))):
+    resumed = [whole[: len(whole) // 2] + whole[start:] for start in (0, len(whole) // 2 - 512)]
+    shifted = [each for each in (*resumed, whole.replace(b"\0", b"\r\0", 1)) if not each.startswith(whole)]
+    for content in (half, *shifted, *(flipped(whole, place) for place in range(0, len(whole), len(whole) // 60))):
         (folder / file).write_bytes(content)
         with pytest.raises(rushlight.Error, match=file):
             rushlight.load(folder, threads=2)
@@ -237,6 +239,11 @@ def test_a_copy_goes_on_from_the_same_state_by_itself(counter, full_runtime, pac
     other.reset()
     assert other(X)[1] == 1
     assert np.array_equal(other(X)[0], expected)
+
+
+def test_copies_share_the_code_which_may_hold_the_weights():
+    library = rushlight.build(nn.Linear(2, 2), torch.ones(2), embed_weights=True)
+    assert copy.copy(library).entry(None).context.library is library.entry(None).context.library
 
 
 def test_a_pickle_holds_the_whole_library_and_its_noise():

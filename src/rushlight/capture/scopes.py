@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import nn
@@ -44,16 +44,16 @@ class Scopes:
     """`attrs[n]` describes the scope that mark n begins."""
 
     def __init__(self) -> None:
-        self.attrs: list[dict[str, str]] = []
+        self.attrs: list[dict[str, Any]] = []
         self.open: list[object] = []  # the module or function of each
 
-    def number(self, attrs: dict[str, str], depth: int) -> int:
+    def number(self, attrs: dict[str, Any], depth: int) -> int:
         if depth > DEEPEST_NESTING:
             raise NestingError(f"modules, forks and wrapped functions nest more than {DEEPEST_NESTING} deep")
         self.attrs.append(attrs)
         return len(self.attrs) - 1
 
-    def begin(self, owner: object, attrs: dict[str, str], arguments: object) -> None:
+    def begin(self, owner: object, attrs: dict[str, Any], arguments: object) -> None:
         MARK(self.number(attrs, len(self.open) + 2), _plain_tensors(arguments))
         self.open.append(owner)
 
@@ -74,7 +74,7 @@ def current_scopes() -> Scopes | None:
     return None if torch.compiler.is_dynamo_compiling() else _recording.get()
 
 
-def in_scope(attrs: dict[str, str], function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+def in_scope(attrs: dict[str, Any], function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     scopes, result = current_scopes(), None
     if scopes is None:
         return function(*args, **kwargs)

@@ -15,6 +15,7 @@ from torch import nn
 from rushlight.capture.eager import tensors_in
 from rushlight.capture.scopes import current_scopes, in_scope
 from rushlight.errors import Error, Note
+from rushlight.ir.wrapped_arguments import record_arguments
 from rushlight.torch_api import names_wrapped_for_fx
 
 P = ParamSpec("P")
@@ -57,7 +58,11 @@ def wrap(function: Any) -> Any:
 def _in_a_scope(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        return in_scope({"function": getattr(function, "__name__", "function")}, function, *args, **kwargs)
+        if not current_scopes():
+            return function(*args, **kwargs)
+        name = getattr(function, "__name__", "function")
+        attrs = {"function": name, "arguments": record_arguments(function, args, kwargs)}
+        return in_scope(attrs, function, *args, **kwargs)
 
     vars(wrapped)[_IS_KEPT] = True
     return wrapped

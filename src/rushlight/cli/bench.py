@@ -10,8 +10,9 @@ from rushlight.cli.run import EntryName, ModelFile
 from rushlight.cli.signals import interruptibly
 from rushlight.errors import Error
 from rushlight.loader.contexts import check_model_given, is_emulated
-from rushlight.loader.folder import Manifest, reading
+from rushlight.loader.folder import reading
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import Manifest
 from rushlight.report.counts import count_call, count_steps
 from rushlight.report.hot_spots import by_module, by_operator, counts_by_module
 from rushlight.report.peak import Peak

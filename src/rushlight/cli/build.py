@@ -9,7 +9,7 @@ from typer import Argument, Option
 from rushlight import progress
 from rushlight.cli.console import out
 from rushlight.cli.quantization import Calibration, KeepFloat, MaxError, Quantize, quantization_rows, sparse_rows
-from rushlight.loader.folder import Manifest
+from rushlight.loader.manifest import Manifest
 from rushlight.report.units import format_bytes, parse_bytes
 from rushlight.toolchain.targets import Target, described_target
 

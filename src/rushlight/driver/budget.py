@@ -10,8 +10,8 @@ from sympy import Expr
 from rushlight.errors import Error
 from rushlight.ir.nodes import Span
 from rushlight.ir.sizes import upper_bound
-from rushlight.loader.folder import Manifest
 from rushlight.loader.inputs import Port
+from rushlight.loader.manifest import Manifest
 from rushlight.plan.steps import Step
 from rushlight.report.units import format_bytes, parse_bytes
 from rushlight.toolchain.targets import Target

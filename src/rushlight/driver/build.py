@@ -27,8 +27,8 @@ from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
 from rushlight.loader.contexts import UnrunnableContext
-from rushlight.loader.folder import Manifest
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import Manifest
 from rushlight.lower.order import Compilation, lower, uses_integers
 from rushlight.passes.order import STRUCTURE, optimize
 from rushlight.quantize.options import Quantization, quantization_of
@@ -83,6 +83,7 @@ def build(
             note_task(model_or_program)
         if (obstacle := why_not_runnable(programs, chosen)) and (out is None or not chosen.label):
             advice = "Give `out` to build it" if chosen.label else "`rushlight build` can still build it"
+            advice += ", and so can this call with `out` and a target such as linux-x86_64" * (not chosen.label)
             raise Error(f"the library could not be loaded, as {obstacle}. {advice}")
         folder = Path(scratch if out is None else out)
         manifest, verdict = build_folder(programs, folder, name, chosen, quantization, delivery, whole)

@@ -18,7 +18,7 @@ from rushlight.emit.variants import takes_instructions
 from rushlight.ir.program import Program
 from rushlight.ir.uses import Use
 from rushlight.loader.files import POOL_FILE
-from rushlight.loader.folder import Manifest
+from rushlight.loader.manifest import Manifest
 from rushlight.lower.order import Compilation, lower
 from rushlight.plan.steps import Extern
 from rushlight.toolchain import wasm_stamp

@@ -78,6 +78,13 @@ def split_arguments(
     return tensors, {each.name: value for each, value in values if not each.is_tensor}
 
 
+def argument_names(call: Call) -> list[str]:
+    """The schema's name for each of a call's `args`."""
+    if not isinstance(call.callee, OpOverload):
+        return ["tuple"]
+    return [each.name for each in parameters(call.callee) if each.is_tensor]
+
+
 def tensor_attribute(attrs: Mapping[str, Any]) -> str | None:
     """The name of an attribute that holds a tensor. No pass would see it there."""
     for name, value in attrs.items():

@@ -17,12 +17,13 @@ from rushlight.loader.memory import aligned_empty
 from rushlight.weights_file import check_weights
 
 POOL_FILE = "rushlight_pool.bin"  # a shared library, under a name that no search for the model's own finds
-# By the class of an ELF file: the offset of its section table, the size of an entry, and their number.
-_SECTION_TABLES = {b"\x7fELF\1": struct.Struct("<32xI10xHH"), b"\x7fELF\2": struct.Struct("<40xQ10xHH")}
+# By the class of an ELF file. The header gives the section table's offset, the size and number of its entries, and the
+# entry for the sections' names. An entry gives its section's offset and size.
+_ELF_LAYOUTS = {b"\x7fELF\1": ("<32xI10x3H", "<16x2I"), b"\x7fELF\2": ("<40xQ10x3H", "<24x2Q")}
 _SHORTEST_HEADER = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Files:
     """Nothing changes them, so copies of a library share them."""
 
@@ -42,7 +43,7 @@ def read_code(path: Path, manifest: Manifest) -> bytes:
     require_file(path)
     code, built = path.read_bytes(), manifest.get("checksums", {}).get(path.name)
     if not _is_whole(code):  # dlopen would crash.
-        raise Error(f"{path} is cut short or is not a library: build the model again")
+        raise Error(f"{path} is cut short, is damaged or is not a library: build the model again")
     if built and built["bytes"] == len(code) and built["crc32"] != zlib.crc32(code):
         raise Error(
             f"cannot load {path}: it is damaged, or is not the library of {manifest['name']!r}, as when a folder "
@@ -52,11 +53,21 @@ def read_code(path: Path, manifest: Manifest) -> bytes:
 
 
 def _is_whole(code: bytes) -> bool:
-    """An ELF file ends with its section table. The loaders of macOS and Windows check their files themselves."""
+    """An ELF file's section table comes last, so any bytes that were lost or added move it.
+
+    The loaders of macOS and Windows check their files themselves.
+    """
     if len(code) < _SHORTEST_HEADER:
         return False
-    offset, entry_bytes, entries = table.unpack_from(code) if (table := _SECTION_TABLES.get(code[:5])) else (0, 0, 0)
-    return bool(offset + entry_bytes * entries <= len(code))
+    if not (layout := _ELF_LAYOUTS.get(code[:5])):
+        return True
+    table, entry_bytes, entries, names = struct.unpack_from(layout[0], code)
+    if not entries:
+        return True
+    if names >= entries or entry_bytes < struct.calcsize(layout[1]) or table + entry_bytes * entries > len(code):
+        return False
+    start, size = struct.unpack_from(layout[1], code, table + entry_bytes * names)
+    return b"\0.dynsym\0" in code[start : start + size]
 
 
 def read_bytes(path: Path, size: int, mapped: bool) -> NDArray[np.uint8]:

@@ -12,9 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from rushlight.errors import Error, first_line
-from rushlight.loader.manifest import MISREADINGS, RUNTIME, Manifest, check_interface, parse_manifest
-
-__all__ = ["RUNTIME", "Manifest"]
+from rushlight.loader.manifest import MISREADINGS, Manifest, check_interface, parse_manifest
 
 MANIFEST = "manifest.json"
 PREVIOUS = ".rushlight-previous"

@@ -26,6 +26,19 @@ def check_processor(status: int, subject: object, manifest: Manifest) -> None:
         )
 
 
+_OPENED = weakref.WeakKeyDictionary[Files, ctypes.CDLL]()
+
+
+def _opened(files: Files) -> ctypes.CDLL:
+    """Copies of a library share its code, which may hold the weights."""
+    if files not in _OPENED:
+        try:
+            _OPENED[files] = host.open_library(files.code, files.path.name, owner=files)
+        except OSError as error:
+            raise Error(f"cannot load {files.path}: {error}") from error
+    return _OPENED[files]
+
+
 class InProcess(ABC):
     """A context, with the code, weights and memory that it points to. Calls from several threads take turns."""
 
@@ -35,10 +48,7 @@ class InProcess(ABC):
 
     def __init__(self, files: Files, threads: int = 1) -> None:
         self._files, self._name, self._threads = files, files.manifest["name"], threads
-        try:
-            self.library = host.open_library(files.code, files.path.name, owner=self)
-        except OSError as error:
-            raise Error(f"cannot load {files.path}: {error}") from error
+        self.library = _opened(files)
         self._weights = None if files.weights is None else aligned(files.weights)
         self._context, self._turn = ctypes.create_string_buffer(CONTEXT_BYTES), threading.RLock()
         self._pool: Pool | None = None

@@ -75,7 +75,10 @@ def check_model_init(
 ) -> None:
     check_processor(status, folder, manifest)
     if status == BAD_KERNEL:
-        raise Error(f"{folder} cannot run {model}, as {_no_kernel(missing())}: build a runtime from this model too")
+        raise Error(
+            f"{folder} cannot run {model}, as {_no_kernel(missing())}: pack the model for this runtime, "
+            "or build a runtime from this model too"
+        )
     if status:
         raise Error(f"{model} is damaged: the runtime refuses it")
 

@@ -9,6 +9,7 @@ from rushlight.errors import Error
 from rushlight.loader.files import read_weights
 from rushlight.loader.folder import file_in, require_file
 from rushlight.loader.manifest import Manifest, interface_of
+from rushlight.loader.tasks.methods import check_version
 from rushlight.toolchain.targets import Target, described_target
 
 
@@ -73,6 +74,8 @@ def check_builds(builds: Sequence[Build]) -> None:
     for build in builds:
         if "runtime" in build.manifest:
             raise Error(f"{build.folder} is a shared runtime: a package is made from folders that `build` wrote")
+        if task := build.manifest.get("task"):
+            check_version(task)
         if difference := _difference(builds[0], build):
             raise Error(f"{builds[0].folder} and {build.folder} do not belong in one package: {difference}")
     read_weights(builds[0].folder, builds[0].manifest)

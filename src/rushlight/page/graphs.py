@@ -1,5 +1,6 @@
 """Each function of a program, literals included, as cards and the edges between them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +61,7 @@ class _Atlas:
             self._pending.append(function)
             attrs = {key: str(value) for key, value in function.attrs.items()}
             module, cls = attrs.pop("module", module), attrs.pop("class", "")
+            cls = re.sub(r"^folder_[0-9a-f]{8}\.", "", cls)  # the package that a model's file is imported in
             self.graphs.append(Graph(name, cards.function_kind(function), module, cls, attrs))
         return self._numbers[function]
 

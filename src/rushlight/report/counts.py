@@ -13,9 +13,10 @@ from pathlib import Path
 
 from rushlight.errors import CannotRunError
 from rushlight.loader.emulated import EmulatedContext, EmulatedPackedContext
-from rushlight.loader.folder import Manifest, file_in, require_file
+from rushlight.loader.folder import file_in, require_file
 from rushlight.loader.guests import Qemu
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import Manifest
 from rushlight.loader.model import Entry
 from rushlight.report.profile import copy_source, made_up_inputs
 from rushlight.toolchain.compiler import compile_instrument, compile_object

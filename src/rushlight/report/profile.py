@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.folder import file_in
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import Manifest
 from rushlight.loader.model import Entry
 from rushlight.loader.native import Context
 from rushlight.report.hot_spots import TimedStep

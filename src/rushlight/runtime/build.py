@@ -9,7 +9,7 @@ import torch
 from rushlight.driver.compile import compile_sources, write_files
 from rushlight.driver.publish import check_folder, publish, staging, writing_to
 from rushlight.emit.companions import runtime_companions
-from rushlight.loader.folder import RUNTIME, Manifest
+from rushlight.loader.manifest import RUNTIME, Manifest
 from rushlight.runtime.emit.source import runtime_exports, runtime_header, runtime_source
 from rushlight.runtime.holdings import Holdings
 from rushlight.runtime.planning import target_holding

@@ -8,7 +8,7 @@ from typing import Any
 from rushlight import progress
 from rushlight.ir.nodes import ENTRY
 from rushlight.ir.program import Program
-from rushlight.loader.folder import Manifest
+from rushlight.loader.manifest import Manifest
 from rushlight.plan.steps import Step
 from rushlight.quantize.options import Quantization
 from rushlight.runtime.build import Reasons, write_runtime

@@ -95,7 +95,10 @@ def _places(calls: Iterable[Call], step: Step) -> list[_Place]:
 
 
 def _listed(problems: Iterable[_Problem]) -> list[str]:
-    places: dict[str, dict[Span, None]] = defaultdict(dict)
+    """Each operator once, with all that it lacks and all of its places."""
+    reasons, places = defaultdict[str, dict[str, None]](dict), defaultdict[str, dict[Span, None]](dict)
     for (operator, span), why in problems:
-        places[f"  {pytorch_spelling(operator)}: {why}"][replace(span, origin=(), as_method=False)] = None
-    return [line for problem, spans in places.items() for line in (problem, *(f"    in {span}" for span in spans))]
+        reasons[name := pytorch_spelling(operator)][why] = None
+        places[name][replace(span, origin=(), as_method=False)] = None
+    heads = {name: "; ".join(each).replace("; it needs", ", and") for name, each in reasons.items()}
+    return [line for name in heads for line in (f"  {name}: {heads[name]}", *(f"    in {at}" for at in places[name]))]

@@ -20,8 +20,9 @@ from rushlight.emit.interface import Interface
 from rushlight.errors import Error, reporting_lack_of_memory
 from rushlight.heap import collect_garbage
 from rushlight.ir.program import Program
-from rushlight.loader.folder import RUNTIME, Manifest, reading
+from rushlight.loader.folder import reading
 from rushlight.loader.library import Library
+from rushlight.loader.manifest import RUNTIME, Manifest
 from rushlight.lower.order import Compilation, lower
 from rushlight.model_file import MAGIC, read_header
 from rushlight.plan.signatures import CKernel

@@ -6,7 +6,7 @@ import torch
 
 from rushlight.emit.interface import Interface, Port
 from rushlight.ir.noise.generator import WORD
-from rushlight.loader.folder import RUNTIME
+from rushlight.loader.manifest import RUNTIME
 from rushlight.lower.order import Compilation
 from rushlight.plan.planner import Planner
 from rushlight.plan.scalars import scalar

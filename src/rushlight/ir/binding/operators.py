@@ -20,8 +20,8 @@ from rushlight.ir.nodes import (
     type_of,
     values_in,
 )
-from rushlight.ir.patterns.pattern import tensor_names
 from rushlight.ir.rewriter import Rewriter
+from rushlight.ir.schema import argument_names
 from rushlight.ir.types import TensorType
 from rushlight.ir.usual_forms import evenly_padded, plain_convolution, with_whole_lists
 from rushlight.torch_api import CustomOpDef, OpOverload, OpOverloadPacket, overload_of
@@ -68,7 +68,7 @@ def bound_operator(
         params.append(Var(type_of(args[-1]), ""))
         return params[-1] if isinstance(operand, Value) else operand
 
-    inner = replace(call, name="", args=tuple(map(passed, tensor_names(call), call.args)))
+    inner = replace(call, name="", args=tuple(map(passed, argument_names(call), call.args)))
     extern = Function(params, [inner], inner, extern_attrs(attrs, names, operator_attributes(with_whole_lists(call))))
     return rewriter.append(replace(call, callee=extern, args=tuple(args), attrs={}))
 

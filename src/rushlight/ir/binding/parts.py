@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from rushlight.errors import Error, first_line
 from rushlight.ir.attributes import extern_attrs
 from rushlight.ir.binding.functions import bound_method, bound_wrapped, wrapped_calls
@@ -35,6 +37,13 @@ def bind(program: Program, part: Any, function: str, source: str | os.PathLike[s
     if not re.fullmatch(r"(?!rl_|RL_)[A-Za-z_][A-Za-z0-9_]*", function):
         raise Error(f"{function!r} cannot be the name of a C function here")
     attrs = {"extern": function} | ({} if source is None else {"source": _read(Path(source))})
+    if isinstance(part, nn.Module):
+        raise Error(
+            "bind takes a module's class or path, and not the module itself. For several layers in a row, give a "
+            "traced function that takes its weights as inputs, such as lambda x, w, b: F.conv2d(x, w, b).relu()"
+        )
+    if isinstance(part, str) and part.startswith("aten.") and part not in program.methods():
+        part = part.replace(".", "::", 1)  # as a program's text spells it
     if isinstance(part, Program | Pattern):
         program, part = group(program, PlainPattern(part) if isinstance(part, Program) else part, function), function
     if operators := overloads_of(part):
@@ -97,6 +106,8 @@ def _module_paths(program: Program, part: Any) -> set[str]:
 
 def _why_not(program: Program, part: Any, operators: Sequence[OpOverload]) -> str:
     reason = f"the program never calls {part.__name__ if inspect.isroutine(part) else part}"
+    if isinstance(part, str) and part in program.modules:
+        return reason + ", or it was inlined by `flatten` or by a pattern that crosses into it: bind it before that"
     if not operators:
         return reason + "; only a function marked with @rushlight.wrap is kept whole" * inspect.isroutine(part)
     calls = [call for each in program.functions.values() for call in all_calls(each)]

@@ -11,7 +11,7 @@ import torch
 from rushlight.errors import Error, Note
 from rushlight.ir.attributes import INT, Attribute, declared_attribute
 from rushlight.ir.grouping import Group
-from rushlight.ir.nodes import CONTROL_FLOW, Call, Constant, Function, Operand, Value, Var, type_of, values_in
+from rushlight.ir.nodes import CONTROL_FLOW, Call, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.patterns.boundaries import flat_views, with_calls_inlined
 from rushlight.ir.patterns.folding import folded_weights
 from rushlight.ir.patterns.pattern import Opening, Pattern, PlainPattern, settings, short_name
@@ -97,7 +97,7 @@ class _Grouper:
         args: dict[Value, Operand] = {each: rewriter.rewritten(match.values.get(each)) for each in self.pattern.inputs}
         for layer, fold in match.folds.items():
             args |= zip(values_in(layer.args[1:]), folded_weights(rewriter, fold), strict=True)
-        args |= {each: each for call in match.steps for each in values_in(call.args) if isinstance(each, Constant)}
+        args |= {each: each for each in self.pattern.constants}
         return rewriter.call(self._composite(occurrence, match, args), *args.values())
 
     def _composite(self, occurrence: Group, match: Match, args: dict[Value, Operand]) -> Function:

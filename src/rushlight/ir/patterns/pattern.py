@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from rushlight.errors import Error
 from rushlight.ir.dead_code import needed_for
-from rushlight.ir.nodes import ITEM, Call, Value, Var, values_in
+from rushlight.ir.nodes import ITEM, Call, Constant, Value, Var, values_in
 from rushlight.ir.program import Program
-from rushlight.ir.schema import parameters
+from rushlight.ir.schema import argument_names
 from rushlight.ir.usual_forms import usual_form
 from rushlight.ir.walk import all_calls, find_users
 from rushlight.torch_api import OpOverload, schema_of
@@ -27,6 +27,9 @@ class Pattern:
     its call be absent. A bound C function gets the open attributes and operators, in the order of `open`.
     """
 
+    compares_dtypes = True
+    folds_at_outputs = True  # and any constant scale or shift, where otherwise only a batch norm inside is folded
+
     def __init__(self, traced: Program, open: Iterable[str] = ()) -> None:
         if not isinstance(open, Iterable):
             raise Error(f'`open` lists names, such as ["bias", "stride"], and cannot be {open!r}')
@@ -41,6 +44,8 @@ class Pattern:
         function = function.with_body(needed_for(self.outputs, function.body), function.result)
         self._users = find_users(function)
         self.inputs = [param for param in function.params if self._users[param]]
+        read = (each for call in function.body for each in values_in(call.args))
+        self.constants = [each for each in dict.fromkeys(read) if isinstance(each, Constant)]
         self.usual = {call: usual_form(call) for call in function.body}
         self.optional_inputs: set[Var] = set()
         self.optional_calls: dict[Call, Value] = {}  # and what stands for the result of each where it is absent
@@ -72,7 +77,7 @@ class Pattern:
 
     def _inputs_named(self, name: str, calls: list[Call]) -> list[Var]:
         """By the traced function's name for it or else, if it is optional, by the operator's, such as "bias"."""
-        slots = [(call, *slot) for call in calls for slot in zip(tensor_names(call), call.args, strict=True)]
+        slots = [(call, *slot) for call in calls for slot in zip(argument_names(call), call.args, strict=True)]
         optional = [arg for call, own, arg in slots if own == name and isinstance(arg, Var) and _takes_none(call, arg)]
         return [param for param in self.inputs if param.name == name] or optional
 
@@ -95,7 +100,9 @@ class Pattern:
 
 
 class PlainPattern(Pattern):
-    """A Program that is given as a pattern. Its inputs match any dtype, and only batch norms inside it are folded."""
+    """A Program that is given as a pattern."""
+
+    compares_dtypes = folds_at_outputs = False
 
 
 def short_name(call: Call) -> str:
@@ -103,16 +110,9 @@ def short_name(call: Call) -> str:
     return call.callee.overloadpacket.__name__ if isinstance(call.callee, OpOverload) else str(call.callee)
 
 
-def tensor_names(call: Call) -> list[str]:
-    """The schema's name for each of a call's arguments."""
-    if not isinstance(call.callee, OpOverload):
-        return ["tuple"]
-    return [each.name for each in parameters(call.callee) if each.is_tensor]
-
-
 def settings(call: Call) -> dict[str, Any]:
     """Its attributes, and the numbers that stand where a tensor may, such as the `other` of x * 2."""
-    named = zip(tensor_names(call), call.args, strict=True)
+    named = zip(argument_names(call), call.args, strict=True)
     return {**call.attrs, **{name: arg for name, arg in named if not isinstance(arg, Value | tuple | None)}}
 
 

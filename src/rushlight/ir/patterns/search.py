@@ -10,7 +10,8 @@ import torch
 from rushlight.ir.grouping import Grouping
 from rushlight.ir.nodes import ATTRIBUTE, ITEM, Call, Constant, Function, Operand, Span, Value, Var, type_of, values_in
 from rushlight.ir.patterns.folding import LAYERS, Fold, fixed_values, fold_ending_at
-from rushlight.ir.patterns.pattern import Opening, Pattern, PlainPattern, settings, short_name, tensor_names
+from rushlight.ir.patterns.pattern import Opening, Pattern, settings, short_name
+from rushlight.ir.schema import argument_names
 from rushlight.ir.types import TensorType
 from rushlight.ir.usual_forms import changes_nothing, usual_form
 
@@ -142,7 +143,7 @@ class Search:
 
     def _folded(self, wanted: Call, fold: Fold, match: Match) -> Iterator[Match]:
         pattern = self._pattern
-        if isinstance(pattern, PlainPattern) and (wanted in pattern.outputs or not fold.is_batch_norm):
+        if not pattern.folds_at_outputs and (wanted in pattern.outputs or not fold.is_batch_norm):
             return
         if not all(map(pattern.is_read_once, wanted.args[1:])):
             reason = f"a norm follows {short_name(wanted)}, and the pattern has no weight and bias to fold it into"
@@ -156,7 +157,7 @@ class Search:
         for args in (usual.args, usual.args[::-1])[: 1 + commutes]:
             step = Step(found, replace(usual, args=args))
             start = self._compared(wanted, step, replace(match, steps={**match.steps, wanted: step}))
-            pairs = list(zip(tensor_names(given), given.args, args, strict=True))
+            pairs = list(zip(argument_names(given), given.args, args, strict=True))
             if wanted in match.folds:  # It will have a bias, whether or not it had one.
                 pairs = pairs[:2]
             yield from self._operands(found, pairs, start)
@@ -169,7 +170,7 @@ class Search:
                 reason = f"{short_name(step.call)} has {name}={found[name]!r}, and the pattern {value!r}"
                 match = match.differing(reason, step.call, name * (wanted.callee is not ITEM))
         for own, theirs in zip(map(type_of, wanted.args), map(type_of, step.usual.args), strict=True):
-            if isinstance(own, TensorType) and isinstance(theirs, TensorType) and not isinstance(pattern, PlainPattern):
+            if isinstance(own, TensorType) and isinstance(theirs, TensorType) and pattern.compares_dtypes:
                 if theirs.dtype != own.dtype:
                     reason = f"{short_name(step.call)} reads {theirs.dtype}, and the pattern's {own.dtype}"
                     match = match.differing(reason, step.call)

@@ -39,6 +39,11 @@ class Piece(NamedTuple):
     text: str
 
 
+def check_version(task: Mapping[str, Any]) -> None:
+    if task.get("version") != VERSION:
+        raise Error(f"the library's task has version {task.get('version')}: upgrade rushlight, which reads {VERSION}")
+
+
 class TaskMethods:
     _context: Any
     _answer: object = None  # stands for the answer that is being generated
@@ -47,10 +52,7 @@ class TaskMethods:
         described: dict[str, Any] | None = self._context.description.get("task")
         if described is None:
             raise Error("the library is a model alone, with no task: build it from hf:NAME with --task")
-        if described.get("version") != VERSION:
-            raise Error(
-                f"the library's task has version {described.get('version')}: upgrade rushlight, which reads {VERSION}"
-            )
+        check_version(described)
         if task not in (None, described["task"]):
             raise Error(f"the library has the task {described['task']}, and not {task}")
         return described

@@ -6,7 +6,6 @@ from typing import Any
 from rushlight import c_source
 from rushlight.checksums import file_checksum
 from rushlight.errors import Error
-from rushlight.loader.tasks.methods import VERSION
 from rushlight.packaging.aar.entries import entry_methods
 from rushlight.packaging.aar.jni_library import c_functions
 from rushlight.packaging.aar.names import Names
@@ -42,8 +41,6 @@ def java_source(contents: Contents, names: Names) -> str:
 
 def _task_members(task: dict[str, Any]) -> Iterator[str]:
     """The model's own entries belong to the task, and get no methods."""
-    if task.get("version") != VERSION:
-        raise Error(f"the library's task has version {task.get('version')}: upgrade rushlight, which reads {VERSION}")
     functions = task["functions"]
     if "tokenize" in functions:
         yield fill("tasks/text.java", **{name: int(each) for name, each in task["text"].items()})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rushlight import c_source
 from rushlight.errors import Error
-from rushlight.loader.folder import Manifest
+from rushlight.loader.manifest import Manifest
 from rushlight.machine.instruction_sets import INSTRUCTION_SETS
 from rushlight.packaging.aar.names import Names
 from rushlight.packaging.aar.templates import fill

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from rushlight.errors import Error
+from rushlight.packaging.names import camel_case, pascal_case
 
 DEFAULT_PACKAGE = "rushlight.models"
 
@@ -45,7 +46,7 @@ class Names:
     def of(cls, name: str, identifier: str | None) -> Self:
         package = DEFAULT_PACKAGE if identifier is None else identifier
         _check_package(package)
-        model = _pascal_case(name)
+        model = pascal_case(name)
         return cls(package, model + "Model" * (model in TAKEN_CLASSES), name)
 
     @property
@@ -76,10 +77,6 @@ def _check_package(package: str) -> None:
         raise Error(f"--id {package!r} is one of the system's own packages: use your app's, as in com.example.app")
 
 
-def _pascal_case(text: str) -> str:
-    return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", text))
-
-
 def member_names(texts: Iterable[str], noun: str, taken: Collection[str] = (), twin: str = "") -> list[str]:
     """Distinct names in camel case, which neither Java nor Kotlin reserves. With `twin` after it, each is free too.
 
@@ -88,8 +85,7 @@ def member_names(texts: Iterable[str], noun: str, taken: Collection[str] = (), t
     found: list[str] = []
     used = set(taken)
     for text in texts:
-        words = _pascal_case(text.lower() if text.isupper() else text)
-        stem = words[0].lower() + words[1:] if words[:1].isalpha() else noun + words
+        stem = camel_case(text.lower() if text.isupper() else text, noun)
         stem += noun.title() * (stem in _KEYWORDS or stem in taken)
         name, number = stem, 1
         while not used.isdisjoint({name, name + twin}):

@@ -6,9 +6,7 @@ from string import Template
 from typing import Any
 
 from rushlight.emit.companions.javascript import beside_the_module, library_script, library_types
-from rushlight.errors import Error
-from rushlight.loader.folder import Manifest
-from rushlight.loader.tasks.methods import VERSION
+from rushlight.loader.manifest import Manifest
 from rushlight.tasks.sources import task_javascript
 
 _MOST_INLINED_BYTES = 256_000_000  # In base64, and with an application, these fit V8's limit of 512 MiB on a script.
@@ -41,8 +39,6 @@ def modules(package: str, manifest: Manifest, sizes: Mapping[str, int]) -> tuple
 def _task(manifest: Manifest) -> tuple[str, str]:
     if not (task := manifest.get("task")):
         return "", ""
-    if task.get("version") != VERSION:
-        raise Error(f"the library's task has version {task.get('version')}: upgrade rushlight, which reads {VERSION}")
     return task_javascript(task["kind"], task["functions"])
 
 

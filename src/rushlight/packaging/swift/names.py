@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple, Self
 
 from rushlight.errors import Error
+from rushlight.packaging.names import camel_case, pascal_case
 
 TEMPLATES = files(__package__).joinpath("templates")
 
@@ -32,10 +33,6 @@ def _is_taken(name: str) -> bool:
     return name in _KEYWORDS or name in _types_in_templates() or bool(_STANDARD_TYPES.fullmatch(name))
 
 
-def _camel_case(name: str) -> str:
-    return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", name))
-
-
 class Names(NamedTuple):
     module: str  # the build's own name
     model: str  # the class
@@ -44,7 +41,7 @@ class Names(NamedTuple):
     def of(cls, name: str) -> Self:
         if _is_taken(name) or name.lower() in _SYSTEM_MODULES:
             raise Error(f"`import {name}` cannot be a model, as Swift has that name already: build with another --name")
-        model = _camel_case(name)
+        model = pascal_case(name)
         return cls(name, model + "Model" * (_is_taken(model) or model.lower() in _SYSTEM_MODULES))
 
     @property
@@ -53,10 +50,10 @@ class Names(NamedTuple):
 
 
 def identifiers(names: Iterable[str], noun: str, taken: Collection[str] = ()) -> list[str]:
-    """Distinct, and in lower camel case. `noun` goes before one that starts with no letter."""
+    """Distinct, and in camel case."""
     found: list[str] = []
-    for words in map(_camel_case, names):
-        identifier = words[0].lower() + words[1:] if words[:1].isalpha() else noun + words
+    for name in names:
+        identifier = camel_case(name, noun)
         while identifier in (*found, *taken, *_KEYWORDS):
             identifier += "_"
         found.append(identifier)

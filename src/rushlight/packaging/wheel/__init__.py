@@ -28,7 +28,7 @@ _TAGS = {
     ("macos", "x86_64"): ("macosx_11_0_x86_64",),
     ("windows", "x86_64"): ("win_amd64",),
 }
-_TAKEN = {"numpy", "pip", *sys.stdlib_module_names, *keyword.kwlist}
+_TAKEN = {"numpy", "pip", "rushlight", "torch", *sys.stdlib_module_names, *keyword.kwlist}
 _ONLY_FOR_TOOLS = ("operators", "buffers", "reset_steps", "files")  # These name the model's source files.
 
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rushlight.errors import Error, first_line
-from rushlight.loader.folder import MANIFEST, Manifest, file_in, reading
+from rushlight.loader.folder import MANIFEST, file_in, reading
+from rushlight.loader.manifest import Manifest
 from rushlight.report.size.buffers import buffer_account, fill
 from rushlight.report.size.charges import ACCOUNTS, HEADERS, IDLE, PADDING, TASK, Account
 from rushlight.report.size.claims import Claims

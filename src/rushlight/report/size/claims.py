@@ -5,7 +5,7 @@ from typing import Any
 
 from rushlight.deps.names import pytorch_spelling, without_overload
 from rushlight.deps.shared_runtime import ACTIVATE, CALCULATE, LOOP, RuntimeOperators
-from rushlight.loader.folder import Manifest
+from rushlight.loader.manifest import Manifest
 from rushlight.report.size.charges import RUNTIME, Owner, is_loop
 
 # The steps that no operator asked for.

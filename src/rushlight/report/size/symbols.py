@@ -13,7 +13,8 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 
 from rushlight.deps.built import source_symbols
-from rushlight.loader.folder import Manifest, file_in
+from rushlight.loader.folder import file_in
+from rushlight.loader.manifest import Manifest
 from rushlight.machine.instruction_sets import without_variant
 from rushlight.toolchain.firmware import flash_bytes
 from rushlight.toolchain.linker import extract, wasm_map
