@@ -10,11 +10,12 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 _ARCHITECTURES = {"arm64": "aarch64", "amd64": "x86_64", "armv7l": "armv7"}
 
@@ -24,6 +25,7 @@ STOP_SIGNALS = [signal.Signals[each] for each in ("SIGINT", "SIGTERM", "SIGHUP")
 
 # For each feature of AArch64: Apple's name for it, and its word and bit in Linux's auxiliary vector.
 _ARM_FEATURES = {"dotprod": (b"hw.optional.arm.FEAT_DotProd", 16, 20), "i8mm": (b"hw.optional.arm.FEAT_I8MM", 26, 13)}
+_SEEKING = threading.Lock()
 
 
 @cache
@@ -55,6 +57,18 @@ def print_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
         if SYSTEM == "windows" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def read_at(file: BinaryIO, room: memoryview, offset: int) -> int:
+    """Fills the room, unless the file ends first. Several threads may read one file."""
+    if sys.platform == "win32":
+        with _SEEKING:
+            file.seek(offset)
+            return int(file.readinto(room))
+    filled = 0
+    while filled < len(room) and (count := os.preadv(file.fileno(), [room[filled:]], offset + filled)):
+        filled += count
+    return filled
 
 
 def forget_pages(mapping: mmap.mmap) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight import c_source
+from rushlight import c_source, large_files
 from rushlight.errors import Error
 
 _FORMAT = c_source.constants("runtime/c/format.h")
@@ -56,7 +56,7 @@ def header_of(contents: NDArray[Any]) -> Header:
 
 
 def _checksum(contents: NDArray[Any]) -> int:
-    return zlib.crc32(contents[SEAL_END:].data, zlib.crc32(contents[:SEAL_AT].data))
+    return large_files.crc32(contents[SEAL_END:].data, zlib.crc32(contents[:SEAL_AT].data))
 
 
 def seal(path: Path) -> None:

@@ -11,7 +11,9 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ from product.support import output_of
 from torch import nn
 
 import rushlight
-from rushlight import c_source, host
+from rushlight import c_source, host, large_files
 from rushlight.loader import api
 from rushlight.toolchain.cache import cached_file
 
@@ -129,6 +131,19 @@ def test_a_flipped_bit_in_a_model_file_is_refused(full_runtime, packed_counter, 
         file.write_bytes(flipped(whole, place))
         with pytest.raises(rushlight.Error, match="model"):
             rushlight.load(full_runtime, model=file)
+
+
+@pytest.mark.parametrize("has_threads", [True, False])
+@pytest.mark.parametrize("size", [0, 1, 100, 101, 300, 1234])
+def test_a_file_is_read_and_summed_in_pieces_as_it_is_whole(size, has_threads, monkeypatch, tmp_path):
+    monkeypatch.setattr(large_files, "PIECE_BYTES", 100)
+    if not has_threads:
+        monkeypatch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+    (tmp_path / "file").write_bytes(content := np.random.default_rng(size).bytes(size))
+    with (tmp_path / "file").open("rb") as file:
+        assert large_files.read_into(room := memoryview(bytearray(size + 250)), file) == size
+    assert room[:size] == content
+    assert large_files.crc32(room[:size], 77) == zlib.crc32(content, 77)
 
 
 def test_c_verifies_the_weights(folder):

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight import large_files
 from rushlight.errors import Error, OutOfMemoryError
 from rushlight.loader.folder import file_in, require_file
 from rushlight.loader.manifest import Manifest
@@ -79,7 +80,7 @@ def read_bytes(path: Path, size: int, mapped: bool) -> NDArray[np.uint8]:
             copy = aligned_empty([size], np.dtype(np.uint8))
         except MemoryError:
             raise OutOfMemoryError(f"there is no memory for a copy of {path}: load it with mapped=True") from None
-        return copy[: file.readinto(copy.data)]
+        return copy[: large_files.read_into(copy.data, file)]
 
 
 def read_weights(folder: Path, manifest: Manifest, mapped: bool = False) -> NDArray[np.uint8] | None:
@@ -88,6 +89,6 @@ def read_weights(folder: Path, manifest: Manifest, mapped: bool = False) -> NDAr
         return None
     require_file(path := file_in(folder, f"{manifest['name']}.weights"))
     weights = read_bytes(path, check_weights(path, bytes.fromhex(manifest["fingerprint"])), mapped)
-    if not mapped and "weights_crc32" in manifest and zlib.crc32(weights.data) != manifest["weights_crc32"]:
+    if not mapped and "weights_crc32" in manifest and large_files.crc32(weights.data) != manifest["weights_crc32"]:
         raise Error(f"{path} is damaged, as its checksum is not the one that was built: copy or build it again")
     return weights
