@@ -32,11 +32,11 @@ from rushlight.toolchain.targets import find_target
 PEERS = {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino}
 RUNTIMES = ["rushlight", *PEERS]
 TITLES = {
-    "sizes": ["Code", "Weights", "Workspace", "Most alive at once", "Error", "Build"],
+    "sizes": ["Code", "Weights file", "Workspace", "Live tensors", "Error", "Build"],
     "one thread": [*RUNTIMES, "PyTorch", "vs the faster peer", "vs PyTorch"],
     "two threads": [*RUNTIMES, "vs the faster peer"],
     "load and first call": [*RUNTIMES, "vs the faster peer", *(f"Peak memory, {each}" for each in RUNTIMES)],
-    "other builds": ["AVX2", "Ten times the batch", "Its time over ten calls'", "Its workspace over ten"],
+    "other builds": ["AVX2", "Time at batch 10", "Time per sample, relative", "Workspace per sample, relative"],
 }
 
 

@@ -24,6 +24,7 @@ from torch import nn
 import rushlight
 from rushlight import c_source, host, large_files
 from rushlight.loader import api
+from rushlight.loader.folder import _generation
 from rushlight.toolchain.cache import cached_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -144,6 +145,16 @@ def test_a_file_is_read_and_summed_in_pieces_as_it_is_whole(size, has_threads, m
         assert large_files.read_into(room := memoryview(bytearray(size + 250)), file) == size
     assert room[:size] == content
     assert large_files.crc32(room[:size], 77) == zlib.crc32(content, 77)
+
+
+def test_a_manifest_that_is_missed_in_two_builds_does_not_pass_for_one(folder):
+    """A reader may look just as a build moves it, and again just as the next build does."""
+    (folder / "manifest.json").unlink()
+    os.utime(folder, ns=(0, 0))
+    during_one = _generation(folder)
+    assert _generation(folder) == during_one
+    (folder / "model.weights").rename(folder / "moved")
+    assert _generation(folder) != during_one
 
 
 def test_c_verifies_the_weights(folder):

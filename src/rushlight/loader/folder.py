@@ -43,15 +43,23 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def _generation(folder: Path) -> list[object]:
-    """It changes whenever a build moves a file: first in PREVIOUS, and at last in the manifest."""
-    found: list[object] = []
+    """It changes whenever a build moves a file: first in PREVIOUS, and at last in the manifest.
+
+    A manifest that is on the move can be missed in both places. Then the folder's own times tell two builds apart.
+    """
+    moved: list[str] = []
     with suppress(OSError):
-        found.append(sorted(os.listdir(folder / PREVIOUS)))  # noqa: PTH208
-    for path in (folder / PREVIOUS / MANIFEST, folder / MANIFEST):
-        with suppress(OSError):
-            status = path.stat()
-            found.append((path, status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
-    return found
+        moved = sorted(os.listdir(folder / PREVIOUS))  # noqa: PTH208
+    manifests = [_identity(path) for path in (folder / PREVIOUS / MANIFEST, folder / MANIFEST)]
+    return [moved, *manifests, any(manifests) or _identity(folder)]
+
+
+def _identity(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 @contextmanager

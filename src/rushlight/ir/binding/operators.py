@@ -10,16 +10,7 @@ import torch
 
 from rushlight.errors import Error
 from rushlight.ir.attributes import extern_attrs, operator_attributes
-from rushlight.ir.nodes import (
-    Call,
-    Constant,
-    Function,
-    Operand,
-    Value,
-    Var,
-    type_of,
-    values_in,
-)
+from rushlight.ir.nodes import Call, Constant, Function, Operand, Value, Var, type_of, values_in
 from rushlight.ir.rewriter import Rewriter
 from rushlight.ir.schema import argument_names
 from rushlight.ir.types import TensorType
