@@ -24,7 +24,8 @@ from torch import nn
 import rushlight
 from rushlight import c_source, host, large_files
 from rushlight.loader import api
-from rushlight.loader.folder import _generation
+from rushlight.loader import folder as folders
+from rushlight.loader.folder import PREVIOUS, _generation
 from rushlight.toolchain.cache import cached_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -155,6 +156,23 @@ def test_a_manifest_that_is_missed_in_two_builds_does_not_pass_for_one(folder):
     assert _generation(folder) == during_one
     (folder / "model.weights").rename(folder / "moved")
     assert _generation(folder) != during_one
+
+
+def test_a_build_that_starts_during_one_look_at_the_folder_and_ends_before_the_next_is_noticed(folder, monkeypatch):
+    previous, identity = folder / PREVIOUS, folders._identity
+
+    def look_and_build(path):
+        found = identity(path)
+        if path.parent == previous:
+            previous.mkdir()
+            shutil.copy((folder / "manifest.json").rename(previous / "manifest.json"), folder)
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "_identity", look_and_build)
+        before = _generation(folder)
+    shutil.rmtree(previous)
+    assert _generation(folder) != before
 
 
 def test_c_verifies_the_weights(folder):

@@ -45,12 +45,13 @@ def read_manifest(folder: Path) -> Manifest:
 def _generation(folder: Path) -> list[object]:
     """It changes whenever a build moves a file: first in PREVIOUS, and at last in the manifest.
 
-    A manifest that is on the move can be missed in both places. Then the folder's own times tell two builds apart.
+    A build may go on while this looks, so the manifest is looked at both first and last. One that is on the move can be
+    missed each time, and then the folder's own times tell two builds apart.
     """
-    moved: list[str] = []
+    first, moved = _identity(folder / MANIFEST), list[str]()
     with suppress(OSError):
         moved = sorted(os.listdir(folder / PREVIOUS))  # noqa: PTH208
-    manifests = [_identity(path) for path in (folder / PREVIOUS / MANIFEST, folder / MANIFEST)]
+    manifests = [first, _identity(folder / PREVIOUS / MANIFEST), _identity(folder / MANIFEST)]
     return [moved, *manifests, any(manifests) or _identity(folder)]
 
 
