@@ -54,7 +54,7 @@ memory: $(VENV)/installed-hf
 
 fuzz: $(VENV)/installed-test
 	$(BIN)/pytest tests/runtime/test_fuzz.py --fuzz-seconds $(or $(SECONDS),1200) --capture no $(ARGS)
-	$(BIN)/pytest tests/tasks/test_tokenizers.py -k sanitizers --fuzz-seconds 60 --quiet
+	$(BIN)/pytest tests/tasks/test_tokenizers.py -k sanitizers --long --fuzz-seconds 60 --quiet
 
 soak: $(VENV)/installed-test
 	$(BIN)/pytest tests/product/test_soak.py --soak-seconds $(or $(SECONDS),300) --capture no --quiet

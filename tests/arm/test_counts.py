@@ -54,6 +54,7 @@ def test_odd_channels_are_no_cliff(measured):
     ("target", "most"),
     [("cortex-m55", 1.7e6), ("android-arm64", 0.55e6), ("android-arm64-neon", 1.25e6), ("android-armv7", 1.9e6)],
 )
+@pytest.mark.long(keep=2)
 def test_the_keyword_spotter(measured, target, most):
     assert measured("kws", target)["instructions"] <= most
 

@@ -42,6 +42,7 @@ ENCODERS = {
 
 @pytest.mark.filterwarnings("ignore:.*nested")
 @pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.long(keep=3)
 def test_padded_positions(name):
     model = Padded(ENCODERS[name]()).eval()
     masks = [*map(padding, LENGTHS), padding((3, 4)).flip(1), padding((0, 3))][: 5 if name == "plain" else 4]

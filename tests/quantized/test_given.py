@@ -74,6 +74,7 @@ def test_they_pack_for_a_shared_runtime(flow, exact_runtime, monkeypatch, tmp_pa
     assert all(each["weights"] != "float32" for each in library.quantization["layers"])
 
 
+@pytest.mark.long
 def test_an_archive_builds_and_packs_in_a_process_that_knows_nothing_of_it(tmp_path):
     model, make = made_by("PT2E XNNPACK")
     torch.export.save(torch.export.export(model, (make(),)), tmp_path / "m.pt2")

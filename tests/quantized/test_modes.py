@@ -21,6 +21,7 @@ from rushlight.quantize.rounding import to_fours, to_int4, to_pairs
 @pytest.mark.parametrize(
     ("mode", "smaller", "limit"), [("int8", 3.5, 0.02), ("int4", 5, 0.12), ("float16", 1.95, 5e-4)]
 )
+@pytest.mark.long(keep=1)
 def test_a_language_model_shrinks_and_stays_close(mode, smaller, limit, tmp_path):
     model, shapes = Text().eval(), [{1: Dim("length", max=20)}] * 2
     library, manifest = built(tmp_path, model, text(), quantize=mode, dynamic_shapes=shapes)

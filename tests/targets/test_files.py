@@ -46,6 +46,7 @@ def symbols(path, *options):
 
 
 @pytest.mark.parametrize("target", FORMATS)
+@pytest.mark.long(keep=8)
 def test_the_archive_exports_the_api_and_imports_nothing(built, target):
     (library, file_format), archive = FORMATS[target], built(target) / "libnet.a"
     for file in (archive, built(target) / library):

@@ -124,6 +124,7 @@ def test_other_syntax_is_refused(expression):
 
 
 @pytest.mark.parametrize("name", ["bert", "llama3", "everything"])
+@pytest.mark.long(keep=1)
 def test_no_text_upsets_the_sanitizers(name, tmp_path, request):
     tokenizer_library(wrapped(TOKENIZERS[name](), clean_up_tokenization_spaces=True), tmp_path, "portable")
     (corpus := tmp_path / "corpus").mkdir()
