@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from checks import assert_close
+from checks import IS_PINNED_TORCH, assert_close
 from structure.models import Module, calls
 from torch import fx, nn
 
@@ -114,7 +114,9 @@ class Unusual(nn.Module):
 
 def test_an_exported_module_with_keywords_state_regions_and_branches():
     def inputs(x):
-        return {"pair": {"b": x, "a": x.cos()}, "high": x.exp(), "low": x.sin()}
+        # On the oldest releases, an exported module takes a dict only in its own order.
+        pair = {"b": x, "a": x.cos()} if IS_PINNED_TORCH else {"a": x.cos(), "b": x}
+        return {"pair": pair, "high": x.exp(), "low": x.sin()}
 
     model, rows = Unusual().eval(), {0: torch.export.Dim("rows", max=8)}
     shapes = {"pair": {"a": rows, "b": rows}, "low": rows, "high": rows}

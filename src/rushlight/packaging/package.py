@@ -12,7 +12,7 @@ from pathlib import Path
 from rushlight.driver.publish import writing_to
 from rushlight.errors import Error, Note
 from rushlight.loader.folder import reading
-from rushlight.packaging.aar.writer import write_aar
+from rushlight.packaging.aar import write_aar
 from rushlight.packaging.builds import Build, Contents, check_builds
 from rushlight.packaging.npm import write_npm
 from rushlight.packaging.swift import write_swift

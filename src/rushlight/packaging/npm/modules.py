@@ -1,13 +1,15 @@
 """A package's JavaScript, written anew from the manifest so that an earlier release's folder gets today's module."""
 
 from collections.abc import Mapping
-from importlib.resources import files
-from string import Template
+from functools import partial
 from typing import Any
 
 from rushlight.emit.companions.javascript import beside_the_module, library_script, library_types
+from rushlight.emit.template import fill_from
 from rushlight.loader.manifest import Manifest
 from rushlight.tasks.sources import task_javascript
+
+_fill = partial(fill_from, __package__)
 
 _MOST_INLINED_BYTES = 256_000_000  # In base64, and with an application, these fit V8's limit of 512 MiB on a script.
 # esbuild sets no condition of its own. Of the tools that set "module", the others also set one of these.
@@ -55,7 +57,3 @@ def _for_esbuild(manifest: Manifest, task: str, loaded: list[str]) -> dict[str, 
 
 def _inlined(file: str) -> str:
     return f'import("./files.mjs").then(({{ files }}) => files["{file}"])'
-
-
-def _fill(template: str, **values: str) -> str:
-    return Template(files(__package__).joinpath("templates", template).read_text(encoding="utf-8")).substitute(values)

@@ -12,6 +12,7 @@ from pathlib import Path
 from string import Template
 
 from rushlight.driver.pool import PYTHON_SYSTEMS, cached_pool
+from rushlight.emit.template import fill_from
 from rushlight.errors import Error
 from rushlight.loader.files import POOL_FILE
 from rushlight.packaging.archives import Members, write_zip
@@ -52,8 +53,7 @@ def _platform(build: Build) -> tuple[str, str]:
 
 
 def _fill(template: str, **values: str) -> bytes:
-    text = files(__package__).joinpath("templates", template).read_text(encoding="utf-8")
-    return Template(text).substitute(values).encode()
+    return fill_from(__package__, template, **values).encode()
 
 
 def _package(contents: Contents) -> dict[str, bytes | Path]:
