@@ -7,9 +7,7 @@ import json
 import keyword
 import re
 import sys
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 from rushlight.driver.pool import PYTHON_SYSTEMS, cached_pool
 from rushlight.emit.template import fill_from
