@@ -23,6 +23,9 @@ from torch.export import Dim
 import rushlight
 from rushlight.packaging.aar.names import TAKEN_CLASSES, TAKEN_METHODS, Names, member_names
 from rushlight.packaging.aar.templates import FOLDER
+from rushlight.toolchain.compiler import compile_object
+from rushlight.toolchain.linker import archive
+from rushlight.toolchain.targets import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::rushlight.errors.Note")
 
@@ -105,16 +108,16 @@ def every_abi(work):
 @pytest.fixture(scope="module")
 def released(work):
     """It demands weights that are aligned to 8 bytes, and has no checksum. Its code is the same for Android."""
-    with tarfile.open(Path(__file__).parents[1] / "released/stored/files.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(work, [each for each in archive if each.name.startswith("folders/levels/")])
+    with tarfile.open(Path(__file__).parents[1] / "released/stored/files.tar.xz") as stored:
+        stored.extraction_filter = getattr(tarfile, "data_filter", None)
+        stored.extractall(work, [each for each in stored if each.name.startswith("folders/levels/")])
     folder = Path(shutil.copytree(work / "folders/levels", work / "released"))
     manifest = json.loads((folder / "manifest.json").read_bytes())
     manifest["target"] |= {"name": TARGET, "system": "android"}
     if ABI != "x86_64":
         manifest["target"] |= {"architecture": "aarch64", "isa": "neon", "levels": ["neon"]}
-        output_of(require("cc"), "-O2", "-fPIC", "-fno-stack-protector", "-c", "model.c", folder=folder)
-        output_of(require("ar"), "r", "libmodel.a", "model.o", folder=folder)
+        compile_object(folder, "model.c", "model.o", TARGETS["android-arm64-neon"])
+        archive(folder, "model", TARGETS[TARGET].system)
     (folder / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
     return folder
 
