@@ -31,7 +31,7 @@ def measured(folder_of):
 
 
 @pytest.mark.parametrize("name", CMSIS_NN)
-@pytest.mark.long(keep=2)
+@pytest.mark.long(keep=1)
 def test_a_cortex_m4_executes_fewer_than_with_cmsis_nn(measured, name):
     assert measured(name, "cortex-m4")["instructions"] * 1.1 <= CMSIS_NN[name] * 1e6
     assert measured(name, "cortex-m4")["code"] <= 8000
@@ -41,6 +41,7 @@ def test_wake_words_fits_a_small_chip(measured):
     assert measured("wake_words", "cortex-m4")["memory"] <= 32_000
 
 
+@pytest.mark.long
 def test_odd_channels_are_no_cliff(measured):
     on_m4 = measured("odd_channels", "cortex-m4")
     assert on_m4["instructions"] <= 2.3 * on_m4["multiply_adds"]

@@ -67,7 +67,7 @@ def random_chain(rng, width):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.long(keep=3)
+@pytest.mark.long(keep=2)
 def test_random_chains(seed, tmp_path):
     rng = Random(seed)
     torch.manual_seed(seed)

@@ -63,6 +63,7 @@ SIZES = [{2: Dim("h", min=8, max=40), 3: Dim("w", min=8, max=40)}]
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.long(keep=4)
 def test_every_size_is_served(name):
     calls = [(torch.randn(1, 2, *size),) for size in [(18, 18), (8, 9), (9, 14), (32, 39), (11, 16)]]
     check_on(MODELS[name], calls, dynamic_shapes=SIZES)

@@ -131,6 +131,7 @@ def test_a_later_version_is_refused():
         rushlight.parse("rushlight 2\n")
 
 
+@pytest.mark.long
 def test_ten_thousand_calls_print_parse_and_compile():
     operators = ["aten.add.Tensor(%v{}, %v0)", "aten.tanh(%v{})", "aten.flip(%v{}, dims=(0,))", "aten.neg(%v{})"]
     calls = [f"  %v{n + 1}: f32[3] = {operators[n % 4].format(n)}" for n in range(10_000)]

@@ -24,7 +24,7 @@ IS_MOCKED = '\n_Static_assert(RL_LANES >= 8, "the AVX kernels are in use");\n'
         for each in (RUNNABLE_TARGETS if kind in ("static", "int8", "given") else FLOAT_TARGETS)
     ],
 )
-@pytest.mark.long(keep=7)
+@pytest.mark.long(keep=4)
 def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp_path):
     assert suite(kind).wrong_cases(suite(kind).sanitized(target, tmp_path)) == []
 
@@ -32,7 +32,7 @@ def test_every_instruction_set_gives_the_same_under_sanitizers(kind, target, tmp
 @pytest.mark.parametrize(
     ("kind", "target"),
     [
-        pytest.param(kind, each, marks=[] if kind == "static" else pytest.mark.long(keep=10))
+        pytest.param(kind, each, marks=[] if kind == "static" else pytest.mark.long(keep=4))
         for kind in KINDS
         for each in EMULATED_TARGETS
         if kind not in ("float16", "sparse") or each not in SAME_FLOATS_AS_ANOTHER
@@ -52,7 +52,7 @@ def test_every_target_gives_the_same_under_its_emulator(kind, target, tmp_path):
         ("given", "avx512"),
     ],
 )
-@pytest.mark.long(keep=4)
+@pytest.mark.long(keep=2)
 def test_what_no_emulator_has_gives_the_same_with_its_intrinsics_in_plain_c(kind, target, tmp_path, monkeypatch):
     emit = suite(kind).emit
 
@@ -97,5 +97,6 @@ def test_gcc_compiles_them_without_warnings(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["static", "int8", "int4", "sparse"])
+@pytest.mark.long(keep=2)
 def test_threads_give_the_same_bits_and_never_conflict(kind, tmp_path, monkeypatch):
     assert_same_on_threads(suite(kind), tmp_path, monkeypatch)

@@ -36,7 +36,7 @@ def test_matches_pytorch_under_sanitizers(cases, target, tmp_path):
 @pytest.mark.parametrize(
     "target",
     [
-        pytest.param(each, marks=[] if each in (FLOAT_TARGETS[0], "neon", "wasm32") else pytest.mark.long(keep=5))
+        pytest.param(each, marks=[] if each in (FLOAT_TARGETS[0], "neon", "wasm32") else pytest.mark.long(keep=2))
         for each in FLOAT_TARGETS + EMULATED_TARGETS
         if each not in SAME_FLOATS_AS_ANOTHER
     ],
@@ -56,7 +56,7 @@ def test_cases_reach_every_tuned_kernel():
 @pytest.mark.parametrize(
     ("cases", "target"), [*((layer_cases, target) for target in FLOAT_TARGETS), (loop_cases, FLOAT_TARGETS[0])]
 )
-@pytest.mark.long(keep=4)
+@pytest.mark.long(keep=2)
 def test_compiles_without_warnings(cases, target, compiler, level, tmp_path):
     command = [require(compiler), "-Wall", "-Wextra", "-Werror", level, "-c", suite(cases).emit(target, tmp_path)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

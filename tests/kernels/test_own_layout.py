@@ -30,7 +30,7 @@ def add_instruction_set(monkeypatch, panel, rows, vectors):
 
 @pytest.mark.parametrize(("panel", "rows", "vectors"), [(8, 4, 2), (32, 3, 4)])
 @pytest.mark.parametrize("kind", ["float", "sparse", "static", "int4"])
-@pytest.mark.long(keep=2)
+@pytest.mark.long(keep=1)
 def test_every_kernel_follows_the_layout(kind, panel, rows, vectors, monkeypatch, tmp_path):
     target = add_instruction_set(monkeypatch, panel, rows, vectors)
     if kind in ("float", "sparse"):

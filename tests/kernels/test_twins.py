@@ -64,6 +64,7 @@ def assert_within_reach(found, expected, model, x, name):
 
 
 @pytest.mark.parametrize("kernel", LAYERS)
+@pytest.mark.long(keep=6)
 def test_layers(kernel, tmp_path, monkeypatch):
     make, shape = LAYERS[kernel]
     model = make()

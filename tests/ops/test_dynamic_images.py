@@ -29,6 +29,7 @@ def layers():
 
 @pytest.mark.parametrize("channel_axis", [1, 3])
 @pytest.mark.parametrize("height", [1, 9])
+@pytest.mark.long(keep=2)
 def test_every_width(channel_axis, height):
     made = layers()
 

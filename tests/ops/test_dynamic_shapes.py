@@ -43,6 +43,7 @@ def test_views():
 
 
 @pytest.mark.parametrize("padding", [lambda n: -n % 8, lambda n: (8 - n % 8) % 8, lambda n: (n + 7) // 8 * 8 - n])
+@pytest.mark.long(keep=1)
 def test_a_length_is_padded_to_whole_chunks(padding):
     def model(x):
         n = x.shape[1]

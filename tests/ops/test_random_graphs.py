@@ -163,6 +163,7 @@ def random_graph(rng: Random, x: torch.Tensor, length: int) -> Callable[[torch.T
 
 @pytest.mark.parametrize("is_optimized", [True, False])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 2))))
+@pytest.mark.long(keep=2)
 def test_random_graphs(seed, is_optimized, monkeypatch):
     for name in [] if is_optimized else OPTIONAL_PASSES:
         assert name in OPTIMIZE

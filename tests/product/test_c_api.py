@@ -61,6 +61,7 @@ def printed_numbers(text):
 
 @pytest.mark.parametrize("compiler", each_of("gcc", "clang"))
 @pytest.mark.parametrize("flags", ["-O2", "-O0 -std=c11", "-O1 -std=c99"])
+@pytest.mark.long(keep=3)
 def test_the_source_compiles_without_warnings_and_agrees_with_the_archive(varied, compiler, flags):
     from_source = run_example(varied, "varied.c", *flags.split(), compiler=compiler)
     from_archive = run_example(varied, "libvaried.a", compiler=compiler)

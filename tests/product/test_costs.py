@@ -33,6 +33,7 @@ print((peak() - baseline) / weights)
 """
 
 
+@pytest.mark.long
 def test_a_build_holds_the_weights_two_and_a_half_times_at_most():
     assert 1 < float(subprocess.check_output([sys.executable, "-c", PEAK], text=True)) < 2.5
 

@@ -32,7 +32,7 @@ def assert_mostly_equal(library, model, make):
 
 
 @pytest.mark.parametrize("flow", FLOWS)
-@pytest.mark.long(keep=7)
+@pytest.mark.long(keep=5)
 def test_each_flow_runs_on_the_integer_kernels(flow, tmp_path):
     model, make = made_by(flow)
     library, manifest = built(tmp_path, model, make())
@@ -112,6 +112,7 @@ def test_a_scheme_with_no_kernel_is_computed_in_float_and_reported(cli, tmp_path
 
 
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+@pytest.mark.long(keep=1)
 def test_dynamic_recurrent_layers(kind):
     model = ao.quantize_dynamic(nn.Sequential(kind(8, 8, 2, bidirectional=True, batch_first=True)))
     library = rushlight.build(model, torch.randn(2, 3, 8))

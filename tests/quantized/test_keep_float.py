@@ -39,6 +39,7 @@ STEPS = [
 
 
 @pytest.mark.parametrize(("name", "step"), STEPS)
+@pytest.mark.long(keep=4)
 def test_only_the_other_layer_is_quantized(name, step):
     report = rushlight.build(Model(step).eval(), torch.randn(3, 8), quantize="int8", keep_float=[name]).quantization
     assert [each["module"] for each in report["layers"]] == ["other"]

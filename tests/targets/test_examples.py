@@ -72,6 +72,7 @@ def test_cmake_refuses_two_folders_with_one_name(copy, tmp_path):
 @pytest.mark.parametrize(
     ("core", "embed_weights"), [("cortex-m4", True), *((each, False) for each in ["cortex-m4", *OTHER_CORES])]
 )
+@pytest.mark.long(keep=2)
 def test_the_firmware_runs_on_the_board(copy, core, embed_weights):
     folder = copy(runnable(core), embed_weights=embed_weights)
     assert_starts_as_the_model(follow_the_comment(folder / "example.c"))

@@ -48,6 +48,7 @@ def test_every_kernel_runs_from_a_file_with_32_bit_sizes(whole, quarter, tmp_pat
 
 
 @pytest.mark.parametrize("target", ["linux-x86_64", "android-arm64"])
+@pytest.mark.long(keep=1)
 def test_one_file_runs_on_the_runtime_of_any_target(model_file, target, tmp_path):
     build_runtime(selection_of(roots_of(varied_program())), tmp_path, TARGETS[runnable(target)], is_dynamic=True)
     inputs = varied_inputs(5)

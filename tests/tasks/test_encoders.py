@@ -54,6 +54,7 @@ def test_embeddings_are_pooled_as_the_repository_says(encoder, tmp_path, cli):
             call()
 
 
+@pytest.mark.long
 def test_a_quantized_encoder_runs_in_node(encoder, tmp_path):
     source, embed = encoder
     (tmp_path / "notes.TXT").write_bytes(b"\xef\xbb\xbf" + PROSE.replace(". ", ".\r\n\r\n").encode())

@@ -163,6 +163,7 @@ def test_an_encoder_and_a_decoder_follow_the_repositorys_rules_in_node(tmp_path)
     assert slip == "there is no option top_k"
 
 
+@pytest.mark.long
 def test_a_model_with_no_tokenizer_is_built_on_ids(tmp_path):
     """Its layers take turns at a sliding window, so only every other one is a copy."""
     layers = repositories.LAYERS | {"num_hidden_layers": 4, "num_key_value_heads": 2, "head_dim": 8}

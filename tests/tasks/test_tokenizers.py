@@ -67,7 +67,7 @@ TOKENIZERS = {
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)
-@pytest.mark.long(keep=5)
+@pytest.mark.long(keep=3)
 def test_ids_and_texts_are_the_same(name, tmp_path):
     tokenizer = wrapped(TOKENIZERS[name](), clean_up_tokenization_spaces=True)
     library = tokenizer_library(tokenizer, tmp_path)

@@ -54,6 +54,7 @@ def test_whisper_gives_the_segments_of_transformers(tmp_path):
             call()
 
 
+@pytest.mark.long
 def test_letters_are_those_of_the_pipeline(tmp_path, cli):
     repositories.letter_model(tmp_path)
     library = rushlight.build(f"hf:{tmp_path}", task="transcribe", context=3, out=(out := tmp_path / "out"))
