@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import struct
-import tarfile
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,6 +15,7 @@ from checks import assert_close, require
 from elftools.elf.elffile import ELFFile
 from packages.android_support import ABI, SOURCES, TARGET, App, aar_of, wave
 from product.support import Apply, output_of
+from released.support import unpacked
 from targets.support import Varied, runnable, varied_inputs
 from torch import nn
 from torch.export import Dim
@@ -108,9 +108,7 @@ def every_abi(work):
 @pytest.fixture(scope="module")
 def released(work):
     """It demands weights that are aligned to 8 bytes, and has no checksum. Its code is the same for Android."""
-    with tarfile.open(Path(__file__).parents[1] / "released/stored/files.tar.xz") as stored:
-        stored.extraction_filter = getattr(tarfile, "data_filter", None)
-        stored.extractall(work, [each for each in stored if each.name.startswith("folders/levels/")])
+    unpacked(work, "folders/levels/")
     folder = Path(shutil.copytree(work / "folders/levels", work / "released"))
     manifest = json.loads((folder / "manifest.json").read_bytes())
     manifest["target"] |= {"name": TARGET, "system": "android"}

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import torch
 from checks import assert_close, require
 from packages.web_tools import answer_in, answer_in_browser, answer_of_page, install, lines_of, tool
 from product.support import output_of
+from released.support import unpacked
 from targets.browser import TOOLS
 from targets.support import runnable
 from tasks import repositories
@@ -77,10 +77,7 @@ def app(installed, tmp_path):
 
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "released" / "stored" / "files.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path, [each for each in archive if each.name.startswith("folders/")])
-    return tmp_path / "folders"
+    return unpacked(tmp_path, "folders/") / "folders"
 
 
 def test_node_runs_what_npm_installed(installed):

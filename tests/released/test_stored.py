@@ -1,7 +1,6 @@
 """What the release stored still opens, and gives the same answers. make_fixtures.py wrote the files in stored/."""
 
 import json
-import tarfile
 import zlib
 from collections import defaultdict
 from pathlib import Path
@@ -13,6 +12,7 @@ import torch
 from checks import assert_close, require
 from product.support import output_of
 from released.models import net, pruned, wide_convolution
+from released.support import unpacked
 from targets.support import runnable
 from torch import nn
 from torch.export import Dim
@@ -35,11 +35,7 @@ class StoredCall(NamedTuple):
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(HERE / "stored/files.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 brought it.
-        archive.extractall(folder)
-    return folder
+    return unpacked(tmp_path_factory.mktemp("released"))
 
 
 def calls_of(path):

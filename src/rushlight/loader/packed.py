@@ -18,9 +18,8 @@ from rushlight.loader.manifest import MISREADINGS, Manifest
 from rushlight.loader.memory import pointer, with_size
 from rushlight.model_file import header_of, is_intact, read_description, read_header
 
-TENSOR_WORDS = (
-    4 + c_source.constants("runtime/c/rushlight.h")["rushlight_MOST_AXES"]
-)  # data, bytes, dtype, rank, and the sizes
+# data, bytes, dtype, rank, and the sizes
+TENSOR_WORDS = 4 + c_source.constants("runtime/c/rushlight.h")["rushlight_MOST_AXES"]
 DTYPES = [*c_source.enumeration("runtime/c/rushlight.h", "rushlight_dtype")]
 _COMPLEX = {"complex64": "float32", "complex128": "float64"}
 SEEDING = {"dimensions": [], "inputs": [{"name": "seed", "dtype": "int64", "shape": []}], "outputs": []}

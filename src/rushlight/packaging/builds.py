@@ -51,15 +51,14 @@ class Contents:
         """None if each library embeds them."""
         return None if self.manifest.get("embeds_weights") else self.builds[0].file(f"{self.name}.weights")
 
-    def require_systems(self, systems: Collection[str], package: str, targets: str) -> None:
+    def require_platforms(self, systems: Collection[str], package: str, targets: str) -> None:
+        """Each build must be for one of the systems, and the only one for its architecture there."""
         for build in self.builds:
             if build.target.system.name not in systems:
                 raise Error(
                     f"{build.folder} was built for {build.target.name}, and {package} holds builds for {targets}: "
                     "choose one with `rushlight build --target`"
                 )
-
-    def require_one_for_each_platform(self) -> None:
         seen: dict[tuple[str, str], Build] = {}
         for build in self.builds:
             if (first := seen.setdefault((build.target.system.name, build.target.architecture), build)) is not build:

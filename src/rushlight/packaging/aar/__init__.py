@@ -15,8 +15,7 @@ from rushlight.toolchain.systems import ANDROID
 
 def write_aar(contents: Contents, folder: Path) -> Path:
     javac, names = find_javac(), Names.of(contents.name, contents.identifier)
-    contents.require_systems([ANDROID.name], "an aar", "android-arm64, android-armv7 or android-x86_64")
-    contents.require_one_for_each_platform()
+    contents.require_platforms([ANDROID.name], "an aar", "android-arm64, android-armv7 or android-x86_64")
     with tempfile.TemporaryDirectory(prefix="rushlight-") as temporary:
         scratch = Path(temporary)
         classes = compiled_classes(javac, names.model, java_source(contents, names), scratch / "java")

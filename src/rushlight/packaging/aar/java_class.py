@@ -6,6 +6,7 @@ from typing import Any
 from rushlight import c_source
 from rushlight.checksums import file_checksum
 from rushlight.errors import Error
+from rushlight.loader.api import MOST_THREADS
 from rushlight.packaging.aar.entries import entry_methods
 from rushlight.packaging.aar.jni_library import c_functions
 from rushlight.packaging.aar.names import Names
@@ -22,7 +23,7 @@ def java_source(contents: Contents, names: Names) -> str:
         "library": names.library,
         "asset": names.asset,
         "functions": ", ".join(map(string, c_functions(manifest))),
-        "most_threads": c_source.constants("kernels/threads.h")["RL_MOST_THREADS"],
+        "most_threads": MOST_THREADS,
         "ask_processor": c_source.read("emit/companions/templates/AskProcessor.java"),
         "weights_bytes": weights.stat().st_size if weights else 0,
         # A folder from before there were checksums gets one here.

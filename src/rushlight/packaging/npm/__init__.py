@@ -19,8 +19,7 @@ _MODIFIED = 499162500  # npm's own date for every file
 
 
 def write_npm(contents: Contents, folder: Path) -> Path:
-    contents.require_systems([WASM.name], "an npm package", "wasm32")
-    contents.require_one_for_each_platform()
+    contents.require_platforms([WASM.name], "an npm package", "wasm32")
     package, code = package_name(contents.name, contents.identifier), _wasm_files(contents.builds[0])
     manifest = contents.manifest | {"wasm_crc32": {file: wasm_stamp.checksum(wasm) for file, wasm in code.items()}}
     files: dict[str, bytes | Path] = {**code}

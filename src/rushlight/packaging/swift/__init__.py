@@ -21,8 +21,7 @@ _DEVICES = {
 
 
 def write_swift(contents: Contents, folder: Path) -> Path:
-    contents.require_systems(PLATFORMS, "a Swift package", ", ".join(_DEVICES))
-    contents.require_one_for_each_platform()
+    contents.require_platforms(PLATFORMS, "a Swift package", ", ".join(_DEVICES))
     names, root = Names.of(contents.name), folder / contents.name
     files = {"Package.swift": package_manifest(contents, names).encode()}
     files |= {f"Sources/{names.module}/{file}": text.encode() for file, text in sources(contents, names).items()}

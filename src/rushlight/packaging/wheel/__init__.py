@@ -32,8 +32,7 @@ _ONLY_FOR_TOOLS = ("operators", "buffers", "reset_steps", "files")  # These name
 
 
 def write_wheel(contents: Contents, folder: Path) -> Path:
-    contents.require_systems(PYTHON_SYSTEMS, "a wheel", "Linux, macOS and Windows")
-    contents.require_one_for_each_platform()
+    contents.require_platforms(PYTHON_SYSTEMS, "a wheel", "Linux, macOS and Windows")
     if (name := contents.name) in _TAKEN:
         raise Error(f"`import {name}` cannot be a model, as Python has that name already: build it with another --name")
     tags = sorted(tag for build in contents.builds for tag in _TAGS[_platform(build)])

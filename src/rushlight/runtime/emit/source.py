@@ -23,12 +23,12 @@ _DISPATCH = "RL_INLINE void rl_dispatch(rl_machine *m, int64_t kernel, int64_t b
 
 
 def runtime_header(held: Holdings, is_dynamic: bool, machine: Machine) -> str:
-    dynamic = "\n".join([c_source.read("runtime/c/rushlight_dynamic.h"), *argument_structs(_kernels(held))])
+    dynamic = [c_source.read("runtime/c/rushlight_dynamic.h"), *argument_structs(_kernels(held))] if is_dynamic else []
     use_threads = threads.declaration("rushlight", "1 byte more than rushlight_memory_bytes", machine)
     parts = {"level": variant_field(machine), "threads": threads.context_field(machine), "use_threads": use_threads}
     parts["use_instructions"] = instructions_declaration("rushlight", machine)
     parts["verify"] = f"\n{fill('crc32.h')}\n{c_source.read('runtime/c/rushlight_verify.h')}"
-    return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic=dynamic * is_dynamic, **parts)
+    return Template(c_source.read("runtime/c/rushlight.h")).substitute(dynamic="\n".join(dynamic), **parts)
 
 
 def runtime_exports(header: str) -> list[str]:
