@@ -55,6 +55,9 @@ DEFINE(ps, _mm512_permutex2var_ps, (__m512 p, __m512i places, __m512 q), .si = p
        y.f32[i] = (a.i32[i] & 16 ? q : p)[a.i32[i] & 15])
 DEFINE(half_ps, _mm256_permutevar8x32_ps, (__m256 p, __m256i places), .half = places, {0}, 8,
        y.f32[i] = p[a.i32[i] & 7])
+DEFINE(ps, _mm512_permutexvar_ps, (__m512i places, __m512 p), .si = places, {0}, 16, y.f32[i] = p[a.i32[i] & 15])
+DEFINE(ps, _mm512_floor_ps, (__m512 p), {0}, {0}, 16, y.f32[i] = __builtin_floorf(p[i]))
+DEFINE(half_ps, _mm256_floor_ps, (__m256 p), {0}, {0}, 8, y.f32[i] = __builtin_floorf(p[i]))
 DEFINE(ps, _mm512_sqrt_ps, (__m512 p), {0}, {0}, 16, y.f32[i] = __builtin_sqrtf(p[i]))
 DEFINE(ps, _mm512_maskz_loadu_ps, (__mmask16 mask, const float *from), {0}, {0}, 16,
        y.f32[i] = mask >> i & 1 ? from[i] : 0)

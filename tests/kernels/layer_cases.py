@@ -60,7 +60,7 @@ def linear(rng: Random, rows=ROWS, columns=COLUMNS, depths=(1, 2, 5, 16, 37)) ->
 
 
 def narrow_linear(rng: Random) -> Case:
-    return linear(rng, [15, 16, 63, 65, 131], [1, 2, 3, 5], [3, 16, 17, 40, 100])
+    return linear(rng, [15, 16, 63, 65, 131], [1, 2, 3, 5, 11], [3, 16, 17, 40, 100])
 
 
 def matrices_by_vectors(rng: Random) -> Case:
@@ -170,6 +170,15 @@ def few_channels(rng: Random) -> Case:
     return _convolution(rng, *channels, taps, spare=[0, 5000, 110, 21][len(taps)])
 
 
+def pointwise_to_few_channels(rng: Random) -> Case:
+    """The lengths are just past whole segments."""
+    groups, inputs, outputs = rng.choice([1, 1, 2]), rng.choice([3, 70]), rng.choice([1, 4, 9, 18, 19])
+    x = torch.randn(2, groups * inputs, *rng.choice([(33,), (97,), (385,), (5, 77), (2, 3, 65)]))
+    layer = partial(getattr(F, f"conv{x.dim() - 2}d"), groups=groups)
+    weight = _weight(groups * outputs, inputs, *[1] * (x.dim() - 2))
+    return _layer(rng, f"pointwise by {tuple(weight.shape)}", layer, x, weight)
+
+
 def inverted_residual(rng: Random) -> Case:
     channels, wide, stride, taps = rng.choice([3, 9]), rng.choice([97, 131]), rng.choice([1, 2]), rng.choice([1, 3])
     first, middle, last = _weight(wide, channels, taps, taps), _weight(wide, 1, 3, 3), _weight(channels, wide, 1, 1)
@@ -203,17 +212,21 @@ def depthwise_3d(rng: Random) -> Case:
     return _convolution(rng, rng.choice(COLUMNS[1:10]), 1, 1, rng.choice([(3, 3, 3), (2, 1, 4)]), spare=6)
 
 
-def transposed_convolution(rng: Random) -> Case:
-    sizes, groups = rng.choice([(1,), (7,), (301,), (3, 5), (4, 1), (2, 3, 2)]), rng.choice([1, 1, 3])
+def transposed_convolution(rng: Random, sizes=((1,), (7,), (301,), (3, 5), (4, 1), (2, 3, 2)), columns=COLUMNS[:10]):
+    sizes, groups = rng.choice(sizes), rng.choice([1, 1, 3])
     taps, stride, dilation = ([rng.randint(1, most) for _ in sizes] for most in (4, 3, 2))
     options = {"stride": stride, "dilation": dilation, "groups": groups}
     options["padding"] = [rng.randint(0, (tap - 1) // 2) for tap in taps]
     options["output_padding"] = [rng.randrange(each) for each in stride]
-    inputs, outputs = groups * rng.choice([1, 2, 9]), rng.choice(COLUMNS[:10])
+    inputs, outputs = groups * rng.choice([1, 2, 9]), rng.choice(columns)
     x, weight = torch.randn(rng.randint(1, 2), inputs, *sizes), _weight(inputs, outputs, *taps)
     layer = partial(getattr(F, f"conv_transpose{len(sizes)}d"), **options)
     bias = rng.choice([None, torch.randn(groups * outputs)])
     return _layer(rng, f"transposed by {tuple(weight.shape)}, {options}", layer, x, weight, bias)
+
+
+def transposed_to_few_channels(rng: Random) -> Case:
+    return transposed_convolution(rng, [(49,), (1500,), (5, 33), (70, 40), (3, 2, 37)], [1, 2, 5])
 
 
 def upsampling_convolution(rng: Random) -> Case:
@@ -296,6 +309,12 @@ def resize(rng: Random) -> Case:
     size = [max(round(each * rng.choice([0.2, 0.5, 1, 1.5, 2, 2, 3])), 1) for each in x.shape[2:]]
     options = {"size": size, "mode": rng.choice(["nearest", "nearest-exact", "bilinear", "bicubic"])}
     return _in_either_layout(rng, Case(f"resize {options}", partial(F.interpolate, **options), [x]))
+
+
+def enlarging_wide_rows(rng: Random) -> Case:
+    x = torch.randn(1, 2, rng.randint(1, 25), rng.choice([130, 257, 513, 700]))
+    options = {"scale_factor": rng.choice([1.001, 1.5, 2, 2, 3]), "mode": rng.choice(["nearest", "nearest-exact"])}
+    return Case(f"resize {options}", partial(F.interpolate, **options), [x])
 
 
 def grid_sample(rng: Random) -> Case:
@@ -440,7 +459,9 @@ def not_finite(rng: Random) -> list[Case]:
         "softmax over channels": lambda x: x.softmax(1),
         "group_norm": lambda x: F.group_norm(x, 9),
         "nearest": lambda x: F.interpolate(x, scale_factor=2),
+        "transposed": lambda x: F.conv_transpose2d(x, dense.transpose(0, 1), stride=2),
         "amax": lambda x: x.amax(-1),
+        "cumsum down": lambda x: x.cumsum(1),
         "cumsum": lambda x: x.cumsum(-1),
     }
     cases = []
@@ -492,6 +513,9 @@ COUNTS = {
     lookup: 21,
     planar_pool: 16,
     short_softmax: 3,
+    transposed_to_few_channels: 14,
+    pointwise_to_few_channels: 10,
+    enlarging_wide_rows: 5,
 }
 
 

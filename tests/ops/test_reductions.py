@@ -43,5 +43,11 @@ def test_long_sums_stay_accurate():
     check(lambda x: [x.sum(), x.view(-1, 2).mean(0), x.cumsum(0)], torch.full((1 << 23,), 0.1))
 
 
+@pytest.mark.parametrize("width", [1, 5, 8, 19, 1100])
+def test_a_running_sum_keeps_small_terms_between_large_ones(width):
+    x = torch.tensor([1, 1e8, 1, -1e8, 1, 1, 3e8, -3e8, 1])[:, None].repeat(1, width)
+    assert torch.equal(check(lambda x: x.cumsum(0), x)(x), x.cumsum(0))
+
+
 def test_distances():
     check(lambda a, b: [torch.cdist(a, b), torch.cdist(a, b, 1), torch.cosine_similarity(a, b)], *torch.randn(2, 4, 5))

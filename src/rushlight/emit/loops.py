@@ -10,6 +10,7 @@ from rushlight.emit.text import C_TYPES, OPERAND_TYPES, block, indented
 from rushlight.plan.nests import Nest
 
 _TERMS_IN_A_RUN, _RESULTS_TOGETHER = 8, 32  # in vectors
+_IN_A_SCAN = 4, 64  # It writes as many rows as it reads, and all may fall in one set of the cache.
 _FEW_LINES = 6
 
 
@@ -75,6 +76,26 @@ class _Writer:
         rest = block(f"if (RL_LANES > 1 && {i} < {stop})", [f"rl_size lanes = {stop} - {i};", *lines])
         return [f"rl_size {i} = run{axis};", *whole, *rest]
 
+    def terms(self, axis: int, lines: list[str]) -> list[str]:
+        """A run of a reduction's terms. Where `lines` are few, a full run of whole vectors has its own copy of them."""
+        is_along = axis == self.nest.vector_axis
+        any_run = self.whole_vectors_first(axis, lines) if is_along else self.run(axis, lines)
+        if len(lines) > _FEW_LINES:
+            return any_run
+        if self.nest.is_scan:
+            whole = self.run(axis, ["rl_size lanes = RL_LANES;", *lines])
+            return [*block("if (RL_LANES > 4 && lanes == RL_LANES)", whole), *block("else", any_run)]
+        step = "RL_LANES" if is_along else "1"
+        is_full = f"stop{axis} - run{axis} == {_TERMS_IN_A_RUN} * {step}" + " && lanes == RL_LANES" * (not is_along)
+        term = [f"rl_size i{axis} = run{axis} + term * {step}, lanes = RL_LANES;", *lines]
+        unrolled = block(f"RL_UNROLL for (int term = 0; term < {_TERMS_IN_A_RUN}; term++)", term)
+        return [*block(f"if (!RL_COMPACT && {is_full})", unrolled), *block("else", any_run)]
+
+    def step_back(self, axis: int) -> list[str]:
+        """A scan stores at every term, which is slow for part of a vector. So its last vector overlaps another."""
+        has_room = f"!RL_COMPACT && stop{axis} - run{axis} >= RL_LANES"
+        return [f"if ({has_room}) i{axis} -= RL_LANES - lanes, lanes = RL_LANES;"] * self.nest.is_scan
+
     def body(self) -> list[str]:
         nest, everything = self.nest, range(len(self.operations))
         outer, reduced = range(nest.outer_rank), range(nest.outer_rank, self.rank)
@@ -94,19 +115,20 @@ class _Writer:
 
         # Short runs of terms are independent, so the processor overlaps them.
         if nest.vector_axis in reduced:
-            run = accumulator.around_run(self.whole_vectors_first(reduced[-1], step))
+            run = accumulator.around_run(self.terms(reduced[-1], step))
             terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], _TERMS_IN_A_RUN, run))
             return self.loops(outer, [*accumulator.start(), *terms, *finish])
 
         # Several vectors of results advance together, so that each row of terms is read in order.
         def on_each(lines: list[str]) -> list[str]:
             own = f"rl_vec *own = totals[(size_t)(i{outer[-1]} - run{outer[-1]}) / RL_LANES];"
-            return self.run(outer[-1], ["(void)lanes;", own, *lines]) if lines else []
+            return self.run(outer[-1], ["(void)lanes;", own, *self.step_back(outer[-1]), *lines]) if lines else []
 
-        run = accumulator.around_run(self.run(reduced[-1], step))
-        terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], _TERMS_IN_A_RUN, on_each(run)))
-        lines = [f"rl_vec totals[{_RESULTS_TOGETHER}][2];", *on_each(accumulator.start()), *terms, *on_each(finish)]
-        return self.loops(outer[:-1], self.in_runs(outer[-1], _RESULTS_TOGETHER, lines))
+        run = accumulator.around_run(self.terms(reduced[-1], step))
+        length, together = _IN_A_SCAN if nest.is_scan else (_TERMS_IN_A_RUN, _RESULTS_TOGETHER)
+        terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], length, on_each(run)))
+        lines = [f"rl_vec totals[{together}][2];", *on_each(accumulator.start()), *terms, *on_each(finish)]
+        return self.loops(outer[:-1], self.in_runs(outer[-1], together, lines))
 
     def compute(self, numbers: range | list[int]) -> Iterator[str]:
         for number in numbers:

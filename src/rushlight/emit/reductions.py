@@ -76,7 +76,7 @@ class VectorAccumulator(Accumulator):
 
     def around_run(self, run: list[str]) -> list[str]:
         if self.nest.is_scan:
-            return [*run, *["rl_add_closely(own, own + 1, rl_splat(0));"] * self.is_compensated]
+            return run
         join = (
             "rl_add_closely(own, own + 1, part);" if self.is_compensated else f"own[0] = {self._of('own[0]', 'part')};"
         )
@@ -85,7 +85,7 @@ class VectorAccumulator(Accumulator):
     def update(self) -> list[str]:
         value = as_vector(self.nest.operations, self.operand)
         if self.nest.is_scan and self.is_compensated:
-            return [f"RL_ACCUMULATE(own[0], own[1], {value});"]
+            return [f"rl_vec total = rl_add_to_running_sums(own, {value});"]
         if self.nest.is_scan:
             return [f"own[0] = {self._of('own[0]', value)};"]
         if self.joins_lanes:
@@ -93,6 +93,8 @@ class VectorAccumulator(Accumulator):
         return [f"part = {self._of('part', value)};"]
 
     def result(self) -> list[str]:
+        if self.nest.is_scan and self.is_compensated:
+            return [define(self.nest.operations, self.number, "total")]
         lines = [f"rl_vec total = {'rl_settled(own[0], own[1])' if self.is_compensated else 'own[0]'};"]
         if self.joins_lanes:
             joined = self._of("total", "rl_swap_lanes(total, distance)")

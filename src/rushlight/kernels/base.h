@@ -15,6 +15,13 @@
 #define RL_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/* Hides where a word came from, so that the compiler derives nothing else from it, nor it from anything else. */
+#if defined(__x86_64__) || defined(__aarch64__) || defined(__ARM_NEON)
+#define RL_KEEP_IN_REGISTER(word) __asm__("" : "+r"(word))
+#else
+#define RL_KEEP_IN_REGISTER(word) ((void)0)
+#endif
+
 /* A kernel's preconditions, which the planner or a reach check has seen to. Only sanitizer builds test them. */
 #if defined(__has_feature)
 #define RL_IS_SANITIZED __has_feature(address_sanitizer)

@@ -17,7 +17,8 @@ RL_INLINE void rl_add_closely(rl_vec *sum, rl_vec *lost, rl_vec part) {
     RL_ACCUMULATE(*sum, *lost, part);
 }
 
-/* A long sum of single floats. It is a double, as PyTorch's is, unless doubles would have to be emulated. */
+/* A long sum of single floats, and a running sum in each lane, which `own` holds from zeros on.
+   They are doubles, as PyTorch's are, unless doubles would have to be emulated. */
 #if RL_COMPACT
 typedef struct {
     rl_vec sum, lost;
@@ -26,12 +27,28 @@ typedef struct {
 RL_INLINE void rl_clear_sum(rl_long_sum *total) { total->sum = total->lost = rl_splat(0); }
 RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { rl_add_closely(&total->sum, &total->lost, rl_splat(x)); }
 RL_INLINE float rl_value_of_sum(const rl_long_sum *total) { return rl_settled(total->sum, total->lost)[0]; }
+
+RL_INLINE rl_vec rl_add_to_running_sums(rl_vec own[2], rl_vec x) {
+    rl_add_closely(own, own + 1, x);
+    return rl_settled(own[0], own[1]);
+}
 #else
 typedef double rl_long_sum;
 
 RL_INLINE void rl_clear_sum(rl_long_sum *total) { *total = 0; }
 RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { *total += x; }
 RL_INLINE float rl_value_of_sum(const rl_long_sum *total) { return (float)*total; }
+
+RL_INLINE rl_vec rl_add_to_running_sums(rl_vec own[2], rl_vec x) {
+    typedef double doubles __attribute__((vector_size(sizeof(rl_vec))));
+    typedef float floats __attribute__((vector_size(sizeof(rl_vec) / 2)));
+    union { rl_vec whole; floats halves[2]; } lanes = {x};
+    RL_UNROLL for (int half = 0; half < 2; half++) {
+        doubles sums = (doubles)own[half] + __builtin_convertvector(lanes.halves[half], doubles);
+        own[half] = (rl_vec)sums, lanes.halves[half] = __builtin_convertvector(sums, floats);
+    }
+    return lanes.whole;
+}
 #endif
 
 RL_INLINE rl_ints rl_splat_flag(int flag) { return (rl_ints){0} - flag; }

@@ -44,6 +44,11 @@ typedef int32_t rl_ints __attribute__((vector_size(sizeof(rl_vec))));
 RL_INLINE rl_vec rl_load(const float *from) { return rl_load_part(from, RL_LANES); }
 RL_INLINE void rl_store(float *to, rl_vec x) { rl_store_part(to, x, RL_LANES); }
 
+/* Asks for a cache line, which may lie outside any buffer. */
+RL_INLINE void rl_fetch(const float *from, rl_size ahead) {
+    if (!RL_COMPACT) __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
+}
+
 RL_FUNCTION rl_vec rl_load_strided(const float *from, rl_size step, rl_size count) {
     float lanes[RL_LANES];
     for (rl_size lane = 0; lane < count; lane++) lanes[lane] = from[lane * step];

@@ -13,11 +13,11 @@ from rushlight.ir.nodes import Call, Operand, Value
 from rushlight.ir.sizes import Shape, blocks, product
 from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution, Epilogue, Product
-from rushlight.kernels.common.layouts import prefers_planes
+from rushlight.kernels.common.layouts import prefers_planes, repays_transposes, saved_by_planes
 from rushlight.kernels.common.window import Window, channels_last_order, tap_places, widened
 from rushlight.kernels.convolution import OVERLAP_ADD, Patches
 from rushlight.kernels.gemm import MATMUL
-from rushlight.kernels.planar import PLANAR_CONVOLUTION
+from rushlight.kernels.planar import PLANAR_CONVOLUTION, PLANAR_OVERLAP_ADD
 from rushlight.ops.patches import covering_patch
 from rushlight.ops.registry import expands, layer
 from rushlight.plan.loops import Loops
@@ -133,6 +133,9 @@ def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, e
     if _has_even_phases(weight, window) and epilogue.residual is None:
         return _by_phases(plan, x, weight, y, window, epilogue)
 
+    if planes := _by_planes(plan, x, weight, y, window, epilogue):
+        return planes
+
     groups, columns, depth = weight.shape[:3]
     pixels, taps = product((x.shape[0], *x.shape[2:])), product(window.taps)
     rows = plan.reshape(plan.rows(x.moved(1, -1)), (pixels, groups, depth))
@@ -149,6 +152,26 @@ def _transposed(plan: Planner, x: View, weight: View, y: View, window: Window, e
     epilogue = epilogue.laid_out(plan, epilogue.bias, channels_last_order(y.rank))
     OVERLAP_ADD.lower(plan, Patches(patches.moved(-1, 1), y, window, epilogue))
     return y
+
+
+def _by_planes(plan: Planner, x: View, weight: View, y: View, window: Window, epilogue: Epilogue) -> View | None:
+    """With a plane for each tap of each channel, if that is faster."""
+    (groups, columns, depth), (images, channels, *_), places = weight.shape[:3], y.shape, x.shape[2:]
+    planes = plan.allocate(TensorType(y.dtype, (images, channels, *window.taps, *places)))
+    patches = planes.permuted((0, 1, *range(y.rank, planes.rank), *range(2, y.rank)))
+    sums = Patches(patches, View.dense(y.buffer, y.shape), window, Epilogue())
+
+    single = Window.of(max(window.rank, 2), (1,))
+    shape = groups, product((columns, *window.taps)), depth, *single.taps
+    products = widened(plan, plan.reshape(planes, (images, groups * shape[1], *places)), 2)
+    problem = Convolution(widened(plan, x, 2), View.dense(weight.buffer, shape), products, Epilogue(), single)
+    saving = saved_by_planes(plan.machine, PLANAR_CONVOLUTION, MATMUL, problem)
+    saving += saved_by_planes(plan.machine, PLANAR_OVERLAP_ADD, OVERLAP_ADD, sums)
+    if not repays_transposes(plan, saving, y, x, epilogue.residual):
+        return None
+    PLANAR_CONVOLUTION.lower(plan, replace(problem, weight=plan.reshape(weight.moved(2, -1), shape)))
+    PLANAR_OVERLAP_ADD.lower(plan, replace(sums, epilogue=epilogue.laid_out(plan, epilogue.bias)))
+    return sums.y
 
 
 def _has_even_phases(weight: View, window: Window) -> bool:

@@ -1,5 +1,6 @@
 """The choice between images with their channels last and planar ones, which counts the transposes that each needs."""
 
+import math
 from typing import Any
 
 from rushlight.ir.sizes import blocks, typical
@@ -16,20 +17,28 @@ _WORTH_ITS_CODE = 1.1  # times as fast. Most libraries that have a planar kernel
 
 
 def prefers_planes(plan: Planner, planar: Kernel[Any], rival: Kernel[Any], problem: Any, *more: View | None) -> bool:
-    """The problem has `x` and `y`, and `more` are laid out like y.
+    """The problem has `x` and `y`, and `more` are laid out like y."""
+    saving = saved_by_planes(plan.machine, planar, rival, problem)
+    return repays_transposes(plan, saving, problem.y, problem.x, *more)
 
-    An output of the model is planar. Any other reader but a like layer is taken to want the channels last.
-    """
-    machine = plan.machine
-    if not (machine.holds(planar.name) and planar.applies(problem, machine)):
-        return False
+
+def saved_by_planes(machine: Machine, planar: Kernel[Any], rival: Kernel[Any], problem: Any) -> float:
+    """In cycles. It is minus infinity where the planar kernel cannot be used."""
+    if not (machine.holds(planar.name) and planar.applies(problem, machine) and rival.backend == planar.backend):
+        return -math.inf
     sized = at_sizes(problem)
-    given = [each for each in (problem.x, *more) if each and not each.is_constant]
+    return rival.cycles(sized, machine) - planar.cycles(sized, machine) * _WORTH_ITS_CODE
+
+
+def repays_transposes(plan: Planner, saving: float, y: View, *operands: View | None) -> bool:
+    """An output of the model is planar. Any other reader but a like layer is taken to want the channels last."""
+    if saving == -math.inf:
+        return False
+    machine, given = plan.machine, [each for each in operands if each and not each.is_constant]
     to_planes = sum(_turning(each, machine) for each in given if not each.has_unit_stride(-1))
     from_planes = sum(_turning(each, machine) for each in given if not each.has_unit_stride(1))
-    transposes = to_planes - from_planes + _turning(problem.y, machine) * (-1 if plan.nears_output else 1)
-    saving = rival.cycles(sized, machine) - planar.cycles(sized, machine) * _WORTH_ITS_CODE
-    return rival.backend == planar.backend and saving * plan.layers_alike > transposes * machine.cycles(1)
+    transposes = to_planes - from_planes + _turning(y, machine) * (-1 if plan.nears_output else 1)
+    return saving * plan.layers_alike > transposes * machine.cycles(1)
 
 
 def _turning(images: View, machine: Machine) -> int:

@@ -14,7 +14,7 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
 from rushlight.plan.views import View
 
-_TAP_OVERHEAD = 48  # Pointing at a tap, in multiply-adds.
+_TAP_OVERHEAD, _RUN_OVERHEAD = 48, 200  # In multiply-adds: pointing at a tap, and starting and ending a run of floats.
 
 
 class Dense(Blocked[Convolution]):
@@ -90,7 +90,7 @@ class Dense3d(Dense):
 
 @dataclass(frozen=True)
 class Patches(Problem):
-    """Sums x[image, channel, *places, *taps] into y, which is dense with its channels last."""
+    """Sums x[image, channel, *places, *taps] into y, which is dense. Only a planar kernel has its channels first."""
 
     x: View
     y: View
@@ -99,6 +99,11 @@ class Patches(Problem):
 
 
 class OverlapAdd(Kernel[Patches]):
+    def cycles(self, problem: Patches, machine: Machine) -> float:
+        runs = problem.x.count // max(problem.y.shape[1] * problem.window.taps[-1], 1)
+        pixels = problem.y.count // max(problem.y.shape[1], 1)
+        return super().cycles(problem, machine) + machine.cycles((runs + pixels) * _RUN_OVERHEAD)
+
     def prepare(self, plan: Planner, problem: Patches) -> Patches:
         """x becomes the corners of the patches, and both become volumes."""
         patches, rank = plan.dense(problem.x, channels_last_order(problem.x.rank)), problem.y.rank

@@ -1,5 +1,7 @@
 """Convolutions in which each channel has a window of its own."""
 
+from math import gcd
+
 from rushlight import c_source
 from rushlight.ir.sizes import Size, blocks, product
 from rushlight.kernels.common.layer import CONVOLUTIONS, Convolution
@@ -11,8 +13,8 @@ from rushlight.plan.threads import CACHE_LINE
 _SLIDING = "kernels/depthwise/sliding.h"
 _PIXELS = c_source.constants(_SLIDING)["RL_SLIDING_PIXELS"]
 _FINISHING = 3  # in multiply-adds
-# Pixels that lie a multiple of these bytes apart share a few sets of the first cache, and take so many times as long.
-_SETS_APART, _SHARING_SETS = 1024, 1.6
+_CACHE_WAY = 4096  # bytes. Pixels that lie a large factor of this apart share a few sets of the first cache.
+_OVERFLOWING_SETS = 2  # times as long, where the window's lines do not fit in those
 
 
 class Depthwise(Kernel[Convolution]):
@@ -65,7 +67,8 @@ class Sliding(Depthwise):
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
         width = max(problem.y.shape[-1], 1)
-        slowing = _SHARING_SETS if 4 * problem.groups % _SETS_APART == 0 else 1
+        (rows, taps), lines = problem.window.taps, machine.l1_bytes // gcd(4 * problem.groups, _CACHE_WAY)
+        slowing = _OVERFLOWING_SETS if rows * (_PIXELS * problem.window.stride[1] + taps) > lines else 1
         return float(super().cycles(problem, machine) * slowing * blocks(width, _PIXELS) * _PIXELS / width)
 
     def units(self, problem: Convolution, machine: Machine) -> Size:

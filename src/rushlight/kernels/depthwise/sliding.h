@@ -16,9 +16,8 @@ RL_INLINE void rl_slide_taps(rl_vec *sums, uintptr_t pixel, rl_size pixel_bytes,
     rl_vec held[RL_SLIDING_TAPS];
     RL_UNROLL for (int tap = 0; tap < taps; tap++) held[tap] = rl_load(weights + tap * weights_step);
     RL_UNROLL for (int i = 0; i < RL_SLIDING_PIXELS + taps - 1; i++, pixel += (uintptr_t)pixel_bytes) {
-#if defined(RL_NEON) /* Clang would keep a pointer for each pixel, and move them all on at every row. */
-        __asm__("" : "+r"(pixel));
-#endif
+        RL_KEEP_IN_REGISTER(pixel); /* Clang would keep a pointer and a flag for each pixel, on the stack. */
+        RL_KEEP_IN_REGISTER(seen);
         if (__builtin_expect(!(seen >> i & 1), 0)) continue;
         rl_vec x = rl_load((const float *)pixel);
         RL_UNROLL for (int tap = 0; tap < taps; tap++) {

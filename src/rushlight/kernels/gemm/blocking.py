@@ -73,14 +73,16 @@ class Blocked(Kernel[P]):
 def tile_shapes(rows: Size, columns: Size) -> set[str]:
     """Those in tile.h that products of these sizes would use, with any width of vector."""
     is_wide, is_wider = (upper_bound(columns) >= each for each in (_NARROWEST_TILE, COLUMN_BLOCK // 2))
+    is_tall, is_few = upper_bound(rows) > _SHORTEST_TILE, isinstance(columns, int) and columns < COLUMN_BLOCK
     uses = {
-        "RL_FULL_TILE": is_wide and upper_bound(rows) > _SHORTEST_TILE,
+        "RL_FULL_TILE": is_wide and is_tall,
         "RL_SHORT_TILE": is_wide
         and (rows != 1 or not isinstance(columns, int) or columns % COLUMN_BLOCK >= CACHE_LINE),
         "RL_ONE_ROW_TILE": is_wider and lower_bound(rows) <= 1,
         "RL_TWO_ROW_TILE": is_wider and rows == 2,
         "RL_THREE_ROW_TILE": is_wider and rows == 3,
         "RL_NARROW_TILE": not isinstance(columns, int) or columns % COLUMN_BLOCK > CACHE_LINE,
+        "RL_PART_PANEL_TILE": is_tall and is_few and columns % CACHE_LINE > _NARROWEST_TILE,
     }
     return {name for name, is_used in uses.items() if is_used}
 

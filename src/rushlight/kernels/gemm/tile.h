@@ -28,11 +28,6 @@ RL_INLINE void rl_point_at_rows(rl_strip *s, const float *a, rl_size step) {
     RL_UNROLL for (int i = 0; i < RL_TILE_ROWS; i++) s->a[i] = a + rl_least(i, s->rows - 1) * step;
 }
 
-/* Asks for a cache line, which may lie outside any buffer. */
-RL_INLINE void rl_fetch(const float *from, rl_size ahead) {
-    if (!RL_COMPACT) __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)ahead * sizeof(float)), 0, 3);
-}
-
 RL_INLINE void rl_tile_step(rl_vec sums[][RL_TILE_VECTORS], const void *const *a, rl_size k, const float **b,
                             int height, int width) {
     rl_vec row[RL_TILE_VECTORS];
@@ -107,7 +102,8 @@ RL_FUNCTION void rl_small_tiles(const rl_strip *s, rl_size column) {
     }
 }
 
-/* Spare rows were computed as copies of the last, and are dropped here. A tile has at least `fewest` real ones. */
+/* Spare rows were computed as copies of the last, and are dropped here. A tile has at least `fewest` real ones,
+   which is 1 for all but the full tile. */
 RL_INLINE void rl_finish_tile(const rl_strip *s, rl_size column, rl_vec sums[][RL_TILE_VECTORS], int fewest, int height,
                               int width, rl_size lanes) {
     rl_size rows = s->rows, step = s->c_step;
@@ -120,7 +116,7 @@ RL_INLINE void rl_finish_tile(const rl_strip *s, rl_size column, rl_vec sums[][R
         }
     }
     /* A bound takes a multiplier's turn, so the full tile skips those that are infinite. */
-    int is_full = height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
+    int is_full = fewest > 1;
     if (!is_full || s->low != -RL_INFINITY) {
         RL_UNROLL for (int i = 0; i < height; i++) {
             RL_UNROLL for (int j = 0; j < width; j++) sums[i][j] = rl_max(rl_splat(s->low), sums[i][j]);
@@ -151,7 +147,7 @@ RL_INLINE void rl_tile(rl_strip *s, rl_size column, int fewest, int height, int 
         RL_UNROLL for (int i = 0; i < height; i++) sums[i][j] = bias;
     }
 
-    int is_unrolled = RL_UNROLLED > 1 && height == RL_TILE_ROWS && width == RL_TILE_VECTORS;
+    int is_unrolled = RL_UNROLLED > 1 && fewest > 1;
     rl_size depth = s->depth;
     uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
     for (rl_size tap = 0; tap < s->taps; tap++) {
@@ -257,7 +253,8 @@ RL_INLINE void rl_multiply_strip(rl_strip *s) {
         if (column < s->columns) rl_small_tiles(s, column);
         return;
     }
-    for (; RL_LINKS(RL_NARROW_TILE) && RL_TILE_VECTORS > 2 && s->columns - column > RL_LANES; column += 2 * RL_LANES) {
+    const int has_narrow = RL_LINKS(RL_TILE_VECTORS > 2 ? RL_NARROW_TILE : RL_PART_PANEL_TILE);
+    for (; has_narrow && s->columns - column > RL_LANES; column += 2 * RL_LANES) {
         rl_tile_narrow(s, column, rl_least(s->columns - column - RL_LANES, RL_LANES));
     }
     for (; column < s->columns; column += RL_LANES) rl_tile_column(s, column, rl_least(s->columns - column, RL_LANES));

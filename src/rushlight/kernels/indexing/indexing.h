@@ -2,6 +2,8 @@
 
    Three loops run through the table, the picked elements and the indices, each by steps of its own. */
 
+#define RL_ROWS_AHEAD 4 /* The processor cannot guess where a row is. */
+
 /* An index moves the place in the table by `step`. It is below `size`, and counts from the end if it `wraps`. */
 typedef struct {
     const rl_loose_int64 *indices;
@@ -25,11 +27,15 @@ typedef struct {
     rl_lookup lookup;
 } rl_f32_scatter_add_args;
 
-RL_INLINE void rl_move_row(float *to, rl_size to_step, const float *from, rl_size from_step, rl_size count, int adds) {
+/* Meanwhile it asks for the row that lies so far `ahead` of `from`. */
+RL_INLINE void rl_move_row(float *to, rl_size to_step, const float *from, rl_size from_step, rl_size count,
+                           rl_size ahead, int adds) {
     int is_adjacent = to_step == 1 && from_step == 1;
     for (rl_size i = 0; i < count && is_adjacent; i += RL_LANES) {
+        if (!adds) i = rl_most(rl_least(i, count - RL_LANES), 0); /* Storing part of a vector is slow on some cores. */
         rl_size lanes = rl_least(count - i, RL_LANES);
         rl_vec x = rl_load_part(from + i, lanes);
+        if (!adds) rl_fetch(from + i, ahead);
         rl_store_part(to + i, adds ? rl_load_part(to + i, lanes) + x : x, lanes);
     }
     for (rl_size i = 0; i < count && !is_adjacent; i++)
@@ -51,7 +57,10 @@ RL_INLINE int rl_look_up_rows(float *to, const float *from, const rl_lookup *l, 
             float *y = to + (adds ? at : picked);
             const float *x = from + (adds ? picked : at);
             if (!index_inner) {
-                rl_move_row(y, adds ? table_inner : picked_inner, x, adds ? picked_inner : table_inner, inner, adds);
+                int has_later = !adds && middle + RL_ROWS_AHEAD < l->middle && begin + RL_ROWS_AHEAD < end;
+                int64_t later = has_later ? l->indices[place + RL_ROWS_AHEAD * l->index_middle] : index;
+                rl_move_row(y, adds ? table_inner : picked_inner, x, adds ? picked_inner : table_inner, inner,
+                            (rl_size)(((size_t)later - (size_t)index) * (size_t)step), adds);
                 break;
             }
             *y = adds ? *y + *x : *x;

@@ -6,9 +6,15 @@ RL_FUNCTION rl_vec rl_round(rl_vec x) {
     return rl_select(a < 0x1p23f, rl_copysign((a + 0x1p23f) - 0x1p23f, x), x);
 }
 
-RL_FUNCTION rl_vec rl_floor(rl_vec x) {
+RL_INLINE rl_vec rl_floor(rl_vec x) {
+#if defined(RL_AVX512)
+    return _mm512_floor_ps(x);
+#elif defined(RL_AVX2)
+    return _mm256_floor_ps(x);
+#else
     rl_vec nearest = rl_round(x);
     return rl_select(nearest > x, nearest - 1, nearest);
+#endif
 }
 
 RL_FUNCTION rl_vec rl_ceil(rl_vec x) { return -rl_floor(-x); }

@@ -19,17 +19,26 @@ RL_INLINE float rl_largest_in_row(const float *x, rl_size columns) {
     return rl_max_lanes(rl_max(odd, i < whole ? rl_max(rl_load(x + i), even) : even));
 }
 
-/* Stores 2^32 exp(x - shift), and returns its sum. */
-RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, float shift) {
+/* Stores 2^32 exp(x - shift), and returns its sum. Meanwhile it asks for the row that lies so far `ahead`. */
+RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, float shift, rl_size ahead) {
     rl_size whole = columns & -RL_LANES, rest = columns - whole;
     rl_vec total = rl_splat(0), lost = total;
-    if (rest) {
-        total = rl_zero_where(~rl_first_lanes(rest), rl_scaled_exp(rl_load_part(x + whole, rest) - shift));
-        rl_store_part(y + whole, total, rest);
+    if (rest) { /* The last vector steps back if it can, since storing part of one is slow on some cores. */
+        rl_size lanes = rl_least(columns, RL_LANES), at = columns - lanes;
+        rl_vec weights = rl_scaled_exp(rl_load_part(x + at, lanes) - shift);
+        rl_store_part(y + at, weights, lanes);
+        total = rl_zero_where(rl_first_lanes(lanes - rest) | ~rl_first_lanes(lanes), weights);
     }
     for (rl_size i = 0; i < whole;) {
         rl_vec sums = rl_splat(0);
-        for (rl_size end = rl_least(whole, i + 2 * RL_SUMMED_RUN * RL_LANES); i < end; i += RL_LANES) {
+        rl_size end = rl_least(whole, i + 2 * RL_SUMMED_RUN * RL_LANES);
+        for (; RL_LANES > 4 && i + RL_LANES < end; i += 2 * RL_LANES) { /* Each mostly waits for its own last step. */
+            rl_vec first = rl_scaled_exp(rl_load(x + i) - shift);
+            rl_vec second = rl_scaled_exp(rl_load(x + i + RL_LANES) - shift);
+            rl_store(y + i, first), rl_store(y + i + RL_LANES, second), sums += first + second;
+            RL_UNROLL for (int line = 0; line < 2 * RL_LANES; line += 16) rl_fetch(x + i, ahead + line);
+        }
+        for (; i < end; i += RL_LANES) {
             rl_vec weights = rl_scaled_exp(rl_load(x + i) - shift);
             rl_store(y + i, weights), sums += weights;
         }
@@ -42,23 +51,22 @@ RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, f
 RL_FUNCTION void rl_f32_softmax(const rl_f32_softmax_args *a, rl_size begin, rl_size end) {
     RL_ASSERT(a->columns >= 0);
     rl_size columns = a->columns, step = a->x_step, is_log = a->is_log;
-    for (rl_size rows; begin < end; begin += rows) {
+    for (rl_size rows; begin < end && columns > 0; begin += rows) {
         const float *x = a->x + begin * step;
         float *y = a->y + begin * columns;
         rl_by_row shifts = {0}, totals = {rl_splat(1)};
         rows = rl_rows_together(end - begin, columns);
         for (rl_size i = 0; i < rows; i++) shifts.row[i] = rl_largest_in_row(x + i * step, columns);
         for (rl_size i = 0; i < rows; i++)
-            totals.row[i] = rl_exponentiate_row(y + i * columns, x + i * step, columns, shifts.row[i]);
+            totals.row[i] = rl_exponentiate_row(y + i * columns, x + i * step, columns, shifts.row[i], rows * step);
         rl_by_row factors = {is_log ? rl_log(totals.all * 0x1p-32f) : 1.0f / totals.all};
         for (rl_size i = 0; i < rows; i++, x += step, y += columns) {
             float shift = shifts.row[i], factor = factors.row[i];
-            rl_size j = 0;
-            for (; j + RL_LANES <= columns && is_log; j += RL_LANES) rl_store(y + j, rl_load(x + j) - shift - factor);
-            for (; j + RL_LANES <= columns; j += RL_LANES) rl_store(y + j, rl_load(y + j) * factor);
-            if (j == columns) continue;
-            rl_vec last = rl_load_part((is_log ? x : y) + j, columns - j);
-            rl_store_part(y + j, is_log ? last - shift - factor : last * factor, columns - j);
+            rl_size lanes = rl_least(columns, RL_LANES), at = columns - lanes, j = 0;
+            rl_vec last = rl_load_part((is_log ? x : y) + at, lanes);
+            for (; j < at && is_log; j += RL_LANES) rl_store(y + j, rl_load(x + j) - shift - factor);
+            for (; j < at; j += RL_LANES) rl_store(y + j, rl_load(y + j) * factor);
+            rl_store_part(y + at, is_log ? last - shift - factor : last * factor, lanes);
         }
     }
 }

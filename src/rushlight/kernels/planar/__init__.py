@@ -1,9 +1,12 @@
 """Convolution with each channel in a plane of its own, and vectors that run along its rows."""
 
+from dataclasses import replace
 from math import prod
 
-from rushlight.ir.sizes import Size, product, typical
+from rushlight.ir.sizes import Size, blocks, product, typical
 from rushlight.kernels.common.layer import Convolution
+from rushlight.kernels.common.window import widened
+from rushlight.kernels.convolution import Patches
 from rushlight.kernels.planar.staging import Staged
 from rushlight.kernels.registry import Arguments, Kernel
 from rushlight.machine.processors import Machine
@@ -15,6 +18,7 @@ from rushlight.plan.views import View
 # and an activation, of which only the share of idle lanes counts.
 _LOAD, _PLACING, _FINISHING, _ACTIVATING = 2, 14, 10, 20
 _TILE_COLUMNS = 8
+_ADDING_ALONE = 24  # multiply-adds, which take as long as adding one float by itself
 
 
 class PlanarConvolution(Kernel[Convolution]):
@@ -27,9 +31,9 @@ class PlanarConvolution(Kernel[Convolution]):
         return 4 * self._staged(problem).cut(machine).floats <= machine.l2_bytes
 
     def cycles(self, problem: Convolution, machine: Machine) -> float:
-        """Each block of pixels reads all of its group's weights, which is slow once they overflow the cache."""
+        """Each unit reads all of its group's weights, which is slow once they overflow the cache."""
         weight_bytes = 4 * prod(problem.weight.shape)
-        slowing = 1 + (weight_bytes / problem.groups / machine.l2_bytes) ** 2
+        slowing = 1 + (weight_bytes / problem.groups / machine.l2_bytes) ** 4
         return machine.cycles(self._staged(problem).cut(machine).operations * slowing, weight_bytes)
 
     def tile_shapes(self, problem: Convolution, machine: Machine) -> set[str]:
@@ -37,6 +41,7 @@ class PlanarConvolution(Kernel[Convolution]):
         rests = {problem.columns % each for each in largest}
         uses = {"RL_PLANAR_TILE": problem.columns >= min(largest), "RL_FOUR_PLANE_TILE": rests & {4, 6, 7}}
         uses |= {"RL_THREE_PLANE_TILE": rests & {3, 5, 7}, "RL_TWO_PLANE_TILE": rests & {2, 5, 6}}
+        uses["RL_UNSTAGED_TILE"] = self._staged(problem).is_skipped
         return {name for name, is_used in uses.items() if is_used}
 
     def weights(self, plan: Planner, problem: Convolution) -> Arguments:
@@ -58,6 +63,32 @@ class PlanarConvolution(Kernel[Convolution]):
         return Staged(x, y, problem.window, groups, per_vector)
 
 
+class PlanarOverlapAdd(Kernel[Patches]):
+    def applies(self, problem: Patches, machine: Machine) -> bool:
+        return not machine.is_compact
+
+    def cycles(self, problem: Patches, machine: Machine) -> float:
+        width = max(problem.x.shape[problem.y.rank - 1], 1)
+        share_alone = min(CACHE_LINE / 2 / width, 1) if problem.window.stride[-1] == 2 else 1
+        return super().cycles(problem, machine) + machine.cycles(problem.x.count * share_alone * _ADDING_ALONE)
+
+    def units(self, problem: Patches, machine: Machine) -> Size:
+        *planes, height = problem.y.shape[:-1] + (1,) * (problem.y.rank == 3)
+        return product((*planes, blocks(height, self._band(problem, machine)))) if problem.y.count != 0 else 0
+
+    def arguments(self, plan: Planner, problem: Patches) -> Arguments:
+        rank = problem.y.rank
+        patches = plan.dense(problem.x, (0, 1, *range(rank, problem.x.rank), *range(2, rank)))
+        corners = replace(patches, shape=patches.shape[:rank], strides=patches.strides[:rank])
+        window = problem.window.widened(3).arguments(widened(plan, corners, 3), widened(plan, problem.y, 3))
+        sizes = {"channels": corners.shape[1], "tap_step": product(corners.shape[2:])}
+        return {**window, **sizes, "band": self._band(problem, plan.machine), **problem.epilogue.arguments()}
+
+    def _band(self, problem: Patches, machine: Machine) -> Size:
+        """The output rows that stay in half of the first-level cache while patches are added to them."""
+        return blocks(machine.l1_bytes // 2, 4 * max(typical(problem.y.shape[-1]), 1))
+
+
 def _in_long_rows(problem: Convolution) -> tuple[View, View]:
     """Where each pixel is computed from itself alone, a plane can be one row, and then no vector is part empty."""
     x, y = problem.x, problem.y
@@ -69,3 +100,4 @@ def _in_long_rows(problem: Convolution) -> tuple[View, View]:
 
 
 PLANAR_CONVOLUTION = PlanarConvolution("rl_f32_planar_convolution", "kernels/planar/convolution.h")
+PLANAR_OVERLAP_ADD = PlanarOverlapAdd("rl_f32_planar_overlap_add", "kernels/planar/overlap_add.h")

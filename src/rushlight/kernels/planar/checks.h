@@ -1,6 +1,7 @@
 /* What planar convolutions read and write. */
 #include "kernels/common/checks.h"
 #include "kernels/planar/convolution.h"
+#include "kernels/planar/overlap_add.h"
 
 /* Returns the number of outputs, or 0 if the check has failed. */
 RL_FUNCTION int64_t rl_planar_check(rl_machine *m, const rl_planar *a, rl_size work) {
@@ -41,5 +42,23 @@ RL_FUNCTION void rl_f32_planar_convolution_check(rl_machine *m, const rl_f32_pla
     RL_READS(a->weights, rl_times(columns, rl_window_floats(&layer->window, &layer->planes, layer->channels)));
     RL_MAY_READ(a->epilogue.residual, outputs);
     RL_MAY_READ(a->epilogue.bias, columns);
+    rl_activation_check(m, &a->epilogue);
+}
+
+RL_FUNCTION void rl_f32_planar_overlap_add_check(rl_machine *m, const rl_f32_planar_overlap_add_args *a, rl_size work) {
+    const rl_window *w = &a->window;
+    const rl_planes *p = &a->planes;
+    RL_NEEDS(rl_is_window(w, 1) && rl_are_planes(p) && a->channels > 0 && a->band > 0);
+    /* Here it is the patches that lie a stride apart. */
+    RL_NEEDS(rl_positions_fit(w->out_height, w->height, w->stride_y, w->taps_y, w->dilation_y, w->pad_top) &&
+             rl_positions_fit(w->out_width, w->width, w->stride_x, w->taps_x, w->dilation_x, w->pad_left));
+    int64_t planes = rl_blocks(work, rl_wide(w->out_height - 1) / a->band + 1);
+    int64_t images = rl_blocks(planes, rl_wide(p->out_planes) * a->channels);
+    RL_READS(a->x, images, w->image_step, rl_window_floats(w, p, a->channels), a->tap_step, p->planes, p->plane_step,
+             w->height, w->row_step, w->width);
+    int64_t outputs = rl_times(planes, rl_wide(w->out_height) * w->out_width);
+    RL_WRITES(a->y, outputs);
+    RL_MAY_READ(a->epilogue.residual, outputs);
+    RL_MAY_READ(a->epilogue.bias, a->channels);
     rl_activation_check(m, &a->epilogue);
 }

@@ -2,12 +2,15 @@
 
    A unit of work is `segment` pixels of `band` output rows, in one plane of one group. Its inputs are staged first:
    copied with their padding, and with every `stride_x`-th pixel side by side. Then each tap of a vector of outputs is
-   one load, at an offset that is the same for all of them. */
+   one load, at an offset that is the same for all of them. A 1x1 window with few outputs reads x itself instead. */
 #include "kernels/common/lanes.h"
 #include "kernels/common/planes.h"
+#include "kernels/common/tile_shapes.h"
 
 #define RL_PLANAR_VECTORS 6 /* of pixels, in a block */
 #define RL_PLANAR_LINE 16   /* Staged rows are multiples of this, whatever the vector. */
+#define RL_CHANNELS_AHEAD 8 /* A row's first pixels are asked for early, as the processor cannot guess them. */
+#define RL_UNSTAGED_COLUMNS 18 /* More read each pixel often enough to repay its copy. */
 
 /* The pixels of a row of x are adjacent, and y is dense. scratch holds the offsets, and then the staged rows. */
 typedef struct {
@@ -20,20 +23,21 @@ typedef struct {
 
 /* Staged rows are [channel][tap_z][row][phase][pitch]. */
 typedef struct {
-    rl_size depth, phases, pitch, rows;
+    rl_size depth, phases, pitch, rows, is_skipped;
     int32_t *offsets; /* by channel and tap */
     float *staged;
 } rl_stage;
 
 /* A unit, and how far it has got. `at` is where its first output is, in the first column of its group. */
 typedef struct {
-    rl_size group, height, width, at, y, x;
+    const float *from;
+    rl_size row_step, group, height, width, at, y, x;
 } rl_planar_unit;
 
-/* The vectors of a block: where each starts among the staged rows and in y, and how many lanes it has. */
+/* The vectors of a block: where each starts among the inputs, and in y. */
 typedef struct {
     const float *from[RL_PLANAR_VECTORS];
-    rl_size count, at[RL_PLANAR_VECTORS], lanes[RL_PLANAR_VECTORS];
+    rl_size count, at[RL_PLANAR_VECTORS];
 } rl_planar_block;
 
 RL_INLINE rl_size rl_planar_lines(rl_size floats) { return (floats + RL_PLANAR_LINE - 1) & -RL_PLANAR_LINE; }
@@ -45,6 +49,17 @@ RL_INLINE void rl_measure_stage(rl_stage *s, const rl_planar *a) {
     s->phases = rl_least(w->stride_x, reach + 1);
     s->pitch = rl_planar_lines(rl_least(a->segment, w->out_width) + reach / w->stride_x);
     s->rows = (a->band - 1) * w->stride_y + (w->taps_y - 1) * w->dilation_y + 1;
+}
+
+/* Whether every vector that a tile loads lies in x as it is, at an offset that fits 32 bits. */
+RL_INLINE int rl_skips_stage(const rl_stage *s, const rl_planar *a) {
+    const rl_window *w = &a->window;
+    int is_pointwise = s->depth == a->channels && w->stride_x == 1 && w->stride_y == 1 && a->planes.out_planes == 1;
+    int is_inside = !(w->pad_top | w->pad_left | a->planes.pad_front) && a->planes.planes > 0 &&
+                    w->out_height <= w->height && w->out_width <= w->width;
+    int is_near = (size_t)a->channel_step < (size_t)(INT32_MAX / rl_most(s->depth, 1));
+    return RL_LINKS(RL_UNSTAGED_TILE) && is_pointwise && is_inside && is_near && a->columns <= RL_UNSTAGED_COLUMNS &&
+           rl_least(a->segment, w->out_width) >= 2 * RL_LANES;
 }
 
 RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a) {
@@ -59,7 +74,9 @@ RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a) {
             s->offsets[k++] = (int32_t)(y * w->dilation_y * row + phase * s->pitch + across / w->stride_x);
         }
     }
-    for (; k < s->depth; k++) s->offsets[k] = s->offsets[k - taps] + (int32_t)(s->rows * row);
+    s->is_skipped = rl_skips_stage(s, a);
+    for (rl_size plane = s->is_skipped ? a->channel_step : s->rows * row; k < s->depth; k++)
+        s->offsets[k] = s->offsets[k - taps] + (int32_t)plane;
 }
 
 /* The last vector steps back, so that every move is whole and reads nothing beyond the last pixel. */
@@ -104,14 +121,21 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
     rl_size segments = rl_blocks(w->out_width, a->segment), bands = rl_blocks(w->out_height, a->band);
     rl_size x = unit % segments * a->segment, y = unit / segments % bands * a->band;
     rl_size plane = unit / segments / bands % p->out_planes, volume = unit / segments / bands / p->out_planes;
-    u->group = volume % a->groups, u->y = u->x = 0;
-    u->height = rl_least(a->band, w->out_height - y), u->width = rl_least(a->segment, w->out_width - x);
+    rl_size stop = rl_least(x + a->segment, w->out_width), last = w->out_width - RL_LANES;
+    int is_skipped = RL_LINKS(RL_UNSTAGED_TILE) && s->is_skipped;
+    if (is_skipped) { /* The last segment takes what it lacks of a whole vector from the one before. */
+        x = rl_least(x, last);
+        if (stop < w->out_width) stop = rl_least(stop, last);
+    }
+    u->group = volume % a->groups, u->height = rl_least(a->band, w->out_height - y), u->width = stop - x;
     u->at = ((volume * a->columns * p->out_planes + plane) * w->out_height + y) * w->out_width + x;
 
     rl_size top = y * w->stride_y - w->pad_top, rows = s->rows - (a->band - u->height) * w->stride_y;
     rl_size first = rl_most(-top, 0), end = w->height - top, row_floats = s->phases * s->pitch;
     rl_size corner = volume / a->groups * w->image_step + u->group * a->channels * a->channel_step;
-    for (rl_size phase = 0; phase < s->phases; phase++) {
+    u->from = is_skipped ? a->x + (corner + y * w->row_step + x) : s->staged;
+    u->row_step = is_skipped ? w->row_step : w->stride_y * row_floats;
+    for (rl_size phase = 0; phase < s->phases && !is_skipped; phase++) {
         rl_size start = x * w->stride_x - w->pad_left + phase, left = rl_blocks(rl_most(-start, 0), w->stride_x);
         rl_size right = rl_least(rl_blocks(rl_most(w->width - start, 0), w->stride_x), s->pitch);
         rl_size at = corner + (top + first) * w->row_step + start + left * w->stride_x;
@@ -121,6 +145,8 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
                 rl_size z = plane * p->stride_z - p->pad_front + tap * p->dilation_z;
                 int is_seen = rl_inside(z, p->planes) && left < right && first < rl_least(end, rows);
                 const float *from = is_seen ? a->x + (at + z * p->plane_step) : NULL;
+                for (rl_size i = 0; i < right - left + RL_PLANAR_LINE - 1 && is_seen; i += RL_PLANAR_LINE)
+                    rl_fetch(from, RL_CHANNELS_AHEAD * a->channel_step + i);
                 rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right);
                 int has_gap = rows < s->rows || channel + 1 == a->channels; /* which a last vector reaches into */
                 if (!phase && has_gap) rl_store(to + rows * row_floats, rl_splat(0));
@@ -129,14 +155,15 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
     }
 }
 
-/* Returns how many vectors the unit had left for the block. Spare ones repeat the last. */
-RL_INLINE rl_size rl_next_block(rl_planar_block *b, rl_planar_unit *u, const rl_stage *s, const rl_window *w) {
-    const float *from = s->staged;
-    rl_size count = 0, y = u->y, x = u->x, row_floats = w->stride_y * s->phases * s->pitch;
+/* Returns how many vectors the unit had left for the block. Spare ones repeat the last.
+   The last vector of a row steps back, so all are whole unless the unit is narrower than one. */
+RL_INLINE rl_size rl_next_block(rl_planar_block *b, rl_planar_unit *u, const rl_window *w) {
+    const float *from = u->from;
+    rl_size count = 0, y = u->y, x = u->x, last = rl_most(u->width - RL_LANES, 0);
     for (int i = 0; i < RL_PLANAR_VECTORS; i++) {
         if (y < u->height) {
-            from = s->staged + y * row_floats + x, count++;
-            b->at[i] = u->at + y * w->out_width + x, b->lanes[i] = rl_least(u->width - x, RL_LANES);
+            x = rl_least(x, last), from = u->from + y * u->row_step + x;
+            b->at[count++] = u->at + y * w->out_width + x;
             if ((x += RL_LANES) >= u->width) x = 0, y++;
         }
         b->from[i] = from;

@@ -48,6 +48,13 @@ class Staged:
         sizes = x.shape[1], *window.taps, *window.stride, *window.dilation
         return not machine.is_compact and all(isinstance(each, int) and each > 0 for each in sizes)
 
+    @property
+    def is_skipped(self) -> bool:
+        """Whether the tiles read x itself, where its rows are long enough."""
+        window = self.window
+        is_pointwise = {*window.taps, *window.stride} == {1} and not any(window.padding)
+        return is_pointwise and self.y.shape[1] // self.groups <= _CONSTANTS["RL_UNSTAGED_COLUMNS"]
+
     def cut(self, machine: Machine) -> Cut:
         window, sizes = self.window.widened(3), (1,) * (5 - self.y.rank) + self.y.shape[2:]
         planes, height, width = (max(typical(each), 1) for each in sizes)

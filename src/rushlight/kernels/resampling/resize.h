@@ -1,10 +1,12 @@
 /* Resizes planes whose pixels are adjacent, by tables of where each row and column of y reads, and by what weights.
    The pixels under a vector of outputs are loaded whole, and then put in their lanes.
 
-   A unit of work is RL_RESIZED_COLUMNS columns of `band` rows. y is dense, and the rows of all planes count. */
+   A unit of work is RL_RESIZED_COLUMNS columns of `band` rows. y is dense, and the rows of all planes count.
+   For nearest neighbours, units are up to RL_REPEATED_COLUMNS wide, and lower by the same factor. */
 #include "kernels/common/lanes.h"
 
 #define RL_RESIZED_COLUMNS 256 /* Model files count their work in these. */
+#define RL_REPEATED_COLUMNS 1024
 #define RL_MOST_RESIZING_TAPS 4
 #define RL_RESIZED_ROWS 8
 
@@ -27,7 +29,7 @@ RL_INLINE rl_size rl_place_inside(int64_t place, rl_size size) {
     return place < 0 ? 0 : place < size ? (rl_size)place : size - 1;
 }
 
-RL_INLINE void rl_find_columns(rl_resized_vector *v, const rl_f32_resize_args *a, rl_size column) {
+RL_FUNCTION void rl_find_columns(rl_resized_vector *v, const rl_f32_resize_args *a, rl_size column) {
     rl_size first = a->width, last = 0;
     v->lanes = rl_least(a->out_width - column, RL_LANES);
     for (rl_size tap = 0; tap < a->taps; tap++) {
@@ -78,19 +80,12 @@ RL_INLINE void rl_resize_down(float *y, rl_size step, const rl_resized_vector *v
     for (; count; count--, r++, y += step) {
         rl_vec near = rl_blend_rows(r->rows, r->weights, start, rl_least(span, RL_LANES), taps), far = near;
         if (loads == 2) far = rl_blend_rows(r->rows, r->weights, start + RL_LANES, span - RL_LANES, taps);
-        rl_vec sum = rl_look_up_lanes(near, far, v->places[0]);
-        if (taps > 1) sum *= v->weights[0];
-        RL_UNROLL for (int j = 1; j < taps; j++)
-            sum = rl_fma(rl_look_up_lanes(near, far, v->places[j]), v->weights[j], sum);
+        rl_vec sum = near;
+        RL_UNROLL for (int j = 0; j < taps; j++) {
+            rl_vec pixels = loads == 2 ? rl_look_up_lanes(near, far, v->places[j]) : rl_permute(near, v->places[j]);
+            sum = taps == 1 ? pixels : j ? rl_fma(pixels, v->weights[j], sum) : pixels * v->weights[0];
+        }
         rl_store_part(y, sum, lanes);
-    }
-}
-
-/* Nearest neighbours need no arithmetic, so what counts is that the stores go in order. */
-RL_INLINE void rl_repeat_pixels(float *y, const rl_resized_vector *v, rl_size vectors, const float *row) {
-    for (; vectors; vectors--, v++, y += RL_LANES) {
-        rl_vec pixels = rl_load(row + v->start);
-        rl_store(y, rl_look_up_lanes(pixels, pixels, v->places[0]));
     }
 }
 
@@ -99,9 +94,6 @@ RL_INLINE void rl_resize_rows(const rl_f32_resize_args *a, const rl_resized_vect
                               rl_size at, rl_size last, int taps) {
     rl_size step = a->out_width, plane = at / a->out_height, row = at % a->out_height;
     rl_resized_row r[RL_RESIZED_ROWS];
-    rl_size whole = 0; /* vectors that take one whole load and one whole store */
-    int has_room = taps == 1 && a->width >= RL_LANES;
-    while (has_room && whole < vectors && v[whole].lanes == RL_LANES && v[whole].span <= RL_LANES) whole++;
     for (rl_size count; (count = rl_least(last - at, RL_RESIZED_ROWS)) > 0; at += count) {
         for (rl_size i = 0; i < count; i++) {
             RL_UNROLL for (int j = 0; j < taps; j++) {
@@ -109,10 +101,9 @@ RL_INLINE void rl_resize_rows(const rl_f32_resize_args *a, const rl_resized_vect
                 r[i].rows[j] = a->x + (plane * a->plane_step + place * a->row_step);
                 if (taps > 1) r[i].weights[j] = a->row_weights[row * taps + j];
             }
-            rl_repeat_pixels(a->y + (at + i) * step + column, v, whole, r[i].rows[0]);
             if (++row == a->out_height) row = 0, plane++;
         }
-        for (rl_size j = whole; j < vectors; j++) {
+        for (rl_size j = 0; j < vectors; j++) {
             float *y = a->y + at * step + column + j * RL_LANES;
             if (v[j].span <= RL_LANES) rl_resize_down(y, step, v + j, r, count, taps, 1);
             else if (v[j].span <= 2 * RL_LANES) rl_resize_down(y, step, v + j, r, count, taps, 2);
@@ -122,18 +113,74 @@ RL_INLINE void rl_resize_rows(const rl_f32_resize_args *a, const rl_resized_vect
     }
 }
 
+/* A part of y: the columns from `left` to `right`, in the rows from `first` to `last`. */
+typedef struct {
+    rl_size left, right, first, last;
+} rl_resized_part;
+
+RL_FUNCTION void rl_resize_part(const rl_f32_resize_args *a, const rl_resized_part *p) {
+    rl_resized_vector v[RL_RESIZED_COLUMNS / RL_LANES];
+    for (rl_size column = p->left; column < p->right; column += RL_RESIZED_COLUMNS) {
+        rl_size vectors = rl_blocks(rl_least(p->right - column, RL_RESIZED_COLUMNS), RL_LANES);
+        for (rl_size i = 0; i < vectors; i++) rl_find_columns(v + i, a, column + i * RL_LANES);
+        if (a->taps == 1) rl_resize_rows(a, v, vectors, column, p->first, p->last, 1);
+        else if (a->taps == 2) rl_resize_rows(a, v, vectors, column, p->first, p->last, 2);
+        else rl_resize_rows(a, v, vectors, column, p->first, p->last, 4);
+    }
+}
+
+/* At least a vector of floats. No store in the loop crosses a cache line. */
+RL_INLINE void rl_repeat_row(float *to, const float *from, rl_size count) {
+    rl_size last = count - RL_LANES;
+    rl_store(to, rl_load(from));
+    for (rl_size i = (rl_size)(-(uintptr_t)to / sizeof(float) % RL_LANES); i < last; i += RL_LANES)
+        rl_store(to + i, rl_load(from + i));
+    rl_store(to + last, rl_load(from + last));
+}
+
+/* Enlarging by nearest neighbours is bound by its stores, so these go in order, and a repeated row is a copy.
+   Returns 0, with nothing done, unless one load and one store serve each vector. */
+RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_part *p) {
+    rl_ints places[RL_REPEATED_COLUMNS / RL_LANES];
+    rl_size starts[RL_REPEATED_COLUMNS / RL_LANES];
+    const rl_size count = p->right - p->left, last = rl_blocks(count, RL_LANES) - 1, step = a->out_width;
+    if (count < RL_LANES || a->width < RL_LANES) return 0;
+    for (rl_size i = 0; i <= last; i++) {
+        rl_resized_vector v;
+        rl_find_columns(&v, a, rl_least(p->left + i * RL_LANES, p->right - RL_LANES));
+        if (v.span > RL_LANES) return 0;
+        places[i] = v.places[0], starts[i] = v.start;
+    }
+    const float *before = NULL;
+    float *y = a->y + (p->first * step + p->left);
+    for (rl_size at = p->first, plane = at / a->out_height, row = at % a->out_height; at < p->last; at++, y += step) {
+        const float *x = a->x + (plane * a->plane_step + rl_place_inside(a->row_places[row], a->height) * a->row_step);
+        if (x == before) {
+            rl_repeat_row(y, y - step, count);
+        } else {
+            for (rl_size i = 0; i < last; i++)
+                rl_store(y + i * RL_LANES, rl_permute(rl_load(x + starts[i]), places[i]));
+            rl_store(y + count - RL_LANES, rl_permute(rl_load(x + starts[last]), places[last]));
+        }
+        before = x;
+        if (++row == a->out_height) row = 0, plane++;
+    }
+    return 1;
+}
+
 RL_FUNCTION void rl_f32_resize(const rl_f32_resize_args *a, rl_size begin, rl_size end) {
     RL_ASSERT((a->taps == 1 || a->taps == 2 || a->taps == 4) && a->band > 0 && a->height > 0 && a->width > 0);
-    rl_size rows = a->planes * a->out_height, bands = rl_blocks(rows, a->band);
-    rl_resized_vector v[RL_RESIZED_COLUMNS / RL_LANES];
+    const rl_size rows = a->planes * a->out_height, bands = rl_blocks(rows, a->band);
+    const rl_size joined = a->taps == 1 ? RL_REPEATED_COLUMNS / RL_RESIZED_COLUMNS : 1;
     for (rl_size taken; begin < end; begin += taken) {
-        rl_size column = begin / bands * RL_RESIZED_COLUMNS, band = begin % bands;
-        rl_size vectors = rl_blocks(rl_least(a->out_width - column, RL_RESIZED_COLUMNS), RL_LANES);
-        for (rl_size i = 0; i < vectors; i++) rl_find_columns(v + i, a, column + i * RL_LANES);
-        taken = rl_least(end - begin, bands - band);
-        rl_size first = band * a->band, last = rl_least(rows, (band + taken) * a->band);
-        if (a->taps == 1) rl_resize_rows(a, v, vectors, column, first, last, 1);
-        else if (a->taps == 2) rl_resize_rows(a, v, vectors, column, first, last, 2);
-        else rl_resize_rows(a, v, vectors, column, first, last, 4);
+        rl_resized_part p;
+        p.left = begin / bands / joined * joined * RL_RESIZED_COLUMNS;
+        p.right = p.left + rl_least(a->out_width - p.left, joined * RL_RESIZED_COLUMNS);
+        rl_size shares = rl_blocks(p.right - p.left, RL_RESIZED_COLUMNS), height = rl_blocks(a->band, shares);
+        rl_size unit = begin - p.left / RL_RESIZED_COLUMNS * bands;
+        taken = rl_least(end - begin, shares * bands - unit);
+        p.first = unit * height, p.last = rl_least(rows, (unit + taken) * height);
+        if (p.first < 0 || p.first >= p.last) continue;
+        if (a->taps > 1 || !rl_repeat_pixels(a, &p)) rl_resize_part(a, &p);
     }
 }

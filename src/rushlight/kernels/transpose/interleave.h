@@ -39,6 +39,11 @@ RL_FUNCTION void rl_f32_interleave(const rl_f32_interleave_args *a, rl_size begi
         const float *x = a->x + (outer * a->x_outer + middle * a->x_middle + inner * a->x_inner);
         float *y = a->y + (outer * a->y_outer + middle * a->y_middle + inner * a->y_inner);
         rl_size i = block * RL_INTERLEAVED_COLUMNS, last = i + rl_least(a->columns - i, RL_INTERLEAVED_COLUMNS);
+        for (rl_size first = i; rows == 2 && last - first >= RL_LANES && i < last; i += RL_LANES) {
+            i = rl_least(i, last - RL_LANES);
+            rl_vec even = rl_load(x + i), odd = rl_load(x + step + i);
+            rl_store(y + 2 * i, rl_zip_lanes(even, odd, 0)), rl_store(y + 2 * i + RL_LANES, rl_zip_lanes(even, odd, 1));
+        }
         for (; i < last; i += RL_LANES)
             rl_interleave(y + i * rows, x + i, step, rows, rl_least(last - i, RL_LANES), places);
         if (++block == blocks) block = 0, inner++;
