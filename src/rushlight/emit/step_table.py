@@ -22,6 +22,8 @@ from rushlight.plan.weights import Weights
 
 WEIGHTS_SLOT, WORKSPACE_SLOT = 0, 1
 _MOST_FIELDS = c_source.constants("kernels/step_table.h")["RL_MOST_FIELDS"]
+_ALIGNMENT = c_source.constants("kernels/base.h")["RL_ALIGNMENT"]
+_WORTH_SPELLING = 0.6  # Only a spelled step can serve later ones, so changes must take less than this share of it.
 _LOOK_BACK = 32  # steps, which keeps the time to encode a long model linear
 
 Computed = dict[tuple[int | None, Size], int]  # from (a base slot, a dynamic size) to the slot that holds their sum
@@ -45,15 +47,19 @@ class _Spelled(NamedTuple):
 
 
 def _arguments(place: int, arguments: list[list[int]], spelled: list[_Spelled]) -> list[int]:
-    """As changes to one of the same kernel's `spelled` steps, if that takes half of the bytes. Else it joins them."""
+    """As changes to one of the same kernel's `spelled` steps, if that is much shorter. Else it joins them."""
 
     def changed(earlier: _Spelled) -> list[int]:
-        changes = [[n, *each] for n, each in enumerate(arguments) if each != earlier.arguments[n]]
-        return [0, *_number(place - earlier.place), len(changes), *chain(*changes)]
+        encoded = [0, *_number(place - earlier.place)]
+        for first in range(0, len(arguments), 8):
+            pairs = zip(arguments[first : first + 8], earlier.arguments[first:], strict=False)
+            changes = {bit: new for bit, (new, old) in enumerate(pairs) if new != old}
+            encoded += [sum(1 << bit for bit in changes), *chain(*changes.values())]
+        return encoded
 
     whole = [*_number(len(arguments)), *chain(*arguments)]
-    shortest = min(map(changed, spelled[-_LOOK_BACK:] * (len(arguments) <= 0xFF)), key=len, default=whole)
-    if 2 * len(shortest) <= len(whole):
+    shortest = min(map(changed, spelled[-_LOOK_BACK:]), key=len, default=whole)
+    if len(shortest) <= _WORTH_SPELLING * len(whole):
         return shortest
     spelled.append(_Spelled(place, arguments))
     return whole
@@ -122,8 +128,12 @@ class StepTable:
         slot, value = slots.address(argument) if isinstance(argument, View) else (None, self._value(argument))
         if not isinstance(value, int):
             slot, value = computed.setdefault((slot, value), slots.holding(slot, value)), 0
-        code = _number((~value << 2 | 2 if value < 0 else value << 2) | (slot is not None))
-        return [*code, *(() if slot is None else _number(slot))]
+        signed = ~value << 1 | 1 if value < 0 else value << 1
+        if slot is None:
+            return [*_number(signed << 1)]
+        if slot in (WEIGHTS_SLOT, WORKSPACE_SLOT) and value >= 0 and value % _ALIGNMENT == 0:
+            return [*_number(value // _ALIGNMENT << 3 | slot << 2 | 1)]
+        return [*_number(signed << 2 | 3), *_number(slot)]
 
     def _value(self, argument: Size | float | Activation | None) -> Size:
         if isinstance(argument, Activation):

@@ -1,11 +1,13 @@
 /* Runs a table of steps. Each is a kernel's number, its amount of work, a count, and that many arguments.
    The last is for threads: the step's grain times RL_MOST_FIELDS, plus 1 more than the place of its scratch, if any.
-   A count of 0 says that the step is like an earlier one. Then come the distance back to that one's count, the number
-   of arguments that differ, and the place and value of each.
+   A count of 0 says that the step is like an earlier one. Then comes the distance back to that one's count, and
+   for every 8 arguments, a byte with a bit for each that differs, followed by those.
 
    An argument is a number plus, perhaps, a slot: the address of the weights, the workspace, an input or an output,
    or a dynamic size. Numbers take seven bits a byte, high bits first, and the top bit says that more follow.
-   The lowest bit of an argument says that a slot's index follows, and the next that the rest is complemented. */
+   The lowest bit of an argument says that a slot is added. If it is 0, the next says that the rest is complemented.
+   Of those that have a slot, most are whole cache lines into slot 0 or 1: then the next bit is 0, and the third is the
+   slot. In the others, the third bit says that the rest is complemented, and the slot's index follows. */
 
 RL_REUSED uint64_t rl_read_number(const uint8_t **table) {
     uint64_t number = *(*table)++, byte;
@@ -16,8 +18,9 @@ RL_REUSED uint64_t rl_read_number(const uint8_t **table) {
 
 RL_REUSED uintptr_t rl_read_argument(const uint8_t **table, const uintptr_t *slots) {
     uint64_t code = rl_read_number(table);
-    uintptr_t number = (uintptr_t)(code & 2 ? ~(code >> 2) : code >> 2);
-    return code & 1 ? number + slots[rl_read_number(table)] : number;
+    if (!(code & 1)) return (uintptr_t)(code & 2 ? ~(code >> 2) : code >> 2);
+    if (!(code & 2)) return (uintptr_t)(code >> 3) * RL_ALIGNMENT + slots[code >> 2 & 1];
+    return (uintptr_t)(code & 4 ? ~(code >> 3) : code >> 3) + slots[rl_read_number(table)];
 }
 
 /* rl_arguments and rl_dispatch are generated. */
@@ -77,9 +80,10 @@ RL_INLINE rl_size rl_read_arguments(rl_step_words *words, const uint8_t **table,
     if (!*next) changes = next + 1, next -= rl_read_number(&changes);
     rl_size count = (rl_size)rl_read_number(&next);
     for (rl_size i = 0; i < count; i++) rl_set_word(words, i, rl_read_argument(&next, slots));
-    for (rl_size left = changes ? *changes++ : 0; left; left--) {
-        rl_size place = *changes++;
-        rl_set_word(words, place, rl_read_argument(&changes, slots));
+    for (rl_size first = 0; changes && first < count; first += 8) {
+        for (unsigned differing = *changes++, i = 0; differing; differing >>= 1, i++) {
+            if (differing & 1) rl_set_word(words, first + (rl_size)i, rl_read_argument(&changes, slots));
+        }
     }
     *table = changes ? changes : next;
     return count;

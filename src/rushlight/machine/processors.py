@@ -105,8 +105,8 @@ _HALF = 2**31 - 2**20
 # What is left of the emulated board, which has several times the memory of most Cortex-M chips.
 _FLASH, _RAM = 16_000_000, 4_000_000
 
-# Padding before loops is a twentieth of the code, and makes none of it faster.
-X86_64 = Machine("x86_64", compile_flags="-O2 -falign-loops=1", qemu_cpu="qemu64")
+# Padding before loops and functions is a twentieth of the code, and makes none of it faster.
+X86_64 = Machine("x86_64", compile_flags="-O2 -falign-loops=1 -falign-functions=1", qemu_cpu="qemu64")
 AARCH64 = Machine("aarch64", compile_flags="-O2 -mno-outline-atomics", qemu_cpu="cortex-a53")  # Those are imported.
 RISCV64 = Machine("riscv64", vectors_per_cycle=0.25, qemu_cpu="sifive-u54")
 WASM32 = Machine(

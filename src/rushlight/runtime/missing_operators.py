@@ -22,7 +22,11 @@ _Place = tuple[str, Span]  # an operator, and where the model calls it
 _Problem = tuple[_Place, str]
 
 # For any other shape of tile that is absent, a plainer one stands in.
-_ESSENTIAL_TILES = {"RL_MAXIMA_TILE": "for maxima", "RL_AVERAGES_TILE": "for averages"}
+_ESSENTIAL_TILES = {
+    "RL_MAXIMA_TILE": "for maxima",
+    "RL_AVERAGES_TILE": "for averages",
+    "RL_LOGARITHMS_TILE": "for logarithms",
+}
 _EXACT_ADVICE = (
     "It is exact, so build it again with this model too, and with the same --shape, --dynamic and --quantize as here."
 )

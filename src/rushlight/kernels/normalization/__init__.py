@@ -29,6 +29,11 @@ class Normalize(Kernel[Rows]):
         return {"x": x, "x_step": x.strides[0], "y": problem.y, "columns": x.shape[1], **problem.options}
 
 
+class Softmax(Normalize):
+    def tile_shapes(self, problem: Rows, machine: Machine) -> set[str]:
+        return {"RL_LOGARITHMS_TILE"} if problem.options["is_log"] else set()
+
+
 class ColumnSoftmax(Normalize):
     """Of x[matrix, row, column]."""
 
@@ -100,7 +105,7 @@ class GroupScales(Kernel[GroupNorm]):
         return {**tensors, **groups, **problem.sizes()}
 
 
-SOFTMAX = Normalize("rl_f32_softmax", "kernels/normalization/softmax.h")
+SOFTMAX = Softmax("rl_f32_softmax", "kernels/normalization/softmax.h")
 COLUMN_SOFTMAX = ColumnSoftmax("rl_f32_column_softmax", _COLUMNS)
 LAYER_NORM = Normalize("rl_f32_layer_norm", "kernels/normalization/layer_norm.h")
 MOMENTS = Moments("rl_f32_moments", _GROUPS)

@@ -1,4 +1,5 @@
 /* Softmax, or its logarithm, over each row. y is dense. A unit of work is one row. */
+#include "kernels/common/tile_shapes.h"
 #include "kernels/math/exp.h"
 #include "kernels/math/log.h"
 #include "kernels/normalization/moments.h"
@@ -21,26 +22,21 @@ RL_INLINE float rl_largest_in_row(const float *x, rl_size columns) {
 
 /* Stores 2^32 exp(x - shift), and returns its sum. Meanwhile it asks for the row that lies so far `ahead`. */
 RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, float shift, rl_size ahead) {
-    rl_size whole = columns & -RL_LANES, rest = columns - whole;
+    rl_size paired = columns & -(2 * RL_LANES), lanes = rl_least(columns, RL_LANES);
     rl_vec total = rl_splat(0), lost = total;
-    if (rest) { /* The last vector steps back if it can, since storing part of one is slow on some cores. */
-        rl_size lanes = rl_least(columns, RL_LANES), at = columns - lanes;
+    for (rl_size i = paired; i < columns; i += RL_LANES) { /* The last vector steps back, to be whole. */
+        rl_size at = rl_least(i, columns - lanes);
         rl_vec weights = rl_scaled_exp(rl_load_part(x + at, lanes) - shift);
         rl_store_part(y + at, weights, lanes);
-        total = rl_zero_where(rl_first_lanes(lanes - rest) | ~rl_first_lanes(lanes), weights);
+        total += rl_zero_where(rl_first_lanes(i - at) | ~rl_first_lanes(lanes), weights);
     }
-    for (rl_size i = 0; i < whole;) {
+    for (rl_size i = 0; i < paired;) {
         rl_vec sums = rl_splat(0);
-        rl_size end = rl_least(whole, i + 2 * RL_SUMMED_RUN * RL_LANES);
-        for (; RL_LANES > 4 && i + RL_LANES < end; i += 2 * RL_LANES) { /* Each mostly waits for its own last step. */
-            rl_vec first = rl_scaled_exp(rl_load(x + i) - shift);
+        for (rl_size end = rl_least(paired, i + 2 * RL_SUMMED_RUN * RL_LANES); i < end; i += 2 * RL_LANES) {
+            rl_vec first = rl_scaled_exp(rl_load(x + i) - shift); /* Two at once, as each mostly waits for itself. */
             rl_vec second = rl_scaled_exp(rl_load(x + i + RL_LANES) - shift);
             rl_store(y + i, first), rl_store(y + i + RL_LANES, second), sums += first + second;
             RL_UNROLL for (int line = 0; line < 2 * RL_LANES; line += 16) rl_fetch(x + i, ahead + line);
-        }
-        for (; i < end; i += RL_LANES) {
-            rl_vec weights = rl_scaled_exp(rl_load(x + i) - shift);
-            rl_store(y + i, weights), sums += weights;
         }
         if (columns <= 32 * RL_SUMMED_RUN * RL_LANES) total += sums;
         else rl_add_closely(&total, &lost, sums);
@@ -50,7 +46,7 @@ RL_INLINE float rl_exponentiate_row(float *y, const float *x, rl_size columns, f
 
 RL_FUNCTION void rl_f32_softmax(const rl_f32_softmax_args *a, rl_size begin, rl_size end) {
     RL_ASSERT(a->columns >= 0);
-    rl_size columns = a->columns, step = a->x_step, is_log = a->is_log;
+    rl_size columns = a->columns, step = a->x_step, is_log = (RL_COMPACT || RL_LINKS(RL_LOGARITHMS_TILE)) && a->is_log;
     for (rl_size rows; begin < end && columns > 0; begin += rows) {
         const float *x = a->x + begin * step;
         float *y = a->y + begin * columns;

@@ -20,6 +20,8 @@ RL_INLINE void rl_transpose_square(float *to, rl_size to_step, const float *from
         x[i] = rl_load_part(from, columns);
         rl_fetch(from, RL_TURNED_AHEAD);
         if (i + 1 < rows) from += from_step;
+        RL_KEEP_IN_REGISTER(from); /* Clang would keep an offset and a flag for each row, on the stack. */
+        RL_KEEP_IN_REGISTER(rows);
     }
     RL_UNROLL for (int distance = RL_LANES / 2; distance; distance /= 2) {
         RL_UNROLL for (int i = 0; i < RL_LANES; i++) {
@@ -27,9 +29,11 @@ RL_INLINE void rl_transpose_square(float *to, rl_size to_step, const float *from
         }
     }
     RL_UNROLL for (int i = 0; i < RL_LANES; i++) {
-        if (i >= columns) continue;
-        rl_store_part(to + i * to_step, x[i], stored);
-        rl_fetch(to + i * to_step, RL_TURNED_AHEAD);
+        rl_store_part(to, x[i], stored);
+        rl_fetch(to, RL_TURNED_AHEAD);
+        if (i + 1 == columns) break;
+        to += to_step;
+        RL_KEEP_IN_REGISTER(to);
     }
 }
 

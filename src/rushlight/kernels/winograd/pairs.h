@@ -124,8 +124,8 @@ RL_FUNCTION void rl_spread_plane(const rl_f32_winograd_pairs_args *a, const rl_p
 }
 
 /* One row of a tile's outputs. `m` has its three rows of planes, of which the outer two are added with `sign`. */
-RL_INLINE void rl_gather_pair(const rl_f32_winograd_pairs_args *a, const float *const *m, rl_size from, float sign,
-                              rl_size at, rl_size column, rl_size columns, int outputs) {
+RL_FUNCTION void rl_gather_pair(const rl_f32_winograd_pairs_args *a, const float *const *m, rl_size from, float sign,
+                                rl_size at, rl_size column, rl_size columns, int outputs) {
     const rl_epilogue *e = &a->epilogue;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     rl_size apart = a->apart_x * a->columns;

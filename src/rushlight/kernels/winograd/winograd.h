@@ -2,57 +2,51 @@
    It needs only additions, so it is as accurate as the direct sum, and an output depends on its own window alone. */
 #include "kernels/winograd/winograd_blocks.h"
 
-RL_INLINE void rl_winograd_spread(rl_vec *d, int step) {
-    rl_vec d1 = d[step], d2 = d[2 * step];
-    d[0] -= d2;
-    d[step] = d1 + d2;
-    d[2 * step] = d2 - d1;
-    d[3 * step] = d1 - d[3 * step];
-}
-
-RL_INLINE void rl_winograd_gather(rl_vec *m, int step) {
-    m[0] += m[step] + m[2 * step];
-    m[step] -= m[2 * step] + m[3 * step];
-}
-
-RL_INLINE void rl_winograd_input(const rl_winograd *a, const rl_pixel *corner, float *planes) {
+RL_FUNCTION void rl_winograd_input(const rl_winograd *a, const rl_pixel *corner, float *planes) {
     const float *pixels[16];
     rl_winograd_pixels(a, corner, 4, 4, pixels);
     rl_size channels = a->channels, plane = a->input_plane;
-    for (rl_size c = 0; c < channels; c += RL_LANES) {
-        rl_size lanes = rl_least(channels - c, RL_LANES);
-        rl_vec d[16];
-        RL_UNROLL for (int i = 0; i < 16; i++) d[i] = rl_load_part(pixels[i] + c, lanes);
-        RL_UNROLL for (int i = 0; i < 4; i++) rl_winograd_spread(d + i, 4);
-        RL_UNROLL for (int i = 0; i < 4; i++) rl_winograd_spread(d + 4 * i, 1);
-        RL_UNROLL for (int i = 0; i < 16; i++) rl_store_part(planes + i * plane + c, d[i], lanes);
+    for (int y = 0; y < 4; y++, planes += 4 * plane) {
+        const float *const *first = pixels + 4 * rl_leading_row(y), *const *second = pixels + 4 * rl_trailing_row(y);
+        float sign = y == 1 ? 1.0f : -1.0f;
+        for (rl_size c = 0; c < channels; c += RL_LANES) {
+            rl_size lanes = rl_least(channels - c, RL_LANES);
+            rl_vec d[4];
+            RL_UNROLL for (int x = 0; x < 4; x++)
+                d[x] = rl_plus_times(rl_load_part(first[x] + c, lanes), sign, rl_load_part(second[x] + c, lanes));
+            rl_vec spread[4] = {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
+            RL_UNROLL for (int x = 0; x < 4; x++) rl_store_part(planes + x * plane + c, spread[x], lanes);
+        }
     }
 }
 
-RL_INLINE void rl_winograd_output(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner,
-                                  const float *planes) {
+RL_FUNCTION void rl_winograd_output(const rl_winograd *a, const rl_winograd_block *b, const rl_pixel *corner,
+                                    const float *planes) {
     const rl_window *w = &a->window;
     const rl_epilogue *e = &a->epilogue;
-    rl_size columns = a->columns, plane = a->output_plane, row_step = w->out_width * columns;
-    rl_size first = (corner->image * w->out_height + corner->y) * row_step + corner->x * columns;
-    rl_size height = rl_least(2, w->out_height - corner->y), width = rl_least(2, w->out_width - corner->x);
+    const float *bias = e->bias, *residual = e->residual;
+    float *out = a->y;
+    rl_size columns = a->columns, plane = a->output_plane, width = rl_least(2, w->out_width - corner->x);
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
-    for (rl_size c = b->column, end = b->end_column; c < end; c += RL_LANES) {
-        rl_size lanes = rl_least(end - c, RL_LANES);
-        rl_vec m[16], bias = e->bias ? rl_load_part(e->bias + c, lanes) : rl_splat(0);
-        RL_UNROLL for (int i = 0; i < 16; i++) m[i] = rl_load_part(planes + i * plane + c, lanes);
-        RL_UNROLL for (int i = 0; i < 4; i++) rl_winograd_gather(m + i, 4);
-        RL_UNROLL for (int i = 0; i < 2; i++) rl_winograd_gather(m + 4 * i, 1);
-        RL_UNROLL for (int i = 0; i < 4; i++) {
-            if (i / 2 >= height || i % 2 >= width) continue;
-            rl_size at = first + i / 2 * row_step + i % 2 * columns + c;
-            rl_vec sum = m[i / 2 * 4 + i % 2] + bias;
-            if (e->residual) sum += rl_load_part(e->residual + at, lanes);
-            rl_store_part(a->y + at, rl_clamp(sum, low, high), lanes);
+    for (int y = 0; y < 2 && corner->y + y < w->out_height; y++, planes += 4 * plane) {
+        rl_size first = ((corner->image * w->out_height + corner->y + y) * w->out_width + corner->x) * columns;
+        for (rl_size c = b->column, end = b->end_column; c < end; c += RL_LANES) {
+            rl_size lanes = rl_least(end - c, RL_LANES);
+            rl_vec m[4], shift = bias ? rl_load_part(bias + c, lanes) : rl_splat(0);
+            RL_UNROLL for (int x = 0; x < 4; x++) {
+                const float *from = planes + x * plane + c;
+                rl_vec others = rl_load_part(from + 4 * plane, lanes) + rl_load_part(from + 8 * plane, lanes);
+                m[x] = rl_plus_times(rl_load_part(from, lanes), y ? -1.0f : 1.0f, others);
+            }
+            rl_vec pair[2] = {m[0] + (m[1] + m[2]) + shift, m[1] - (m[2] + m[3]) + shift};
+            RL_UNROLL for (int x = 0; x < 2; x++) {
+                if (x >= width) continue;
+                rl_size at = first + x * columns + c;
+                if (residual) pair[x] += rl_load_part(residual + at, lanes);
+                rl_store_part(out + at, rl_clamp(pair[x], low, high), lanes);
+            }
         }
-    }
-    for (rl_size y = 0; y < height; y++) {
-        rl_activate(e, a->y + first + y * row_step + b->column, width, b->end_column - b->column, columns);
+        rl_activate(e, out + first + b->column, width, b->end_column - b->column, columns);
     }
 }
 

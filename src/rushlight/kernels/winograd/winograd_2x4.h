@@ -38,10 +38,10 @@ RL_INLINE void rl_gather_six(rl_vec m[6]) {
     m[3] = rl_plus_times(odd - m[3], 8, far_odd);
 }
 
-RL_INLINE void rl_spread_2x4(const rl_winograd *a, const float *const *pixels, float *planes) {
+RL_FUNCTION void rl_spread_2x4(const rl_winograd *a, const float *const *pixels, float *planes) {
     rl_size channels = a->channels, plane = a->input_plane;
-    for (int y = 0; y < 4; y++) { /* The rows of F(2, 3) are 0 - 2, 1 + 2, 2 - 1 and 1 - 3. */
-        const float *const *first = pixels + 6 * (y < 3 ? y : 1), *const *second = pixels + 6 * (y < 2 ? 2 : 2 * y - 3);
+    for (int y = 0; y < 4; y++) {
+        const float *const *first = pixels + 6 * rl_leading_row(y), *const *second = pixels + 6 * rl_trailing_row(y);
         float sign = y == 1 ? 1.0f : -1.0f;
         for (rl_size c = 0; c < channels; c += RL_LANES) {
             c = rl_least(c, channels - RL_LANES);

@@ -17,8 +17,12 @@ typedef struct {
 
 RL_INLINE rl_vec rl_plus_times(rl_vec sum, float factor, rl_vec x) { return rl_fma(rl_splat(factor), x, sum); }
 
-RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, int height, int width,
-                                  const float **pixels) {
+/* The rows of F(2, 3) are 0 - 2, 1 + 2, 2 - 1 and 1 - 3. */
+RL_INLINE int rl_leading_row(int row) { return row < 3 ? row : 1; }
+RL_INLINE int rl_trailing_row(int row) { return row < 2 ? 2 : 2 * row - 3; }
+
+RL_FUNCTION void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, int height, int width,
+                                    const float **pixels) {
     const rl_window *w = &a->window;
     for (rl_size y = corner->y - w->pad_top, last_y = y + height; y < last_y; y++) {
         for (rl_size x = corner->x - w->pad_left, last_x = x + width; x < last_x; x++) {
@@ -29,7 +33,7 @@ RL_INLINE void rl_winograd_pixels(const rl_winograd *a, const rl_pixel *corner, 
     }
 }
 
-RL_INLINE void rl_winograd_corner(rl_pixel *corner, const rl_window *w, rl_size tile, rl_size height, rl_size width) {
+RL_FUNCTION void rl_winograd_corner(rl_pixel *corner, const rl_window *w, rl_size tile, rl_size height, rl_size width) {
     rl_size across = rl_blocks(w->out_width, width), down = rl_blocks(w->out_height, height);
     corner->image = tile / across / down;
     corner->y = tile / across % down * height;
