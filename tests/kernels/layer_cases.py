@@ -311,6 +311,18 @@ def resize(rng: Random) -> Case:
     return _in_either_layout(rng, Case(f"resize {options}", partial(F.interpolate, **options), [x]))
 
 
+def bilinear_pixels(rng: Random) -> Case:
+    """Of a crop of an image whose channels are adjacent, into a concatenation."""
+    x = torch.randn(rng.randint(1, 2), rng.randint(2, 9), rng.randint(2, 9), rng.choice([6, 17, 40]))
+    options = {"size": (rng.randint(2, 12), rng.randint(2, 12)), "align_corners": rng.random() < 0.5}
+
+    def resized(x):
+        y = F.interpolate(x.permute(0, 3, 1, 2)[:, 1:, 1:, 1:], mode="bilinear", **options)
+        return torch.cat([y, -y], 1)
+
+    return Case(f"bilinear pixels {options}", resized, [x])
+
+
 def enlarging_wide_rows(rng: Random) -> Case:
     x = torch.randn(1, 2, rng.randint(1, 25), rng.choice([130, 257, 513, 700]))
     options = {"scale_factor": rng.choice([1.001, 1.5, 2, 2, 3]), "mode": rng.choice(["nearest", "nearest-exact"])}
@@ -516,6 +528,7 @@ COUNTS = {
     transposed_to_few_channels: 14,
     pointwise_to_few_channels: 10,
     enlarging_wide_rows: 5,
+    bilinear_pixels: 5,
 }
 
 

@@ -55,6 +55,7 @@ def tour():
         "sliding": on_images(nn.Conv2d(17, 17, 5, padding=2, groups=17), 2, 17, 3, 8),
         "grouped": on_images(nn.Conv2d(20, 20, 3, padding=1, groups=5), 2, 20, 3, 3),
         "planar": (nn.Sequential(nn.Conv2d(2, 2, 3, 2, 1), nn.SiLU(), nn.MaxPool2d(2, 1)), (r(2, 2, 7, 64),), None),
+        "resize_pixels": (lambda x: F.interpolate(x.movedim(3, 1), (3, 4), mode="bilinear"), (r(2, 2, 3, 5),), None),
         "resize": (nn.Upsample(scale_factor=1.5, mode="bilinear"), (r(1, 2, 3, 5),), None),
         "grid_sample": (
             lambda x, grid: F.grid_sample(x, grid, align_corners=True),

@@ -15,7 +15,9 @@ import torch
 
 from rushlight.ir.sizes import Size, product, same, simplified, typical
 from rushlight.ir.types import TensorType
-from rushlight.kernels.resampling import RESIZE, Resizing, Taps
+from rushlight.kernels.common.window import channels_last_order
+from rushlight.kernels.registry import Kernel
+from rushlight.kernels.resampling import RESIZE, RESIZE_PIXELS, Resizing, Taps
 from rushlight.ops.elements import computed
 from rushlight.ops.registry import lowers
 from rushlight.plan import scalars
@@ -101,12 +103,14 @@ def _stored(plan: Planner, loops: Loops, value: Scalar) -> View:
     return computed(plan, TensorType(value.dtype, loops.shape), value)
 
 
+def _may_use(kernel: Kernel[Resizing], plan: Planner, out: TensorType) -> bool:
+    is_image = out.rank == 4 and out.dtype == torch.float32 and out.count != 0
+    return is_image and plan.machine.holds(kernel.name) and not plan.machine.is_compact
+
+
 def _as_planes(plan: Planner, x: View, out: TensorType) -> View | None:
-    """As [plane, row, column], if loops could not run on vectors, which they do along adjacent channels."""
-    if out.rank != 4 or out.dtype != torch.float32 or out.count == 0 or plan.machine.is_compact:
-        return None
-    has_few_channels = typical(x.shape[1]) <= _FEW_CHANNELS
-    if not plan.machine.holds(RESIZE.name) or not (x.strides[3] == 1 or has_few_channels):
+    """As [plane, row, column], unless it has enough adjacent channels to run on vectors."""
+    if not _may_use(RESIZE, plan, out) or not (x.strides[3] == 1 or typical(x.shape[1]) <= _FEW_CHANNELS):
         return None
     return plan.reshape(x if x.strides[3] == 1 else plan.dense(x), (product(x.shape[:2]), *x.shape[2:]))
 
@@ -219,9 +223,13 @@ def _filtered(filter: Filter, antialiases: bool, plan: Planner, out: TensorType,
         return plan.allocate(out)
     is_bytes, order = out.dtype == torch.uint8, x.order()
     axes = _axes(x, out, torch.float64 if is_bytes else out.dtype, **attrs)
+    tables = (Taps(**vars(_interpolating(filter, plan, axis))) for axis in axes)
     if not antialiases and (planes := _as_planes(plan, x, out)):
-        tables = (_interpolating(filter, plan, axis) for axis in axes)
-        return _by_kernel(plan, planes, out, *(Taps(each.places, each.weights) for each in tables))
+        return _by_kernel(plan, planes, out, *tables)
+    if not antialiases and filter is LINEAR and _may_use(RESIZE_PIXELS, plan, out) and x.strides[1] == 1:
+        y = plan.allocate_result(by_pixel := channels_last_order(out.rank))
+        RESIZE_PIXELS.lower(plan, Resizing(x.permuted(by_pixel), y.permuted(by_pixel), *tables))
+        return y
     axes = axes[::-1] if is_bytes else _cheapest_order(axes)
     for axis in axes:
         skips_same_size = antialiases or is_bytes

@@ -1,4 +1,4 @@
-"""Resizing planar images, and sampling images at the points of a grid."""
+"""Resizing images, and sampling images at the points of a grid."""
 
 from dataclasses import dataclass
 
@@ -23,11 +23,12 @@ class Taps:
     places: View
     weights: View | None
 
+    def arguments(self, axis: str) -> Arguments:
+        return {f"{axis}_places": self.places, f"{axis}_weights": self.weights}
+
 
 @dataclass(frozen=True)
 class Resizing(Problem):
-    """Of [plane, row, column], whose columns are adjacent. y is dense."""
-
     x: View
     y: View
     down: Taps
@@ -35,6 +36,8 @@ class Resizing(Problem):
 
 
 class Resize(Kernel[Resizing]):
+    """Of [plane, row, column], whose columns are adjacent. y is dense."""
+
     def units(self, problem: Resizing, machine: Machine) -> Size:
         return blocks(product(problem.y.shape[:2]), _BAND) * blocks(problem.y.shape[2], _COLUMNS)
 
@@ -43,9 +46,26 @@ class Resize(Kernel[Resizing]):
         names = ["planes", "height", "width", "out_height", "out_width", "plane_step", "row_step"]
         return {
             **{"x": x, "y": y, "taps": down.places.shape[1], "band": _BAND},
-            **{"row_places": down.places, "row_weights": down.weights},
-            **{"column_places": across.places, "column_weights": across.weights},
+            **down.arguments("row") | across.arguments("column"),
             **dict(zip(names, (*x.shape, *y.shape[1:], *x.strides[:2]), strict=True)),
+        }
+
+
+class ResizePixels(Kernel[Resizing]):
+    """Of [image, row, column, channel], whose channels are adjacent, with two taps along each axis."""
+
+    def units(self, problem: Resizing, machine: Machine) -> Size:
+        return product(problem.y.shape[:2])
+
+    def arguments(self, plan: Planner, problem: Resizing) -> Arguments:
+        x, y = problem.x, problem.y
+        names, steps = ["height", "width", "channels", "out_height", "out_width"], ["image", "row", "pixel"]
+        return {
+            **{"x": x, "y": y},
+            **problem.down.arguments("row") | problem.across.arguments("column"),
+            **dict(zip(names, (*x.shape[1:], *y.shape[1:3]), strict=True)),
+            **{f"{name}_step": x.strides[axis] for axis, name in enumerate(steps)},
+            **{f"y_{name}_step": y.strides[axis] for axis, name in enumerate(steps)},
         }
 
 
@@ -87,4 +107,5 @@ class GridSample(Kernel[Sampling]):
 
 
 RESIZE = Resize("rl_f32_resize", _RESIZE)
+RESIZE_PIXELS = ResizePixels("rl_f32_resize_pixels", "kernels/resampling/resize_pixels.h")
 GRID_SAMPLE = GridSample("rl_f32_grid_sample", _SAMPLE)

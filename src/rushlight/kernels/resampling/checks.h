@@ -1,6 +1,7 @@
 /* What resizing and sampling read and write. */
 #include "kernels/resampling/grid_sample.h"
 #include "kernels/resampling/resize.h"
+#include "kernels/resampling/resize_pixels.h"
 #include "runtime/c/extents.h"
 
 RL_FUNCTION void rl_f32_resize_check(rl_machine *m, const rl_f32_resize_args *a, rl_size work) {
@@ -14,6 +15,17 @@ RL_FUNCTION void rl_f32_resize_check(rl_machine *m, const rl_f32_resize_args *a,
     RL_READS(a->row_weights, rl_wide(a->out_height) * a->taps * (a->taps > 1));
     RL_READS(a->column_weights, rl_wide(a->out_width) * a->taps * (a->taps > 1));
     RL_WRITES(a->y, rl_times(rows, a->out_width));
+}
+
+RL_FUNCTION void rl_f32_resize_pixels_check(rl_machine *m, const rl_f32_resize_pixels_args *a, rl_size work) {
+    RL_NEEDS(a->channels > 0 && a->height > 0 && a->width > 0 && a->out_height > 0 && a->out_width > 0);
+    int64_t images = rl_blocks(work, a->out_height);
+    RL_READS(a->x, images, a->image_step, a->height, a->row_step, a->width, a->pixel_step, a->channels);
+    RL_READS(a->row_places, rl_wide(a->out_height) * 2);
+    RL_READS(a->row_weights, rl_wide(a->out_height) * 2);
+    RL_READS(a->column_places, rl_wide(a->out_width) * 2);
+    RL_READS(a->column_weights, rl_wide(a->out_width) * 2);
+    RL_WRITES(a->y, images, a->y_image_step, a->out_height, a->y_row_step, a->out_width, a->y_pixel_step, a->channels);
 }
 
 /* Positions must be exact as floats, and offsets fit 32 bits. */

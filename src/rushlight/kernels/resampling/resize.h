@@ -4,13 +4,14 @@
    A unit of work is RL_RESIZED_COLUMNS columns of `band` rows. y is dense, and the rows of all planes count.
    For nearest neighbours, units are up to RL_REPEATED_COLUMNS wide, and lower by the same factor. */
 #include "kernels/common/lanes.h"
+#include "kernels/resampling/places.h"
 
 #define RL_RESIZED_COLUMNS 256 /* Model files count their work in these. */
 #define RL_REPEATED_COLUMNS 1024
 #define RL_MOST_RESIZING_TAPS 4
 #define RL_RESIZED_ROWS 8
 
-/* The tables are [output][taps]. With one tap, there are no weights. A place outside the plane reads its edge. */
+/* The tables are [output][taps]. With one tap, there are no weights. */
 typedef struct {
     const float *x, *row_weights, *column_weights;
     const rl_loose_int64 *row_places, *column_places;
@@ -24,10 +25,6 @@ typedef struct {
     rl_vec weights[RL_MOST_RESIZING_TAPS];
     rl_size start, span, lanes;
 } rl_resized_vector;
-
-RL_INLINE rl_size rl_place_inside(int64_t place, rl_size size) {
-    return place < 0 ? 0 : place < size ? (rl_size)place : size - 1;
-}
 
 RL_FUNCTION void rl_find_columns(rl_resized_vector *v, const rl_f32_resize_args *a, rl_size column) {
     rl_size first = a->width, last = 0;
