@@ -139,6 +139,12 @@ def deep_convolution(rng: Random) -> Case:
     return _convolution(rng, 1, inputs, rng.choice([5, 67]), taps, dilations=[1], spare=3)
 
 
+def narrow_image(rng: Random) -> Case:
+    """Too narrow to fill Winograd's larger tile."""
+    x, weight = torch.randn(2, 65, rng.randint(9, 16), rng.choice([2, 5, 6])), _weight(rng.choice([64, 83]), 65, 3, 3)
+    return _in_either_layout(rng, _layer(rng, "narrow image", partial(F.conv2d, padding=1), x, weight))
+
+
 def wide_3x3_convolution(rng: Random) -> Case:
     return _convolution(rng, 1, rng.choice([64, 67, 129]), rng.choice([64, 83, 130]), (3, 3), [1], [1], spare=17)
 
@@ -168,6 +174,12 @@ def few_channels(rng: Random) -> Case:
     taps = rng.choice([(15,), (3, 3), (5, 5), (7, 2), (3, 3, 3)])
     channels = rng.choice([1, 1, 3]), rng.randint(1, 4), rng.randint(1, 13)
     return _convolution(rng, *channels, taps, spare=[0, 5000, 110, 21][len(taps)])
+
+
+def tall_planar_window(rng: Random) -> Case:
+    groups, inputs, outputs = rng.choice([(1, 3, 1), (3, 1, 1), (5, 1, 1), (2, 2, 2)])
+    taps = rng.choice([(3, 3), (4, 1), (5, 5), (7, 2), (9, 3), (13, 2), (2, 5, 3)])
+    return _convolution(rng, groups, inputs, outputs, taps, [1, 1, 2], [1], spare=[0, 0, 70, 19][len(taps)])
 
 
 def pointwise_to_few_channels(rng: Random) -> Case:
@@ -529,6 +541,8 @@ COUNTS = {
     pointwise_to_few_channels: 10,
     enlarging_wide_rows: 5,
     bilinear_pixels: 5,
+    tall_planar_window: 12,
+    narrow_image: 4,
 }
 
 

@@ -49,5 +49,12 @@ def test_a_running_sum_keeps_small_terms_between_large_ones(width):
     assert torch.equal(check(lambda x: x.cumsum(0), x)(x), x.cumsum(0))
 
 
+@pytest.mark.parametrize("length", [3, 8, 16, 17, 45, 1100])
+def test_a_running_sum_along_rows_keeps_small_terms_and_stays_finite_until_it_is_not(length):
+    x = torch.tensor([1, 1e8, 1, -1e8, 1, 3e8, -3e8]).repeat(4, length)[:, :length].clone()
+    x[1, length // 2], x[2, -1], x[3, 1] = torch.inf, torch.nan, -torch.inf
+    torch.testing.assert_close(check(lambda x: x.cumsum(1), x)(x), x.cumsum(1), rtol=0, atol=0, equal_nan=True)
+
+
 def test_distances():
     check(lambda a, b: [torch.cdist(a, b), torch.cdist(a, b, 1), torch.cosine_similarity(a, b)], *torch.randn(2, 4, 5))

@@ -66,6 +66,7 @@ def tour():
         "interleave": (nn.PixelShuffle(3), (r(2, 9, 2, 17),), None),
         "channel_norms": (lambda x: (x.softmax(1), F.group_norm(x, 2, x[0, :, 0])), (r(2, 4, 9),), None),
         "transposed": on_images(nn.ConvTranspose2d(2, 3, 3, 2, 1), 2, 2, 3, 2),
+        "planar_sliding": (nn.Sequential(nn.Conv2d(2, 1, (7, 2), 1, 1), nn.SiLU()), (r(2, 2, 12, 30),), None),
         "planar_transposed": (nn.ConvTranspose2d(2, 2, 3, 2, 1), (r(2, 2, 3, 33),), None),
         "max_pool": on_images(nn.MaxPool2d(3, 2, 1, ceil_mode=True), 2, 3, 5, 4),
         "average_pool": on_images(nn.AdaptiveAvgPool2d((3, 2)), 2, 3, 5, 5),

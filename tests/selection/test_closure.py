@@ -67,14 +67,24 @@ def convolution(*arguments, kind=nn.Conv2d, **options):
     ("model", "example", "dynamic", "expected"),
     [
         (*convolution(32, 32, 3), "rl_f32_winograd_2x4"),
-        (*convolution(4, 4, 3, groups=4, padding="same"), "rl_f32_depthwise_3x3"),
+        (*convolution(64, 64, 3, groups=64, padding="same"), "rl_f32_depthwise_3x3"),
+        (*convolution(4, 4, 7, groups=4), "rl_f32_planar_sliding"),
         (*convolution(4, 4, 3, 2, kind=nn.ConvTranspose2d), "rl_f32_planar_overlap_add"),
         (*convolution(4, 64, 3, 3, dilation=2, kind=nn.ConvTranspose2d), "rl_f32_overlap_add"),
         (Decoder(), torch.ones(5, 8), ({0: Dim("n", max=9)},), "rl_f32_row_attention rl_tanh rl_erf rl_cos"),
         (lambda x: torch.fft.irfft(x).lgamma(), torch.ones(5), ({0: Dim("n", min=3, max=9)},), "rl_f32_chirp"),
         (lambda x: x.double().softmax(0), torch.arange(3), None, "rl_f64_exp"),
     ],
-    ids=["winograd", "depthwise", "transposed planes", "transposed", "decoder", "transform", "cast"],
+    ids=[
+        "winograd",
+        "depthwise",
+        "depthwise planes",
+        "transposed planes",
+        "transposed",
+        "decoder",
+        "transform",
+        "cast",
+    ],
 )
 def test_what_opinfo_does_not_reach(model, example, dynamic, expected):
     model = model.eval() if isinstance(model, nn.Module) else model

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 
 from rushlight.emit.expressions import as_vector, define, statements
-from rushlight.emit.reductions import VectorAccumulator, accumulator_of
+from rushlight.emit.reductions import LaneScan, VectorAccumulator, accumulator_of
 from rushlight.emit.text import C_TYPES, OPERAND_TYPES, block, indented
 from rushlight.plan.nests import Nest
 
@@ -87,8 +87,8 @@ class _Writer:
             return [*block("if (RL_LANES > 4 && lanes == RL_LANES)", whole), *block("else", any_run)]
         step = "RL_LANES" if is_along else "1"
         is_full = f"stop{axis} - run{axis} == {_TERMS_IN_A_RUN} * {step}" + " && lanes == RL_LANES" * (not is_along)
-        term = [f"rl_size i{axis} = run{axis} + term * {step}, lanes = RL_LANES;", *lines]
-        unrolled = block(f"RL_UNROLL for (int term = 0; term < {_TERMS_IN_A_RUN}; term++)", term)
+        place = [f"rl_size i{axis} = run{axis} + term * {step}, lanes = RL_LANES;", f"(void)i{axis}, (void)lanes;"]
+        unrolled = block(f"RL_UNROLL for (int term = 0; term < {_TERMS_IN_A_RUN}; term++)", [*place, *lines])
         return [*block(f"if (!RL_COMPACT && {is_full})", unrolled), *block("else", any_run)]
 
     def step_back(self, axis: int) -> list[str]:
@@ -110,6 +110,10 @@ class _Writer:
         else:  # What follows the reduction may need a constant that the loop also used.
             shared = {n for each in self.operations[place + 1 :] for n in each.operands if n < place}
             finish = [*self.compute(sorted(shared)), *finish]
+        if isinstance(accumulator, LaneScan):
+            axis = reduced[-1]
+            one_run = f"const rl_size run{axis} = 0, stop{axis} = extent{axis};"
+            return self.loops(outer, [*accumulator.start(), one_run, *self.whole_vectors_first(axis, step)])
         if not isinstance(accumulator, VectorAccumulator):
             return self.loops(outer, [*accumulator.start(), *self.loops(reduced, step), *finish])
 
@@ -164,5 +168,5 @@ class _Writer:
         address = self.address(0) + (f" + v{last.operands[1]}" if last.op == "put" else "")
         if self.nest.vector_axis is None:
             return f"*({address}) = v{result};"
-        lanes = "lanes" if self.nest.vector_axis < self.nest.outer_rank else "1"
+        lanes = "lanes" if self.nest.vector_axis < self.nest.outer_rank or self.nest.is_scan else "1"
         return f"rl_store_part({address}, {as_vector(self.operations, result)}, {lanes});"

@@ -60,6 +60,16 @@ class FloatSum(Accumulator):
         return [define(self.nest.operations, self.number, "rl_value_of_sum(&total)")]
 
 
+class LaneScan(FloatSum):
+    """A running sum whose terms lie along the lanes."""
+
+    def update(self) -> list[str]:
+        return [f"rl_vec sums = rl_scan_lanes(&total, {as_vector(self.nest.operations, self.operand)});"]
+
+    def result(self) -> list[str]:
+        return [define(self.nest.operations, self.number, "sums")]
+
+
 class VectorAccumulator(Accumulator):
     """Lanes hold either neighbouring results, or parts of one result that are joined at the end.
 
@@ -80,6 +90,8 @@ class VectorAccumulator(Accumulator):
         join = (
             "rl_add_closely(own, own + 1, part);" if self.is_compensated else f"own[0] = {self._of('own[0]', 'part')};"
         )
+        if self.is_compensated and self.joins_lanes and self.nest.reduced_rank == 1:  # Short rows have one run.
+            join = f"if (!RL_COMPACT && !run{self.nest.outer_rank}) own[0] = part; else {join}"
         return [f"rl_vec part = {self.identity};", *run, join]
 
     def update(self) -> list[str]:
@@ -110,5 +122,5 @@ class VectorAccumulator(Accumulator):
 def accumulator_of(nest: Nest, number: int) -> Accumulator:
     reduction = nest.operations[number]
     if nest.vector_axis is not None:
-        return VectorAccumulator(nest, number)
+        return (LaneScan if nest.is_scan and nest.vector_axis >= nest.outer_rank else VectorAccumulator)(nest, number)
     return (FloatSum if (reduction.op, reduction.dtype) == ("reduce_sum", torch.float32) else Accumulator)(nest, number)

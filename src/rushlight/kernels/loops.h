@@ -51,6 +51,25 @@ RL_INLINE rl_vec rl_add_to_running_sums(rl_vec own[2], rl_vec x) {
 }
 #endif
 
+/* Adds the lanes to `total` in turn, and gives its value after each. */
+RL_INLINE rl_vec rl_scan_lanes(rl_long_sum *total, rl_vec x) {
+#if RL_COMPACT || RL_LANES < 8
+    for (int lane = 0; lane < RL_LANES; lane++) rl_add_to_sum(total, x[lane]), x[lane] = rl_value_of_sum(total);
+    return x;
+#else
+    typedef double doubles __attribute__((vector_size(2 * sizeof(rl_vec))));
+    doubles sums = __builtin_convertvector(x, doubles);
+    RL_UNROLL for (int distance = 1; distance < RL_LANES; distance *= 2) {
+        doubles earlier = sums;
+        RL_UNROLL for (int lane = 0; lane < RL_LANES; lane++)
+            earlier[lane] = lane & distance ? sums[((lane & -distance) - 1) & (RL_LANES - 1)] : 0;
+        sums += earlier;
+    }
+    sums += *total, *total = sums[RL_LANES - 1];
+    return __builtin_convertvector(sums, rl_vec);
+#endif
+}
+
 RL_INLINE rl_ints rl_splat_flag(int flag) { return (rl_ints){0} - flag; }
 
 RL_FUNCTION rl_ints rl_load_flags(const uint8_t *from, rl_size step, rl_size count) {

@@ -17,7 +17,7 @@ from rushlight.kernels.common.layouts import prefers_planes, repays_transposes, 
 from rushlight.kernels.common.window import Window, channels_last_order, tap_places, widened
 from rushlight.kernels.convolution import OVERLAP_ADD, Patches
 from rushlight.kernels.gemm import MATMUL
-from rushlight.kernels.planar import PLANAR_CONVOLUTION, PLANAR_OVERLAP_ADD
+from rushlight.kernels.planar import PLANAR_CONVOLUTION, PLANAR_OVERLAP_ADD, PLANAR_SLIDING
 from rushlight.ops.patches import covering_patch
 from rushlight.ops.registry import expands, layer
 from rushlight.plan.loops import Loops
@@ -223,9 +223,10 @@ def _ordinary(plan: Planner, x: View, weight: View, y: View, window: Window, epi
     weight = plan.reshape(weight, (*weight.shape[:3], *window.taps))
     problem = Convolution(widened(plan, x, 2), weight, widened(plan, y, 2), epilogue, window)
     rival = CONVOLUTIONS.cheapest(problem, plan.machine)
-    is_planar = prefers_planes(plan, PLANAR_CONVOLUTION, rival, problem, epilogue.residual)
+    planar = max(PLANAR_CONVOLUTION, PLANAR_SLIDING, key=lambda k: saved_by_planes(plan.machine, k, rival, problem))
+    is_planar = prefers_planes(plan, planar, rival, problem, epilogue.residual)
     order = None if is_planar else channels_last_order(y.rank)
     y = View.dense(y.buffer, y.shape, order)
     problem = replace(problem, y=widened(plan, y, 2), epilogue=epilogue.laid_out(plan, epilogue.bias, order))
-    (PLANAR_CONVOLUTION if is_planar else CONVOLUTIONS).lower(plan, problem)
+    (planar if is_planar else CONVOLUTIONS).lower(plan, problem)
     return y

@@ -153,7 +153,8 @@ def _vectorize(
 ) -> tuple[int | None, tuple[Operation, ...]]:
     """Lanes run along the innermost reduced loop if it reads adjacent elements, else along adjacent outputs."""
     candidates = [outer_rank - 1] if loops[outer_rank - 1].strides[0] == 1 else []
-    if len(loops) > outer_rank and 1 in loops[-1].strides[1:] and not is_scan:
+    sums_along_output = loops[-1].strides[0] == 1 and any(part.op == "reduce_sum" for part in in_order(value))
+    if len(loops) > outer_rank and 1 in loops[-1].strides[1:] and (sums_along_output or not is_scan):
         candidates.insert(0, len(loops) - 1)
     for axis in candidates:
         varying = [part for part, stride in zip(parts, loops[axis].strides[1:], strict=True) if stride != 0]

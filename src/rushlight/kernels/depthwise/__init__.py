@@ -14,7 +14,7 @@ _SLIDING = "kernels/depthwise/sliding.h"
 _PIXELS = c_source.constants(_SLIDING)["RL_SLIDING_PIXELS"]
 _FINISHING = 3  # in multiply-adds
 _CACHE_WAY = 4096  # bytes. Pixels that lie a large factor of this apart share a few sets of the first cache.
-_OVERFLOWING_SETS = 2  # times as long, where the window's lines do not fit in those
+_OVERFLOWING_SETS = 1.5  # times as long, where the window's lines do not fit in those
 
 
 class Depthwise(Kernel[Convolution]):

@@ -1,9 +1,7 @@
 /* Depthwise convolution with any window, but no dilation along the row, and at least RL_LANES channels.
    Each pixel that is loaded serves several taps. A unit of work is `segment` pixels of one output row. */
+#include "kernels/common/sliding.h"
 #include "kernels/depthwise/depthwise.h"
-
-#define RL_SLIDING_PIXELS 8
-#define RL_SLIDING_TAPS 4
 
 typedef struct {
     rl_f32_depthwise_args layer;
@@ -46,9 +44,7 @@ RL_INLINE void rl_slide_window(const rl_f32_depthwise_args *a, uintptr_t x, cons
     RL_UNROLL for (int i = 0; i < RL_SLIDING_PIXELS; i++) sums[i] = bias;
     for (rl_size phase = 0; phase < rl_least(stride, w->taps_x); phase++) {
         for (rl_size tap = phase, taps; tap < w->taps_x; tap += taps * stride) {
-            rl_size rest = w->taps_x - tap;
-            int takes_four = rest > 3 * stride && (rest <= 4 * stride || rest > 6 * stride); /* Five is 3 + 2. */
-            taps = 1 + (rest > stride) + (rest > 2 * stride) + takes_four;
+            taps = rl_taps_together(w->taps_x - tap, stride);
             unsigned seen = rl_pixels_seen(left + tap, stride, w->width);
             uintptr_t pixel = x + (uintptr_t)((left + tap) * bytes);
             for (rl_size row = 0; row < rows; row++, pixel += (uintptr_t)row_bytes) {

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import prod
 
+from rushlight import c_source
 from rushlight.ir.sizes import Size, blocks, product, typical
 from rushlight.kernels.common.layer import Convolution
 from rushlight.kernels.common.window import widened
@@ -17,7 +18,10 @@ from rushlight.plan.views import View
 # In multiply-adds of whole vectors: a load across two cache lines, finding a vector's place, storing it,
 # and an activation, of which only the share of idle lanes counts.
 _LOAD, _PLACING, _FINISHING, _ACTIVATING = 2, 14, 10, 20
+_PASSING = 0.5  # to find the next few taps of a sliding window
 _TILE_COLUMNS = 8
+_SLIDING = c_source.constants("kernels/common/sliding.h")
+_SLIDING_ROWS, _SLIDING_TAPS = _SLIDING["RL_SLIDING_PIXELS"], _SLIDING["RL_SLIDING_TAPS"]
 _ADDING_ALONE = 24  # multiply-adds, which take as long as adding one float by itself
 
 
@@ -57,10 +61,25 @@ class PlanarConvolution(Kernel[Convolution]):
         groups, columns, *depth = problem.weight.shape
         per_tap = columns + max(_LOAD - columns % _TILE_COLUMNS, 0) * (columns % _TILE_COLUMNS > 0)
         x, y = _in_long_rows(problem)
-        width = max(typical(y.shape[-1]), 1)
-        idle = -width % CACHE_LINE / (width + -width % CACHE_LINE) * (problem.epilogue.activation is not None)
-        per_vector = prod(depth) * per_tap + _PLACING + columns * (_FINISHING + idle * _ACTIVATING)
-        return Staged(x, y, problem.window, groups, per_vector)
+        return Staged(x, y, problem.window, groups, prod(depth) * per_tap + _PLACING + columns * _finishing(problem, y))
+
+
+class PlanarSliding(PlanarConvolution):
+    def applies(self, problem: Convolution, machine: Machine) -> bool:
+        window = problem.window.widened(3)
+        return window.taps[1] != 1 and window.dilation[1] == 1 and super().applies(problem, machine)
+
+    def tile_shapes(self, problem: Convolution, machine: Machine) -> set[str]:
+        return set()
+
+    def _staged(self, problem: Convolution) -> Staged:
+        (groups, columns, *depth), window = problem.weight.shape, problem.window.widened(3)
+        taps, stride = window.taps[1], window.stride[1]
+        passes = sum(blocks(len(range(phase, taps, stride)), _SLIDING_TAPS) for phase in range(stride))
+        loads = (taps + passes * (_SLIDING_ROWS - 1)) / _SLIDING_ROWS
+        per_tap = (max(taps, loads * _LOAD) + passes * _PASSING) / taps
+        per_vector = columns * (prod(depth) * per_tap + _finishing(problem, problem.y))
+        return Staged(problem.x, problem.y, problem.window, groups, per_vector, _SLIDING_ROWS)
 
 
 class PlanarOverlapAdd(Kernel[Patches]):
@@ -89,6 +108,12 @@ class PlanarOverlapAdd(Kernel[Patches]):
         return blocks(machine.l1_bytes // 2, 4 * max(typical(problem.y.shape[-1]), 1))
 
 
+def _finishing(problem: Convolution, y: View) -> float:
+    width = max(typical(y.shape[-1]), 1)
+    idle = -width % CACHE_LINE / (width + -width % CACHE_LINE) * (problem.epilogue.activation is not None)
+    return float(_FINISHING + idle * _ACTIVATING)
+
+
 def _in_long_rows(problem: Convolution) -> tuple[View, View]:
     """Where each pixel is computed from itself alone, a plane can be one row, and then no vector is part empty."""
     x, y = problem.x, problem.y
@@ -100,4 +125,5 @@ def _in_long_rows(problem: Convolution) -> tuple[View, View]:
 
 
 PLANAR_CONVOLUTION = PlanarConvolution("rl_f32_planar_convolution", "kernels/planar/convolution.h")
+PLANAR_SLIDING = PlanarSliding("rl_f32_planar_sliding", "kernels/planar/sliding.h")
 PLANAR_OVERLAP_ADD = PlanarOverlapAdd("rl_f32_planar_overlap_add", "kernels/planar/overlap_add.h")

@@ -2,6 +2,7 @@
 #include "kernels/common/checks.h"
 #include "kernels/planar/convolution.h"
 #include "kernels/planar/overlap_add.h"
+#include "kernels/planar/sliding.h"
 
 /* Returns the number of outputs, or 0 if the check has failed. */
 RL_FUNCTION int64_t rl_planar_check(rl_machine *m, const rl_planar *a, rl_size work) {
@@ -36,13 +37,22 @@ RL_FUNCTION int64_t rl_planar_check(rl_machine *m, const rl_planar *a, rl_size w
     return outputs;
 }
 
-RL_FUNCTION void rl_f32_planar_convolution_check(rl_machine *m, const rl_f32_planar_convolution_args *a, rl_size work) {
-    const rl_planar *layer = &a->layer;
+RL_FUNCTION void rl_planar_layer_check(rl_machine *m, const rl_planar *layer, const float *const *weights,
+                                       const rl_epilogue *e, rl_size work) {
     int64_t outputs = rl_planar_check(m, layer, work), columns = rl_wide(layer->groups) * layer->columns;
-    RL_READS(a->weights, rl_times(columns, rl_window_floats(&layer->window, &layer->planes, layer->channels)));
-    RL_MAY_READ(a->epilogue.residual, outputs);
-    RL_MAY_READ(a->epilogue.bias, columns);
-    rl_activation_check(m, &a->epilogue);
+    RL_READS(*weights, rl_times(columns, rl_window_floats(&layer->window, &layer->planes, layer->channels)));
+    RL_MAY_READ(e->residual, outputs);
+    RL_MAY_READ(e->bias, columns);
+    rl_activation_check(m, e);
+}
+
+RL_FUNCTION void rl_f32_planar_convolution_check(rl_machine *m, const rl_f32_planar_convolution_args *a, rl_size work) {
+    rl_planar_layer_check(m, &a->layer, &a->weights, &a->epilogue, work);
+}
+
+RL_FUNCTION void rl_f32_planar_sliding_check(rl_machine *m, const rl_f32_planar_sliding_args *a, rl_size work) {
+    RL_NEEDS(a->layer.window.dilation_y == 1 && a->layer.window.taps_y > 1 && a->layer.band % RL_SLIDING_PIXELS == 0);
+    rl_planar_layer_check(m, &a->layer, &a->weights, &a->epilogue, work);
 }
 
 RL_FUNCTION void rl_f32_planar_overlap_add_check(rl_machine *m, const rl_f32_planar_overlap_add_args *a, rl_size work) {

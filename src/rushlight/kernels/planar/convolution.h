@@ -92,7 +92,7 @@ RL_FUNCTION void rl_f32_planar_convolution(const rl_f32_planar_convolution_args 
     rl_size step = layer->planes.out_planes * w->out_height * w->out_width;
     rl_planar_sums sums[RL_PLANAR_COLUMNS];
     rl_stage s;
-    rl_start_stage(&s, layer);
+    rl_start_stage(&s, layer, 1);
     for (rl_size unit = begin; unit < end; unit++) {
         rl_planar_unit u;
         rl_stage_unit(&u, &s, layer, unit);

@@ -24,6 +24,7 @@ typedef struct {
 /* Staged rows are [channel][tap_z][row][phase][pitch]. */
 typedef struct {
     rl_size depth, phases, pitch, rows, is_skipped;
+    rl_size together; /* A unit is staged for a multiple of so many output rows, which is a power of two. */
     int32_t *offsets; /* by channel and tap */
     float *staged;
 } rl_stage;
@@ -62,11 +63,11 @@ RL_INLINE int rl_skips_stage(const rl_stage *s, const rl_planar *a) {
            rl_least(a->segment, w->out_width) >= 2 * RL_LANES;
 }
 
-RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a) {
+RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a, rl_size together) {
     RL_ASSERT(rl_slides(&a->window) && a->band > 0 && a->segment > 0 && a->groups > 0 && a->channels > 0);
     const rl_window *w = &a->window;
     rl_measure_stage(s, a);
-    s->offsets = (int32_t *)a->scratch, s->staged = a->scratch + rl_planar_lines(s->depth);
+    s->together = together, s->offsets = (int32_t *)a->scratch, s->staged = a->scratch + rl_planar_lines(s->depth);
     rl_size row = s->phases * s->pitch, k = 0, taps = w->taps_y * w->taps_x;
     for (rl_size y = 0; y < w->taps_y; y++) {
         for (rl_size x = 0; x < w->taps_x; x++) {
@@ -130,7 +131,7 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
     u->group = volume % a->groups, u->height = rl_least(a->band, w->out_height - y), u->width = stop - x;
     u->at = ((volume * a->columns * p->out_planes + plane) * w->out_height + y) * w->out_width + x;
 
-    rl_size top = y * w->stride_y - w->pad_top, rows = s->rows - (a->band - u->height) * w->stride_y;
+    rl_size top = y * w->stride_y - w->pad_top, rows = s->rows - ((a->band - u->height) & -s->together) * w->stride_y;
     rl_size first = rl_most(-top, 0), end = w->height - top, row_floats = s->phases * s->pitch;
     rl_size corner = volume / a->groups * w->image_step + u->group * a->channels * a->channel_step;
     u->from = is_skipped ? a->x + (corner + y * w->row_step + x) : s->staged;

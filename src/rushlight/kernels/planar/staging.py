@@ -41,6 +41,7 @@ class Staged:
     window: Window
     groups: int
     per_vector: float
+    rows_together: int = 1  # in a tile. If there is one, a tile takes any vectors of the unit.
 
     @staticmethod
     def suits(x: View, window: Window, machine: Machine) -> bool:
@@ -60,7 +61,7 @@ class Staged:
         planes, height, width = (max(typical(each), 1) for each in sizes)
         slices = max(typical(self.y.shape[0]), 1) * self.groups * planes
         depth = self.x.shape[1] // self.groups * window.taps[0]
-        return _best_cut(window[1:], depth, slices, height, width, self.per_vector, machine)
+        return _best_cut(window[1:], depth, slices, height, width, self.per_vector, self.rows_together, machine)
 
     def units(self, machine: Machine) -> Size:
         cut, (*outer, height, width) = self.cut(machine), (1, *self.y.shape[2:])
@@ -80,7 +81,7 @@ class Staged:
 
 @cache
 def _best_cut(
-    window: Window, depth: int, slices: int, height: int, width: int, per_vector: float, machine: Machine
+    window: Window, depth: int, slices: int, height: int, width: int, per_vector: float, together: int, machine: Machine
 ) -> Cut:
     """Of `slices` images with `depth` planes of input each. Large units overlap less; small ones stay in cache."""
     reach_y, reach_x = ((taps - 1) * gap for taps, gap in zip(window.taps, window.dilation, strict=True))
@@ -92,11 +93,12 @@ def _best_cut(
         floats = (blocks(depth * prod(window.taps), _LINE) + rows * lines + 1) * _LINE
         slowing = 1 if 4 * floats <= machine.l1_bytes else _BEYOND_FIRST_CACHE + (8 * floats / machine.l2_bytes) ** 2
         staging = rows * (lines * (_STAGING if stride_x <= 2 else 2 * _LINE) * slowing + _ROW_OVERHEAD)
-        half = _VECTORS // 2
-        each = _UNIT_OVERHEAD + staging + blocks(band * blocks(segment, _LINE), half) * half * per_vector
+        tile = _VECTORS // 2 if together == 1 else together
+        each = _UNIT_OVERHEAD + staging + blocks(band * blocks(segment, _LINE), tile) * tile * per_vector
         units = slices * blocks(height, band) * blocks(width, segment)
         return each * (units + machine.threads / 32), Cut(band, segment, floats, each * units * _LINE)
 
-    bands = {blocks(height, blocks(height, most)) for most in (1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 96)}
+    heights = (blocks(height, blocks(height, most)) for most in (1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 96))
+    bands = {blocks(each, together) * together for each in heights}
     segments = {min(width, lines * _LINE) for lines in (3, 6, 12, 24, 48, 96, 192)}
     return min((cut(band, segment) for band in sorted(bands) for segment in sorted(segments)), key=lambda c: c[0])[1]

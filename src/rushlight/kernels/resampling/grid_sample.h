@@ -93,14 +93,17 @@ RL_FUNCTION void rl_f32_grid_sample(const rl_f32_grid_sample_args *a, rl_size be
         rl_size points = rl_least(a->points - first, RL_SAMPLED_POINTS);
         const float *x = a->x + image * a->image_step, *grid = a->grid + (image * a->points + first) * 2;
         float *y = a->y + image * a->points * channels;
-        for (rl_size i = 0; i < points; i += RL_LANES)
+        for (rl_size i = 0; i < points; i += RL_LANES) {
+            rl_fetch(grid + 2 * i, 8 * RL_SAMPLED_POINTS), rl_fetch(grid + 2 * i + RL_LANES, 8 * RL_SAMPLED_POINTS);
             rl_find_corners(corners + i / RL_LANES, a, grid + 2 * i, rl_least(points - i, RL_LANES));
+        }
         for (size_t i = 0; i < (size_t)points && a->has_channels_last; i++)
             rl_sample_channels(y + (first + (rl_size)i) * channels, x, corners + i / RL_LANES, i % RL_LANES, channels);
         for (rl_size c = 0; c < channels && !a->has_channels_last; c++) {
             const rl_corners *own = corners;
             for (rl_size i = 0; i < points; i += RL_LANES, own++) {
                 rl_vec sum = rl_sample_plane(x + c * a->channel_step, own, has_pairs);
+                rl_fetch(y + c * a->points + first + i, 2 * RL_SAMPLED_POINTS);
                 rl_store_part(y + c * a->points + first + i, sum, rl_least(points - i, RL_LANES));
             }
         }

@@ -126,16 +126,7 @@ RL_FUNCTION void rl_resize_part(const rl_f32_resize_args *a, const rl_resized_pa
     }
 }
 
-/* At least a vector of floats. No store in the loop crosses a cache line. */
-RL_INLINE void rl_repeat_row(float *to, const float *from, rl_size count) {
-    rl_size last = count - RL_LANES;
-    rl_store(to, rl_load(from));
-    for (rl_size i = (rl_size)(-(uintptr_t)to / sizeof(float) % RL_LANES); i < last; i += RL_LANES)
-        rl_store(to + i, rl_load(from + i));
-    rl_store(to + last, rl_load(from + last));
-}
-
-/* Enlarging by nearest neighbours is bound by its stores, so these go in order, and a repeated row is a copy.
+/* Enlarging by nearest neighbours is bound by its stores, so these go in order, and two like rows go together.
    Returns 0, with nothing done, unless one load and one store serve each vector. */
 RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_part *p) {
     rl_ints places[RL_REPEATED_COLUMNS / RL_LANES];
@@ -148,19 +139,22 @@ RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_p
         if (v.span > RL_LANES) return 0;
         places[i] = v.places[0], starts[i] = v.start;
     }
-    const float *before = NULL;
+    const rl_loose_int64 *sources = a->row_places;
+    const rl_size height = a->height, row_step = a->row_step;
     float *y = a->y + (p->first * step + p->left);
-    for (rl_size at = p->first, plane = at / a->out_height, row = at % a->out_height; at < p->last; at++, y += step) {
-        const float *x = a->x + (plane * a->plane_step + rl_place_inside(a->row_places[row], a->height) * a->row_step);
-        if (x == before) {
-            rl_repeat_row(y, y - step, count);
-        } else {
-            for (rl_size i = 0; i < last; i++)
-                rl_store(y + i * RL_LANES, rl_permute(rl_load(x + starts[i]), places[i]));
-            rl_store(y + count - RL_LANES, rl_permute(rl_load(x + starts[last]), places[last]));
+    for (rl_size plane = p->first / a->out_height; plane * a->out_height < p->last; plane++) {
+        const float *image = a->x + plane * a->plane_step;
+        rl_size top = plane * a->out_height, end = rl_least(p->last - top, a->out_height);
+        for (rl_size row = rl_most(p->first - top, 0); row < end; row++, y += step) {
+            const float *x = image + rl_place_inside(sources[row], height) * row_step;
+            float *first = y;
+            if (row + 1 < end && sources[row + 1] == sources[row]) row++, y += step;
+            for (rl_size i = 0; i <= last; i++) {
+                rl_vec pixels = rl_permute(rl_load(x + starts[i]), places[i]);
+                rl_size at = rl_least(i * RL_LANES, count - RL_LANES);
+                rl_store(first + at, pixels), rl_store(y + at, pixels);
+            }
         }
-        before = x;
-        if (++row == a->out_height) row = 0, plane++;
     }
     return 1;
 }
