@@ -81,6 +81,26 @@ def depthwise(rng: Random, is_integer: bool) -> Case:
     return _convolution(rng, rng.choice(COLUMNS[1:]), 1, 1, taps, can_go_on=is_integer)
 
 
+def depthwise_3x3(rng: Random) -> Case:
+    """From codes to codes. A large bias makes offsets that no float holds."""
+    channels, stride, padding = rng.choice([16, 21, 70, 93]), rng.choice([1, 2, (2, 1)]), rng.choice([0, 1, 1, (1, 3)])
+    weight, bias = _parameters(rng, channels, 1, 3, 3)[0], torch.randn(channels) * rng.choice([1, 1, 3000])
+    x = torch.randn(2, channels, rng.randint(5, 9), rng.choice([3, 8, 13]))
+    activation, last = ACTIVATIONS[rng.choice(["none", "relu", "clamp"])], _pointwise(rng, x)
+    layer = partial(F.conv2d, stride=stride, padding=padding, dilation=(rng.choice([1, 2]), 1), groups=channels)
+    return Case(f"depthwise of {channels}, {layer.keywords}", lambda x: last(activation(layer(x, weight, bias))), [x])
+
+
+def few_outputs(rng: Random) -> Case:
+    """Which are computed in runs of pixels."""
+    columns, taps = rng.choice([(8, (3, 3)), (7, (5,)), (3, (2, 9)), (5, (2, 3, 4))])
+    inputs, padding = rng.choice([8, 24]), [rng.choice([0, tap // 2]) for tap in taps]
+    width = rng.choice([12, 60]) + taps[-1] - 1 - 2 * padding[-1]
+    parameters, convolve = _parameters(rng, columns, inputs, *taps), getattr(F, f"conv{len(taps)}d")
+    x = torch.randn(2, inputs, *[4] * (len(taps) - 1), width)
+    return _layer(rng, f"runs by {tuple(parameters[0].shape)}", lambda x: convolve(x, *parameters, 1, padding), x)
+
+
 def volume(rng: Random) -> Case:
     return _convolution(rng, 2, 2, 3, (2, 1, 2), can_go_on=False)
 
@@ -121,6 +141,7 @@ BETWEEN = {
     "divisor": lambda a, b: F.avg_pool2d(a, 2, divisor_override=3),
     "adaptive average": lambda a, b: F.adaptive_avg_pool1d(a[:, :, 0], 3),
     "mean": lambda a, b: a.mean((2, 3)),
+    "shuffle": lambda a, b: torch.cat([a, b], 1).unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2)[:, 1:],
     "flatten": lambda a, b: a.permute(0, 1, 3, 2).flatten(1),
 }
 
@@ -212,6 +233,7 @@ def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     counts |= {partial(expanded, activation=name): 2 for name in ACTIVATIONS if is_static}
     counts |= {integer_volume: 8, wide_3x3: 8} if is_static else {deep_linear: 6, language: 5}
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
+    cases += _made({depthwise_3x3: 6, few_outputs: 6}, seed) if is_static else []
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
 
 

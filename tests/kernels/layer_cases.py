@@ -141,7 +141,7 @@ def deep_convolution(rng: Random) -> Case:
 
 def narrow_image(rng: Random) -> Case:
     """Too narrow to fill Winograd's larger tile."""
-    x, weight = torch.randn(2, 65, rng.randint(9, 16), rng.choice([2, 5, 6])), _weight(rng.choice([64, 83]), 65, 3, 3)
+    x, weight = torch.randn(2, 65, rng.randint(9, 16), rng.choice([2, 5, 6])), _weight(rng.choice([48, 83]), 65, 3, 3)
     return _in_either_layout(rng, _layer(rng, "narrow image", partial(F.conv2d, padding=1), x, weight))
 
 
@@ -333,6 +333,16 @@ def bilinear_pixels(rng: Random) -> Case:
         return torch.cat([y, -y], 1)
 
     return Case(f"bilinear pixels {options}", resized, [x])
+
+
+def channel_shuffle(rng: Random) -> Case:
+    groups, width = rng.choice([2, 3, 8]), rng.choice([1, 5, 29])
+    x, weight = torch.randn(2, 3, 5, groups * width), _weight(4, groups * width, 1, 1)
+
+    def shuffled(x):
+        return F.conv2d(x.movedim(3, 1).unflatten(1, (groups, width)).transpose(1, 2).flatten(1, 2), weight)
+
+    return Case(f"shuffle of {groups} groups", shuffled, [x])
 
 
 def enlarging_wide_rows(rng: Random) -> Case:
@@ -542,7 +552,8 @@ COUNTS = {
     enlarging_wide_rows: 5,
     bilinear_pixels: 5,
     tall_planar_window: 12,
-    narrow_image: 4,
+    narrow_image: 5,
+    channel_shuffle: 3,
 }
 
 

@@ -45,6 +45,7 @@ ON_FLOATS = {
     "largest of long rows": lambda x: x.repeat(1, 1, 43).amax(-1),
     "sum of many rows": lambda x: x.repeat(1, 9, 3).sum(1),
     "running sum of long rows": lambda x: x.repeat(1, 2, 70).cumsum(1),
+    "rows of bytes": lambda x: F.pad((x > 0).to(torch.uint8).repeat(1, 1, 7), (1, 2)),
     "running product": lambda x: x.cumprod(-1),
     "cat": lambda x: torch.cat([x, x[:, :1]], 1),
     "pad": lambda x: F.pad(x, (2, 1, -1, 2), value=3),

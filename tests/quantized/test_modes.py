@@ -209,6 +209,15 @@ def test_other_spellings_of_a_linear_layer_are_quantized(product):
     assert 0 < relative_error(library(x), product(weight, x)) < 0.03
 
 
+@pytest.mark.parametrize(("columns", "width", "is_quantized"), [(8, 40, True), (8, 41, False), (2, 40, False)])
+def test_a_calibrated_thin_layer_is_quantized_if_runs_of_its_pixels_fill_a_tile(columns, width, is_quantized):
+    model = nn.Sequential(nn.Conv2d(64, 32, 5, padding=2), nn.Conv2d(32, columns, 3, padding=1))
+    x = torch.randn(1, 64, 32, width)
+    library = rushlight.build(model, x, quantize="int8", calibration=[x])
+    assert len(library.quantization["layers"]) == 1 + is_quantized
+    assert relative_error(library(x), model(x)) < 0.05
+
+
 def test_a_thin_last_layer_stays_in_float_where_that_is_quicker():
     model = nn.Sequential(nn.Conv2d(32, 32, 3), nn.Conv2d(32, 1, 3))
     for side, quantized in ((40, ["0"]), (8, ["0", "1"])):

@@ -96,10 +96,18 @@ class _Writer:
         has_room = f"!RL_COMPACT && stop{axis} - run{axis} >= RL_LANES"
         return [f"if ({has_room}) i{axis} -= RL_LANES - lanes, lanes = RL_LANES;"] * self.nest.is_scan
 
+    def copies_rows_of_bytes(self) -> bool:
+        is_copy = [(each.op, each.dtype) for each in self.operations] == [("load", torch.uint8)]
+        return is_copy and all(strides[-1] == 1 for strides in self.nest.strides)
+
     def body(self) -> list[str]:
         nest, everything = self.nest, range(len(self.operations))
         outer, reduced = range(nest.outer_rank), range(nest.outer_rank, self.rank)
         place = next((number for number in everything if self.operations[number].op.startswith("reduce_")), None)
+        if self.copies_rows_of_bytes():
+            (start, end), i = _bounds(outer[-1]), f"i{outer[-1]}"
+            row = [f"rl_size {i} = {start};", f"rl_copy_bytes({self.address(0)}, {self.address(1)}, {end} - {i});"]
+            return self.loops(outer[:-1], row)
         if place is None:
             return self.loops(outer, [*self.compute(everything), self.store()])
         accumulator = accumulator_of(nest, place)

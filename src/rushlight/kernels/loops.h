@@ -70,6 +70,17 @@ RL_INLINE rl_vec rl_scan_lanes(rl_long_sum *total, rl_vec x) {
 #endif
 }
 
+/* Between places that do not overlap. The last move steps back. */
+RL_INLINE void rl_copy_bytes(uint8_t *to, const uint8_t *from, rl_size count) {
+    enum { together = 16 };
+    if (RL_COMPACT || count < together) {
+        for (rl_size i = 0; i < count; i++) to[i] = from[i];
+        return;
+    }
+    for (rl_size i = 0; i < count - together; i += together) __builtin_memcpy(to + i, from + i, together);
+    __builtin_memcpy(to + count - together, from + count - together, together);
+}
+
 RL_INLINE rl_ints rl_splat_flag(int flag) { return (rl_ints){0} - flag; }
 
 RL_FUNCTION rl_ints rl_load_flags(const uint8_t *from, rl_size step, rl_size count) {

@@ -12,6 +12,8 @@ from rushlight.ir.builder import Builder
 from rushlight.ir.nodes import Constant, Operand, Value
 from rushlight.ir.sizes import Shape, Size, simplified, static, upper_bound
 from rushlight.ir.types import TensorType, TupleType
+from rushlight.kernels.common.window import channels_last_order
+from rushlight.kernels.quantized.tensors import with_spare_bytes
 from rushlight.ops.registry import expands, lowers, refuses
 from rushlight.plan.planner import Planner
 from rushlight.plan.views import View
@@ -98,7 +100,20 @@ def _channel_shuffle(builder: Builder, out: TensorType, x: Value, groups: int) -
 
 @lowers("reshape")
 def _reshape(plan: Planner, out: TensorType, x: View, shape: Any) -> View:
-    return plan.reshape(x, out.shape)
+    if plan.nears_output or x.reshaped(out.shape):
+        return plan.reshape(x, out.shape)
+    with with_spare_bytes(plan):  # A layer may read it next.
+        if not _merges_adjacent_channels(x, out):
+            return plan.reshape(x, out.shape)
+        y = plan.allocate(out, channels_last_order(out.rank))
+    plan.copy(plan.reshape(y, x.shape), x)
+    return y
+
+
+def _merges_adjacent_channels(x: View, out: TensorType) -> bool:
+    """As a channel shuffle does. Its copy then keeps them last, which spares a transpose before and after it."""
+    is_merge = out.rank > 3 and x.rank == out.rank + 1 and (x.shape[0], *x.shape[3:]) == (out.shape[0], *out.shape[2:])
+    return is_merge and 1 in x.strides[1:3]
 
 
 @lowers("permute")

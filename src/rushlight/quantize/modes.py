@@ -9,6 +9,7 @@ from itertools import accumulate, count, pairwise
 
 from rushlight.errors import Error
 from rushlight.ir.sizes import typical
+from rushlight.kernels.quantized.pixel_runs import run_length
 from rushlight.machine.processors import COMMON_PANEL, Machine
 from rushlight.quantize.roles import Kind, Role
 
@@ -23,7 +24,7 @@ _SMALL_SHARE = 1 / 16  # of the weights
 _MANY_ROWS = 1024
 
 
-def first_modes(layers: Sequence[Role], mode: str, machine: Machine) -> Modes:
+def first_modes(layers: Sequence[Role], mode: str, machine: Machine, is_calibrated: bool) -> Modes:
     """Thin layers stay in float if that costs few bytes.
 
     In int4, some start in int8: a tied table, whose error counts twice, and the smallest layers.
@@ -31,7 +32,8 @@ def first_modes(layers: Sequence[Role], mode: str, machine: Machine) -> Modes:
     """
     sizes = {each.key: each.weight.tensor_type.count for each in layers if each.weight}
     if mode != "float16" and not machine.is_compact:
-        thin = {each.key for each in layers if _is_thin(each)}
+        is_static = mode == "int8" and is_calibrated
+        thin = {each.key for each in layers if _is_thin(each) and not (is_static and _fills_tiles_in_runs(each))}
         if sum(sizes[key] for key in thin) <= _SMALL_SHARE * sum(sizes.values()):
             sizes = {key: size for key, size in sizes.items() if key not in thin}
     if mode != "int4":
@@ -51,6 +53,12 @@ def _is_thin(layer: Role) -> bool:
     result = layer.fused.main.tensor_type
     columns = result.shape[layer.channel_axis]
     return bool(2 * columns <= COMMON_PANEL and typical(result.count) >= _MANY_ROWS * columns)
+
+
+def _fills_tiles_in_runs(layer: Role) -> bool:
+    assert layer.weight
+    main, shape = layer.fused.main, layer.weight.tensor_type.shape
+    return not layer.is_linear and run_length(shape, main.attrs, main.tensor_type.shape[-1]) > 1
 
 
 @dataclass

@@ -81,9 +81,8 @@ def quantized(
     seen = [each for example in examples for each in entries[example.entry].calibration.seen or [example]]
     unseen = [each for example in examples for each in entries[example.entry].calibration.held_out or [example]]
     judge = Judge(optimized, seen)
-    choice = without_ruin(
-        first_modes(layers, options.mode, machine), lambda modes: judge.cost(in_modes(modes)), machine
-    )
+    asked = first_modes(layers, options.mode, machine, is_calibrated=bool(given))
+    choice = without_ruin(asked, lambda modes: judge.cost(in_modes(modes)), machine)
     if given:
         judge = Judge(optimized, unseen)
         choice.cost = judge.cost(in_modes(choice.modes))

@@ -1,5 +1,6 @@
 /* From a strip's sums to its results, where the input's scale and zero point were settled at build time.
-   The quick ways take whole vectors, and go down one vector of columns at a time to keep its constants in registers. */
+   The quick ways go down one vector of columns at a time, to keep its constants in registers. Their last vector steps
+   back, so all are whole. */
 #include "kernels/quantized/arm/requantize.h"
 
 /* Straight from sums to quantized values. Nothing on this way can make a NaN. */
@@ -10,6 +11,7 @@ RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_stri
     uint8_t *qvalues = a->result.qvalues;
     rl_vec first = rl_splat((float)-zero), last = rl_splat((float)(255 - zero));
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        j = rl_least(j, s->columns - RL_LANES);
         rl_vec scale = rl_load(a->scales + s->parameters + j), inverse = rl_inverse_scales(a, s, j);
         rl_vec low = rl_clamp(rl_real_value(a->epilogue.low) * inverse, first, last);
         rl_vec high = rl_clamp(rl_real_value(a->epilogue.high) * inverse, first, last);
@@ -29,6 +31,7 @@ RL_INLINE void rl_scale_columns(const rl_int8_layer *a, const rl_int8_strip *s, 
     const rl_epilogue *e = &a->epilogue;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        j = rl_least(j, s->columns - RL_LANES);
         rl_vec scale = rl_load(a->scales + s->parameters + j);
         rl_vec bias = e->bias ? rl_load(e->bias + s->parameters + j) : rl_splat(-0.0f);
         for (rl_size i = 0, rows = s->rows; i < rows; i++) {
@@ -45,6 +48,7 @@ RL_INLINE int rl_encode_columns(const rl_int8_layer *a, const rl_int8_strip *s) 
     rl_ints has_nan = {0};
     uint8_t *to = a->result.qvalues + s->at;
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
+        j = rl_least(j, s->columns - RL_LANES);
         rl_vec inverse = rl_inverse_scales(a, s, j);
         for (rl_size i = 0, rows = s->rows; i < rows; i++) {
             rl_vec steps = rl_clamp(rl_load(s->results + i * RL_COLUMN_BLOCK + j) * inverse, low, high);
@@ -90,9 +94,9 @@ RL_INLINE int rl_goes_straight_to_bytes(const rl_int8_layer *a) {
 
 RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     const rl_epilogue *e = &a->epilogue;
-    int is_whole = !RL_COMPACT && s->columns % RL_LANES == 0;
+    int is_wide = !RL_COMPACT && s->columns >= RL_LANES;
 #if !defined(RL_NEON)
-    if (is_whole && rl_goes_straight_to_bytes(a)) {
+    if (is_wide && rl_goes_straight_to_bytes(a)) {
         if (a->quantized_residual || e->bias) rl_finish_in_registers(a, s, 1);
         else rl_finish_in_registers(a, s, 0);
         return RL_OK;
@@ -100,10 +104,11 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
 #endif
     float *y = a->result.y ? a->result.y + s->at : s->results;
     rl_size step = a->result.y ? a->y_step : RL_COLUMN_BLOCK;
-    if (is_whole && !e->residual && !a->quantized_residual) rl_scale_columns(a, s, y, step);
+    int has_own_places = a->result.y || s->columns % RL_LANES == 0; /* A result may take its sum's place only once. */
+    if (is_wide && has_own_places && !e->residual && !a->quantized_residual) rl_scale_columns(a, s, y, step);
     else rl_scale_rows(a, s, y, step);
     rl_activate(e, y, s->rows, s->columns, step);
-    return a->result.y ? RL_OK : is_whole ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
+    return a->result.y ? RL_OK : is_wide ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
 }
 
 /* The planner folds the result's scale into `scales` where it can, and drops a clamp that the bytes' range implies. */

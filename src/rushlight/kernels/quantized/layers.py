@@ -152,6 +152,10 @@ class SlidingDepthwise(StaticDepthwise):
         width = max(problem.y.shape[-1], 1)
         return float(super().cycles(problem, machine) / 2 * blocks(width, _SLIDING_PIXELS) * _SLIDING_PIXELS / width)
 
+    def tile_shapes(self, problem: RoundedLayer, machine: Machine) -> set[str]:
+        is_plain = problem.qparams and not (problem.epilogue.activation or problem.epilogue.residual)
+        return {"RL_BYTES_3X3_TILE"} if is_plain and problem.window and problem.window.taps == (3, 3) else set()
+
 
 @dataclass(frozen=True, eq=False)
 class DynamicProduct(IntegerLayer):

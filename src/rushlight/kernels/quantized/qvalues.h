@@ -10,6 +10,13 @@ RL_INLINE rl_vec rl_decode(const uint8_t *from, rl_size zero, float scale) {
     return rl_as_floats(rl_load_qvalues(from) - (int32_t)zero) * scale;
 }
 
+/* Returns the lanes that held NaN. */
+RL_INLINE rl_ints rl_encode_lanes(const float *from, uint8_t *to, rl_size lanes, float inverse_scale, rl_size zero) {
+    rl_vec steps = rl_load_part(from, lanes) * inverse_scale;
+    rl_store_qvalues(to, rl_saturated(steps, zero), lanes);
+    return steps != steps;
+}
+
 /* What lies beyond the range goes to its end. NaN has no quantized value, so it fails. */
 RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float inverse_scale, rl_size zero) {
     RL_ASSERT(0 <= zero && zero <= 255);
@@ -24,12 +31,10 @@ RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float i
         vst1q_u8(to + i, rl_sixteen_qvalues(steps, zero));
     }
 #endif
-    for (; i < count; i += RL_LANES) {
-        rl_size lanes = rl_least(count - i, RL_LANES);
-        rl_vec steps = rl_load_part(from + i, lanes) * inverse_scale;
-        has_nan |= steps != steps;
-        rl_store_qvalues(to + i, rl_saturated(steps, zero), lanes);
-    }
+    for (; RL_LANES > 4 && i + RL_LANES <= count; i += RL_LANES)
+        has_nan |= rl_encode_lanes(from + i, to + i, RL_LANES, inverse_scale, zero);
+    for (; i < count; i += RL_LANES)
+        has_nan |= rl_encode_lanes(from + i, to + i, rl_least(count - i, RL_LANES), inverse_scale, zero);
     return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
 }
 

@@ -3,7 +3,7 @@
 
    It multiplies in floats, which is exact while the sums stay below 2^24, and the quickest way but on Arm. */
 #include "kernels/quantized/arm/stacked.h"
-#include "kernels/quantized/depthwise.h"
+#include "kernels/quantized/sliding_3x3.h"
 
 #define RL_MOST_EXACT_TAPS 512
 #define RL_BYTE_PIXELS 7
@@ -100,6 +100,10 @@ RL_FUNCTION int rl_int8_sliding(const rl_int8_sliding_args *args, rl_size begin,
     for (rl_size unit = begin; unit < end && !status; unit++) {
         rl_find_unit(&u, a, unit, RL_PANEL);
         u.x += u.column;
+        if (rl_fits_in_registers(a, s)) {
+            rl_slide_in_registers(a, &u);
+            continue;
+        }
         rl_pixel pixel;
         for (rl_find_pixel(&pixel, w, s->row); s->row < u.end_row && !status; s->row += s->rows) {
             s->rows = rl_least(u.end_row - s->row, w->out_width - pixel.x);

@@ -6,7 +6,8 @@ from typing import Any
 from rushlight.ir.quantized import Rounded
 from rushlight.kernels.common.window import Window, channels_last, channels_last_order, widened
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows, whole_rows_as_taps
-from rushlight.kernels.quantized.layers import ROUNDED_LAYERS, RoundedLayer, is_depthwise
+from rushlight.kernels.quantized.layers import ROUNDED_LAYERS, RoundedLayer, inverse_scales, is_depthwise, is_static
+from rushlight.kernels.quantized.pixel_runs import in_runs, run_length
 from rushlight.kernels.quantized.tensors import QuantizedView, with_spare_bytes
 from rushlight.ops.convolution import convolution
 from rushlight.ops.quantized.conversions import Result
@@ -41,6 +42,8 @@ def _convolution(plan: Planner, out: Result, x: Any, weight: Rounded, bias: View
         layer = RoundedLayer(images, source, weight, bias, y, out.qparams, out.epilogue, groups, order)
         if window == Window.of(2, (1,)) and images.shape[2:] == results.shape[2:]:
             layer = replace(layer, x=plan.rows(channels_last(plan, images).moved(1, -1)))
+        elif (length := run_length(shape, attrs, y.shape[-1])) > 1 and _can_take_runs(plan, layer):
+            layer = in_runs(plan, replace(layer, y=results, window=window), length)
         else:
             if takes_whole_rows(groups, shape[1], window.dilation):
                 zero = source.zero if source and isinstance(source.zero, int) else 0
@@ -49,6 +52,10 @@ def _convolution(plan: Planner, out: Result, x: Any, weight: Rounded, bias: View
             layer = replace(layer, x=channels_last(plan, images), y=results, window=window)
         ROUNDED_LAYERS.lower(plan, layer)
     return y
+
+
+def _can_take_runs(plan: Planner, layer: RoundedLayer) -> bool:
+    return is_static(layer) and inverse_scales(layer) is None and not plan.machine.is_compact
 
 
 def _elements(plan: Planner, x: View | QuantizedView) -> tuple[View, QuantizedView | None]:
