@@ -200,3 +200,16 @@ def test_an_assertion_without_a_message_is_kept():
 
     with pytest.raises(rushlight.Error, match="checks"):
         rushlight.build(model, torch.ones(2))(torch.tensor([1.0, -1]))
+
+
+def test_a_shuffle_of_channels_that_the_data_chose():
+    def shuffled(x):
+        y = x[..., x[0, 0, 0] < 100]
+        images, height, width, channels = y.shape
+        torch._check(channels >= 4)
+        torch._check(channels % 2 == 0)
+        y = (y.reshape(images, height, width, 2, channels // 2) * 2).permute(0, 4, 3, 1, 2)
+        return y.reshape(images, channels, height, width).movedim(1, -1).softmax(-1)[..., :2] @ torch.ones(2, 3).tril()
+
+    x = torch.randn(2, 4, 6, 12)
+    assert_close(rushlight.build(shuffled, x)(x), shuffled(x))

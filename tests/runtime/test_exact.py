@@ -113,13 +113,21 @@ def test_a_part_of_the_interpreter_is_held_only_if_it_is_used(part, monkeypatch,
         rushlight.load(tmp_path / "without", model=file)
 
 
-def test_a_pool_for_maxima_refuses_averages(full_runtime, tmp_path):
+@pytest.mark.parametrize(
+    ("held", "other", "kernel", "operator", "lack"),
+    [
+        (nn.MaxPool2d(2), nn.AvgPool2d(2), "rl_f32_planar_pool", "avg_pool2d", "averages"),
+        (nn.Softmax(-1), nn.LogSoftmax(-1), "rl_f32_softmax", "log_softmax", "logarithms"),
+    ],
+    ids=["pool", "softmax"],
+)
+def test_a_kernel_refuses_what_it_was_built_without(held, other, kernel, operator, lack, full_runtime, tmp_path):
     x, runtime = torch.randn(1, 2, 32, 32), tmp_path / "runtime"
-    assert exact_for(runtime, rushlight.trace(nn.MaxPool2d(2), x))["runtime"]["kernels"] == ["rl_f32_planar_pool"]
-    with pytest.raises(rushlight.Error, match=r"(?s)avg_pool2d: it needs rl_f32_planar_pool for averages.*It is exact"):
-        rushlight.pack(nn.AvgPool2d(2), x, runtime=runtime, out=tmp_path / "model")
-    rushlight.pack(nn.AvgPool2d(2), x, runtime=full_runtime, out=tmp_path / "model")
-    with pytest.raises(rushlight.Error, match="no kernel for aten::avg_pool2d"):
+    assert exact_for(runtime, rushlight.trace(held, x))["runtime"]["kernels"] == [kernel]
+    with pytest.raises(rushlight.Error, match=rf"(?s){operator}[.a-z]*: it needs {kernel} for {lack}.*It is exact"):
+        rushlight.pack(other, x, runtime=runtime, out=tmp_path / "model")
+    rushlight.pack(other, x, runtime=full_runtime, out=tmp_path / "model")
+    with pytest.raises(rushlight.Error, match=f"no kernel for aten::{operator}"):
         rushlight.load(runtime, model=tmp_path / "model")
     assert output_of(require("gcc"), "-Wall", "-Wextra", "-Werror", "-fsyntax-only", runtime / "rushlight.c") == ""
 

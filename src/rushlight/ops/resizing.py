@@ -223,12 +223,15 @@ def _filtered(filter: Filter, antialiases: bool, plan: Planner, out: TensorType,
         return plan.allocate(out)
     is_bytes, order = out.dtype == torch.uint8, x.order()
     axes = _axes(x, out, torch.float64 if is_bytes else out.dtype, **attrs)
-    tables = (Taps(**vars(_interpolating(filter, plan, axis))) for axis in axes)
+
+    def tables() -> list[Taps]:
+        return [Taps(**vars(_interpolating(filter, plan, axis))) for axis in axes]
+
     if not antialiases and (planes := _as_planes(plan, x, out)):
-        return _by_kernel(plan, planes, out, *tables)
+        return _by_kernel(plan, planes, out, *tables())
     if not antialiases and filter is LINEAR and _may_use(RESIZE_PIXELS, plan, out) and x.strides[1] == 1:
         y = plan.allocate_result(by_pixel := channels_last_order(out.rank))
-        RESIZE_PIXELS.lower(plan, Resizing(x.permuted(by_pixel), y.permuted(by_pixel), *tables))
+        RESIZE_PIXELS.lower(plan, Resizing(x.permuted(by_pixel), y.permuted(by_pixel), *tables()))
         return y
     axes = axes[::-1] if is_bytes else _cheapest_order(axes)
     for axis in axes:

@@ -103,10 +103,10 @@ def _reshape(plan: Planner, out: TensorType, x: View, shape: Any) -> View:
     if plan.nears_output or x.reshaped(out.shape):
         return plan.reshape(x, out.shape)
     with with_spare_bytes(plan):  # A layer may read it next.
-        if not _merges_adjacent_channels(x, out):
+        y = plan.allocate(out, channels_last_order(out.rank)) if _merges_adjacent_channels(x, out) else None
+        if not (y and (unmerged := y.reshaped(x.shape))):
             return plan.reshape(x, out.shape)
-        y = plan.allocate(out, channels_last_order(out.rank))
-    plan.copy(plan.reshape(y, x.shape), x)
+    plan.copy(unmerged, x)
     return y
 
 

@@ -1,4 +1,5 @@
-/* The shapes of register tile that a library links only where it uses them. A plainer one can stand in for most. */
+/* The parts of kernels, mostly shapes of register tile, that a library links only where it uses them.
+   A plainer one stands in for most. For the others, the kernel's check must refuse a step that needs one. */
 enum {
     RL_FULL_TILE = 1, RL_SHORT_TILE = 2, RL_NARROW_TILE = 4, RL_ONE_ROW_TILE = 8, RL_TWO_ROW_TILE = 16,
     RL_THREE_ROW_TILE = 32, RL_PLANAR_TILE = 64, RL_FOUR_PLANE_TILE = 128, RL_THREE_PLANE_TILE = 256,

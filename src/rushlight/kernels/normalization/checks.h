@@ -6,6 +6,7 @@
 #include "runtime/c/extents.h"
 
 RL_FUNCTION void rl_f32_softmax_check(rl_machine *m, const rl_f32_softmax_args *a, rl_size work) {
+    if (!RL_COMPACT && a->is_log && !RL_LINKS(RL_LOGARITHMS_TILE)) rl_fail(m, rushlight_BAD_KERNEL);
     RL_READS(a->x, work, a->x_step, a->columns);
     RL_WRITES(a->y, rl_wide(work) * a->columns);
 }
