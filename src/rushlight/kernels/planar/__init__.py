@@ -45,8 +45,7 @@ class PlanarConvolution(Kernel[Convolution]):
         rests = {problem.columns % each for each in largest}
         uses = {"RL_PLANAR_TILE": problem.columns >= min(largest), "RL_FOUR_PLANE_TILE": rests & {4, 6, 7}}
         uses |= {"RL_THREE_PLANE_TILE": rests & {3, 5, 7}, "RL_TWO_PLANE_TILE": rests & {2, 5, 6}}
-        uses["RL_UNSTAGED_TILE"] = self._staged(problem).is_skipped
-        return {name for name, is_used in uses.items() if is_used}
+        return {name for name, is_used in uses.items() if is_used} | self._staged(problem).tile_shapes()
 
     def weights(self, plan: Planner, problem: Convolution) -> Arguments:
         return {"weights": plan.dense(problem.weight)}
@@ -70,7 +69,7 @@ class PlanarSliding(PlanarConvolution):
         return window.taps[1] != 1 and window.dilation[1] == 1 and super().applies(problem, machine)
 
     def tile_shapes(self, problem: Convolution, machine: Machine) -> set[str]:
-        return set()
+        return self._staged(problem).tile_shapes()
 
     def _staged(self, problem: Convolution) -> Staged:
         (groups, columns, *depth), window = problem.weight.shape, problem.window.widened(3)

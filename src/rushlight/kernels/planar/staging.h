@@ -83,17 +83,18 @@ RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a, rl_size togethe
 /* The last vector steps back, so that every move is whole and reads nothing beyond the last pixel. */
 RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_size count) {
     rl_size last = count - RL_LANES;
+    int takes_even = (RL_LANES < 8 || RL_LINKS(RL_ONE_PHASE_TILE)) && stride == 2;
     if (stride == 1 && last >= 0) {
         for (rl_size i = 0; i < last; i += RL_LANES) rl_store(to + i, rl_load(from + i));
         rl_store(to + last, rl_load(from + last));
     } else if (stride == 1) {
         rl_store_part(to, rl_load_part(from, count), count);
-    } else if (stride == 2 && last >= 0) {
+    } else if (takes_even && last >= 0) {
         for (rl_size i = 0; i < count; i += RL_LANES) {
             i = rl_least(i, last);
             rl_store(to + i, rl_even_lanes(rl_load(from + 2 * i), rl_load(from + 2 * i + RL_LANES - 1)));
         }
-    } else if (stride == 2 && count > 0) {
+    } else if (takes_even && count > 0) {
         rl_size span = 2 * count - 1;
         rl_vec first = rl_load_part(from, rl_least(span, RL_LANES)), second = first;
         if (span > RL_LANES) second = rl_load_part(from + RL_LANES - 1, span - RL_LANES + 1);
@@ -113,6 +114,31 @@ RL_INLINE void rl_stage_rows(float *to, rl_size to_step, rl_size pitch, const fl
         for (rl_size i = 0; i < left && is_inside; i += RL_LANES) rl_store(to + i, padding);
         for (rl_size i = is_inside ? right & -RL_LANES : 0; i < pitch; i += RL_LANES) rl_store(to + i, padding);
         if (is_inside) rl_copy_pixels(to + left, from + (row - first) * from_step, stride, right - left);
+    }
+}
+
+/* The same for both phases of a stride of 2, from the pixel `start` on. `from` is the start of a row.
+   It goes down one vector at a time, so that the rows share the work of finding their edges. */
+RL_INLINE void rl_stage_both_phases(float *to, rl_size pitch, const float *from, const rl_window *w, rl_size rows,
+                                    rl_size first, rl_size end, rl_size start) {
+    const rl_size count = rl_least(w->width, 2 * RL_LANES), step = w->row_step;
+    for (rl_size i = 0; i < pitch; i += RL_LANES, start += 2 * RL_LANES) {
+        rl_size at = rl_most(rl_least(start, w->width - count), 0);
+        rl_ints even = 2 * rl_lane_numbers() + (int32_t)(start - at), odd = even + 1;
+        rl_ints sees_even = (even >= 0) & (even < (int32_t)count), sees_odd = (odd >= 0) & (odd < (int32_t)count);
+        even &= sees_even, odd &= sees_odd;
+        float *y = to + i;
+        for (rl_size row = 0; row < rows; row++, y += 2 * pitch) {
+            rl_vec near = rl_splat(0), far = near;
+            if (first <= row && row < end) {
+                const float *x = from + (row - first) * step + at;
+                near = rl_load_part(x, rl_least(count, RL_LANES));
+                if (count > RL_LANES) far = rl_load_part(x + RL_LANES, count - RL_LANES);
+                rl_fetch(x, 3 * RL_PLANAR_LINE), rl_fetch(x, 4 * RL_PLANAR_LINE);
+            }
+            rl_store(y, (rl_vec)(sees_even & (rl_ints)rl_look_up_lanes(near, far, even)));
+            rl_store(y + pitch, (rl_vec)(sees_odd & (rl_ints)rl_look_up_lanes(near, far, odd)));
+        }
     }
 }
 
@@ -136,10 +162,12 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
     rl_size corner = volume / a->groups * w->image_step + u->group * a->channels * a->channel_step;
     u->from = is_skipped ? a->x + (corner + y * w->row_step + x) : s->staged;
     u->row_step = is_skipped ? w->row_step : w->stride_y * row_floats;
-    for (rl_size phase = 0; phase < s->phases && !is_skipped; phase++) {
+    int takes_both = RL_LINKS(RL_BOTH_PHASES_TILE) && RL_LANES >= 8 && w->stride_x == 2 && s->phases == 2;
+    for (rl_size phase = 0; phase < s->phases - takes_both && !is_skipped; phase++) {
         rl_size start = x * w->stride_x - w->pad_left + phase, left = rl_blocks(rl_most(-start, 0), w->stride_x);
         rl_size right = rl_least(rl_blocks(rl_most(w->width - start, 0), w->stride_x), s->pitch);
-        rl_size at = corner + (top + first) * w->row_step + start + left * w->stride_x;
+        if (takes_both) left = 0, right = w->width > 0;
+        rl_size at = corner + (top + first) * w->row_step + (takes_both ? 0 : start + left * w->stride_x);
         float *to = s->staged + phase * s->pitch;
         for (rl_size channel = 0; channel < a->channels; channel++, at += a->channel_step) {
             for (rl_size tap = 0; tap < p->taps_z; tap++, to += s->rows * row_floats) {
@@ -148,7 +176,8 @@ RL_FUNCTION void rl_stage_unit(rl_planar_unit *u, const rl_stage *s, const rl_pl
                 const float *from = is_seen ? a->x + (at + z * p->plane_step) : NULL;
                 for (rl_size i = 0; i < right - left + RL_PLANAR_LINE - 1 && is_seen; i += RL_PLANAR_LINE)
                     rl_fetch(from, RL_CHANNELS_AHEAD * a->channel_step + i);
-                rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right);
+                if (takes_both) rl_stage_both_phases(to, s->pitch, from, w, rows, first, is_seen ? end : 0, start);
+                else rl_stage_rows(to, row_floats, s->pitch, from, w, rows, first, is_seen ? end : 0, left, right);
                 int has_gap = rows < s->rows || channel + 1 == a->channels; /* which a last vector reaches into */
                 if (!phase && has_gap) rl_store(to + rows * row_floats, rl_splat(0));
             }

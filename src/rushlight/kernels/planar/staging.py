@@ -49,12 +49,14 @@ class Staged:
         sizes = x.shape[1], *window.taps, *window.stride, *window.dilation
         return not machine.is_compact and all(isinstance(each, int) and each > 0 for each in sizes)
 
-    @property
-    def is_skipped(self) -> bool:
-        """Whether the tiles read x itself, where its rows are long enough."""
-        window = self.window
-        is_pointwise = {*window.taps, *window.stride} == {1} and not any(window.padding)
-        return is_pointwise and self.y.shape[1] // self.groups <= _CONSTANTS["RL_UNSTAGED_COLUMNS"]
+    def tile_shapes(self) -> set[str]:
+        """The quicker ways of staging that it can take."""
+        window, has_few_columns = self.window, self.y.shape[1] // self.groups <= _CONSTANTS["RL_UNSTAGED_COLUMNS"]
+        if {*window.taps, *window.stride} == {1} and not any(window.padding) and has_few_columns:
+            return {"RL_UNSTAGED_TILE"}
+        if window.stride[-1] != 2:
+            return set()
+        return {"RL_BOTH_PHASES_TILE" if min(window.taps[-2:]) > 1 else "RL_ONE_PHASE_TILE"}
 
     def cut(self, machine: Machine) -> Cut:
         window, sizes = self.window.widened(3), (1,) * (5 - self.y.rank) + self.y.shape[2:]
