@@ -11,7 +11,7 @@ from rushlight.plan.planner import Planner
 from rushlight.plan.threads import CACHE_LINE
 
 _ROW_DOTS = "kernels/gemm/row_dots.h"
-_DOTTED_ROWS = c_source.constants(_ROW_DOTS)["RL_DOTTED_ROWS"]
+_DOTTED_ROWS, _TURNED_DEPTH = (c_source.constants(_ROW_DOTS)[each] for each in ("RL_DOTTED_ROWS", "RL_TURNED_DEPTH"))
 _PER_LOADED_VECTOR, _PER_DOT = 2, 7  # in multiply-adds of whole vectors
 
 BATCHED_PRODUCTS = Choice[Product]()  # whose weights may differ from call to call, and are never sparse
@@ -52,6 +52,10 @@ class RowDots(Kernel[Product]):
     def cycles(self, problem: Product, machine: Machine) -> float:
         dots = problem.groups * blocks(problem.rows, CACHE_LINE) * CACHE_LINE * problem.columns
         return machine.cycles(dots * (blocks(problem.depth, CACHE_LINE) * _PER_LOADED_VECTOR + _PER_DOT) * CACHE_LINE)
+
+    def tile_shapes(self, problem: Product, machine: Machine) -> set[str]:
+        is_short = upper_bound(problem.columns) > 1 and upper_bound(problem.depth) <= _TURNED_DEPTH
+        return {"RL_TURNED_ROWS_TILE"} if is_short else set()
 
     def weights(self, plan: Planner, problem: Product) -> Arguments:
         weight = plan.dense(problem.weight)

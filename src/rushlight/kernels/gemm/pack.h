@@ -17,10 +17,12 @@ RL_FUNCTION void rl_f32_pack(const rl_f32_pack_args *a, rl_size begin, rl_size e
         rl_size columns = rl_least(a->columns - first, RL_PANEL);
         const float *x = a->x + matrix / a->inner * a->outer_step + matrix % a->inner * a->inner_step;
         float *y = a->y + unit * depth * RL_PANEL;
-        int is_copy = columns == RL_PANEL && a->column_step == 1;
+        int is_copy = a->column_step == 1;
         for (rl_size k = 0; k < depth && (is_copy || columns < RL_PANEL); k++) {
             RL_UNROLL for (int j = 0; j < RL_PANEL; j += RL_LANES) {
-                rl_store(y + k * RL_PANEL + j, is_copy ? rl_load(x + k * depth_step + first + j) : rl_splat(0));
+                rl_size lanes = is_copy ? rl_least(columns - j, RL_LANES) : 0;
+                rl_vec row = lanes > 0 ? rl_load_part(x + k * depth_step + first + j, lanes) : rl_splat(0);
+                rl_store(y + k * RL_PANEL + j, row);
             }
         }
         int is_turned = !RL_COMPACT && !is_copy && depth_step == 1;

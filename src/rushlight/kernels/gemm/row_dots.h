@@ -1,8 +1,11 @@
 /* A product with few columns, which would leave most of a tile's lanes idle. Here vectors run along the depth.
    A unit of work is RL_DOTTED_ROWS rows of one product. */
 #include "kernels/common/epilogue.h"
+#include "kernels/common/tile_shapes.h"
+#include "kernels/transpose/square.h"
 
 #define RL_DOTTED_ROWS 64 /* Model files count their work in these. */
+#define RL_TURNED_DEPTH 32 /* Rows up to this long are turned over once, which spares each column its joining of lanes. */
 #define RL_DOTS_TOGETHER (RL_LANES < 4 ? RL_LANES : 4)
 
 /* weights is [batch][column][depth], and the rows of y lie end to end. */
@@ -50,11 +53,20 @@ RL_INLINE rl_vec rl_dots_of_rows(const float *x, rl_size step, rl_size rows, con
     return rl_join_totals(groups, RL_LANES / RL_DOTS_TOGETHER, RL_DOTS_TOGETHER);
 }
 
+/* The same, from rows that lie across the lanes. */
+RL_INLINE rl_vec rl_dots_of_turned_rows(const rl_vec *turned, const float *weights, rl_size depth) {
+    rl_vec sum = rl_splat(0);
+    for (rl_size k = 0; k < depth; k++) sum = rl_fma(turned[k], rl_splat(weights[k]), sum);
+    return sum;
+}
+
 RL_FUNCTION void rl_f32_row_dots(const rl_f32_row_dots_args *a, rl_size begin, rl_size end) {
     RL_ASSERT(a->rows > 0 && a->columns > 0 && a->depth >= 0);
     const rl_epilogue *e = &a->epilogue;
     const rl_size columns = a->columns, depth = a->depth, blocks = rl_blocks(a->rows, RL_DOTTED_ROWS);
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    const int may_turn = RL_LINKS(RL_TURNED_ROWS_TILE) && columns > 1 && 0 < depth && depth <= RL_TURNED_DEPTH;
+    rl_vec turned[RL_TURNED_DEPTH];
     for (rl_size unit = begin; unit < end; unit++) {
         rl_size batch = unit / blocks, first = unit % blocks * RL_DOTTED_ROWS;
         rl_size rows = rl_least(a->rows - first, RL_DOTTED_ROWS), at = batch * a->y_batch + first * columns;
@@ -63,9 +75,13 @@ RL_FUNCTION void rl_f32_row_dots(const rl_f32_row_dots_args *a, rl_size begin, r
         float *y = a->y + at;
         for (rl_size row = 0; row < rows; row += RL_LANES) {
             rl_size count = rl_least(rows - row, RL_LANES);
+            int is_turned = may_turn && count == RL_LANES;
+            if (is_turned) rl_transpose((float *)turned, RL_LANES, x + row * a->x_step, a->x_step, RL_LANES, depth);
             for (rl_size column = 0; column < columns; column++) {
                 float totals[RL_LANES];
-                rl_vec sums = rl_dots_of_rows(x + row * a->x_step, a->x_step, count, weights + column * depth, depth);
+                const float *own = weights + column * depth;
+                rl_vec sums = is_turned ? rl_dots_of_turned_rows(turned, own, depth)
+                                        : rl_dots_of_rows(x + row * a->x_step, a->x_step, count, own, depth);
                 rl_store(totals, e->bias ? sums + e->bias[batch * columns + column] : sums);
                 for (rl_size i = 0; i < count; i++) y[(row + i) * columns + column] = totals[i];
             }

@@ -140,7 +140,7 @@ RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_p
         places[i] = v.places[0], starts[i] = v.start;
     }
     const rl_loose_int64 *sources = a->row_places;
-    const rl_size height = a->height, row_step = a->row_step;
+    const rl_size height = a->height, row_step = a->row_step, ahead = 4 * step;
     float *y = a->y + (p->first * step + p->left);
     for (rl_size plane = p->first / a->out_height; plane * a->out_height < p->last; plane++) {
         const float *image = a->x + plane * a->plane_step;
@@ -153,6 +153,7 @@ RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_p
                 rl_vec pixels = rl_permute(rl_load(x + starts[i]), places[i]);
                 rl_size at = rl_least(i * RL_LANES, count - RL_LANES);
                 rl_store(first + at, pixels), rl_store(y + at, pixels);
+                rl_fetch(first + at, ahead), rl_fetch(y + at, ahead);
             }
         }
     }
