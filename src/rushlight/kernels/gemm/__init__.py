@@ -54,8 +54,9 @@ class RowDots(Kernel[Product]):
         return machine.cycles(dots * (blocks(problem.depth, CACHE_LINE) * _PER_LOADED_VECTOR + _PER_DOT) * CACHE_LINE)
 
     def tile_shapes(self, problem: Product, machine: Machine) -> set[str]:
-        is_short = upper_bound(problem.columns) > 1 and upper_bound(problem.depth) <= _TURNED_DEPTH
-        return {"RL_TURNED_ROWS_TILE"} if is_short else set()
+        if upper_bound(problem.columns) == 1:
+            return set()
+        return {"RL_TURNED_ROWS_TILE" if upper_bound(problem.depth) <= _TURNED_DEPTH else "RL_SEVERAL_DOTS_TILE"}
 
     def weights(self, plan: Planner, problem: Product) -> Arguments:
         weight = plan.dense(problem.weight)

@@ -5,7 +5,8 @@
 #include "kernels/transpose/square.h"
 
 #define RL_DOTTED_ROWS 64 /* Model files count their work in these. */
-#define RL_TURNED_DEPTH 32 /* Rows up to this long are turned over once, which spares each column its joining of lanes. */
+#define RL_TURNED_DEPTH 32 /* Shorter rows are turned over once, so that no column must join its lanes. */
+#define RL_DOTTED_COLUMNS (RL_REGISTERS >= 32 ? 4 : 2)
 #define RL_DOTS_TOGETHER (RL_LANES < 4 ? RL_LANES : 4)
 
 /* weights is [batch][column][depth], and the rows of y lie end to end. */
@@ -30,30 +31,43 @@ RL_INLINE rl_vec rl_join_totals(rl_vec *parts, int count, int held) {
     return parts[0];
 }
 
-/* Each lane gets the dot product of one of `rows` rows. */
-RL_INLINE rl_vec rl_dots_of_rows(const float *x, rl_size step, rl_size rows, const float *weights, rl_size depth) {
-    rl_vec groups[RL_LANES / RL_DOTS_TOGETHER];
-    for (rl_size group = 0, row = 0; row < RL_LANES; group++, row += RL_DOTS_TOGETHER) {
-        rl_vec sums[RL_DOTS_TOGETHER];
-        const float *from[RL_DOTS_TOGETHER];
-        RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++)
-            sums[i] = rl_splat(0), from[i] = x + rl_least(row + i, rows - 1) * step;
-        rl_size k = 0;
-        for (; k + RL_LANES <= depth; k += RL_LANES) {
-            rl_vec w = rl_load(weights + k);
-            RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++) sums[i] = rl_fma(rl_load(from[i] + k), w, sums[i]);
-        }
-        if (k < depth) {
-            rl_vec w = rl_load_part(weights + k, depth - k);
-            RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++)
-                sums[i] = rl_fma(rl_load_part(from[i] + k, depth - k), w, sums[i]);
-        }
-        groups[group] = rl_join_totals(sums, RL_DOTS_TOGETHER, 1);
+/* Adds `lanes` of the depth, from `k` on. */
+RL_INLINE void rl_add_to_dots(rl_vec sums[][RL_DOTS_TOGETHER], const float *const *rows, const float *const *weights,
+                              rl_size k, rl_size lanes, int width) {
+    rl_vec w[RL_DOTTED_COLUMNS];
+    RL_UNROLL for (int j = 0; j < width; j++) w[j] = rl_load_part(weights[j] + k, lanes);
+    RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++) {
+        rl_vec x = rl_load_part(rows[i] + k, lanes);
+        RL_UNROLL for (int j = 0; j < width; j++) sums[j][i] = rl_fma(x, w[j], sums[j][i]);
     }
-    return rl_join_totals(groups, RL_LANES / RL_DOTS_TOGETHER, RL_DOTS_TOGETHER);
 }
 
-/* The same, from rows that lie across the lanes. */
+/* Each lane gets the dot product of one of `rows` rows. Up to `width` of the columns that are `left` share the loads
+   of those, and this returns how many did. */
+RL_INLINE rl_size rl_dots_of_rows(rl_vec *dots, const float *x, rl_size step, rl_size rows, const float *weights,
+                                  rl_size depth, rl_size left, int width) {
+    rl_vec groups[RL_DOTTED_COLUMNS][RL_LANES / RL_DOTS_TOGETHER];
+    const rl_size columns = rl_least(left, width);
+    const float *own[RL_DOTTED_COLUMNS];
+    RL_UNROLL for (int j = 0; j < width; j++) own[j] = weights + rl_least(j, columns - 1) * depth;
+    for (rl_size group = 0, row = 0; row < RL_LANES; group++, row += RL_DOTS_TOGETHER) {
+        rl_vec sums[RL_DOTTED_COLUMNS][RL_DOTS_TOGETHER];
+        const float *from[RL_DOTS_TOGETHER];
+        RL_UNROLL for (int i = 0; i < RL_DOTS_TOGETHER; i++) {
+            from[i] = x + rl_least(row + i, rows - 1) * step;
+            RL_UNROLL for (int j = 0; j < width; j++) sums[j][i] = rl_splat(0);
+        }
+        rl_size k = 0;
+        for (; k + RL_LANES <= depth; k += RL_LANES) rl_add_to_dots(sums, from, own, k, RL_LANES, width);
+        if (k < depth) rl_add_to_dots(sums, from, own, k, depth - k, width);
+        RL_UNROLL for (int j = 0; j < width; j++) groups[j][group] = rl_join_totals(sums[j], RL_DOTS_TOGETHER, 1);
+    }
+    for (rl_size j = 0; j < columns; j++)
+        dots[j] = rl_join_totals(groups[j], RL_LANES / RL_DOTS_TOGETHER, RL_DOTS_TOGETHER);
+    return columns;
+}
+
+/* One column's, from rows that lie across the lanes. */
 RL_INLINE rl_vec rl_dots_of_turned_rows(const rl_vec *turned, const float *weights, rl_size depth) {
     rl_vec sum = rl_splat(0);
     for (rl_size k = 0; k < depth; k++) sum = rl_fma(turned[k], rl_splat(weights[k]), sum);
@@ -75,15 +89,24 @@ RL_FUNCTION void rl_f32_row_dots(const rl_f32_row_dots_args *a, rl_size begin, r
         float *y = a->y + at;
         for (rl_size row = 0; row < rows; row += RL_LANES) {
             rl_size count = rl_least(rows - row, RL_LANES);
+            const float *from = x + row * a->x_step;
             int is_turned = may_turn && count == RL_LANES;
-            if (is_turned) rl_transpose((float *)turned, RL_LANES, x + row * a->x_step, a->x_step, RL_LANES, depth);
-            for (rl_size column = 0; column < columns; column++) {
-                float totals[RL_LANES];
+            if (is_turned) rl_transpose((float *)turned, RL_LANES, from, a->x_step, RL_LANES, depth);
+            for (rl_size column = 0, taken = 1; column < columns; column += taken) {
+                rl_vec dots[RL_DOTTED_COLUMNS];
                 const float *own = weights + column * depth;
-                rl_vec sums = is_turned ? rl_dots_of_turned_rows(turned, own, depth)
-                                        : rl_dots_of_rows(x + row * a->x_step, a->x_step, count, own, depth);
-                rl_store(totals, e->bias ? sums + e->bias[batch * columns + column] : sums);
-                for (rl_size i = 0; i < count; i++) y[(row + i) * columns + column] = totals[i];
+                const rl_size left = columns - column;
+                if (is_turned)
+                    dots[0] = rl_dots_of_turned_rows(turned, own, depth);
+                else if (RL_LINKS(RL_SEVERAL_DOTS_TILE) && left > 1)
+                    taken = rl_dots_of_rows(dots, from, a->x_step, count, own, depth, left, RL_DOTTED_COLUMNS);
+                else
+                    taken = rl_dots_of_rows(dots, from, a->x_step, count, own, depth, 1, 1);
+                for (rl_size j = column; j < column + taken; j++) {
+                    float totals[RL_LANES];
+                    rl_store(totals, e->bias ? dots[j - column] + e->bias[batch * columns + j] : dots[j - column]);
+                    for (rl_size i = 0; i < count; i++) y[(row + i) * columns + j] = totals[i];
+                }
             }
         }
         for (rl_size i = 0; i < rows * columns; i += RL_LANES) {
