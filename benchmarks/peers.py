@@ -1,6 +1,8 @@
 """The other runtimes that rushlight is timed beside, each as a function from input arrays to its first output."""
 
+import ctypes
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -14,6 +16,14 @@ OUT = Path(__file__).parents[1] / "build" / "bench"
 OUT.mkdir(parents=True, exist_ok=True)
 
 Peer = Callable[..., object]
+
+
+def hold_to_avx2() -> None:
+    """Call it before a peer is imported. ONNX Runtime has no such setting, and OpenVINO's covers only some kernels."""
+    library = OUT / "avx2_only.so"
+    subprocess.run(["cc", "-shared", "-fPIC", Path(__file__).with_name("avx2_only.c"), "-o", library], check=True)
+    if ctypes.CDLL(str(library)).hide_all_after_avx2():
+        sys.exit("--avx2 needs a processor with the flag cpuid_fault in /proc/cpuinfo")
 
 
 # Each package is imported where it is used, so that a process which measures one holds no other.

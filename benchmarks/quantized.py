@@ -18,7 +18,7 @@ import torch
 import typer
 import wide
 import zoo
-from peers import OUT, Peer, onnx_file, onnx_runtime
+from peers import OUT, Peer, hold_to_avx2, onnx_file, onnx_runtime
 from timing import interleaved, print_table, speedup
 from torch import Tensor
 
@@ -60,13 +60,11 @@ def race(name: str, avx2: bool) -> tuple[list[str], list[float]]:
     build = partial(rushlight.build, program, target="avx2" if avx2 else "native")
     quantized = build(out=OUT / f"{name}-int8", quantize="int8", calibration=calibration)
     runners = {"int8": quantized, "float32": build()}
-    if not avx2:
-        with suppress(Exception):  # ONNX Runtime fails to quantize some models, in several ways.
-            runners["peer"] = onnx_int8(onnx_file(name, model, examples), calibration)
+    with suppress(Exception):  # ONNX Runtime fails to quantize some models, in several ways.
+        runners["peer"] = onnx_int8(onnx_file(name, model, examples), calibration)
     arrays = [each.numpy() for each in examples]
     times = interleaved({kind: partial(run, *arrays) for kind, run in runners.items()}, False, 7, 0.06)
-    rivals = ["float32", "peer"][: 2 - avx2]
-    speeds = [speedup(times["int8"], times[each]) if each in times else 0 for each in rivals]
+    speeds = [speedup(times["int8"], times[each]) if each in times else 0 for each in ("float32", "peer")]
     widened, seconds = len((quantized.quantization or {})["widened"]), statistics.median(times["int8"])
     row = [name, str(widened), format_seconds(seconds), *(f"{each:.2f}x" if each else "it fails" for each in speeds)]
     print(*row, file=sys.stderr)
@@ -75,14 +73,16 @@ def race(name: str, avx2: bool) -> tuple[list[str], list[float]]:
 
 def main(
     names: Annotated[list[str] | None, typer.Argument()] = None,
-    avx2: Annotated[bool, typer.Option(help="Hold rushlight to AVX2, and leave out ONNX Runtime.")] = False,
+    avx2: Annotated[bool, typer.Option(help="Hold both to AVX2, without VNNI.")] = False,
 ) -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
+    if avx2:
+        hold_to_avx2()
     rows, speeds = zip(*(race(name, avx2) for name in names or [*zoo.MODELS, *wide.MODELS]), strict=True)
-    print_table(["Model", "Layers widened", "int8", "vs float32", "vs ONNX Runtime's int8"][: 5 - avx2], rows)
+    print_table(["Model", "Layers widened", "int8", "vs float32", "vs ONNX Runtime's int8"], rows)
     print(
         "\nGeometric mean:",
         ", ".join(f"{statistics.geometric_mean(filter(None, each)):.2f}x" for each in zip(*speeds, strict=True)),

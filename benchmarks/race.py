@@ -3,7 +3,6 @@
 The slowest come first. docs/performance.md describes the method.
 """
 
-import os
 import re
 import statistics
 import warnings
@@ -16,7 +15,7 @@ import layers
 import torch
 import typer
 import wide
-from peers import OUT, onnx_file, onnx_runtime, openvino
+from peers import OUT, hold_to_avx2, onnx_file, onnx_runtime, openvino
 from timing import interleaved, print_table, speedup
 from zoo import Case
 
@@ -26,7 +25,7 @@ from rushlight.report.units import format_bytes, format_seconds
 
 app = typer.Typer(add_completion=False, help=__doc__)
 Only = Annotated[str, typer.Option(help="A regular expression that names must hold.")]
-Avx2 = Annotated[bool, typer.Option(help="Hold rushlight and OpenVINO to AVX2, and leave out ONNX Runtime.")]
+Avx2 = Annotated[bool, typer.Option(help="Hold all three to AVX2.")]
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,9 @@ class Result:
 
 
 def race(name: str, case: Case, most_threads: int, avx2: bool, turn: float) -> Result:
-    """ONNX Runtime has no setting that holds it to AVX2."""
     folder, onnx = OUT / name, onnx_file(name, *case)
     rushlight.build(*case, folder, target="avx2" if avx2 else "native")
-    peers = {"OpenVINO": openvino} | ({} if avx2 else {"ONNX Runtime": onnx_runtime})
+    peers = {"OpenVINO": openvino, "ONNX Runtime": onnx_runtime}
     arrays = [each.numpy() for each in case[1]]
 
     def timed(threads: int) -> dict[str, list[float]]:
@@ -63,7 +61,7 @@ def report(cases: Iterable[tuple[str, Case]], most_threads: int, avx2: bool, tur
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     if avx2:
-        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        hold_to_avx2()
     results = sorted((race(*each, most_threads, avx2, turn) for each in cases), key=lambda each: each.speeds)
     rows = [
         [
