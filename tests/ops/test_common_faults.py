@@ -212,6 +212,12 @@ def test_norms_keep_what_is_not_finite_in_its_own_row(cases):
     check(lambda *inputs: list(map(normalized, inputs)), *inputs)
 
 
+def test_a_norm_of_planes_is_accurate_whether_their_means_are_near_zero_or_far():
+    x = torch.randn(1, 8, 40, 50) + torch.tensor([0, 0.9, 1, 1.1, -3, 30, 1e3, -1e5])[:, None, None]
+    library = rushlight.build(F.instance_norm, (torch.randn_like(x),))
+    torch.testing.assert_close(library(x), F.instance_norm(x.double()).float(), rtol=2e-6, atol=2e-6)
+
+
 @few_builds
 @several(st.sampled_from([0, 1e3, -1e5, 1e7]), st.sampled_from([0, 1, 1e3]), st.sampled_from([2, 17, 300]), count=5)
 def test_norms_do_not_cancel(cases):

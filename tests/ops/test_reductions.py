@@ -49,6 +49,11 @@ def test_a_running_sum_keeps_small_terms_between_large_ones(width):
     assert torch.equal(check(lambda x: x.cumsum(0), x)(x), x.cumsum(0))
 
 
+def test_scans_down_columns_carry_on_between_runs_of_rows():
+    inputs = [torch.randn(2, rows, width) for rows, width in [(1, 20), (8, 3), (9, 17), (14, 1030)]]
+    check(lambda *inputs: [(x.cumsum(1), x.cumprod(1), x.cummax(1).values) for x in inputs], *inputs)
+
+
 @pytest.mark.parametrize("length", [3, 8, 16, 17, 45, 1100])
 def test_a_running_sum_along_rows_keeps_small_terms_and_stays_finite_until_it_is_not(length):
     x = torch.tensor([1, 1e8, 1, -1e8, 1, 3e8, -3e8]).repeat(4, length)[:, :length].clone()

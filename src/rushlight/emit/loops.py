@@ -10,7 +10,8 @@ from rushlight.emit.text import C_TYPES, OPERAND_TYPES, block, indented
 from rushlight.plan.nests import Nest
 
 _TERMS_IN_A_RUN, _RESULTS_TOGETHER = 8, 32  # in vectors
-_IN_A_SCAN = 4, 64  # It writes as many rows as it reads, and all may fall in one set of the cache.
+_SCANS_TOGETHER = 64  # vectors
+_ROWS_OF_A_SCAN = 4  # It writes as many as it reads, and all may fall in one set of the cache.
 _FEW_LINES = 6
 
 
@@ -58,7 +59,7 @@ class _Writer:
             step, lines = f"i{axis} += RL_LANES", [f"rl_size lanes = rl_least({end} - i{axis}, RL_LANES);", *lines]
         return block(f"for (rl_size i{axis} = {start}; i{axis} < {end}; {step})", lines)
 
-    def in_runs(self, axis: int, length: int, lines: list[str]) -> list[str]:
+    def in_runs(self, axis: int, length: int | str, lines: list[str]) -> list[str]:
         """`lines` take the part of the axis from run{axis} to stop{axis}."""
         (start, end), step = _bounds(axis), f"{length}{' * RL_LANES' * (axis == self.nest.vector_axis)}"
         head = f"for (rl_size run{axis} = {start}; run{axis} < {end}; run{axis} += {step})"
@@ -76,25 +77,48 @@ class _Writer:
         rest = block(f"if (RL_LANES > 1 && {i} < {stop})", [f"rl_size lanes = {stop} - {i};", *lines])
         return [f"rl_size {i} = run{axis};", *whole, *rest]
 
+    def map_row(self, axis: int, lines: list[str]) -> list[str]:
+        """Where masks are avoided, a few operations on whole vectors have a loop of their own."""
+        (start, end), i = _bounds(axis), f"i{axis}"
+        if axis != self.nest.vector_axis or sum(each.varies for each in self.operations) > _FEW_LINES:
+            return self.loop(axis, start, end, lines)
+        head = f"for (; RL_AVOIDS_MASKS && {i} + RL_LANES <= {end}; {i} += RL_LANES)"
+        whole = block(head, ["rl_size lanes = RL_LANES;", *lines])
+        rest = block(
+            f"for (; {i} < {end}; {i} += RL_LANES)", [f"rl_size lanes = rl_least({end} - {i}, RL_LANES);", *lines]
+        )
+        return [f"rl_size {i} = {start};", *whole, *rest]
+
     def terms(self, axis: int, lines: list[str]) -> list[str]:
         """A run of a reduction's terms. Where `lines` are few, a full run of whole vectors has its own copy of them."""
         is_along = axis == self.nest.vector_axis
         any_run = self.whole_vectors_first(axis, lines) if is_along else self.run(axis, lines)
         if len(lines) > _FEW_LINES:
             return any_run
-        if self.nest.is_scan:
-            whole = self.run(axis, ["rl_size lanes = RL_LANES;", *lines])
-            return [*block("if (RL_LANES > 4 && lanes == RL_LANES)", whole), *block("else", any_run)]
         step = "RL_LANES" if is_along else "1"
         is_full = f"stop{axis} - run{axis} == {_TERMS_IN_A_RUN} * {step}" + " && lanes == RL_LANES" * (not is_along)
         place = [f"rl_size i{axis} = run{axis} + term * {step}, lanes = RL_LANES;", f"(void)i{axis}, (void)lanes;"]
         unrolled = block(f"RL_UNROLL for (int term = 0; term < {_TERMS_IN_A_RUN}; term++)", [*place, *lines])
         return [*block(f"if (!RL_COMPACT && {is_full})", unrolled), *block("else", any_run)]
 
-    def step_back(self, axis: int) -> list[str]:
-        """A scan stores at every term, which is slow for part of a vector. So its last vector overlaps another."""
-        has_room = f"!RL_COMPACT && stop{axis} - run{axis} >= RL_LANES"
-        return [f"if ({has_room}) i{axis} -= RL_LANES - lanes, lanes = RL_LANES;"] * self.nest.is_scan
+    def scan_across(self, axis: int, start: list[str], step: list[str]) -> list[str]:
+        """A scan along the next axis for each lane. It takes a few rows at a time, so that each is read in order."""
+        i, run, stop, along = f"i{axis}", f"run{axis}", f"stop{axis}", axis + 1
+        resume = ["rl_vec own[2];", *start, f"if (run{along}) own[0] = kept[0], own[1] = kept[1];"]
+        terms = [*resume, *self.run(along, step), "kept[0] = own[0], kept[1] = own[1], kept += 2;"]
+        # A scan stores at every term, which is slow for part of a vector. So its last vector overlaps another.
+        whole = ["rl_size lanes = RL_LANES;", f"{i} = rl_least({i}, {stop} - RL_LANES);", *terms]
+        vectors = [
+            "rl_vec *kept = totals;",
+            *block(
+                f"if (!RL_COMPACT && {stop} - {run} >= RL_LANES)",
+                block(f"for (rl_size {i} = {run}; {i} < {stop}; {i} += RL_LANES)", whole),
+            ),
+            *block("else", self.run(axis, terms)),
+        ]
+        rows = f"(extent{along} > {2 * _ROWS_OF_A_SCAN} ? {_ROWS_OF_A_SCAN} : {2 * _ROWS_OF_A_SCAN})"
+        lines = [f"rl_vec totals[2 * {_SCANS_TOGETHER}];", *self.in_runs(along, rows, vectors)]
+        return self.in_runs(axis, _SCANS_TOGETHER, lines)
 
     def copies_rows_of_bytes(self) -> bool:
         is_copy = [(each.op, each.dtype) for each in self.operations] == [("load", torch.uint8)]
@@ -109,7 +133,7 @@ class _Writer:
             row = [f"rl_size {i} = {start};", f"rl_copy_bytes({self.address(0)}, {self.address(1)}, {end} - {i});"]
             return self.loops(outer[:-1], row)
         if place is None:
-            return self.loops(outer, [*self.compute(everything), self.store()])
+            return self.loops(outer[:-1], self.map_row(outer[-1], [*self.compute(everything), self.store()]))
         accumulator = accumulator_of(nest, place)
         step = [*self.compute(range(place)), *accumulator.update()]
         finish = [*accumulator.result(), *self.compute(everything[place + 1 :]), self.store()]
@@ -124,6 +148,8 @@ class _Writer:
             return self.loops(outer, [*accumulator.start(), one_run, *self.whole_vectors_first(axis, step)])
         if not isinstance(accumulator, VectorAccumulator):
             return self.loops(outer, [*accumulator.start(), *self.loops(reduced, step), *finish])
+        if nest.is_scan:
+            return self.loops(outer[:-1], self.scan_across(outer[-1], accumulator.start(), step))
 
         # Short runs of terms are independent, so the processor overlaps them.
         if nest.vector_axis in reduced:
@@ -134,13 +160,12 @@ class _Writer:
         # Several vectors of results advance together, so that each row of terms is read in order.
         def on_each(lines: list[str]) -> list[str]:
             own = f"rl_vec *own = totals[(size_t)(i{outer[-1]} - run{outer[-1]}) / RL_LANES];"
-            return self.run(outer[-1], ["(void)lanes;", own, *self.step_back(outer[-1]), *lines]) if lines else []
+            return self.run(outer[-1], ["(void)lanes;", own, *lines]) if lines else []
 
         run = accumulator.around_run(self.terms(reduced[-1], step))
-        length, together = _IN_A_SCAN if nest.is_scan else (_TERMS_IN_A_RUN, _RESULTS_TOGETHER)
-        terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], length, on_each(run)))
-        lines = [f"rl_vec totals[{together}][2];", *on_each(accumulator.start()), *terms, *on_each(finish)]
-        return self.loops(outer[:-1], self.in_runs(outer[-1], together, lines))
+        terms = self.loops(reduced[:-1], self.in_runs(reduced[-1], _TERMS_IN_A_RUN, on_each(run)))
+        lines = [f"rl_vec totals[{_RESULTS_TOGETHER}][2];", *on_each(accumulator.start()), *terms, *on_each(finish)]
+        return self.loops(outer[:-1], self.in_runs(outer[-1], _RESULTS_TOGETHER, lines))
 
     def compute(self, numbers: range | list[int]) -> Iterator[str]:
         for number in numbers:

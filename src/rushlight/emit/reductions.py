@@ -85,8 +85,6 @@ class VectorAccumulator(Accumulator):
         return [*["rl_vec own[2];"] * self.joins_lanes, f"own[0] = own[1] = {self.identity};"]
 
     def around_run(self, run: list[str]) -> list[str]:
-        if self.nest.is_scan:
-            return run
         join = (
             "rl_add_closely(own, own + 1, part);" if self.is_compensated else f"own[0] = {self._of('own[0]', 'part')};"
         )

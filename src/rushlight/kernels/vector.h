@@ -10,6 +10,7 @@
      rl_load_part, rl_store_part    touch the first `count` floats, 1 to RL_LANES; a load zeroes the other lanes
    It may also define any of these as 1:
      RL_HAS_MASKS                   moving part of a vector is one instruction
+     RL_AVOIDS_MASKS                but it is a slow one, so each move first asks whether the vector is whole
      RL_MULTIPLIES_BY_LANE          a product can take any one lane of a vector as its factor
      RL_MULTIPLIES_HALVES           one instruction adds the products of each lane's two 16-bit halves
      RL_COMPACT                     flash is scarce, and there is no cache to plan for
@@ -23,6 +24,9 @@ _Static_assert(RL_TILE_ROWS * RL_TILE_VECTORS < RL_REGISTERS, "a tile's sums mus
 
 #ifndef RL_HAS_MASKS
 #define RL_HAS_MASKS 0
+#endif
+#ifndef RL_AVOIDS_MASKS
+#define RL_AVOIDS_MASKS 0
 #endif
 #ifndef RL_MULTIPLIES_BY_LANE
 #define RL_MULTIPLIES_BY_LANE 0

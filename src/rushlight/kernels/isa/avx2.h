@@ -3,6 +3,7 @@
 #define RL_AVX2 1
 #define RL_MULTIPLIES_HALVES 1
 #define RL_HAS_MASKS 1
+#define RL_AVOIDS_MASKS 1
 #define RL_LANES 8
 #define RL_REGISTERS 16
 #define RL_TILE_ROWS 6

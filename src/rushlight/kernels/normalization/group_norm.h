@@ -53,8 +53,11 @@ RL_FUNCTION void rl_f32_moments(const rl_f32_moments_args *a, rl_size begin, rl_
         if (together > 1) {
             rl_moments_of_channels(to, row, x, a->pixel_step, pixels, rl_least(a->channels - channel, together));
         } else {
-            to[0] = rl_moments_of_plane(x, pixels, 0, to + 2 * row) / (float)pixels;
-            to[row] = rl_moments_of_plane(x, pixels, to[0], to + 2 * row);
+            /* A center of 0 serves if the mean is within a standard deviation of it, as then one bit cancels. */
+            float sum = rl_moments_of_plane(x, pixels, 0, to + 2 * row), mean = sum / (float)pixels;
+            to[0] = 0, to[row] = sum;
+            if (2 * sum * mean < to[2 * row] && to[2 * row] < RL_INFINITY) continue;
+            to[0] = mean, to[row] = rl_moments_of_plane(x, pixels, mean, to + 2 * row);
         }
     }
 }
