@@ -105,7 +105,8 @@ class _Writer:
         """A scan along the next axis for each lane. It takes a few rows at a time, so that each is read in order."""
         i, run, stop, along = f"i{axis}", f"run{axis}", f"stop{axis}", axis + 1
         resume = ["rl_vec own[2];", *start, f"if (run{along}) own[0] = kept[0], own[1] = kept[1];"]
-        terms = [*resume, *self.run(along, step), "kept[0] = own[0], kept[1] = own[1], kept += 2;"]
+        rows_of_terms = self.run(along, [*self.fetch_next_run(along), *step])
+        terms = [*resume, *rows_of_terms, "kept[0] = own[0], kept[1] = own[1], kept += 2;"]
         # A scan stores at every term, which is slow for part of a vector. So its last vector overlaps another.
         whole = ["rl_size lanes = RL_LANES;", f"{i} = rl_least({i}, {stop} - RL_LANES);", *terms]
         vectors = [
@@ -119,6 +120,13 @@ class _Writer:
         rows = f"(extent{along} > {2 * _ROWS_OF_A_SCAN} ? {_ROWS_OF_A_SCAN} : {2 * _ROWS_OF_A_SCAN})"
         lines = [f"rl_vec totals[2 * {_SCANS_TOGETHER}];", *self.in_runs(along, rows, vectors)]
         return self.in_runs(axis, _SCANS_TOGETHER, lines)
+
+    def fetch_next_run(self, axis: int) -> Iterator[str]:
+        """The processor does not foresee several short rows that are taken side by side."""
+        floats = {each.access for each in self.operations if each.op == "load" and each.dtype == torch.float32}
+        for access, strides in enumerate(self.nest.strides):
+            if access in {0, *floats} and strides[axis - 1 : axis + 1] == (1, "any"):
+                yield f"rl_fetch({self.address(access)}, (stop{axis} - run{axis}) * step{access}_{axis});"
 
     def copies_rows_of_bytes(self) -> bool:
         is_copy = [(each.op, each.dtype) for each in self.operations] == [("load", torch.uint8)]
