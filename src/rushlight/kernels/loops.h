@@ -24,12 +24,18 @@ typedef struct {
     rl_vec sum, lost;
 } rl_long_sum;
 
+/* What was lost goes back on its own, because a large `x` would round it away again. */
+RL_INLINE void rl_add_to_pair(rl_vec *sum, rl_vec *lost, rl_vec x) {
+    RL_ACCUMULATE(*sum, *lost, x);
+    rl_add_closely(sum, lost, rl_splat(0));
+}
+
 RL_INLINE void rl_clear_sum(rl_long_sum *total) { total->sum = total->lost = rl_splat(0); }
-RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { rl_add_closely(&total->sum, &total->lost, rl_splat(x)); }
+RL_INLINE void rl_add_to_sum(rl_long_sum *total, float x) { rl_add_to_pair(&total->sum, &total->lost, rl_splat(x)); }
 RL_INLINE float rl_value_of_sum(const rl_long_sum *total) { return rl_settled(total->sum, total->lost)[0]; }
 
 RL_INLINE rl_vec rl_add_to_running_sums(rl_vec own[2], rl_vec x) {
-    rl_add_closely(own, own + 1, x);
+    rl_add_to_pair(own, own + 1, x);
     return rl_settled(own[0], own[1]);
 }
 #else
