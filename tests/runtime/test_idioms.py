@@ -52,3 +52,13 @@ def test_they_change_no_bit(runtime, tmp_path, monkeypatch):
     by_parts = rushlight.pack(program, runtime=runtime, out=tmp_path / "without")(*inputs)
     assert_close(found, every_use(*inputs))
     assert all(map(torch.equal, found, by_parts))
+
+
+def test_copies_and_loops_of_many_blocks(tmp_path):
+    def joined(wide, long):
+        return torch.cat([wide[:, 3:40], wide[:, :5].flip(1)], 1), torch.cat([long, long]), long * long[0] + long
+
+    inputs = torch.randn(2100, 48), torch.randn(70_001)
+    program = rushlight.trace(joined, inputs)
+    build_runtime(selection_of(roots_of(program)), tmp_path, find_target("native"))
+    assert_close(rushlight.pack(program, runtime=tmp_path, out=tmp_path / "model")(*inputs), joined(*inputs))

@@ -14,6 +14,13 @@ RL_FUNCTION void rl_activation_check(rl_machine *m, const rl_epilogue *e) {
 
 /* Of rows that are whole vectors. */
 RL_FUNCTION void rl_activate_vectors(const rl_recipe *recipe, float *y, rl_size rows, rl_size columns, rl_size step) {
+    const rl_instruction *only = recipe->last.items;
+    if (recipe->last.count == 1 && rl_is_on_floats(only) && rl_operation_of(only->code) >= RL_ARITHMETIC) {
+        rl_grid g[4]; /* Most activations are one instruction, which needs no register. */
+        RL_UNROLL for (int i = 0; i < 4; i++) rl_set_grid(g + i, y, step, 1);
+        if (rows > 0) rl_calculate(only->code, g, rows, columns);
+        return;
+    }
     rl_grid tile;
     rl_place_in_loop p;
     p.tile = &tile;

@@ -5,7 +5,7 @@
    single has one lane for each row of the block. */
 #include "runtime/c/reductions.h"
 
-#define RL_MOST_LANES 512
+#define RL_MOST_REGISTER_BYTES 4096
 
 /* Generated, with the arithmetic of the chosen operators. g[0] is the result, and the operands follow it. */
 RL_FUNCTION int rl_calculate(int64_t code, const rl_grid *g, rl_size rows, rl_size width);
@@ -21,7 +21,7 @@ typedef struct {
 
 RL_INLINE unsigned rl_bit_of(int64_t number) { return number < RL_MOST_SHORTCUTS ? 1u << number : 0; }
 RL_INLINE void *rl_register(const rl_recipe *recipe, int64_t number) {
-    return recipe->registers + number * 8 * recipe->lanes;
+    return recipe->registers + number * recipe->register_bytes;
 }
 
 /* The first operand of an instruction that needs its rows end to end. */
@@ -147,15 +147,29 @@ RL_FUNCTION rl_list rl_read_instructions(rl_machine *m, int64_t index, int64_t r
     return list;
 }
 
-/* The fewer the registers, the longer the blocks. */
+/* Whether every lane that these touch is a float or a flag. */
+RL_INLINE int rl_are_narrow(rl_list instructions) {
+    const rl_instruction *each = instructions.items;
+    for (rl_size left = instructions.count; left; left--, each++) {
+        int64_t operation = rl_operation_of(each->code);
+        int is_plain = operation <= RL_SPLAT || operation == RL_LOAD || operation == RL_STORE;
+        if (!is_plain && operation < RL_ARITHMETIC) return 0;
+        if (!rl_is_narrow(rl_dtype_of(each->code)) || !rl_is_narrow(rl_operand_dtype_of(each->code))) return 0;
+    }
+    return 1;
+}
+
+/* The fewer and the narrower the registers, the longer the blocks. */
 RL_FUNCTION void rl_read_recipe(rl_machine *m, int64_t index) {
     if (!RL_HAS_PART(RL_LOOPS) && !rl_has_parts(m, RL_FUSED_ACTIVATIONS)) return;
     rl_list one = rl_list_at(m, index, sizeof(rl_recipe_record));
     const rl_recipe_record *record = one.items;
     RL_NEEDS(one.count == 1 && record->registers > 0 && record->registers <= RL_REGISTER_BYTES / 8 / 16);
-    m->recipe.registers = m->registers;
-    m->recipe.lanes = rl_least(RL_REGISTER_BYTES / 8 / 16 / (int)record->registers * 16, RL_MOST_LANES);
-    m->recipe.first = rl_read_instructions(m, record->first, record->registers);
-    m->recipe.each = rl_read_instructions(m, record->each, record->registers);
-    m->recipe.last = rl_read_instructions(m, record->last, record->registers);
+    rl_recipe *r = &m->recipe;
+    r->first = rl_read_instructions(m, record->first, record->registers);
+    r->each = rl_read_instructions(m, record->each, record->registers);
+    r->last = rl_read_instructions(m, record->last, record->registers);
+    r->registers = m->registers;
+    r->register_bytes = rl_least(RL_REGISTER_BYTES / (int)record->registers & -(8 * 16), RL_MOST_REGISTER_BYTES);
+    r->lanes = r->register_bytes >> (!r->first.count && !r->each.count && rl_are_narrow(r->last) ? 2 : 3);
 }

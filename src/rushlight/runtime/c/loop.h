@@ -66,10 +66,40 @@ RL_INLINE rl_size rl_rows_in_block(const rl_loop_args *a, rl_size block, rl_size
     return rows < RL_LANES ? rows : rows & -RL_LANES;
 }
 
+/* A loop that only copies floats needs no register, so its blocks can be long. */
+#define RL_COPIED_LANES (1 << 16)
+
+RL_INLINE int rl_only_copies(const rl_loop_args *a, const rl_place_in_loop *p) {
+    const rl_instruction *each = a->recipe->last.items;
+    if (a->recipe->first.count || a->recipe->each.count || a->recipe->last.count != 2) return 0;
+    for (int i = 0; i < 2; i++) {
+        if (rl_operation_of(each[i].code) != (i ? RL_STORE : RL_LOAD) || !rl_is_on_floats(each + i)) return 0;
+        const rl_size *access = rl_access_of(p, each + i);
+        for (rl_size axis = 1; axis <= a->rank; axis++) {
+            if (access[axis] != (int32_t)access[axis]) return 0;
+        }
+    }
+    return each[1].a == each[0].target;
+}
+
+RL_INLINE int rl_copy_block(const rl_place_in_loop *p, const rl_instruction *load_and_store, rl_size width) {
+    rl_grid g[2];
+    for (int i = 0; i < 2; i++) {
+        const rl_size *access = rl_access_of(p, load_and_store + i), step = access[1 + p->lane_axis];
+        const rl_region *r = rl_region_of(p->m, access);
+        if (!rl_find_grid(g + i, r, rl_access_offset(p, access), rl_row_step(p, access), step, p->rows, width))
+            return rushlight_BAD_MODEL;
+    }
+    rl_copy_floats(g + 1, g, p->rows, width);
+    return RL_OK;
+}
+
 RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
     const rl_recipe *recipe = a->recipe;
     rl_place_in_loop p = {m, a->extents, a->extents + a->rank, a->outer_rank, a->rank, a->lane_axis, 1, NULL};
-    const rl_size block = a->is_sequential ? 1 : recipe->lanes, length = a->extents[a->lane_axis];
+    const int copies = rl_only_copies(a, &p);
+    const rl_size block = a->is_sequential ? 1 : copies ? RL_COPIED_LANES : recipe->lanes;
+    const rl_size length = a->extents[a->lane_axis];
     rl_size *counters = m->counters, *lane = counters + a->lane_axis, rows = rl_rows_in_block(a, block, length);
     int status = RL_OK, has_terms = rl_start_axes(a, counters, a->outer_rank, a->rank) && recipe->each.count;
     for (int more = rl_start_axes(a, counters, 0, a->outer_rank); more && !status;) {
@@ -80,7 +110,8 @@ RL_FUNCTION int rl_loop(rl_machine *m, const rl_loop_args *a) {
             status = rl_follow(recipe, recipe->each, &p, rl_least(block, length - *lane));
             terms = rl_advance_axes(a, counters, a->outer_rank, a->rank, block, 1);
         }
-        if (!status) status = rl_follow(recipe, recipe->last, &p, results);
+        if (copies) status = rl_copy_block(&p, recipe->last.items, results);
+        else if (!status) status = rl_follow(recipe, recipe->last, &p, results);
         more = rl_advance_axes(a, counters, 0, a->outer_rank, block, rows);
     }
     return status;

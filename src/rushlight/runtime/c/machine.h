@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     rl_list first, each, last;
     char *registers;
-    rl_size lanes; /* in each register, at 8 bytes a lane */
+    rl_size lanes, register_bytes; /* of each register */
 } rl_recipe;
 
 typedef struct {

@@ -20,7 +20,7 @@ static void rl_kernel_task(void *job, size_t index) {
     for (rl_size i = 0; i < m->count; i++) {
         words[i] = (rl_size)((uintptr_t)m->words[i] + (uintptr_t)(i == k->scratch ? moved : 0));
         if (m->regions[i].place != RL_RECIPE) continue;
-        recipe.last = m->recipe.last, recipe.lanes = m->recipe.lanes;
+        recipe.last = m->recipe.last, recipe.lanes = m->recipe.lanes, recipe.register_bytes = m->recipe.register_bytes;
         recipe.registers = (char *)((uintptr_t)m->recipe.registers + (uintptr_t)moved), words[i] = (rl_size)&recipe;
     }
     for (rl_size begin, end; rl_take_range(job, &begin, &end);) rl_note_status(job, k->kernel(words, begin, end));

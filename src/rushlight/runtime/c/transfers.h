@@ -22,6 +22,11 @@ typedef struct {
 
 RL_INLINE int rl_is_narrow(int64_t dtype) { return dtype == rushlight_FLOAT32 || dtype == rushlight_BOOL; }
 
+RL_INLINE int rl_is_on_floats(const rl_instruction *each) {
+    int64_t code = each->code;
+    return !each->is_single && rl_dtype_of(code) == rushlight_FLOAT32 && rl_operand_dtype_of(code) == rushlight_FLOAT32;
+}
+
 RL_INLINE const rl_size *rl_access_of(const rl_place_in_loop *p, const rl_instruction *each) {
     return p->accesses + each->number * (1 + p->rank);
 }
@@ -76,18 +81,25 @@ RL_INLINE int rl_has_floats(const rl_region *r, uint64_t first, rl_size step, rl
     return step == (int32_t)step && rl_has_element(r, first, 4) && rl_has_element(r, last, 4);
 }
 
+/* Points g at rows of floats that start `first` floats into an access, and says whether its region holds them. */
+RL_INLINE int rl_find_grid(rl_grid *g, const rl_region *r, uint64_t first, rl_size row_step, rl_size step, rl_size rows,
+                           rl_size width) {
+    uint64_t top = (uint64_t)r->offset + 4 * first, down = 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
+    rl_set_grid(g, (float *)(r->start + (uintptr_t)top), row_step, step);
+    return rl_has_floats(r, top, step, width) && (rows == 1 || rl_has_floats(r, top + down, step, width));
+}
+
 /* Finds a block's floats, if arithmetic can take them as they lie: in rows of whole vectors, or else end to end and
    with room for a whole last vector. They lie `move` further on than the access says. */
 RL_FUNCTION int rl_find_floats(rl_grid *g, const rl_place_in_loop *p, const rl_size *access, int64_t move,
                                rl_size width) {
     rl_size row_step = p->rows > 1 ? access[p->lane_axis] : width, rows = row_step == width ? 1 : p->rows;
     if (access[1 + p->lane_axis] != 1 || (rows > 1 && (width % RL_LANES || row_step != (int32_t)row_step))) return 0;
-    const rl_region *r = rl_region_of(p->m, access);
-    uint64_t top = (uint64_t)r->offset + 4 * (rl_access_offset(p, access) + (uint64_t)move);
-    uint64_t bottom = top + 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
+    uint64_t first = rl_access_offset(p, access) + (uint64_t)move;
     rl_size count = rows > 1 ? width : (p->rows * width + RL_LANES - 1) & -RL_LANES;
-    if (!rl_has_floats(r, top, 1, count) || (rows > 1 && !rl_has_floats(r, bottom, 1, count))) return 0;
-    rl_set_grid(g, (float *)(r->start + (uintptr_t)top), row_step, 1);
+    rl_grid found;
+    if (!rl_find_grid(&found, rl_region_of(p->m, access), first, row_step, 1, rows, count)) return 0;
+    rl_set_grid(g, found.first, row_step, 1);
     return 1;
 }
 
@@ -124,11 +136,8 @@ RL_FUNCTION int rl_transfer(const rl_place_in_loop *p, const rl_size *access, in
     for (rl_size row = 0, lane = 0; row < p->rows; row += rows, lane += width) {
         uint64_t first = corner + (uint64_t)row * (uint64_t)row_step + (uint64_t)(is_moved ? moves[row] : 0);
         if (is_grid) {
-            uint64_t top = (uint64_t)r.offset + 4 * first, down = 4 * (uint64_t)row_step * (uint64_t)(rows - 1);
-            if (!rl_has_floats(&r, top, step, width)) return rushlight_BAD_MODEL;
-            if (rows > 1 && !rl_has_floats(&r, top + down, step, width)) return rushlight_BAD_MODEL;
-            rl_grid memory = {(float *)(r.start + (uintptr_t)top), row_step, step};
-            rl_grid lanes = {(float *)x + lane, width, 1};
+            rl_grid memory, lanes = {(float *)x + lane, width, 1};
+            if (!rl_find_grid(&memory, &r, first, row_step, step, rows, width)) return rushlight_BAD_MODEL;
             if (is_moved && !is_store) rl_copy_row(lanes.first, 1, memory.first, step, width);
             else rl_copy_floats(is_store ? &memory : &lanes, is_store ? &lanes : &memory, rows, width);
             continue;
