@@ -102,6 +102,18 @@ DEFINE(quarter, _mm_packs_epi32, (__m128i p, __m128i q), .quarter = p, .quarter 
        y.i16[i] = saturated(i < 4 ? a.i32[i] : b.i32[i - 4]))
 DEFINE(quarter, _mm_packus_epi16, (__m128i p, __m128i q), .quarter = p, .quarter = q, 16,
        y.u8[i] = (uint8_t)clamped(i < 8 ? a.i16[i] : b.i16[i - 8], 0, 255))
+
+/* Wider packs work on each 128 bits apart. */
+#define DEFINE_PACKING(prefix, type, field, bytes)                                                            \
+    DEFINE(field, prefix##_packs_epi32, (type p, type q), .field = p, .field = q, bytes / 2,                  \
+           y.i16[i] = saturated((i % 8 < 4 ? a : b).i32[i / 8 * 4 + i % 4]))                                  \
+    DEFINE(field, prefix##_packus_epi16, (type p, type q), .field = p, .field = q, bytes,                     \
+           y.u8[i] = (uint8_t)clamped((i % 16 < 8 ? a : b).i16[i / 16 * 8 + i % 8], 0, 255))                  \
+    DEFINE(field, prefix##_adds_epi16, (type p, type q), .field = p, .field = q, bytes / 2,                   \
+           y.i16[i] = saturated(a.i16[i] + b.i16[i]))
+DEFINE_PACKING(_mm256, __m256i, half, 32)
+DEFINE_PACKING(_mm512, __m512i, si, 64)
+DEFINE(half, _mm256_set1_epi16, (short x), {0}, {0}, 16, y.i16[i] = x)
 DEFINE(half, _mm256_madd_epi16, (__m256i p, __m256i q), .half = p, .half = q, 8,
        y.i32[i] = a.i16[2 * i] * b.i16[2 * i] + a.i16[2 * i + 1] * b.i16[2 * i + 1])
 DEFINE(half, _mm256_dpbusd_avx_epi32, (__m256i sums, __m256i p, __m256i q), .half = p, .half = q, 8,

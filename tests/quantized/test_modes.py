@@ -109,6 +109,16 @@ def test_each_row_has_its_own_scale_and_one_that_is_not_finite_spoils_no_other()
     assert found[4:].isnan().all()
 
 
+def test_whole_vectors_saturate_from_any_distance_and_show_a_single_nan():
+    layer, x = nn.Linear(150, 20), torch.rand(1, 150) * 2 - 1
+    library = rushlight.build(layer, x, quantize="int8", calibration=[x])
+    for far in (1e3, 1e30, math.inf):
+        assert torch.equal(library(x.sign() * far), library(x.sign() * 2))
+    for place in range(150):
+        with pytest.raises(rushlight.Error):
+            library((x.sign() * math.inf).index_fill(1, torch.tensor(place), math.nan))
+
+
 def test_a_fixed_grid_saturates_and_refuses_nan():
     layer, x = nn.Linear(1, 1), torch.tensor([[0.0], [1.0]])
     library = rushlight.build(layer, x, quantize="int8", calibration=[x])

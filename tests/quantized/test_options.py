@@ -191,7 +191,7 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
 @pytest.mark.parametrize(
     ("mode", "is_static", "header", "right", "wrong"),
     [
-        ("int8", True, "quantized/finish.h", "value * inverse,", "value * inverse + 0.1f,"),
+        ("int8", True, "quantized/finish.h", "+ j)) * scale;", "+ j)) * scale + 0.1f;"),
         ("int8", False, "quantized/encode.h", "/ 255 + below", "/ 250 + below"),
         (
             "int4",

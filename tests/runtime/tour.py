@@ -141,12 +141,14 @@ def quantized_tour():
 
     cube, square = nn.Conv3d(2, 3, 2, padding=1), nn.Conv2d(32, 16, 3, padding=1)
     volume, image = torch.randn(2, 2, 2, 3, 2), torch.randn(1, 32, 18, 20)
+    colours = torch.randn(1, 4, 2, 70)
     both, rows = (x, torch.tensor([0, 2])), [None, {0: Dim("rows", max=5)}]
     return {
         "static": (images, (x,), {"quantize": "int8", "calibration": [x]}),
         "dilated": (dilated, (x,), {"quantize": "int8", "calibration": [x]}),
         "volume": (cube, (volume,), {"quantize": "int8", "calibration": [volume]}),
         "winograd_int8": (square, (image,), {"quantize": "int8", "calibration": [image]}),
+        "colours": (first, (colours,), {"quantize": "int8", "calibration": [colours]}),
         "language": (language, both[1:], {"quantize": "int4"}),
         "given": (given, (wide,), {}),
         **{mode: (layers, both, {"quantize": mode, "dynamic_shapes": rows}) for mode in ("int8", "int4", "float16")},

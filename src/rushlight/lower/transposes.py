@@ -5,6 +5,8 @@ from dataclasses import replace
 import torch
 
 from rushlight.ir.sizes import Size
+from rushlight.kernels.quantized import INTERLEAVE
+from rushlight.kernels.registry import Kernel
 from rushlight.kernels.transpose import TRANSPOSES, Transposition
 from rushlight.machine.processors import Machine
 from rushlight.plan.nests import Nest
@@ -15,12 +17,17 @@ from rushlight.plan.views import View
 
 
 def block_transposes(plan: Plan, machine: Machine) -> Plan:
+    # A model with no integer layer must not come to need their backend.
+    is_quantized = any(isinstance(each.kernel, Kernel) and each.kernel.backend == "QuantizedCPU" for each in plan.steps)
+    by_dtype = {torch.float32: TRANSPOSES, torch.uint8: (INTERLEAVE,) * is_quantized}
+
     def blocked(step: Step) -> Block:
         problem = _as_transposition(step)
-        kernels = [
-            each for each in TRANSPOSES if problem and machine.holds(each.name) and each.applies(problem, machine)
-        ]
-        if not (problem and kernels):
+        if not problem:
+            return [step]
+        held = (each for each in by_dtype.get(problem.x.dtype, ()) if machine.holds(each.name))
+        kernels = [each for each in held if each.applies(problem, machine)]
+        if not kernels:
             return [step]
         planner = Planner(machine)
         planner.operator, planner.span, planner.calls = step.operator, step.span, step.calls
@@ -34,7 +41,7 @@ def _as_transposition(step: Step) -> Transposition | None:
     if not isinstance(step.kernel, Nest) or [each.op for each in step.kernel.operations] != ["load"]:
         return None
     y, x = views_of(step, step.kernel)
-    if x.dtype != torch.float32 or x.buffer is y.buffer or x.rank > 5 or 1 not in x.strides or 1 not in y.strides:
+    if x.buffer is y.buffer or x.rank > 5 or 1 not in x.strides or 1 not in y.strides:
         return None
     rows, columns = y.strides.index(1), x.strides.index(1)
     if rows == columns or x.strides[rows] == 0:

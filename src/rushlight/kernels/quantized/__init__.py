@@ -6,15 +6,17 @@ from typing import Any
 
 from rushlight import c_source
 from rushlight.ir.quantized import HADAMARD_BLOCK, QuantParams
-from rushlight.ir.sizes import Size, blocks, product
+from rushlight.ir.sizes import Size, blocks, product, typical
 from rushlight.kernels.common.rows import Rows
 from rushlight.kernels.pooling import Pool
 from rushlight.kernels.quantized import layers as layers
 from rushlight.kernels.quantized.tensors import QuantizedView, result_arguments, with_spare_bytes
 from rushlight.kernels.registry import Arguments, Kernel
+from rushlight.kernels.transpose import Interleave, Transposition
 from rushlight.machine.processors import Machine
 from rushlight.plan.planner import Planner
 from rushlight.plan.signatures import Problem
+from rushlight.plan.threads import CACHE_LINE
 from rushlight.plan.views import View
 
 _ENCODE_BLOCK = c_source.constants("kernels/quantized/encode.h")["RL_ENCODE_BLOCK"]
@@ -104,8 +106,17 @@ class IntegerPool(Pool):
     backend = "QuantizedCPU"
 
 
+class ByteInterleave(Interleave):
+    backend = "QuantizedCPU"
+
+    def applies(self, problem: Transposition, machine: Machine) -> bool:
+        """A row of bytes must fill the widest vector, which is a cache line of floats."""
+        return super().applies(problem, machine) and typical(problem.x.shape[4]) >= 4 * CACHE_LINE
+
+
 ADD = Add("rl_int8_add", "kernels/quantized/add.h")
 ENCODE = Encode("rl_int8_encode", "kernels/quantized/encode.h")
 ENCODE_ROWS = EncodeRows("rl_int8_encode_rows", "kernels/quantized/encode.h")
+INTERLEAVE = ByteInterleave("rl_int8_interleave", "kernels/quantized/interleave.h")
 MIX = Hadamard("rl_f32_hadamard", "kernels/quantized/hadamard.h")
 POOL = IntegerPool("rl_int8_pool", "kernels/quantized/pool.h")

@@ -6,6 +6,7 @@
 #include "kernels/quantized/encode.h"
 #include "kernels/quantized/hadamard.h"
 #include "kernels/quantized/int4_product.h"
+#include "kernels/quantized/interleave.h"
 #include "kernels/quantized/pool.h"
 #include "kernels/quantized/product.h"
 #include "kernels/quantized/sliding.h"
@@ -20,6 +21,14 @@ RL_FUNCTION void rl_result_check(rl_machine *m, const rl_result *r, int64_t rows
     RL_NEEDS(rl_is_qvalue(r->y_zero));
     if (rl_is_given(m, &r->y)) RL_WRITES(r->y, rows, step, columns);
     else RL_WRITES(r->qvalues, rows, step, columns);
+}
+
+RL_FUNCTION void rl_int8_interleave_check(rl_machine *m, const rl_int8_interleave_args *a, rl_size work) {
+    RL_NEEDS(a->middle > 0 && a->inner > 0 && a->columns > 0 && a->rows >= 2 && a->rows <= RL_MOST_INTERLEAVED);
+    int64_t blocks = rl_blocks(a->columns, RL_INTERLEAVED_COLUMNS);
+    int64_t outer = rl_blocks(work, rl_times(blocks * a->inner, a->middle));
+    RL_READS(a->x, outer, a->x_outer, a->middle, a->x_middle, a->inner, a->x_inner, a->rows, a->x_step, a->columns);
+    RL_WRITES(a->y, outer, a->y_outer, a->middle, a->y_middle, a->inner, a->y_inner, rl_wide(a->columns) * a->rows);
 }
 
 RL_FUNCTION void rl_int8_encode_check(rl_machine *m, const rl_int8_encode_args *a, rl_size work) {

@@ -3,6 +3,15 @@
    back, so all are whole. */
 #include "kernels/quantized/arm/requantize.h"
 
+_Static_assert(RL_STRIP_ROWS % RL_PACKED_VECTORS == 0, "A strip's rows are read in whole packs.");
+
+/* The planner folds the result's scale into `scales` where it can, and drops a clamp that the bytes' range implies. */
+RL_INLINE int rl_only_scales(const rl_int8_layer *a, const rl_int8_strip *s) {
+    const rl_epilogue *e = &a->epilogue;
+    int has_scale = s->inverse_scales || a->result.inverse_scale != rl_real_bits(1);
+    return !has_scale && !e->bias && !a->quantized_residual && e->low == rl_real_bits(-RL_INFINITY);
+}
+
 /* Straight from sums to quantized values. Nothing on this way can make a NaN. */
 RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_strip *s, int has_more) {
     rl_size zero = a->result.y_zero, residual_zero = a->residual_zero, step = a->y_step, rows = s->rows;
@@ -16,12 +25,16 @@ RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_stri
         rl_vec low = rl_clamp(rl_real_value(a->epilogue.low) * inverse, first, last);
         rl_vec high = rl_clamp(rl_real_value(a->epilogue.high) * inverse, first, last);
         rl_vec bias = has_more && a->epilogue.bias ? rl_load(a->epilogue.bias + s->parameters + j) : rl_splat(0);
-        for (rl_size i = 0, at = s->at + j; i < rows; i++, at += step) {
-            rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * scale;
-            if (has_more) value += bias;
-            if (has_more && residual) value += rl_decode(residual + at, residual_zero, residual_scale);
-            rl_ints steps = rl_nearest(rl_clamp(value * inverse, low, high));
-            rl_store_qvalues(qvalues + at, steps + (int32_t)zero, RL_LANES);
+        for (rl_size i = 0, at = s->at + j; i < rows; i += RL_PACKED_VECTORS, at += RL_PACKED_VECTORS * step) {
+            rl_vec steps[RL_PACKED_VECTORS];
+            RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++) {
+                rl_vec value = rl_as_floats(rl_load_ints(s->sums[i + v] + j)) * scale;
+                if (has_more) value += bias;
+                if (has_more && residual && i + v < rows)
+                    value += rl_decode(residual + at + v * step, residual_zero, residual_scale);
+                steps[v] = rl_min(high, has_more ? rl_max(low, value * inverse) : value);
+            }
+            rl_pack_rows(qvalues + at, step, rows - i, steps, zero);
         }
     }
 }
@@ -30,11 +43,15 @@ RL_INLINE void rl_finish_in_registers(const rl_int8_layer *a, const rl_int8_stri
 RL_INLINE void rl_scale_columns(const rl_int8_layer *a, const rl_int8_strip *s, float *y, rl_size step) {
     const rl_epilogue *e = &a->epilogue;
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    int is_plain = !e->bias && e->low == rl_real_bits(-RL_INFINITY) && e->high == rl_real_bits(RL_INFINITY);
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
         j = rl_least(j, s->columns - RL_LANES);
         rl_vec scale = rl_load(a->scales + s->parameters + j);
         rl_vec bias = e->bias ? rl_load(e->bias + s->parameters + j) : rl_splat(-0.0f);
-        for (rl_size i = 0, rows = s->rows; i < rows; i++) {
+        rl_size i = 0, rows = s->rows;
+        for (; is_plain && i < rows; i++)
+            rl_store(y + i * step + j, rl_as_floats(rl_load_ints(s->sums[i] + j)) * scale);
+        for (; i < rows; i++) {
             rl_vec value = rl_as_floats(rl_load_ints(s->sums[i] + j)) * scale;
             rl_store(y + i * step + j, rl_clamp(value + bias, low, high));
         }
@@ -42,18 +59,23 @@ RL_INLINE void rl_scale_columns(const rl_int8_layer *a, const rl_int8_strip *s, 
 }
 
 /* From the strip's `results` to quantized values. */
-RL_INLINE int rl_encode_columns(const rl_int8_layer *a, const rl_int8_strip *s) {
+RL_INLINE int rl_encode_columns(const rl_int8_layer *a, rl_int8_strip *s) {
+    for (rl_size i = s->rows; i % RL_PACKED_VECTORS; i++) { /* Spare rows must hold no NaN. */
+        for (rl_size j = 0; j < s->columns; j += RL_LANES) rl_store(s->results + i * RL_COLUMN_BLOCK + j, rl_splat(0));
+    }
     rl_size zero = a->result.y_zero, step = a->y_step;
-    rl_vec low = rl_splat((float)-zero), high = rl_splat((float)(255 - zero));
+    rl_vec high = rl_splat((float)(255 - zero));
     rl_ints has_nan = {0};
     uint8_t *to = a->result.qvalues + s->at;
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
         j = rl_least(j, s->columns - RL_LANES);
         rl_vec inverse = rl_inverse_scales(a, s, j);
-        for (rl_size i = 0, rows = s->rows; i < rows; i++) {
-            rl_vec steps = rl_clamp(rl_load(s->results + i * RL_COLUMN_BLOCK + j) * inverse, low, high);
-            has_nan |= steps != steps;
-            rl_store_qvalues(to + i * step + j, rl_nearest(steps) + (int32_t)zero, RL_LANES);
+        for (rl_size i = 0, rows = s->rows; i < rows; i += RL_PACKED_VECTORS) {
+            rl_vec steps[RL_PACKED_VECTORS];
+            RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++)
+                steps[v] = rl_min(high, rl_load(s->results + (i + v) * RL_COLUMN_BLOCK + j) * inverse);
+            has_nan |= rl_any_nan(steps);
+            rl_pack_rows(to + i * step + j, step, rows - i, steps, zero);
         }
     }
     return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
@@ -97,8 +119,8 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     int is_wide = !RL_COMPACT && s->columns >= RL_LANES;
 #if !defined(RL_NEON)
     if (is_wide && rl_goes_straight_to_bytes(a)) {
-        if (a->quantized_residual || e->bias) rl_finish_in_registers(a, s, 1);
-        else rl_finish_in_registers(a, s, 0);
+        if (rl_only_scales(a, s)) rl_finish_in_registers(a, s, 0);
+        else rl_finish_in_registers(a, s, 1);
         return RL_OK;
     }
 #endif
@@ -111,7 +133,6 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     return a->result.y ? RL_OK : is_wide ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
 }
 
-/* The planner folds the result's scale into `scales` where it can, and drops a clamp that the bytes' range implies. */
 RL_REUSED rl_strip_finisher *rl_finisher_of(const rl_int8_layer *a, const float *inverse_scales) {
 #if defined(RL_NEON) || RL_COMPACT
     const rl_epilogue *e = &a->epilogue;

@@ -2,12 +2,19 @@
 
    Every buffer of them has RL_SPARE_BYTES after its last element, so kernels read whole vectors. No product is fused
    with a sum on the way to a quantized value, so every instruction set gives the same ones. */
-#include "kernels/quantized/lanes.h"
+#include "kernels/quantized/saturate.h"
 
 #define RL_SPARE_BYTES 15 /* Model files depend on it. */
 
 RL_INLINE rl_vec rl_decode(const uint8_t *from, rl_size zero, float scale) {
     return rl_as_floats(rl_load_qvalues(from) - (int32_t)zero) * scale;
+}
+
+/* The lanes in which any of RL_PACKED_VECTORS holds NaN. None holds +inf, so their sum makes no NaN of its own. */
+RL_INLINE rl_ints rl_any_nan(const rl_vec *steps) {
+    rl_vec sum = steps[0];
+    RL_UNROLL for (int v = 1; v < RL_PACKED_VECTORS; v++) sum += steps[v];
+    return sum != sum;
 }
 
 /* Returns the lanes that held NaN. */
@@ -31,6 +38,13 @@ RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float i
         vst1q_u8(to + i, rl_sixteen_qvalues(steps, zero));
     }
 #endif
+    for (; RL_PACKED_VECTORS > 1 && i + RL_PACKED_VECTORS * RL_LANES <= count; i += RL_PACKED_VECTORS * RL_LANES) {
+        rl_vec steps[RL_PACKED_VECTORS], high = rl_splat((float)(255 - zero));
+        RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++)
+            steps[v] = rl_min(high, rl_load(from + i + v * RL_LANES) * inverse_scale);
+        has_nan |= rl_any_nan(steps);
+        rl_pack_qvalues(to + i, steps, zero);
+    }
     for (; RL_LANES > 4 && i + RL_LANES <= count; i += RL_LANES)
         has_nan |= rl_encode_lanes(from + i, to + i, RL_LANES, inverse_scale, zero);
     for (; i < count; i += RL_LANES)

@@ -12,6 +12,7 @@ import torch
 
 from rushlight.ir.nodes import Primitive
 from rushlight.kernels.indexing import GATHER, SCATTER_ADD
+from rushlight.kernels.quantized import INTERLEAVE
 from rushlight.kernels.registry import Kernel
 from rushlight.kernels.transpose import TRANSPOSES
 from rushlight.passes.split_complex import is_transform
@@ -104,6 +105,8 @@ def _lowered(found: References, inner: torch.dtype, dtype: torch.dtype) -> Edges
     needing_layouts = kernels - {GATHER, SCATTER_ADD}  # Those take any strides.
     if any(each.backend == "CPU" and each.dtype == torch.float32 for each in needing_layouts):
         kernels |= {*TRANSPOSES}  # They lay out the operands of the others.
+    if any(each.backend == "QuantizedCPU" for each in kernels):
+        kernels.add(INTERLEAVE)
     for_any_dtype = {each for each in kernels if each.dtype is None}
     edges = Edges(kernels=kernels if dtype == torch.float32 else for_any_dtype)
     if inner in _FLOATS:
