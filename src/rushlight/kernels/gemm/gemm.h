@@ -95,7 +95,7 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
                 if (!RL_COMPACT) {
                     rl_prefetch_share(&s, next, strip, strips);
                     if (is_first && g->y_step > RL_COLUMN_BLOCK) rl_prefetch_strip(&s, s.c);
-                    if (is_first && addend) rl_prefetch_strip(&s, s.addend);
+                    if (is_first && addend && g->y_step > RL_PANEL) rl_prefetch_strip(&s, s.addend);
                 }
                 rl_multiply_strip(&s);
                 waiting += s.rows;

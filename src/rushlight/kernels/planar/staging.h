@@ -84,10 +84,11 @@ RL_FUNCTION void rl_start_stage(rl_stage *s, const rl_planar *a, rl_size togethe
 RL_INLINE void rl_copy_pixels(float *to, const float *from, rl_size stride, rl_size count) {
     rl_size last = count - RL_LANES;
     int takes_even = (RL_LANES < 8 || RL_LINKS(RL_ONE_PHASE_TILE)) && stride == 2;
-    if (stride == 1 && last >= 0) {
+    int takes_all = RL_LINKS(RL_UNSTRIDED_TILE) && stride == 1;
+    if (takes_all && last >= 0) {
         for (rl_size i = 0; i < last; i += RL_LANES) rl_store(to + i, rl_load(from + i));
         rl_store(to + last, rl_load(from + last));
-    } else if (stride == 1) {
+    } else if (takes_all) {
         rl_store_part(to, rl_load_part(from, count), count);
     } else if (takes_even && last >= 0) {
         for (rl_size i = 0; i < count; i += RL_LANES) {

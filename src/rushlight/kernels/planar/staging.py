@@ -53,9 +53,9 @@ class Staged:
         """The quicker ways of staging that it can take."""
         window, has_few_columns = self.window, self.y.shape[1] // self.groups <= _CONSTANTS["RL_UNSTAGED_COLUMNS"]
         if {*window.taps, *window.stride} == {1} and not any(window.padding) and has_few_columns:
-            return {"RL_UNSTAGED_TILE"}
+            return {"RL_UNSTAGED_TILE", "RL_UNSTRIDED_TILE"}
         if window.stride[-1] != 2:
-            return set()
+            return {"RL_UNSTRIDED_TILE"} if window.stride[-1] == 1 else set()
         return {"RL_BOTH_PHASES_TILE" if min(window.taps[-2:]) > 1 else "RL_ONE_PHASE_TILE"}
 
     def cut(self, machine: Machine) -> Cut:
