@@ -153,7 +153,8 @@ RL_FUNCTION int rl_repeat_pixels(const rl_f32_resize_args *a, const rl_resized_p
                 rl_vec pixels = rl_permute(rl_load(x + starts[i]), places[i]);
                 rl_size at = rl_least(i * RL_LANES, count - RL_LANES);
                 rl_store(first + at, pixels), rl_store(y + at, pixels);
-                rl_fetch(first + at, ahead), rl_fetch(y + at, ahead);
+                /* Two later rows are asked for as one stream, which memory serves sooner than two. */
+                RL_UNROLL for (int line = 0; line < 2 * RL_LANES; line += 16) rl_fetch(y, ahead + 2 * at + line);
             }
         }
     }

@@ -30,7 +30,6 @@ RL_INLINE void rl_transpose_square(float *to, rl_size to_step, const float *from
     }
     RL_UNROLL for (int i = 0; i < RL_LANES; i++) {
         rl_store_part(to, x[i], stored);
-        rl_fetch(to, RL_TURNED_AHEAD);
         if (i + 1 == columns) break;
         to += to_step;
         RL_KEEP_IN_REGISTER(to);
