@@ -51,6 +51,11 @@ def deep_linear(rng: Random) -> Case:
     return linear(rng, depths=(32, 96, 128))
 
 
+def linear_in_groups(rng: Random) -> Case:
+    """In int4, on either side of the rows that repay widening its weights."""
+    return linear(rng, [1, 11, 23, 24, 131], [160, 192])
+
+
 def large_linear(rng: Random) -> Case:
     return linear(rng, [1, 3, 187], [771])
 
@@ -242,6 +247,7 @@ def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
     cases += _made({depthwise_3x3: 6, few_outputs: 6}, seed) if is_static else []
     cases += _made({partial(colour_planes, planes=count): 2 for count in (2, 3, 4)}, seed) if is_static else []
+    cases += [] if is_static else _made({linear_in_groups: 8}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
 
 

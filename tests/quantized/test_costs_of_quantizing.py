@@ -122,6 +122,27 @@ def test_calibration_lets_int4_make_up_for_its_errors():
     assert relative_error(calibrated(x), layer(x)) < 0.6 * relative_error(plain(x), layer(x))
 
 
+@pytest.mark.parametrize(("spread", "kernel"), [(1, "int4_multiples_product"), (40, "int4_product")])
+def test_int4_narrows_its_scales_only_if_no_group_is_lost(spread, kernel, tmp_path):
+    layer, x = nn.Linear(256, 32, bias=False), torch.randn(40, 256)
+    layer.weight.data[:, 128:] *= spread
+    x[:, 128:] = 0
+    library, manifest = built(tmp_path, layer, x, quantize="int4")
+    assert kernel in kernels_of(manifest)
+    assert relative_error(library(x), layer(x)) < 0.1
+
+
+@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
+def test_int4_gives_a_row_the_same_bits_alone_and_among_many(size):
+    layer, x = nn.Linear(192, 70, bias=False), torch.randn(50, 192)
+    layer.weight.data *= size
+    layer.weight.data[3] = 0
+    rows = [{0: torch.export.Dim("rows", max=50)}]
+    library = rushlight.build(layer, x, quantize="int4", dynamic_shapes=rows)
+    assert relative_error(library(x) / size, layer(x) / size) < 0.1
+    assert all(torch.equal(library(x[:count]), library(x)[:count]) for count in (1, 7, 23, 24))
+
+
 def test_a_language_models_outliers_do_not_coarsen_its_other_features(tmp_path):
     table, inner, outlier = torch.randn(300, 256), nn.Linear(256, 256), 20 * F.one_hot(torch.tensor(7), 256)
 

@@ -193,13 +193,7 @@ def test_the_report_is_what_the_library_does_and_names_the_layer_at_fault(tmp_pa
     [
         ("int8", True, "quantized/finish.h", "+ j)) * scale;", "+ j)) * scale + 0.1f;"),
         ("int8", False, "quantized/encode.h", "/ 255 + below", "/ 250 + below"),
-        (
-            "int4",
-            False,
-            "quantized/int4_product.h",
-            "value *= scale",
-            "value *= scale * 1.001f",
-        ),
+        ("int4", False, "quantized/dynamic_product.h", "* scale;", "* scale * 1.001f;"),
     ],
 )
 def test_the_check_finds_a_fault_far_smaller_than_a_step(mode, is_static, header, right, wrong, monkeypatch):

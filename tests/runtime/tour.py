@@ -134,7 +134,7 @@ def quantized_tour():
         fixed = torch.fake_quantize_per_tensor_affine(x, 0.02, 128, 0, 255)
         own = torch.fake_quantize_per_tensor_affine(x, x.abs().amax() / 127, torch.tensor(128).int(), 0, 255)
         int8, int4 = (torch.fake_quantize_per_tensor_affine(wide, 2 / top, 0, -top, top - 1) for top in (128, 8))
-        return F.linear(fixed, int8), F.linear(own, int8), F.linear(x, int4)
+        return F.linear(fixed, int8), F.linear(own, int8), F.linear(x, int4), F.linear(own, int4)
 
     def dilated(x):
         return [F.conv2d(x, depthwise.weight[:4], None, 1, 2, gap, 4) for gap in (1, 2)]
@@ -150,6 +150,7 @@ def quantized_tour():
         "winograd_int8": (square, (image,), {"quantize": "int8", "calibration": [image]}),
         "colours": (first, (colours,), {"quantize": "int8", "calibration": [colours]}),
         "language": (language, both[1:], {"quantize": "int4"}),
+        "widened_int4": (nn.Linear(32, 17), (torch.randn(25, 32),), {"quantize": "int4"}),
         "given": (given, (wide,), {}),
         **{mode: (layers, both, {"quantize": mode, "dynamic_shapes": rows}) for mode in ("int8", "int4", "float16")},
     }

@@ -16,11 +16,12 @@ from rushlight.ir.types import TensorType
 
 QUANT_MAX = 255
 SMALLEST_SCALE = 2.0**-126
+LARGEST_MULTIPLIER = c_source.constants("kernels/quantized/int4_multiples.h")["RL_LARGEST_MULTIPLIER"]
 GROUP = c_source.constants("kernels/weight_only/int4.h")["RL_GROUP"]
 HADAMARD_BLOCK = c_source.constants("kernels/quantized/hadamard.h")["RL_HADAMARD_BLOCK"]
 
-# The first four are for dot products. Three are int8 with the headroom that kernels/quantized/dot.h describes.
-Scheme = Literal["fours", "pairs", "full", "dot int4", "int8", "int4", "symmetric int4", "float16"]
+# The first five are for dot products. Three are int8 with the headroom that kernels/quantized/dot.h describes.
+Scheme = Literal["fours", "pairs", "full", "dot int4", "int4 multiples", "int8", "int4", "symmetric int4", "float16"]
 IN_QUADS = ("fours", "pairs", "full")
 
 
@@ -38,6 +39,7 @@ class Rounded(Recomputed):
     weights from whose start quads are counted.
     """
 
+    units: Tensor  # In "int4 multiples", each row's scales are whole multiples of its unit.
     is_tied = False  # An embedding shares it with a linear layer.
     is_mixed = False  # Its rows have been through HADAMARD, as its layer's inputs must.
     is_given = False  # The model came with it, so its layer's bias must not be rounded.

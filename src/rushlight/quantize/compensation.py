@@ -7,27 +7,60 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rushlight.ir.quantized import SMALLEST_SCALE, Rounded
+from rushlight.ir.quantized import LARGEST_MULTIPLIER, SMALLEST_SCALE, Rounded
 
 _LOW, _HIGH = -8, 7
 _LARGEST_IN_STEPS = (7, 7.5, 8, 8.5, 9, 9.5)  # A finer step is often worth cutting off a group's largest weight.
+_BEARABLE_ERROR = 1.25  # in any column, times its squared error with scales that are free
 _DAMPING = 0.02  # of the mean square of the inputs. It keeps a few samples from being trusted too far.
 
 
-def to_dot_int4(weight: Tensor, group: int, moments: Tensor | None) -> Rounded:
-    """With no `moments`, each weight goes to its nearest value."""
+def to_dot_int4(weight: Tensor, group: int, moments: Tensor | None, may_narrow: bool) -> Rounded:
+    """With no `moments`, each weight goes to its nearest value.
+
+    Where it `may_narrow` and that costs little, a column's scales are whole multiples of one, and take a byte each.
+    """
     depth = weight.shape[1]
     shares, rest = _shares(moments), weight.T.clone(memory_format=torch.contiguous_format)
     qvalues, scales = torch.empty(rest.shape, dtype=torch.int8), torch.empty(depth // group, len(weight))
+    units = _units(rest, group) if may_narrow else None
     for number, start in enumerate(range(0, depth, group)):
         here, later = slice(start, start + group), slice(start + group, None)
         scales[number] = _fitted_scales(rest[here])
+        if units is not None:
+            scales[number] = _best_multiples(rest[here], scales[number], units)
         if shares is None:
             qvalues[here] = _nearest(rest[here], scales[number])
         else:
             qvalues[here], errors = _in_turn(rest[here], scales[number], shares[here, here])
             rest[later].addmm_(shares[here, later].T, errors, alpha=-1)
-    return Rounded("dot int4", qvalues.T.contiguous(), scales.T.contiguous(), group=group)
+    rounded = Rounded("dot int4", qvalues.T.contiguous(), scales.T.contiguous(), group=group)
+    if units is not None:
+        rounded.scheme, rounded.units = "int4 multiples", units
+    return rounded
+
+
+def _units(weights: Tensor, group: int) -> Tensor | None:
+    """For [depth, column], unless the groups of a column differ too much in size."""
+    groups = weights.split(group)
+    scales = torch.stack([*map(_fitted_scales, groups)])
+    units = (scales.abs().amax(0) / LARGEST_MULTIPLIER).clamp(min=SMALLEST_SCALE)
+    multiples = [_best_multiples(each, own, units) for each, own in zip(groups, scales, strict=True)]
+    free, narrowed = (torch.stack([*map(_squared_errors, groups, each)]).sum(1) for each in (scales, multiples))
+    return units if (narrowed <= _BEARABLE_ERROR * free).all() else None
+
+
+def _best_multiples(weights: Tensor, scales: Tensor, units: Tensor) -> Tensor:
+    """Of those that are near the `scales`."""
+    counts = ((scales / units).abs().round() + torch.tensor([[-1], [0], [1]])).clamp(1, LARGEST_MULTIPLIER)
+    near = counts.copysign(scales) * units
+    return near.gather(0, torch.stack([_squared_errors(weights, each) for each in near]).argmin(0, keepdim=True))[0]
+
+
+def _squared_errors(weights: Tensor, scales: Tensor) -> Tensor:
+    """By column. They are doubles, in which no square overflows."""
+    steps = weights / scales
+    return (steps.round().clamp_(_LOW, _HIGH) - steps).square_().sum(0) * scales.double().square()
 
 
 def _shares(moments: Tensor | None) -> Tensor | None:

@@ -12,7 +12,7 @@ from rushlight.ir.nodes import Call, Constant, Operand, Value
 from rushlight.ir.quantized import GROUP, HADAMARD_BLOCK, QuantParams, Rounded, mixed
 from rushlight.ir.sizes import quotient
 from rushlight.kernels.convolution.whole_rows import takes_whole_rows
-from rushlight.kernels.quantized.layers import INT4_PRODUCT, PAIRED_DYNAMIC
+from rushlight.kernels.quantized.layers import INT4_MULTIPLES, INT4_PRODUCT, PAIRED_DYNAMIC
 from rushlight.kernels.sparse import wins_over_dense
 from rushlight.kernels.sparse.weights import sparse_bytes
 from rushlight.machine.processors import Machine
@@ -138,7 +138,8 @@ class Weights:
         """Mixing evens out the weights too, so that more of them can share a scale."""
         moments, is_mixed = self._moments.get(role.key), self._mixes(role)
         moments = mixed(mixed(moments).T) if moments is not None and is_mixed else moments
-        return to_dot_int4(weight, gcd(weight.shape[1], GROUP * (4 if is_mixed else 2)), moments)
+        may_narrow = self.machine.holds(INT4_MULTIPLES.name) and not self.machine.is_compact  # It needs a scratch.
+        return to_dot_int4(weight, gcd(weight.shape[1], GROUP * (4 if is_mixed else 2)), moments, may_narrow)
 
     def _is_fine(self, role: Role) -> bool:
         """A language model's inputs have outliers, and its scores need all the precision that a byte has."""

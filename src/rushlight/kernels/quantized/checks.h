@@ -5,6 +5,7 @@
 #include "kernels/quantized/dynamic_product.h"
 #include "kernels/quantized/encode.h"
 #include "kernels/quantized/hadamard.h"
+#include "kernels/quantized/int4_multiples.h"
 #include "kernels/quantized/int4_product.h"
 #include "kernels/quantized/interleave.h"
 #include "kernels/quantized/pool.h"
@@ -151,10 +152,14 @@ RL_FUNCTION void rl_int8_winograd_check(rl_machine *m, const rl_int8_winograd_ar
     RL_WRITES(a->scratch, 16 * rl_widened_depth(banded) * (rl_widened_columns(&banded->layer) + RL_INTEGER_TILES));
 }
 
-RL_FUNCTION void rl_dynamic_layer_check(rl_machine *m, const rl_int8_dynamic_layer *a, rl_size work) {
+RL_FUNCTION void rl_dynamic_scales_check(rl_machine *m, const rl_int8_dynamic_layer *a) {
     RL_NEEDS(a->qparams_rows > 0 && rl_is_given(m, &a->layer.result.y));
     RL_READS(a->x_scales, rl_blocks(a->layer.rows, a->qparams_rows));
     RL_READS(a->x_zeros, rl_blocks(a->layer.rows, a->qparams_rows));
+}
+
+RL_FUNCTION void rl_dynamic_layer_check(rl_machine *m, const rl_int8_dynamic_layer *a, rl_size work) {
+    rl_dynamic_scales_check(m, a);
     rl_dot_layer_check(m, &a->layer, work);
 }
 
@@ -181,6 +186,17 @@ RL_FUNCTION void rl_int8_sliding_check(rl_machine *m, const rl_int8_sliding_args
     RL_NEEDS(rl_is_window(w, 1) && w->dilation_x == 1 && rl_wide(w->taps_y) * w->taps_x <= RL_MOST_EXACT_TAPS);
     RL_NEEDS(rl_positions_fit(w->width, w->out_width + 2 * RL_BYTE_PIXELS, w->stride_x, w->taps_x, 1, w->pad_left));
     rl_int8_layer_check(m, &a->layer, work, RL_PANEL, a->layer.columns + RL_SPARE_BYTES, RL_COLUMN_BLOCK);
+}
+
+RL_FUNCTION void rl_int4_multiples_product_check(rl_machine *m, const rl_int4_multiples_product_args *a, rl_size work) {
+    const rl_int8_layer *layer = &a->dynamic.layer;
+    RL_NEEDS(layer->rows > 0 && layer->columns > 0 && layer->row_block > 0 && !layer->window.taps_y);
+    RL_NEEDS(a->group > 0 && a->group % RL_INT4_RUN == 0 && layer->depth % a->group == 0);
+    RL_NEEDS(rl_groups_in(layer, work) <= 1);
+    rl_dynamic_scales_check(m, &a->dynamic);
+    rl_int8_layer_check(m, layer, work, rl_wide(layer->depth / 8) * RL_QUAD_BYTES, layer->depth, 0);
+    RL_READS(a->multipliers, rl_wide(rl_blocks(layer->columns, RL_PANEL)) * RL_PANEL * (layer->depth / a->group));
+    RL_TOUCHES(a->scratch, 4, RL_WRITE, rl_wide(layer->depth / 4) * RL_COLUMN_BLOCK);
 }
 
 RL_FUNCTION void rl_int4_product_check(rl_machine *m, const rl_int4_product_args *a, rl_size work) {

@@ -8,6 +8,8 @@ typedef struct {
     rl_size qparams_rows;
 } rl_int8_dynamic_layer;
 
+static const int32_t rl_no_sums[RL_COLUMN_BLOCK] __attribute__((unused)) = {0};
+
 RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_strip *s) {
     const rl_int8_dynamic_layer *a = (const void *)layer;
     const rl_epilogue *e = &layer->epilogue;
@@ -35,11 +37,10 @@ RL_FUNCTION int rl_finish_dynamic_strip(const rl_int8_layer *layer, rl_int8_stri
 
 RL_FUNCTION void rl_dynamic_product(const rl_int8_dynamic_layer *a, rl_row_summer *sum, rl_size begin, rl_size end) {
     RL_ASSERT(a->qparams_rows > 0 && a->layer.result.y);
-    static const int32_t nothing[RL_COLUMN_BLOCK] = {0};
     rl_int8_unit u;
     for (rl_size unit = begin; unit < end; unit++) {
         rl_find_dot_unit(&u, &a->layer, unit);
-        u.start = nothing;
+        u.start = rl_no_sums;
         rl_walk_unit(&a->layer, &u, sum, rl_finish_dynamic_strip);
     }
 }

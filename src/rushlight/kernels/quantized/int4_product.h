@@ -28,10 +28,10 @@ RL_FUNCTION void rl_int4_block(const rl_int4_product_args *a, rl_size row, rl_si
         RL_UNROLL for (int i = 0; i < RL_INT4_ROWS; i++) totals[i][j] = rl_splat(0);
     }
     RL_UNROLL for (int i = 0; i < RL_INT4_ROWS; i++) x[i] = a->x + (row + rl_least(i, rows - 1)) * a->x_step;
-    uintptr_t ahead = (uintptr_t)b[RL_INT4_VECTORS - 1] + (is_first ? 2048 : 0);
+    uintptr_t ahead = (uintptr_t)b[RL_INT4_VECTORS - 1] + (is_first ? RL_INT4_AHEAD : 0);
     uintptr_t next_block = (uintptr_t)b[RL_INT4_VECTORS - 1] + (uintptr_t)panel_bytes;
-    if (RL_LANES > 1 && rows == 1) rl_int4_tile(totals, x, b, a->depth, a->group, next_block, 1);
-    else rl_int4_tile(totals, x, b, a->depth, a->group, ahead, RL_INT4_ROWS);
+    if (RL_LANES > 1 && rows == 1) rl_int4_tile(totals, x, b, NULL, a->depth, a->group, next_block, 1);
+    else rl_int4_tile(totals, x, b, NULL, a->depth, a->group, ahead, RL_INT4_ROWS);
 
     rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
     const float *weight_totals = a->totals + column, *bias = e->bias, *residual = e->residual;

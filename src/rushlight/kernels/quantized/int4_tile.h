@@ -1,7 +1,8 @@
-/* The register tile under int4_product.h. Its totals are of (x - RL_INT4_BIAS) * weight / RL_INT4_UNIT. */
+/* The register tile under layers of four bits. Its totals are of (x - RL_INT4_BIAS) * weight / RL_INT4_UNIT. */
 #include "kernels/quantized/arm/neon_int4.h"
 
 #define RL_INT4_RUN 32 /* So many products add up within 16 bits. A group is a multiple of it. */
+#define RL_INT4_AHEAD 2048 /* bytes that are fetched early, while several rows first read their weights */
 
 #if !defined(RL_NEON)
 #define RL_INT4_ROWS (RL_DOT_QUADS > 1 || RL_DOT_ROWS < 4 ? RL_DOT_ROWS : RL_DOT_ROWS - 1)
@@ -48,14 +49,14 @@ RL_INLINE void rl_fetch_int4(uintptr_t ahead, rl_size at, int height) {
         __builtin_prefetch((const void *)(ahead + (uintptr_t)(at * RL_INT4_PANELS + line * 4 * RL_PANEL)), 0, 2);
 }
 
-/* Adds to `totals` for `height` rows. `b` has the first scales of each vector, and `ahead` is fetched meanwhile. */
+/* Adds to `totals` for `height` rows. `b` has the weights of each vector, and `ahead` is fetched meanwhile.
+   If there are no `multipliers`, each group of weights starts with its scales. */
 RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *b,
-                            rl_size depth, rl_size group, uintptr_t ahead, int height) {
+                            const int8_t *const *multipliers, rl_size depth, rl_size group, uintptr_t ahead,
+                            int height) {
     const rl_size run = RL_DOT_QUADS > 1 ? RL_INT4_RUN : rl_least(group & -group, 256), line = 4 * RL_PANEL;
-    for (rl_size k = 0, at = 0; k < depth;) {
-        rl_size scales_at = at;
-        rl_fetch_int4(ahead, at, height);
-        at += line;
+    for (rl_size k = 0, at = 0, scales_at = 0; k < depth; scales_at = multipliers ? scales_at + RL_PANEL : at) {
+        if (!multipliers) rl_fetch_int4(ahead, at, height), at += line;
         for (rl_size group_end = k + group; k < group_end;) {
             rl_ints sums[RL_INT4_ROWS][RL_INT4_VECTORS], w[RL_INT4_VECTORS][2];
             RL_UNROLL for (int i = 0; i < height * RL_INT4_VECTORS; i++) sums[i % height][i / height] = (rl_ints){0};
@@ -70,7 +71,8 @@ RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *con
                 }
             }
             RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++) {
-                rl_vec scale = (rl_vec)rl_load_ints(b[j] + scales_at);
+                rl_vec scale = multipliers ? rl_as_floats(rl_load_int8(multipliers[j] + scales_at))
+                                           : (rl_vec)rl_load_ints(b[j] + scales_at);
                 RL_UNROLL for (int i = 0; i < height; i++)
                     totals[i][j] = rl_fma(rl_sums_of_run(sums[i][j]), scale, totals[i][j]);
             }

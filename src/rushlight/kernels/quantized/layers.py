@@ -11,6 +11,7 @@ import torch
 from rushlight import c_source
 from rushlight.ir.quantized import QUANT_MAX, QuantParams, Rounded, Scheme
 from rushlight.ir.sizes import Size, blocks, largest, product
+from rushlight.ir.types import TensorType
 from rushlight.kernels.common.layer import Epilogue
 from rushlight.kernels.common.window import Window
 from rushlight.kernels.gemm.blocking import COLUMN_BLOCK, Blocked, gemm_cycles
@@ -193,14 +194,33 @@ class Int4Product(Blocked[RoundedLayer]):
 
     def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         weight = problem.weight
-        by_group = weight.qvalues.numpy().reshape(*weight.scales.shape, -1).sum(-1, np.int32)
-        totals = (by_group * weight.scales.numpy()).sum(1).astype(np.float32)
+        totals = (_totals_by_group(weight) * weight.scales.numpy()).sum(1).astype(np.float32)
         return {"panels": packed(plan, weight), "totals": by_column(plan, totals), "group": weight.group}
 
     def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
         tensors: Arguments = {"x": problem.x, "x_step": problem.x.strides[0], "y": problem.y}
         epilogue = problem.epilogue.laid_out(plan, None).arguments()
         return super().arguments(plan, problem) | tensors | epilogue | _dynamic_arguments(plan, problem)
+
+
+class Int4MultiplesProduct(DynamicProduct):
+    scratch = "scratch"
+
+    def cycles(self, problem: RoundedLayer, machine: Machine) -> float:
+        return gemm_cycles(machine, problem.shape, problem.depth // 4, weight_bytes=2)
+
+    def weights(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        weight = problem.weight
+        multipliers = (weight.scales / weight.units[:, None]).round().to(torch.int8).numpy()
+        totals = by_column(plan, (_totals_by_group(weight) * multipliers).sum(1, np.int32))
+        panels = plan.constant(np.ascontiguousarray(by_panel(multipliers[None], plan.machine.panel)))
+        by_columns = {"scales": by_column(plan, weight.units.numpy()), "offsets": totals}
+        return {"weights": packed(plan, weight), "multipliers": panels, "group": weight.group, **by_columns}
+
+    def arguments(self, plan: Planner, problem: RoundedLayer) -> Arguments:
+        """Targets share a weights file only if they plan alike, so those with no dot product get the scratch too."""
+        scratch = plan.allocate(TensorType(torch.int8, (COLUMN_BLOCK, problem.depth)))
+        return super().arguments(plan, problem) | {"scratch": scratch, "padding": None}
 
 
 def is_static(problem: RoundedLayer) -> bool:
@@ -286,6 +306,10 @@ def _totals(weight: Rounded) -> Any:
     return weight.qvalues.flatten(1).numpy().sum(1, np.int32)  # PyTorch would widen them all first.
 
 
+def _totals_by_group(weight: Rounded) -> Any:
+    return weight.qvalues.numpy().reshape(*weight.scales.shape, -1).sum(-1, np.int32)
+
+
 ROUNDED_LAYERS = Choice[RoundedLayer]()
 _static = partial(StaticProduct, header="kernels/quantized/product.h", solves=[ROUNDED_LAYERS])
 _dynamic = partial(DynamicProduct, header="kernels/quantized/dynamic_product.h", solves=[ROUNDED_LAYERS])
@@ -297,4 +321,7 @@ PAIRED_DYNAMIC = _dynamic("rl_int8_paired_dynamic_product", scheme="pairs")
 FULL_DYNAMIC = _dynamic("rl_int8_full_dynamic_product", scheme="full")
 DEPTHWISE = StaticDepthwise("rl_int8_depthwise", "kernels/quantized/depthwise.h", solves=[ROUNDED_LAYERS])
 SLIDING = SlidingDepthwise("rl_int8_sliding", _SLIDING, solves=[ROUNDED_LAYERS])
+INT4_MULTIPLES = Int4MultiplesProduct(
+    "rl_int4_multiples_product", "kernels/quantized/int4_multiples.h", solves=[ROUNDED_LAYERS], scheme="int4 multiples"
+)
 INT4_PRODUCT = Int4Product("rl_int4_product", "kernels/quantized/int4_product.h", solves=[ROUNDED_LAYERS])

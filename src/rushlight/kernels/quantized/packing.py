@@ -67,9 +67,11 @@ def _symmetric_nibbles(weight: Rounded, qvalues: Array, width: int) -> Array:
 
 
 def _nibbles_in_quads(weight: Rounded, qvalues: Array, width: int) -> Array:
+    """Scales lie among them, but multipliers do not."""
     quads = (qvalues + 8).reshape(*qvalues.shape[:2], -1, weight.group // 8, 2, 4)
     low, high = (quads[..., half, :].reshape(*quads.shape[:3], -1) for half in range(2))
-    return _after_words(weight.scales[..., None].view(torch.int32), low, high, width)
+    scales = weight.scales[..., None].view(torch.int32)
+    return _after_words(scales if weight.scheme == "dot int4" else scales[..., :0], low, high, width)
 
 
 def _after_words(first: torch.Tensor, low: Array, high: Array, width: int) -> Array:
@@ -81,5 +83,6 @@ def _after_words(first: torch.Tensor, low: Array, high: Array, width: int) -> Ar
 _LAYOUTS = {
     **dict.fromkeys(IN_QUADS, _quads),
     **{"int8": _bytes_after_scales, "float16": _halves},
-    **{"int4": _nibbles, "symmetric int4": _symmetric_nibbles, "dot int4": _nibbles_in_quads},
+    **{"int4": _nibbles, "symmetric int4": _symmetric_nibbles},
+    **dict.fromkeys(("dot int4", "int4 multiples"), _nibbles_in_quads),
 }

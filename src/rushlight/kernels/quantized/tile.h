@@ -104,13 +104,18 @@ RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_rows(u, RL_ALONE); }
 RL_FUNCTION void rl_dot_alone(rl_int8_unit *u) { rl_dot_in_fours(u); }
 #endif
 
-/* Also plans to fetch the next unit's weights, evenly, while this one's are used. */
-RL_INLINE void rl_find_dot_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit) {
-    u->quads = rl_blocks(a->depth, 4);
-    rl_find_unit(u, a, unit, u->quads * RL_QUAD_BYTES);
+/* The next unit's weights are fetched, evenly, while this one's are used. They are stored so many to a byte. */
+RL_INLINE void rl_plan_prefetch(rl_int8_unit *u, rl_size to_a_byte) {
+    (void)u, (void)to_a_byte;
 #if !defined(RL_STAGED_QUADS)
-    const rl_size step_bytes = RL_DOT_QUADS * RL_DOT_VECTORS * RL_LANES * 4;
+    const rl_size step_bytes = RL_DOT_QUADS * RL_DOT_VECTORS * RL_LANES * 4 / to_a_byte;
     u->prefetch = (uintptr_t)u->weights + (uintptr_t)(rl_blocks(u->strip.columns, RL_PANEL) * u->panel_step);
     u->prefetch_step = (uintptr_t)rl_blocks(step_bytes, rl_blocks(u->end_row - u->strip.row, RL_DOT_ROWS));
 #endif
+}
+
+RL_INLINE void rl_find_dot_unit(rl_int8_unit *u, const rl_int8_layer *a, rl_size unit) {
+    u->quads = rl_blocks(a->depth, 4);
+    rl_find_unit(u, a, unit, u->quads * RL_QUAD_BYTES);
+    rl_plan_prefetch(u, 1);
 }

@@ -1,4 +1,4 @@
-/* The tile of int4_product.h, with NEON. Nibbles are multiplied unsigned, as they are stored, which is the least
+/* int4_tile.h, with NEON. Nibbles are multiplied unsigned, as they are stored, which is the least
    unpacking. So 8 times the sum of a group's inputs is taken off afterwards. */
 #include "kernels/gemm/gemm.h"
 #include "kernels/quantized/dot.h"
@@ -57,17 +57,23 @@ RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_
 }
 #endif
 
+RL_INLINE rl_vec rl_widened_quarter(int8x16_t bytes, int quarter) {
+    int16x8_t half = vmovl_s8(quarter < 2 ? vget_low_s8(bytes) : vget_high_s8(bytes));
+    return vcvtq_f32_s32(vmovl_s16(quarter % 2 ? vget_high_s16(half) : vget_low_s16(half)));
+}
+
 /* The four vectors are one panel, which lies in one piece, so the processor fetches it unasked. */
 RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *panels,
-                            rl_size depth, rl_size group, uintptr_t ahead, int height) {
+                            const int8_t *const *multipliers, rl_size depth, rl_size group, uintptr_t ahead,
+                            int height) {
     const uint8_t *b = panels[0];
     (void)ahead;
-    for (rl_size k = 0; k < depth;) {
+    for (rl_size k = 0, at = 0; k < depth; at += RL_PANEL) {
         const uint8_t *scales = b;
         const rl_size first = k, end = k + group;
         int32x4_t sums[RL_INT4_ROWS][4], extra = vdupq_n_s32(0);
         RL_UNROLL for (int i = 0; i < 4 * height; i++) sums[i / 4][i % 4] = extra;
-        b += 4 * RL_PANEL;
+        if (!multipliers) b += 4 * RL_PANEL;
         do {
             rl_add_int4_run(sums, x, k, b, height);
             if (height == 1) extra = rl_add_eightfold(rl_add_eightfold(extra, x[0] + k), x[0] + k + 16);
@@ -77,7 +83,8 @@ RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *con
             for (rl_size at = first; height > 1 && at < end; at += 16) extra = rl_add_eightfold(extra, x[i] + at);
             extra = rl_add_neighbours(extra, extra), extra = rl_add_neighbours(extra, extra);
             RL_UNROLL for (int j = 0; j < 4; j++) {
-                rl_vec scale = (rl_vec)rl_load_ints(scales + 16 * j);
+                rl_vec scale = multipliers ? rl_widened_quarter(vld1q_s8(multipliers[0] + at), j)
+                                           : (rl_vec)rl_load_ints(scales + 16 * j);
                 totals[i][j] = rl_fma(vcvtq_f32_s32(vsubq_s32(sums[i][j], extra)), scale, totals[i][j]);
             }
         }
