@@ -87,11 +87,11 @@ def depthwise(rng: Random, is_integer: bool) -> Case:
 
 
 def depthwise_3x3(rng: Random) -> Case:
-    """From codes to codes. A large bias makes offsets that no float holds."""
+    """From codes to codes or to floats. A large bias makes offsets that no float holds."""
     channels, stride, padding = rng.choice([16, 21, 70, 93]), rng.choice([1, 2, (2, 1)]), rng.choice([0, 1, 1, (1, 3)])
     weight, bias = _parameters(rng, channels, 1, 3, 3)[0], torch.randn(channels) * rng.choice([1, 1, 3000])
     x = torch.randn(2, channels, rng.choice([5, 6, 9, 21]), rng.choice([3, 8, 13, 70]))
-    activation, last = ACTIVATIONS[rng.choice(["none", "relu", "clamp"])], _pointwise(rng, x)
+    activation, last = rng.choice([*ACTIVATIONS.values()]), rng.choice([_pointwise(rng, x)] * 2 + [torch.neg])
     layer = partial(F.conv2d, stride=stride, padding=padding, dilation=(rng.choice([1, 2]), 1), groups=channels)
     return Case(f"depthwise of {channels}, {layer.keywords}", lambda x: last(activation(layer(x, weight, bias))), [x])
 
@@ -245,7 +245,7 @@ def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     counts |= {partial(expanded, activation=name): 2 for name in ACTIVATIONS if is_static}
     counts |= {integer_volume: 8, wide_3x3: 8} if is_static else {deep_linear: 6, language: 5}
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
-    cases += _made({depthwise_3x3: 6, few_outputs: 6}, seed) if is_static else []
+    cases += _made({depthwise_3x3: 12, few_outputs: 6}, seed) if is_static else []
     cases += _made({partial(colour_planes, planes=count): 2 for count in (2, 3, 4)}, seed) if is_static else []
     cases += [] if is_static else _made({linear_in_groups: 8}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]

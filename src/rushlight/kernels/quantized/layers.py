@@ -154,8 +154,8 @@ class SlidingDepthwise(StaticDepthwise):
         return float(super().cycles(problem, machine) / 2 * blocks(width, _SLIDING_PIXELS) * _SLIDING_PIXELS / width)
 
     def tile_shapes(self, problem: RoundedLayer, machine: Machine) -> set[str]:
-        is_plain = problem.qparams and not (problem.epilogue.activation or problem.epilogue.residual)
-        return {"RL_BYTES_3X3_TILE"} if is_plain and problem.window and problem.window.taps == (3, 3) else set()
+        is_3x3 = problem.window and problem.window.taps == (3, 3)
+        return {"RL_BYTES_3X3_TILE"} if is_3x3 and not problem.epilogue.residual else set()
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,8 @@ RL_INLINE rl_ints rl_any_nan(const rl_vec *steps) {
     return sum != sum;
 }
 
+RL_INLINE int rl_status_of(rl_ints has_nan) { return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE; }
+
 /* Returns the lanes that held NaN. */
 RL_INLINE rl_ints rl_encode_lanes(const float *from, uint8_t *to, rl_size lanes, float inverse_scale, rl_size zero) {
     rl_vec steps = rl_load_part(from, lanes) * inverse_scale;
@@ -49,7 +51,7 @@ RL_FUNCTION int rl_encode(const float *from, uint8_t *to, rl_size count, float i
         has_nan |= rl_encode_lanes(from + i, to + i, RL_LANES, inverse_scale, zero);
     for (; i < count; i += RL_LANES)
         has_nan |= rl_encode_lanes(from + i, to + i, rl_least(count - i, RL_LANES), inverse_scale, zero);
-    return rl_sum_lanes(rl_as_floats(has_nan)) == 0 ? RL_OK : RL_BAD_VALUE;
+    return rl_status_of(has_nan);
 }
 
 /* Where a kernel's results go: to floats, or if `y` is null, to quantized values. */

@@ -101,7 +101,7 @@ RL_FUNCTION int rl_int8_sliding(const rl_int8_sliding_args *args, rl_size begin,
         rl_find_unit(&u, a, unit, RL_PANEL);
         u.x += u.column;
         if (rl_fits_in_registers(a, s)) {
-            rl_slide_in_registers(a, &u);
+            status = rl_slide_in_registers(a, &u);
             continue;
         }
         rl_pixel pixel;

@@ -1,5 +1,6 @@
-/* The usual depthwise layer, from bytes to bytes: its nine weights stay in registers while the window slides.
-   The sums are exact floats, as in sliding.h, and the results are those of rl_finish_in_registers. */
+/* The usual depthwise layer, on bytes: its nine weights stay in registers while the window slides.
+   The results are those of rl_finish_strip. */
+#include "kernels/quantized/byte_columns.h"
 #include "kernels/quantized/depthwise.h"
 
 /* Sums are made for so many pixels, in so many runs, and then finished. In one loop, the long chain from a load to its
@@ -9,7 +10,9 @@
 
 /* What one vector of channels needs at every pixel. */
 typedef struct {
-    rl_vec weights[9], start, padding;
+    rl_byte_column weights[3];
+    rl_ints padding;
+    rl_vec start;
 } rl_byte_filter;
 
 /* The three input rows under `count` outputs of a row, from the column `x` on. One in the padding stays there. */
@@ -20,7 +23,7 @@ typedef struct {
 
 RL_INLINE int rl_fits_in_registers(const rl_int8_layer *a, const rl_int8_strip *s) {
     const rl_window *w = &a->window;
-    int is_plain = rl_goes_straight_to_bytes(a) && !a->quantized_residual && !a->epilogue.bias;
+    int is_plain = !a->epilogue.residual && !a->quantized_residual && !a->epilogue.bias;
     int is_usual = w->taps_y == 3 && w->taps_x == 3 && w->stride_x <= 2;
     return RL_LINKS(RL_BYTES_3X3_TILE) && is_plain && is_usual && s->columns >= RL_LANES;
 }
@@ -44,16 +47,15 @@ RL_INLINE void rl_find_byte_run(rl_byte_run *r, const rl_int8_layer *a, const ui
 /* Adds a column of the run to each of up to three sums, with the taps that it has in their windows, and moves on. */
 RL_INLINE void rl_take_bytes(rl_byte_run *r, rl_size width, const rl_byte_filter *f, rl_vec *as_left, rl_vec *as_middle,
                              rl_vec *as_right) {
-    rl_vec x[3] = {f->padding, f->padding, f->padding};
+    rl_ints pixels[3] = {f->padding, f->padding, f->padding};
     if (__builtin_expect(rl_inside(r->x++, width), 1)) {
-        RL_UNROLL for (int i = 0; i < 3; i++) x[i] = rl_as_floats(rl_load_qvalues((const uint8_t *)r->rows[i]));
+        RL_UNROLL for (int i = 0; i < 3; i++) pixels[i] = rl_load_qvalues((const uint8_t *)r->rows[i]);
     }
-    RL_UNROLL for (int i = 0; i < 3; i++) {
-        r->rows[i] += r->steps[i];
-        if (as_right) *as_right = rl_fma(x[i], f->weights[3 * i + 2], *as_right);
-        if (as_middle) *as_middle = rl_fma(x[i], f->weights[3 * i + 1], *as_middle);
-        if (as_left) *as_left = rl_fma(x[i], f->weights[3 * i], *as_left);
-    }
+    RL_UNROLL for (int i = 0; i < 3; i++) r->rows[i] += r->steps[i];
+    const rl_byte_column x = rl_as_byte_column(pixels);
+    if (as_right) *as_right = rl_add_byte_column(*as_right, &x, f->weights + 2);
+    if (as_middle) *as_middle = rl_add_byte_column(*as_middle, &x, f->weights + 1);
+    if (as_left) *as_left = rl_add_byte_column(*as_left, &x, f->weights);
 }
 
 RL_INLINE void rl_slide_byte_filter(rl_vec *sums, const rl_byte_run *run, rl_size column, rl_size width,
@@ -72,48 +74,66 @@ RL_INLINE void rl_slide_byte_filter(rl_vec *sums, const rl_byte_run *run, rl_siz
     }
 }
 
-/* `count` pixels from `row` on. Their sums still lack `offset`. */
-RL_INLINE void rl_finish_slid_pixels(const rl_int8_layer *a, const rl_int8_unit *u, const rl_vec *sums, rl_vec offset,
-                                     rl_size row, rl_size count, rl_size column, int has_more) {
+/* These two take the sums of `count` pixels to their places from `at` on. */
+RL_INLINE void rl_only_scale_pixels(const rl_int8_layer *a, const rl_vec *sums, rl_ints offset, rl_vec scale,
+                                    rl_size at, rl_size count) {
     const rl_size step = a->y_step, zero = a->result.y_zero;
-    rl_vec scale = rl_load(a->scales + u->strip.parameters + column), inverse = rl_inverse_scales(a, &u->strip, column);
-    rl_vec first = rl_splat((float)-zero), last = rl_splat((float)(255 - zero));
-    rl_vec low = rl_clamp(rl_real_value(a->epilogue.low) * inverse, first, last);
-    rl_vec high = rl_clamp(rl_real_value(a->epilogue.high) * inverse, first, last);
-    uint8_t *y = a->result.qvalues + (row * step + u->group * a->columns + u->column + column);
+    rl_vec high = rl_splat(rl_real_value(a->epilogue.high));
+    high = rl_clamp(high, rl_splat((float)-zero), rl_splat((float)(255 - zero)));
+    uint8_t *y = a->result.qvalues + at;
     for (rl_size i = 0; i < count; i += RL_PACKED_VECTORS) {
         rl_vec steps[RL_PACKED_VECTORS];
-        RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++) {
-            rl_vec value = (sums[i + v] + offset) * scale;
-            steps[v] = rl_min(high, has_more ? rl_max(low, value * inverse) : value);
-        }
+        RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++)
+            steps[v] = rl_min(high, rl_whole_byte_sums(sums[i + v], offset) * scale);
         rl_pack_rows(y + i * step, step, count - i, steps, zero);
     }
 }
 
+RL_INLINE int rl_finish_pixels(const rl_int8_layer *a, rl_vec *sums, rl_ints offset, rl_vec scale, rl_size at,
+                               rl_size count) {
+    const rl_epilogue *e = &a->epilogue;
+    const rl_size step = a->y_step;
+    rl_vec low = rl_splat(rl_real_value(e->low)), high = rl_splat(rl_real_value(e->high));
+    for (rl_size i = 0; i < count; i++) sums[i] = rl_clamp(rl_whole_byte_sums(sums[i], offset) * scale, low, high);
+    rl_activate(e, (float *)sums, 1, count * RL_LANES, 0);
+    float *y = a->result.y;
+    for (rl_size i = 0; y && i < count; i++) rl_store(y + at + i * step, sums[i]);
+    if (y) return RL_OK;
+    rl_vec inverse = rl_splat(rl_real_value(a->result.inverse_scale));
+    return rl_status_of(rl_encode_column(a, (const float *)sums, RL_LANES, inverse, at, count));
+}
+
 /* The vector of channels from `column` on, in runs that start at `row`. A tap's weights are RL_COLUMN_BLOCK after the
-   last one's. The offset is split in two, so that each part is an exact float. */
-RL_INLINE void rl_slide_channels(const rl_int8_layer *a, const rl_int8_unit *u, const int8_t *weights, rl_size column,
-                                 rl_size row, const rl_byte_run *runs, const rl_byte_run *end) {
+   last one's. */
+RL_INLINE int rl_slide_channels(const rl_int8_layer *a, const rl_int8_unit *u, const int8_t *weights, rl_size column,
+                                rl_size row, const rl_byte_run *runs, const rl_byte_run *end) {
     const rl_ints offset = rl_load_ints(u->start + column);
     const rl_size width = a->window.width;
     rl_byte_filter f;
-    RL_UNROLL for (int tap = 0; tap < 9; tap++)
-        f.weights[tap] = rl_as_floats(rl_load_int8(weights + tap * RL_COLUMN_BLOCK + column));
-    f.start = rl_as_floats(offset & 255), f.padding = rl_as_floats(rl_load_qvalues(a->padding));
-    rl_vec sums[RL_SLID_PIXELS + RL_PACKED_VECTORS], rest = rl_as_floats(offset & ~255);
+    RL_UNROLL for (int across = 0; across < 3; across++) {
+        const int8_t *taps = weights + across * RL_COLUMN_BLOCK + column;
+        rl_ints w[3];
+        RL_UNROLL for (int i = 0; i < 3; i++) w[i] = rl_load_int8(taps + 3 * i * RL_COLUMN_BLOCK);
+        f.weights[across] = rl_as_filter_column(w);
+    }
+    f.start = rl_first_byte_sums(offset), f.padding = rl_load_qvalues(a->padding);
+    rl_vec sums[RL_SLID_PIXELS + RL_PACKED_VECTORS];
     rl_size count = 0;
     for (; runs < end; count += runs++->count) {
         if (a->window.stride_x == 1) rl_slide_byte_filter(sums + count, runs, column, width, &f, 1);
         else rl_slide_byte_filter(sums + count, runs, column, width, &f, 2);
     }
-    RL_UNROLL for (int spare = 1; spare < RL_PACKED_VECTORS; spare++) sums[count + spare - 1] = rest;
-    if (rl_only_scales(a, &u->strip)) rl_finish_slid_pixels(a, u, sums, rest, row, count, column, 0);
-    else rl_finish_slid_pixels(a, u, sums, rest, row, count, column, 1);
+    RL_UNROLL for (int spare = 0; spare < RL_PACKED_VECTORS - 1; spare++) sums[count + spare] = rl_splat(0);
+    const rl_vec scale = rl_load(a->scales + u->strip.parameters + column);
+    const rl_size at = row * a->y_step + u->group * a->columns + u->column + column;
+    if (!rl_goes_straight_to_bytes(a) || !rl_only_scales(a, &u->strip))
+        return rl_finish_pixels(a, sums, offset, scale, at, count);
+    rl_only_scale_pixels(a, sums, offset, scale, at, count);
+    return RL_OK;
 }
 
 /* The last vector steps back, and may then lie in two panels. So the weights are put side by side first. */
-RL_FUNCTION void rl_slide_in_registers(const rl_int8_layer *a, const rl_int8_unit *u) {
+RL_FUNCTION int rl_slide_in_registers(const rl_int8_layer *a, const rl_int8_unit *u) {
     const rl_size columns = u->strip.columns;
     int8_t weights[9 * RL_COLUMN_BLOCK];
     for (rl_size column = 0; column < columns; column += RL_PANEL) {
@@ -121,6 +141,7 @@ RL_FUNCTION void rl_slide_in_registers(const rl_int8_layer *a, const rl_int8_uni
         for (int tap = 0; tap < 9; tap++)
             __builtin_memcpy(weights + tap * RL_COLUMN_BLOCK + column, panel + tap * RL_PANEL, RL_PANEL);
     }
+    int status = RL_OK;
     rl_pixel pixel;
     rl_find_pixel(&pixel, &a->window, u->strip.row);
     for (rl_size row = u->strip.row, count; row < u->end_row; row += count) {
@@ -129,6 +150,7 @@ RL_FUNCTION void rl_slide_in_registers(const rl_int8_layer *a, const rl_int8_uni
         for (count = 0; count < most && end < runs + RL_SLID_RUNS; count += end++->count)
             rl_find_byte_run(end, a, u->x, &pixel, most - count);
         for (rl_size column = 0; column < columns; column += RL_LANES)
-            rl_slide_channels(a, u, weights, rl_least(column, columns - RL_LANES), row, runs, end);
+            status |= rl_slide_channels(a, u, weights, rl_least(column, columns - RL_LANES), row, runs, end);
     }
+    return status;
 }
