@@ -132,10 +132,11 @@ def test_int4_narrows_its_scales_only_if_no_group_is_lost(spread, kernel, tmp_pa
     assert relative_error(library(x), layer(x)) < 0.1
 
 
-@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
-def test_int4_gives_a_row_the_same_bits_alone_and_among_many(size):
-    layer, x = nn.Linear(192, 70, bias=False), torch.randn(50, 192)
-    layer.weight.data *= size
+@pytest.mark.parametrize(("size", "depth", "least"), [(1e-30, 192, -1), (1e30, 192, -1), (1, 16384, 0.5)])
+def test_int4_gives_a_row_the_same_bits_alone_and_among_many(size, depth, least):
+    """Deep weights of one sign have sums that no float holds."""
+    layer, x = nn.Linear(depth, 70, bias=False), torch.randn(50, depth)
+    layer.weight.data.uniform_(least, 1).mul_(size)
     layer.weight.data[3] = 0
     rows = [{0: torch.export.Dim("rows", max=50)}]
     library = rushlight.build(layer, x, quantize="int4", dynamic_shapes=rows)

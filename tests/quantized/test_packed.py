@@ -9,7 +9,11 @@ from torch import nn
 from torch.nn.utils import prune
 
 import rushlight
+from rushlight.kernels.registry import BACKENDS
 from rushlight.loader.folder import read_manifest
+from rushlight.quantize.options import Quantization
+from rushlight.runtime.exact import build_exact_runtime
+from rushlight.toolchain.targets import find_target
 
 PRUNED = """
 import torch
@@ -28,6 +32,17 @@ def test_a_packed_model_gives_what_its_own_library_does(mode, exact_runtime, mon
     options = {"quantize": "int8", "calibration": images(2)} if mode == "static" else {"quantize": mode}
     packed = rushlight.pack(model, inputs, runtime=exact_runtime, out=tmp_path / "model", **options)
     assert_close(packed(*inputs), rushlight.build(model, inputs, **options)(*inputs))
+
+
+def test_an_exact_runtime_multiplies_any_int4_weights_as_integers(tmp_path):
+    layer, x, quantization = nn.Linear(256, 64), torch.randn(3, 256), Quantization("int4")
+    build_exact_runtime(
+        {"layer": rushlight.trace(layer, x)}, tmp_path, find_target("native"), BACKENDS, False, quantization
+    )
+    for spread in (1, 40):
+        layer.weight.data[:, 128:] *= spread
+        packed = rushlight.pack(layer, x, runtime=tmp_path, out=tmp_path / "model", quantize="int4")
+        assert [each["activations"] for each in packed.quantization["layers"]] == ["dynamic"]
 
 
 def test_a_runtime_holds_a_backend_only_if_it_is_asked_for_or_needed(cli, tmp_path):

@@ -36,10 +36,9 @@ class Rounded(Recomputed):
     """A weight whose `tensor` is what its `qvalues`, of the same shape, stand for: qvalues * scales + leasts.
 
     In int8 the scales go by the first axis, and in int4 by row and by `group` of columns. `tap_depth` is the run of
-    weights from whose start quads are counted.
+    weights from whose start quads are counted. In "int4 multiples", a row's scales are whole multiples of its unit.
     """
 
-    units: Tensor  # In "int4 multiples", each row's scales are whole multiples of its unit.
     is_tied = False  # An embedding shares it with a linear layer.
     is_mixed = False  # Its rows have been through HADAMARD, as its layer's inputs must.
     is_given = False  # The model came with it, so its layer's bias must not be rounded.
@@ -52,11 +51,13 @@ class Rounded(Recomputed):
         leasts: Tensor | None = None,
         tap_depth: int = 0,
         group: int = 0,
+        units: Tensor | None = None,
     ) -> None:
         widened = partial(_widened, qvalues, scales, leasts, group)
         super().__init__(TensorType(torch.float32, tuple(qvalues.shape)), widened)
         self.scheme, self.qvalues, self.tap_depth, self.group = scheme, qvalues, tap_depth, group
-        self.scales, self.leasts = (torch.empty(0) if each is None else each for each in (scales, leasts))
+        given = scales, leasts, units
+        self.scales, self.leasts, self.units = (torch.empty(0) if each is None else each for each in given)
 
     @property
     def bits(self) -> int:

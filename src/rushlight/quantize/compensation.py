@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rushlight.ir.quantized import LARGEST_MULTIPLIER, SMALLEST_SCALE, Rounded
+from rushlight.ir.quantized import LARGEST_MULTIPLIER, SMALLEST_SCALE, Rounded, Scheme
 
 _LOW, _HIGH = -8, 7
 _LARGEST_IN_STEPS = (7, 7.5, 8, 8.5, 9, 9.5)  # A finer step is often worth cutting off a group's largest weight.
@@ -34,10 +34,8 @@ def to_dot_int4(weight: Tensor, group: int, moments: Tensor | None, may_narrow: 
         else:
             qvalues[here], errors = _in_turn(rest[here], scales[number], shares[here, here])
             rest[later].addmm_(shares[here, later].T, errors, alpha=-1)
-    rounded = Rounded("dot int4", qvalues.T.contiguous(), scales.T.contiguous(), group=group)
-    if units is not None:
-        rounded.scheme, rounded.units = "int4 multiples", units
-    return rounded
+    scheme: Scheme = "dot int4" if units is None else "int4 multiples"
+    return Rounded(scheme, qvalues.T.contiguous(), scales.T.contiguous(), group=group, units=units)
 
 
 def _units(weights: Tensor, group: int) -> Tensor | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from rushlight import c_source
+from rushlight.kernels.quantized.layers import INT4_MULTIPLES, INT4_PRODUCT
 from rushlight.kernels.registry import BACKENDS, KERNELS
 from rushlight.plan.steps import Step
 from rushlight.runtime.emit.arithmetic import function_name, opcodes
@@ -14,6 +15,8 @@ from rushlight.runtime.emit.steps import PackedStep
 from rushlight.runtime.selection.needs import Needs
 
 TILE_SHAPES = frozenset(c_source.constants("kernels/common/tile_shapes.h"))
+# A layer's values choose between these, and a runtime must suit new weights too.
+_INT4_PRODUCTS = frozenset({INT4_PRODUCT.name, INT4_MULTIPLES.name})
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Holdings:
     def for_step(step: Step, packed: PackedStep) -> "Holdings":
         return Holdings(
             frozenset({packed.backend}),
-            frozenset(KERNELS.keys() & {packed.kernel}),
+            _INT4_PRODUCTS if packed.kernel in _INT4_PRODUCTS else frozenset(KERNELS.keys() & {packed.kernel}),
             step.tile_shapes,
             frozenset(parts_for(packed)),
             frozenset(packed.arithmetic()),

@@ -31,10 +31,32 @@ RL_INLINE void rl_locate_taps(rl_taps *taps, const rl_window *w, rl_size first, 
 }
 
 /* Points a[tap][height] at the taps of `rows` pixels, or at `padding`, and moves `pixel` past them.
-   Spare rows repeat the last. An element of x has so many `bytes`. */
+   Spare rows repeat the last. On a microcontroller, no tile may follow one that has any.
+   An element of x has so many `bytes`. */
 RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows, const rl_window *w,
                                    const rl_taps *taps, const void *x, rl_size bytes, const void *padding,
                                    rl_pixel *pixel) {
+#if RL_COMPACT /* Its tiles have so few rows that a pixel at a time is the quicker. */
+    rl_size count = taps->count, reach_y = (w->taps_y - 1) * w->dilation_y, reach_x = (w->taps_x - 1) * w->dilation_x;
+    const char *start = x;
+    for (rl_size i = 0; i < height; i++, a++) {
+        rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * w->stride_x - w->pad_left;
+        rl_size corner = pixel->image * w->image_step + top * w->row_step + left * w->pixel_step;
+        if (top >= 0 && left >= 0 && top + reach_y < w->height && left + reach_x < w->width) {
+            for (rl_size tap = 0; tap < count; tap++) a[tap * height] = start + (corner + taps->offset[tap]) * bytes;
+        } else {
+            for (rl_size tap = 0; tap < count; tap++) {
+                int inside =
+                    rl_inside(top + taps->down[tap], w->height) & rl_inside(left + taps->across[tap], w->width);
+                a[tap * height] = inside ? start + (corner + taps->offset[tap]) * bytes : padding;
+            }
+        }
+        if (i + 1 >= rows && rows < height) continue;
+        if (++pixel->x < w->out_width) continue;
+        pixel->x = 0;
+        if (++pixel->y == w->out_height) pixel->y = 0, pixel->image++;
+    }
+#else
     const rl_size stride = w->stride_x, apart = stride * w->pixel_step * bytes;
     for (rl_size i = 0, count; i < rows; i += count) { /* A run of pixels in one row shares most of the work. */
         rl_size top = pixel->y * w->stride_y - w->pad_top, left = pixel->x * stride - w->pad_left;
@@ -44,7 +66,7 @@ RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows,
             const void **to = a + tap * height + i, **end = to + count;
             uintptr_t from = (uintptr_t)x + (uintptr_t)((corner + taps->offset[tap]) * bytes);
             rl_size column = left + taps->across[tap], width = rl_inside(top + taps->down[tap], w->height) * w->width;
-            if (!RL_COMPACT && count == height && column >= 0 && column + (height - 1) * stride < width) {
+            if (count == height && column >= 0 && column + (height - 1) * stride < width) {
                 RL_UNROLL for (int j = 0; j < height; j++) to[j] = (const void *)from, from += (uintptr_t)apart;
                 continue;
             }
@@ -56,4 +78,5 @@ RL_INLINE void rl_point_at_windows(const void **a, rl_size height, rl_size rows,
         pixel->x = 0;
         if (++pixel->y == w->out_height) pixel->y = 0, pixel->image++;
     }
+#endif
 }

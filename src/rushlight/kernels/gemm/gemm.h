@@ -78,14 +78,11 @@ RL_FUNCTION void rl_gemm_blocks(const rl_gemm *g, const rl_window *window, const
             const float *x = g->x + batch * g->x_batch + k, *addend = is_first ? e->residual : g->y;
             rl_pixel pixel = {0, 0, 0};
             rl_taps located;
-            if (window) rl_locate_taps(&located, window, tap, s.taps);
+            if (window) rl_find_pixel(&pixel, window, first_row), rl_locate_taps(&located, window, tap, s.taps);
             else located.count = 0;
 
-            s.rows = 0;
             for (rl_size strip = 0, row = first_row, waiting = 0; strip < strips; strip++, row += s.rows) {
                 rl_size at = batch * g->y_batch + row * g->y_step + column;
-                if (window && s.rows < RL_TILE_ROWS)
-                    rl_find_pixel(&pixel, window, row); /* Only full strips move it on. */
                 s.rows = rl_strip_rows(first_row + rows - row);
                 s.c = g->y + at;
                 s.addend = addend ? addend + at : NULL;

@@ -139,6 +139,7 @@ RL_FUNCTION int rl_finish_strip(const rl_int8_layer *a, rl_int8_strip *s) {
     return a->result.y ? RL_OK : is_wide ? rl_encode_columns(a, s) : rl_encode_strip_rows(a, s);
 }
 
+/* Arm and microcontrollers have finishers of their own, of which the quicker has no clamp at all. */
 RL_REUSED rl_strip_finisher *rl_finisher_of(const rl_int8_layer *a, const float *inverse_scales) {
 #if defined(RL_NEON) || RL_COMPACT
     const rl_epilogue *e = &a->epilogue;

@@ -52,10 +52,8 @@ RL_FUNCTION void rl_sum_multiples(const rl_int4_multiples_product_args *a, rl_in
 
     for (rl_size j = 0; j < RL_INT4_VECTORS && column < s->columns; j++, column += RL_LANES) {
         rl_words bias = (rl_words)rl_load_ints(u->start + column) * (uint32_t)(RL_INT4_BIAS - RL_DOT_BIAS);
-        for (rl_size i = 0; i < rows; i++) {
-            rl_words sums = (rl_words)__builtin_convertvector(totals[i][j] * RL_INT4_UNIT, rl_ints);
-            rl_store_ints(s->sums[row + i] + column, (rl_ints)(sums + bias));
-        }
+        for (rl_size i = 0; i < rows; i++)
+            rl_store_ints(s->sums[row + i] + column, (rl_ints)((rl_words)totals[i][j] + bias));
     }
 }
 

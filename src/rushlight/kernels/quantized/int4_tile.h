@@ -32,11 +32,17 @@ RL_INLINE rl_ints rl_add_to_run(rl_ints sums, rl_ints x, rl_ints w) {
     return (rl_ints)rl_as_computed((rl_vec)((rl_halves)sums + rl_pair_sums(x, w)));
 }
 RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(rl_add_halves((rl_halves)sums)); }
+RL_INLINE rl_ints rl_add_multiple_of_run(rl_ints totals, rl_ints sums, rl_words multiplier) {
+    return rl_add_products(totals, (rl_halves)sums, (rl_halves)(multiplier << 16 | (multiplier & 0xffff)));
+}
 #else
 RL_INLINE rl_ints rl_add_to_run(rl_ints sums, rl_ints x, rl_ints w) {
     return rl_add_quads(sums, &x, &w, 1, RL_IN_PAIRS);
 }
 RL_INLINE rl_vec rl_sums_of_run(rl_ints sums) { return rl_as_floats(sums); }
+RL_INLINE rl_ints rl_add_multiple_of_run(rl_ints totals, rl_ints sums, rl_words multiplier) {
+    return (rl_ints)((rl_words)totals + (rl_words)(sums >> (RL_INT4_UNIT < 1 ? 4 : 0)) * multiplier);
+}
 #endif
 
 #define RL_INT4_PANELS ((RL_INT4_VECTORS * RL_LANES + RL_PANEL - 1) / RL_PANEL)
@@ -50,7 +56,7 @@ RL_INLINE void rl_fetch_int4(uintptr_t ahead, rl_size at, int height) {
 }
 
 /* Adds to `totals` for `height` rows. `b` has the weights of each vector, and `ahead` is fetched meanwhile.
-   If there are no `multipliers`, each group of weights starts with its scales. */
+   With `multipliers`, the totals hold integers, whose unit is 1. With none, each group starts with its scales. */
 RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *const *x, const uint8_t *const *b,
                             const int8_t *const *multipliers, rl_size depth, rl_size group, uintptr_t ahead,
                             int height) {
@@ -71,10 +77,12 @@ RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *con
                 }
             }
             RL_UNROLL for (int j = 0; j < RL_INT4_VECTORS; j++) {
-                rl_vec scale = multipliers ? rl_as_floats(rl_load_int8(multipliers[j] + scales_at))
-                                           : (rl_vec)rl_load_ints(b[j] + scales_at);
-                RL_UNROLL for (int i = 0; i < height; i++)
-                    totals[i][j] = rl_fma(rl_sums_of_run(sums[i][j]), scale, totals[i][j]);
+                rl_ints scale = multipliers ? rl_load_int8(multipliers[j] + scales_at) : rl_load_ints(b[j] + scales_at);
+                RL_UNROLL for (int i = 0; i < height; i++) {
+                    rl_vec *total = totals[i] + j;
+                    if (!multipliers) *total = rl_fma(rl_sums_of_run(sums[i][j]), (rl_vec)scale, *total);
+                    else *total = (rl_vec)rl_add_multiple_of_run((rl_ints)*total, sums[i][j], (rl_words)scale);
+                }
             }
         }
     }

@@ -57,9 +57,9 @@ RL_INLINE void rl_add_int4_run(int32x4_t sums[][4], const uint8_t *const *x, rl_
 }
 #endif
 
-RL_INLINE rl_vec rl_widened_quarter(int8x16_t bytes, int quarter) {
+RL_INLINE int32x4_t rl_widened_quarter(int8x16_t bytes, int quarter) {
     int16x8_t half = vmovl_s8(quarter < 2 ? vget_low_s8(bytes) : vget_high_s8(bytes));
-    return vcvtq_f32_s32(vmovl_s16(quarter % 2 ? vget_high_s16(half) : vget_low_s16(half)));
+    return vmovl_s16(quarter % 2 ? vget_high_s16(half) : vget_low_s16(half));
 }
 
 /* The four vectors are one panel, which lies in one piece, so the processor fetches it unasked. */
@@ -83,9 +83,13 @@ RL_INLINE void rl_int4_tile(rl_vec totals[][RL_INT4_VECTORS], const uint8_t *con
             for (rl_size at = first; height > 1 && at < end; at += 16) extra = rl_add_eightfold(extra, x[i] + at);
             extra = rl_add_neighbours(extra, extra), extra = rl_add_neighbours(extra, extra);
             RL_UNROLL for (int j = 0; j < 4; j++) {
-                rl_vec scale = multipliers ? rl_widened_quarter(vld1q_s8(multipliers[0] + at), j)
-                                           : (rl_vec)rl_load_ints(scales + 16 * j);
-                totals[i][j] = rl_fma(vcvtq_f32_s32(vsubq_s32(sums[i][j], extra)), scale, totals[i][j]);
+                int32x4_t sum = vsubq_s32(sums[i][j], extra);
+                if (multipliers) {
+                    rl_words multiple = (rl_words)sum * (rl_words)rl_widened_quarter(vld1q_s8(multipliers[0] + at), j);
+                    totals[i][j] = (rl_vec)((rl_words)totals[i][j] + multiple);
+                } else {
+                    totals[i][j] = rl_fma(vcvtq_f32_s32(sum), (rl_vec)rl_load_ints(scales + 16 * j), totals[i][j]);
+                }
             }
         }
     }
