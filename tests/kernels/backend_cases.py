@@ -133,6 +133,13 @@ def wide_3x3(rng: Random) -> Case:
     return _layer(rng, f"3x3 by {tuple(parameters[0].shape)}", lambda x: convolve(x, *parameters, 1, padding), x)
 
 
+def wide_3x3_to_codes(rng: Random, width: int) -> Case:
+    """Winograd's tiles go on into the next row of the image, and wait in the strip while this row is activated."""
+    x, parameters = torch.randn(1, 64, 14, width), _parameters(rng, 64, 64, 3, 3)
+    last = _pointwise(rng, x)
+    return Case(f"3x3 to codes, {width} wide", lambda x: last(F.silu(F.conv2d(x, *parameters, 1, 1))), [x])
+
+
 def transposed(rng: Random) -> Case:
     weight, stride = torch.randn(5, rng.choice([2, 17]), 3, 2) / 4, rng.choice([1, 2])
     x = torch.randn(1, 5, 3, 4)
@@ -247,6 +254,7 @@ def quantized_cases(seed: int, is_static: bool) -> list[Case]:
     cases = _made(counts | {partial(depthwise, is_integer=is_static): 10 if is_static else 2}, seed)
     cases += _made({depthwise_3x3: 12, few_outputs: 6}, seed) if is_static else []
     cases += _made({partial(colour_planes, planes=count): 2 for count in (2, 3, 4)}, seed) if is_static else []
+    cases += _made({partial(wide_3x3_to_codes, width=each): 1 for each in (13, 26)}, seed) if is_static else []
     cases += [] if is_static else _made({linear_in_groups: 8}, seed)
     return cases + [between_layers(Random(name), name) for name in BETWEEN if is_static]
 

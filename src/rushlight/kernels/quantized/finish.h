@@ -58,7 +58,7 @@ RL_INLINE void rl_scale_columns(const rl_int8_layer *a, const rl_int8_strip *s, 
     }
 }
 
-/* One vector in each of some rows of floats, which go on to a whole pack. Returns the lanes that held NaN. */
+/* One vector in each of some rows of floats. Spare rows of a pack repeat the last. Returns the lanes that held NaN. */
 RL_INLINE rl_ints rl_encode_column(const rl_int8_layer *a, const float *from, rl_size from_step, rl_vec inverse,
                                    rl_size at, rl_size rows) {
     const rl_size zero = a->result.y_zero, step = a->y_step;
@@ -66,8 +66,10 @@ RL_INLINE rl_ints rl_encode_column(const rl_int8_layer *a, const float *from, rl
     rl_ints has_nan = {0};
     for (rl_size i = 0; i < rows; i += RL_PACKED_VECTORS) {
         rl_vec steps[RL_PACKED_VECTORS];
-        RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++)
-            steps[v] = rl_min(rl_splat((float)(255 - zero)), rl_load(from + (i + v) * from_step) * inverse);
+        RL_UNROLL for (int v = 0; v < RL_PACKED_VECTORS; v++) {
+            rl_vec value = rl_load(from + (v ? rl_least(i + v, rows - 1) : i) * from_step);
+            steps[v] = rl_min(rl_splat((float)(255 - zero)), value * inverse);
+        }
         has_nan |= rl_any_nan(steps);
         rl_pack_rows(to + i * step, step, rows - i, steps, zero);
     }
@@ -75,10 +77,7 @@ RL_INLINE rl_ints rl_encode_column(const rl_int8_layer *a, const float *from, rl
 }
 
 /* From the strip's `results` to quantized values. */
-RL_INLINE int rl_encode_columns(const rl_int8_layer *a, rl_int8_strip *s) {
-    for (rl_size i = s->rows; i % RL_PACKED_VECTORS; i++) { /* Spare rows must hold no NaN. */
-        for (rl_size j = 0; j < s->columns; j += RL_LANES) rl_store(s->results + i * RL_COLUMN_BLOCK + j, rl_splat(0));
-    }
+RL_INLINE int rl_encode_columns(const rl_int8_layer *a, const rl_int8_strip *s) {
     rl_ints has_nan = {0};
     for (rl_size j = 0; j < s->columns; j += RL_LANES) {
         j = rl_least(j, s->columns - RL_LANES);
