@@ -42,7 +42,7 @@ bench: $(VENV)/installed-bench
 
 race: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/race.py models $(ARGS)
-	$(BIN)/python benchmarks/race.py layers --seed $(or $(SEED),79) $(ARGS)
+	$(BIN)/python benchmarks/race.py layers --seed $(or $(SEED),82) $(ARGS)
 
 # timm would bring a torchvision that is built for CUDA.
 accuracy: $(VENV)/installed-bench

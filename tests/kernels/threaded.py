@@ -9,7 +9,7 @@ from checks import RUNNABLE_TARGETS, require
 
 from .sanitized import Suite, _through_pipes
 
-_TAKEN = "for (rl_size begin, end; rl_take_range(job, &begin, &end);)"
+_TAKEN = "for (rl_size begin, end; rl_take_range(job, index, &begin, &end);)"
 _IN_TURN = """
     rl_size grain = s->job.grain, stride = grain * rl_least(3, s->job.work / grain);
     for (rl_size begin = index * grain, end; (end = rl_least(begin + grain, s->job.work)) > begin; begin += stride)"""

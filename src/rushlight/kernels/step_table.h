@@ -53,7 +53,7 @@ static void rl_step_task(void *job, size_t index) {
         for (rl_size i = 0; i < s->count; i++) __builtin_memcpy(rl_word_at(&own, i), rl_word_at(words, i), sizeof i);
         rl_set_word(words = &own, s->scratch - 1, (uintptr_t)rl_task_memory(job, index));
     }
-    for (rl_size begin, end; rl_take_range(job, &begin, &end);) {
+    for (rl_size begin, end; rl_take_range(job, index, &begin, &end);) {
         rl_note_status(job, rl_dispatch(s->kernel, &words->arguments, begin, end));
     }
 }

@@ -5,7 +5,7 @@
 typedef struct {
     const rl_threads *threads;
     rl_size work, grain; /* No range is shorter than `grain` units, but the last. */
-    rl_size next;
+    rl_size taken, from_end[2]; /* in grains: in all, and from the front and the back */
     int status;
     void (*task)(void *job, size_t index);
     size_t float_mode;
@@ -19,14 +19,18 @@ RL_INLINE void rl_run_task(void *any_job, size_t index) {
     rl_swap_float_mode(&own_mode);
 }
 
-/* Ranges shrink as the work runs out, so threads end together however late one starts. */
-RL_INLINE int rl_take_range(rl_job *job, rl_size *begin, rl_size *end) {
-    *begin = __atomic_load_n(&job->next, __ATOMIC_RELAXED);
+/* Ranges shrink as the work runs out, so threads end together however late one starts. Every other task works from
+   the back, so that a thread tends to get the part whose inputs it made, which are in its own cache. */
+RL_INLINE int rl_take_range(rl_job *job, size_t index, rl_size *begin, rl_size *end) {
+    const rl_size all = (job->work - 1) / job->grain + 1;
+    rl_size taken = __atomic_load_n(&job->taken, __ATOMIC_RELAXED), grains;
     do {
-        rl_size left = job->work - *begin, grains = left / job->grain / (2 * (rl_size)job->threads->count);
-        if (left <= 0) return 0;
-        *end = *begin + rl_least(rl_most(grains, 1) * job->grain, left);
-    } while (!__atomic_compare_exchange_n(&job->next, begin, *end, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+        if (taken >= all) return 0;
+        grains = rl_most((all - taken) / (2 * (rl_size)job->threads->count), 1);
+    } while (!__atomic_compare_exchange_n(&job->taken, &taken, taken + grains, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    rl_size first = __atomic_fetch_add(job->from_end + index % 2, grains, __ATOMIC_RELAXED);
+    *begin = (index % 2 ? all - first - grains : first) * job->grain;
+    *end = *begin + rl_least(grains * job->grain, job->work - *begin);
     RL_RANGE_BOUNDARY();
     return 1;
 }
@@ -43,7 +47,8 @@ RL_INLINE char *rl_task_memory(const rl_job *job, size_t index) {
 /* `job` is the first field of what `task` is given. */
 RL_INLINE int rl_run_job(rl_job *job, const rl_threads *threads, rl_size work, rl_size grain,
                          void (*task)(void *job, size_t index)) {
-    job->threads = threads, job->work = work, job->grain = grain, job->next = 0, job->status = RL_OK;
+    job->threads = threads, job->work = work, job->grain = grain, job->status = RL_OK;
+    job->taken = job->from_end[0] = job->from_end[1] = 0;
     job->task = task, job->float_mode = rl_swap_float_mode(NULL);
     threads->parallel_for(threads->pool, (size_t)rl_least((rl_size)threads->count, work / grain), rl_run_task, job);
     return job->status;

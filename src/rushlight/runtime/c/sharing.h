@@ -23,7 +23,7 @@ static void rl_kernel_task(void *job, size_t index) {
         recipe.last = m->recipe.last, recipe.lanes = m->recipe.lanes, recipe.register_bytes = m->recipe.register_bytes;
         recipe.registers = (char *)((uintptr_t)m->recipe.registers + (uintptr_t)moved), words[i] = (rl_size)&recipe;
     }
-    for (rl_size begin, end; rl_take_range(job, &begin, &end);) rl_note_status(job, k->kernel(words, begin, end));
+    for (rl_size begin, end; rl_take_range(job, index, &begin, &end);) rl_note_status(job, k->kernel(words, begin, end));
 }
 #endif
 
