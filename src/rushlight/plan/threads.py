@@ -28,9 +28,10 @@ def grain(step: Step) -> int:
 
 
 def effort(step: Step) -> int:
-    """Roughly, in elements of a vector loop. A scalar one counts 4, and a product 1 for every 16 of its depth."""
+    """Roughly, in elements that are read or written. A scalar loop's count twice, and a product's by its depth."""
     if isinstance(step.kernel, Nest):
-        return prod(map(typical, extents_of(step, step.kernel))) * (1 if step.kernel.vector_axis is not None else 4)
+        touched = prod(map(typical, extents_of(step, step.kernel))) * len(step.kernel.strides)
+        return touched * (1 if step.kernel.vector_axis is not None else 2)
     touched = sum(typical(each.count) for each in step.arguments.values() if isinstance(each, View))
     return touched * max(typical(step.problem.depth) // 16, 2)
 
