@@ -44,7 +44,9 @@ def function_name(opcode: Opcode) -> str:
 
 
 def arithmetic_source(chosen: list[Opcode]) -> str:
-    lines = ["typedef float rl_loose_vec __attribute__((vector_size(sizeof(rl_vec)), aligned(4), may_alias));", ""]
+    # Flags lie in registers, but a damaged file can point at a tensor's floats instead.
+    loose = "__attribute__((vector_size(sizeof(rl_vec)), aligned(4), may_alias))"
+    lines = [f"typedef float rl_loose_vec {loose};", f"typedef int32_t rl_loose_flags {loose};", ""]
     lines += [line for each in chosen for line in (*_function(each), "")]
     cases = [f"case {each.code}: return {function_name(each)}({_call(each)});" for each in chosen]
     head = "RL_FUNCTION int rl_calculate(int64_t code, const rl_grid *g, rl_size rows, rl_size width)"
@@ -89,7 +91,7 @@ def _function(opcode: Opcode) -> list[str]:
         if not on_vectors:
             return f"(({'int32_t' if dtype == FLAG else C_TYPES[lane_dtype(dtype)]} *)x{place})[i]"
         index = f"(i & mask{place})" if place and takes_grids else "i"
-        return f"*({'rl_loose_vec' if dtype == F32 else 'rl_ints'} *)(x{place} + {index})"
+        return f"*({'rl_loose_vec' if dtype == F32 else 'rl_loose_flags'} *)(x{place} + {index})"
 
     body = []
     for number, each in enumerate(operations):
